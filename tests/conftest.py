@@ -1,0 +1,18 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("quick", derandomize=True, max_examples=30, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder that holds the real `data/` and the published-format `fixtures/`."""
+    folder = Path(os.environ.get("VBIOPSY_TEST_DATA", Path(__file__).parents[2] / "shared"))
+    if not (folder / "data").is_dir():
+        reason = f"no test data in {folder}; set VBIOPSY_TEST_DATA"
+        pytest.fail(reason) if os.environ.get("VBIOPSY_REQUIRE_TEST_DATA") else pytest.skip(reason)
+    return folder.resolve()

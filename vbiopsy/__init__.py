@@ -1,0 +1,1 @@
+"""Virtual biopsy for research."""

@@ -1,0 +1,24 @@
+"""Errors whose message is written for the user."""
+
+import importlib
+from collections.abc import Iterable
+from types import ModuleType
+
+
+class InputError(ValueError):
+    """Input or settings that cannot be used. The message gives the cause, then the remedy."""
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or name the extra that installs it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise InputError(f"{module} is not installed; in the vbiopsy folder, run: pip install '.[{extra}]'") from error
+
+
+def some_of(names: Iterable[object], most: int = 5) -> str:
+    """The first few names, for a message that must stay short."""
+    texts = [str(name) for name in names]
+    rest = f" and {len(texts) - most} more" if len(texts) > most else ""
+    return ", ".join(texts[:most]) + rest

@@ -1,0 +1,63 @@
+"""Writing that never leaves a partial file, file names made from users' text, and digests."""
+
+import hashlib
+import os
+import re
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+TEMPORARY_PREFIX = ".partial-"
+ASSETS = Path(__file__).parent.parent / "assets"
+
+_PLAIN_NAME = re.compile(r"[A-Za-z0-9]([A-Za-z0-9._-]{0,98}[A-Za-z0-9_-])?")
+_WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
+
+
+def _temporary_beside(path: Path) -> Path:
+    # The name keeps its ending, since image writers choose the format by it.
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path.with_name(f"{TEMPORARY_PREFIX}{uuid.uuid4().hex[:12]}-{path.name}")
+
+
+@contextmanager
+def atomic_file(path: Path) -> Iterator[Path]:
+    """Yield a temporary path, which becomes `path` only if the block ends without an error."""
+    temporary = _temporary_beside(path)
+    try:
+        yield temporary
+        with temporary.open("rb+") as written:
+            os.fsync(written.fileno())
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+@contextmanager
+def atomic_folder(path: Path) -> Iterator[Path]:
+    """Like `atomic_file`, for a folder. It replaces what is at `path`: the caller checks that this is allowed."""
+    temporary, replaced = _temporary_beside(path), _temporary_beside(path)
+    temporary.mkdir()
+    try:
+        yield temporary
+        if path.exists():
+            path.rename(replaced)
+        temporary.rename(path)
+        shutil.rmtree(replaced, ignore_errors=True)
+    finally:
+        shutil.rmtree(temporary, ignore_errors=True)
+
+
+def file_stem(identifier: str) -> str:
+    """A portable file name for an identifier. An altered one gains `~` and a hash, so that two never share a file."""
+    if _PLAIN_NAME.fullmatch(identifier) and not _WINDOWS_DEVICE.fullmatch(identifier):
+        return identifier
+    readable = re.sub(r"[^A-Za-z0-9-]+", "_", identifier).strip("_-")[:60]
+    return f"{readable or 'id'}~{hashlib.sha256(identifier.encode()).hexdigest()[:12]}"
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

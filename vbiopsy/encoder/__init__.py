@@ -1,0 +1,1 @@
+"""The map from radiomics to histology features, and its cross-validation."""

@@ -1,0 +1,1 @@
+"""Slides, tiles, feature extractors and bags."""

@@ -1,0 +1,1 @@
+"""DCE-MRI studies: reading, alignment, maps, regions and segmentation."""

@@ -1,0 +1,1 @@
+"""Tumor segmenters behind one interface."""

@@ -1,0 +1,7 @@
+"""Settings for segmentation."""
+
+from vbiopsy.core.settings import Settings
+
+
+class SegmentationSettings(Settings):
+    pass

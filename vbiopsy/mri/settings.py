@@ -1,0 +1,7 @@
+"""Settings for reading and preparing a study."""
+
+from vbiopsy.core.settings import Settings
+
+
+class MriSettings(Settings):
+    pass

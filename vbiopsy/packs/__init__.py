@@ -1,0 +1,1 @@
+"""Packs: a feature space with its generator and scorers."""

@@ -1,0 +1,1 @@
+"""Typed results in, one self-contained HTML page out."""

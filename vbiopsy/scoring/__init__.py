@@ -1,0 +1,1 @@
+"""Attention-MIL models that turn feature vectors into scores."""

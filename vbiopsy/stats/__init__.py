@@ -1,0 +1,1 @@
+"""Agreement, survival and other statistics, on arrays and tables."""

@@ -1,0 +1,1 @@
+"""One function a command. The only layer that knows about folders of results."""
