@@ -1,11 +1,47 @@
 """Settings for the encoder and its validation."""
 
+from typing import Literal
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
+
 from vbiopsy.core.settings import Settings
 
 
 class EncoderSettings(Settings):
-    pass
+    recipe: Literal["tuned", "paper"] = "tuned"
+    """`tuned` starts at ridge and chooses its settings inside the fold; `paper` is the published recipe."""
+    input_scaling: Literal["rank", "standard", "none"] = "rank"
+    """How radiomics are scaled, from the training rows alone. Ranks are uniform, so no outlier dominates."""
+    target_scaling: Literal["auto", "rank", "standard", "none"] = "auto"
+    """The scale on which histology is fitted and errors measured. `auto`: none with a pack, rank without."""
+    combat: bool = False
+    """Remove site effects from the radiomics with ComBat, fitted in the fold."""
+    min_stability: float | None = Field(None, gt=0, lt=1)
+    """Keep only features whose ICC under small changes of the mask reaches this, such as 0.8. Empty keeps all."""
+    generator_weight: NonNegativeFloat = 1.0
+    """Weight of the second loss term, which passes through the generator and the extractor."""
+    generator_epochs: NonNegativeInt = 2
+    """For the tuned recipe: how often each training patient passes through the generator and back."""
 
 
 class ValidationSettings(Settings):
-    pass
+    design: Literal["folds", "leave-one-site-out"] = "folds"
+    """Random folds of patients, or one fold for each site."""
+    folds: int = Field(5, ge=2)
+    """Number of random folds."""
+    repeats: PositiveInt = 1
+    """Repeat with new random folds. Errors and agreement average the repeats; tiles and scores come from the first."""
+    stratify: str | None = None
+    """A column of the cohort table whose values are spread evenly over the folds."""
+    site_column: str | None = None
+    """The cohort table's column of scanners or hospitals. Empty: `site`, if there is one."""
+    size_column: str | None = None
+    """Tumor size: a column of the radiomics or of the cohort table. Empty: the tumor's volume in the radiomics."""
+    measured: tuple[str, ...] = ()
+    """Columns of measured values in the cohort table: `name`, for the score of that name, or `score=column`."""
+    fdr: float = Field(0.05, gt=0, lt=1)
+    """False discovery rate (Benjamini-Hochberg)."""
+    coverage: float = Field(0.9, gt=0, lt=1)
+    """Share of patients whose real score a conformal interval should hold."""
+    extra_tiles: NonNegativeInt = 2
+    """Further tiles a patient, for the range compatible with the MRI, and as many for variation within a tumor."""

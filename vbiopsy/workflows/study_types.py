@@ -1,0 +1,64 @@
+"""What goes into a study, and what comes out."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from pydantic import JsonValue
+
+from vbiopsy.report.page import Section
+
+TILES_SAMPLED = 32
+"""How many of a patient's tile vectors a study has use for."""
+
+
+@dataclass(frozen=True)
+class StudyInputs:
+    """Every table is indexed by patient."""
+
+    radiomics: pd.DataFrame
+    histology: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """Mean feature vectors of the paired patients."""
+    cohort: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """Text. The validation settings name its columns of sites, sizes, strata and measured values."""
+    perturbed: Sequence[pd.DataFrame] = ()
+    """The paired patients' radiomics under each small change of the mask."""
+    tile_samples: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """For paired patients, a random sample [tiles, d] of their tile vectors."""
+    extraction: Mapping[str, JsonValue] = field(default_factory=dict)
+    """The settings that made the radiomics. The model stores them for new patients."""
+
+
+@dataclass(frozen=True)
+class PatientTiles:
+    virtual: Path
+    compatible: tuple[Path, ...]
+    """Other mean appearances that the MRI does not rule out."""
+    within_tumor: tuple[Path, ...]
+    """How single tiles of one tumor vary around the virtual one."""
+
+
+@dataclass(frozen=True)
+class StudyResult:
+    """Tables are indexed by patient, and leave out patients whose results are withheld."""
+
+    features: pd.DataFrame
+    scores: pd.DataFrame
+    score_low: pd.DataFrame
+    score_high: pd.DataFrame
+    folds: pd.Series
+    """`1`, `2`, ... for the fold whose model predicted the patient, or `final`."""
+    failed_scores: frozenset[str]
+    """Scores that showed no significant agreement in cross-validation."""
+    out_of_range: Mapping[str, str]
+    """Why each flagged patient is outside the training cohort. Withheld, unless the study extrapolates."""
+    tiles: Mapping[str, PatientTiles]
+    n_paired: int
+    n_significant: int
+    verdict: Section
+    """The report's first paragraph."""
+    sections: tuple[Section, ...]
+    methods: Section
+    headline: str
