@@ -1,0 +1,146 @@
+"""Voxel grids in physical space.
+
+Arrays, and everything here that has one value an axis, are in z, y, x order, as `sitk.GetArrayFromImage` gives them.
+Points are in DICOM's patient coordinates (LPS), in mm.
+"""
+
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+import SimpleITK as sitk
+
+from vbiopsy.core.errors import InputError
+
+MAX_VOXELS = 2**28
+"""Voxels in one phase or mask: five times 512 × 512 × 200."""
+SPACING_RANGE_MM = (0.05, 20.0)
+MAX_SIDE_MM = 1000.0
+SHEAR_TOLERANCE = 2e-3
+"""The largest cosine between two axes that is put down to rounding: about 0.1 degrees."""
+SAME_POINT_VOXELS = 0.02
+
+Window = tuple[slice, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    shape: tuple[int, ...]
+    origin: np.ndarray
+    """The center of the first voxel."""
+    steps: np.ndarray
+    """Row k is the move, in mm, from one voxel to the next along array axis k."""
+
+    @classmethod
+    def checked(cls, shape: tuple[int, ...], origin: np.ndarray, steps: np.ndarray) -> "Grid":
+        """The grid that a header describes, with rounding repaired; refuses what no scanner produces."""
+        size = " × ".join(str(length) for length in shape[::-1])
+        if min(shape) < 1 or np.prod(shape, dtype=float) > MAX_VOXELS:
+            raise InputError(f"it has {size} voxels, and the limit is 1 to {MAX_VOXELS:,}; crop it to the breasts")
+        spacing = np.linalg.norm(steps, axis=1)
+        low, high = SPACING_RANGE_MM
+        plausible = (low <= spacing) & (spacing <= high) & (spacing * shape <= MAX_SIDE_MM)
+        if not (plausible.all() and np.isfinite(origin).all()):
+            raise InputError(
+                f"its geometry is implausible ({size} voxels of {' × '.join(f'{mm:g}' for mm in spacing[::-1])} mm; "
+                f"allowed are {low:g} to {high:g} mm a voxel and {MAX_SIDE_MM:g} mm a side); correct the header"
+            )
+        axes = steps / spacing[:, None]
+        shear = np.abs(axes @ axes.T - np.eye(3)).max()
+        if shear > SHEAR_TOLERANCE:
+            raise InputError(
+                f"its axes are sheared by {np.degrees(np.arcsin(min(shear, 1))):.1f} degrees; "
+                "resample it onto a rectangular grid, or convert it from DICOM again"
+            )
+        left, _, right = np.linalg.svd(axes)
+        return cls(shape, origin, spacing[:, None] * (left @ right))
+
+    @classmethod
+    def of(cls, image: sitk.Image) -> "Grid":
+        columns = np.reshape(image.GetDirection(), (3, 3)) * image.GetSpacing()
+        return cls(image.GetSize()[::-1], np.array(image.GetOrigin()), columns.T[::-1])
+
+    @property
+    def spacing(self) -> np.ndarray:
+        return np.linalg.norm(self.steps, axis=1)
+
+    @property
+    def voxel_mm3(self) -> float:
+        return float(self.spacing.prod())
+
+    @property
+    def corners(self) -> np.ndarray:
+        """The eight outer corners, as points."""
+        return self.points(np.array(list(itertools.product(*((-0.5, length - 0.5) for length in self.shape)))))
+
+    @property
+    def extent(self) -> str:
+        ranges = zip("xyz", self.corners.min(axis=0), self.corners.max(axis=0), strict=True)
+        return ", ".join(f"{axis} {round(low)}..{round(high)}" for axis, low, high in ranges) + " mm"
+
+    def points(self, indices: np.ndarray) -> np.ndarray:
+        return self.origin + indices @ self.steps
+
+    def indices(self, points: np.ndarray) -> np.ndarray:
+        return (points - self.origin) @ np.linalg.inv(self.steps)
+
+    def matches(self, other: "Grid") -> bool:
+        if self.shape != other.shape:
+            return False
+        return bool(np.abs(self.indices(other.corners) - self.indices(self.corners)).max() <= SAME_POINT_VOXELS)
+
+    def crop(self, window: Window) -> "Grid":
+        starts = np.array([part.start for part in window])
+        return Grid(tuple(int(part.stop - part.start) for part in window), self.points(starts), self.steps)
+
+    def image(self, voxels: np.ndarray) -> sitk.Image:
+        image = sitk.GetImageFromArray(voxels)
+        image.SetOrigin(self.origin.tolist())
+        image.SetSpacing(self.spacing[::-1].tolist())
+        image.SetDirection((self.steps / self.spacing[:, None])[::-1].T.ravel().tolist())
+        return image
+
+
+@dataclass(frozen=True)
+class Orientation:
+    """The swaps and flips that bring a grid's axes nearest to superior, posterior and left. They copy nothing."""
+
+    order: tuple[int, ...]
+    flips: tuple[int, ...]
+
+    @classmethod
+    def of(cls, grid: Grid) -> "Orientation":
+        cosines = (grid.steps / grid.spacing[:, None])[:, ::-1]
+        order = max(itertools.permutations(range(3)), key=lambda axes: np.abs(cosines[axes, range(3)]).sum())
+        return cls(order, tuple(axis for axis in range(3) if cosines[order[axis], axis] < 0))
+
+    def grid(self, grid: Grid) -> Grid:
+        shape, steps, origin = tuple(grid.shape[axis] for axis in self.order), grid.steps[list(self.order)], grid.origin
+        for axis in self.flips:
+            origin = origin + (shape[axis] - 1) * steps[axis]
+            steps[axis] *= -1
+        return Grid(shape, origin, steps)
+
+    def apply(self, voxels: np.ndarray) -> np.ndarray:
+        return np.flip(voxels.transpose(self.order), self.flips)
+
+    def undo(self, voxels: np.ndarray) -> np.ndarray:
+        return np.flip(voxels, self.flips).transpose(np.argsort(self.order))
+
+
+def bounds(mask: np.ndarray) -> Window:
+    """The smallest window that holds every nonzero voxel of a mask, which must have one."""
+    window = [slice(0, length) for length in mask.shape]
+    # The axis that is slowest in memory comes first: that pass is quick, and leaves little for the others.
+    for axis in np.argsort(np.abs(mask.strides))[::-1]:
+        filled = np.flatnonzero(mask[tuple(window)].any(axis=tuple(other for other in range(3) if other != axis)))
+        window[axis] = slice(int(filled[0]), int(filled[-1]) + 1)
+    return tuple(window)
+
+
+def widen(window: Window, by: np.ndarray, shape: tuple[int, ...]) -> Window:
+    """The window with a margin of `by` voxels along each axis, as far as the array goes."""
+    return tuple(
+        slice(max(part.start - int(margin), 0), min(part.stop + int(margin), length))
+        for part, margin, length in zip(window, np.ceil(by), shape, strict=True)
+    )

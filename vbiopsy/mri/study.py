@@ -1,0 +1,55 @@
+"""A DCE study in memory."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import SimpleITK as sitk
+
+from vbiopsy.core.errors import InputError
+from vbiopsy.mri.grid import Grid, Orientation
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    voxels: tuple[np.ndarray, ...]
+    """One array a phase, pre-contrast first, on `grid`. They keep the file's number type and are not to be changed."""
+    file_grid: Grid
+    """The grid of the user's own pre-contrast image, on which masks are written."""
+    post_index: int = 1
+    times_s: tuple[float, ...] | None = None
+    """Seconds from the injection to each phase, where known; 0 for the pre-contrast one."""
+    notes: tuple[str, ...] = ()
+    """What was chosen in reading the study, and why. They hold no text from any header."""
+
+    @classmethod
+    def from_images(
+        cls, images: Sequence[sitk.Image], times_s: Sequence[float] | None = None, post_index: int = 1
+    ) -> "Study":
+        """A study from phases that share one grid, in any orientation."""
+        grid = Grid.of(images[0])
+        if not 0 < post_index < len(images) or not all(grid.matches(Grid.of(image)) for image in images):
+            raise InputError("a study needs a pre-contrast phase and at least one after it, all on one grid")
+        voxels = tuple(Orientation.of(grid).apply(sitk.GetArrayFromImage(image)) for image in images)
+        return cls(voxels, grid, post_index, None if times_s is None else tuple(times_s))
+
+    @property
+    def grid(self) -> Grid:
+        """The file's grid with its axes nearest to LPS. An oblique scan stays oblique."""
+        return Orientation.of(self.file_grid).grid(self.file_grid)
+
+    def phase(self, index: int) -> sitk.Image:
+        """A float32 copy of one phase, made at each call."""
+        return self.grid.image(np.ascontiguousarray(self.voxels[index], dtype=np.float32))
+
+    @property
+    def phases(self) -> tuple[sitk.Image, ...]:
+        return tuple(self.phase(index) for index in range(len(self.voxels)))
+
+    @property
+    def pre(self) -> sitk.Image:
+        return self.phase(0)
+
+    @property
+    def post(self) -> sitk.Image:
+        return self.phase(self.post_index)
