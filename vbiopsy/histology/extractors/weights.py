@@ -1,0 +1,76 @@
+"""Finding, reading and identifying an extractor's weights."""
+
+import hashlib
+import pickle
+from pathlib import Path
+
+import torch
+from huggingface_hub import hf_hub_download, try_to_load_from_cache
+from huggingface_hub.errors import GatedRepoError, RemoteEntryNotFoundError
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+from torch import Tensor
+
+from vbiopsy.core.errors import InputError
+
+_LOCAL_FILE = "give a local copy of the weights file (the setting histology.extractor_weights)"
+_WRAPPERS = ("model", "state_dict")
+
+
+def hub_file(repository: str, *filenames: str) -> Path:
+    """The first of these files that the repository has. One that is cached is used without touching the network."""
+    for filename in filenames:
+        if isinstance(cached := try_to_load_from_cache(repository, filename), str):
+            return Path(cached)
+    for filename in filenames:
+        try:
+            return Path(hf_hub_download(repository, filename))
+        except RemoteEntryNotFoundError:
+            continue
+        except GatedRepoError as error:
+            raise InputError(
+                f"{repository} is gated; ask for access at https://huggingface.co/{repository}, "
+                f"then sign in with `hf auth login` (or set HF_TOKEN), or {_LOCAL_FILE}"
+            ) from error
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"{filename} of {repository} is not cached and could not be downloaded from the Hugging Face hub "
+                f"({type(error).__name__}); run once with network access, or {_LOCAL_FILE}"
+            ) from error
+    raise InputError(f"{repository} on the Hugging Face hub has no {' or '.join(filenames)}; {_LOCAL_FILE}")
+
+
+def read_weights(path: Path) -> dict[str, Tensor]:
+    """The learned tensors of a safetensors or torch file, in float32. Nothing in the file is run."""
+    if not path.is_file():
+        raise InputError(f"the extractor's weights file {path} does not exist; check the path")
+    try:
+        if path.suffix.lower() == ".safetensors":
+            content = load_file(path)
+        else:
+            content = torch.load(path, map_location="cpu", weights_only=True)
+    except (OSError, RuntimeError, EOFError, LookupError, ValueError, pickle.UnpicklingError, SafetensorError) as error:
+        raise InputError(
+            f"{path} is cut short, or holds something other than plain tensors ({type(error).__name__}); "
+            "download it again, or save the state dict alone"
+        ) from error
+    for wrapper in _WRAPPERS:
+        if isinstance(content, dict) and isinstance(content.get(wrapper), dict):
+            content = content[wrapper]
+    if not isinstance(content, dict) or not all(isinstance(value, Tensor) for value in content.values()):
+        raise InputError(f"{path} holds no state dict (names and tensors); save the model's state dict alone")
+    return {name.removeprefix("module."): value.float() for name, value in content.items() if is_learned(name, value)}
+
+
+def is_learned(name: str, tensor: Tensor) -> bool:
+    """False for counters, index tables and attention masks, which some timm versions save and others do not."""
+    return tensor.is_floating_point() and not name.endswith("attn_mask")
+
+
+def weights_digest(tensors: dict[str, Tensor]) -> str:
+    """SHA-256 of the names, shapes and float32 values, in order of name. Stored files hold it: it must never change."""
+    digest = hashlib.sha256()
+    for name, tensor in sorted(tensors.items()):
+        digest.update(f"{name}:{','.join(map(str, tensor.shape))}\n".encode())
+        digest.update(tensor.detach().contiguous().numpy().astype("<f4", copy=False).reshape(-1).data)
+    return digest.hexdigest()
