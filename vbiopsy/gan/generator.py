@@ -1,0 +1,146 @@
+"""StyleGAN2, fed a feature vector in place of noise: [n, d] -> [n, 3, h, w] in about [-1, 1]."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from pydantic import ValidationError
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save
+from torch import Tensor, nn
+
+from vbiopsy.core.errors import InputError
+from vbiopsy.core.files import atomic_file
+from vbiopsy.core.settings import explain
+from vbiopsy.gan.architecture import Architecture, published_channels
+from vbiopsy.gan.layers import EPSILON, Dense, StyledConv, ToRGB, activate, central, upsample
+from vbiopsy.gan.layout import DerivedLayout, StoredLayout
+
+ARCHITECTURE_FILE = "generator.json"
+WEIGHTS_FILE = "generator.safetensors"
+
+
+class Generator(nn.Module):
+    """`variations` are fields of `Architecture`; without them this is the published network, with random weights.
+
+    Weights, styles and the image are float32. Set `precision` to run the convolutions in a 16-bit type.
+    """
+
+    feature_mean: Tensor
+    feature_scale: Tensor
+    mean_style: Tensor
+
+    def __init__(self, feature_dim: int = 768, resolution: int = 512, **variations: Any) -> None:
+        super().__init__()
+        fields = {"channels": published_channels(resolution), **variations}
+        try:
+            self.architecture = spec = Architecture(feature_dim=feature_dim, resolution=resolution, **fields)
+        except ValidationError as error:
+            raise InputError(f"no such generator can be built ({explain(error)})") from error
+        self.feature_dim, self.resolution = feature_dim, resolution
+        self.precision: torch.dtype | None = None
+        self.mapping = nn.ModuleList(
+            Dense(spec.style_dim if layer else feature_dim, spec.style_dim, spec.mapping_rate)
+            for layer in range(spec.mapping_layers)
+        )
+        self.layout = DerivedLayout(spec) if spec.layout_maps else StoredLayout(spec)
+        widths = [width for width in spec.channels for _ in range(2)]
+        self.convs = nn.ModuleList(
+            StyledConv(
+                *widths[i : i + 2], spec.style_dim, up=i % 2 == 1, clamp=spec.clamp, layout_maps=spec.layout_maps
+            )
+            for i in range(len(widths) - 1)
+        )
+        self.to_rgb = nn.ModuleList(ToRGB(width, spec.style_dim, spec.clamp) for width in spec.channels)
+        self.register_buffer("mean_style", torch.zeros(spec.style_dim))
+        if spec.standardize:
+            self.register_buffer("feature_mean", torch.zeros(feature_dim))
+            self.register_buffer("feature_scale", torch.ones(feature_dim))
+
+    def forward(self, features: Tensor, window_px: int | None = None) -> Tensor:
+        """With `window_px`, only that central square is computed; it equals the crop of the whole tile."""
+        with torch.autocast(features.device.type, enabled=False):
+            return self.synthesize(features, self.styles(features), window_px)
+
+    def styles(self, features: Tensor) -> Tensor:
+        """[n, slots, style_dim]: the same style in every slot."""
+        x = self._normalize(features)
+        for layer in self.mapping:
+            x = activate(layer(x))
+        return x[:, None].expand(-1, len(self.convs) + 1, -1)
+
+    def synthesize(
+        self, features: Tensor, styles: Tensor, window_px: int | None = None, noise_rng: torch.Generator | None = None
+    ) -> Tensor:
+        """Draw from styles, which may be mixed or edited. With `noise_rng` the noise is fresh, as in training."""
+        window_px = self.resolution if window_px is None else window_px
+        z = self._normalize(features)
+        start_px, *sides_px = self._sides_px(window_px)
+        x = central(self.layout.start(z), start_px).to(self.precision or z.dtype, memory_format=torch.channels_last)
+        image = z.new_zeros(())
+        for layer, (conv, side_px) in enumerate(zip(self.convs, sides_px, strict=True)):
+            if noise_rng is None:
+                noise = self.layout.noise(z, layer, side_px)
+            else:
+                shape = len(z), side_px, side_px, self.architecture.layout_maps or 1
+                noise = torch.randn(shape, generator=noise_rng, device=noise_rng.device).to(z.device)
+            x = conv(x, styles[:, layer], noise)
+            if layer % 2 == 0:
+                detail = self.to_rgb[layer // 2](x, styles[:, layer + 1])
+                image = detail + upsample(image, side_px) if layer else detail
+        return central(image, window_px)
+
+    def _normalize(self, features: Tensor) -> Tensor:
+        if features.ndim != 2 or features.shape[1] != self.feature_dim:
+            raise InputError(
+                f"the generator takes features of shape [n, {self.feature_dim}], got {list(features.shape)}; "
+                "use features from this pack's extractor"
+            )
+        features = features.to(self.mean_style.dtype)
+        if self.architecture.standardize:
+            return (features - self.feature_mean) / self.feature_scale
+        return features * (features.square().mean(1, keepdim=True) + EPSILON).rsqrt()
+
+    def _sides_px(self, window_px: int) -> list[int]:
+        """The side of the first input and of each layer's output: the receptive field of the window."""
+        if not 0 < window_px <= self.resolution:
+            raise InputError(f"window_px must be from 1 to the tile's {self.resolution} px, got {window_px}")
+        size_px, inset_px = self.resolution, (self.resolution - window_px) // 2
+        sides_px = [size_px - 2 * inset_px]
+        for conv in reversed(self.convs):
+            size_px, inset_px = (size_px // 2, inset_px // 2 - 1) if conv.up else (size_px, inset_px - 1)
+            inset_px = max(inset_px, -self.layout.margin_px)
+            sides_px.append(size_px - 2 * inset_px)
+        return sides_px[::-1]
+
+
+def to_uint8(images: Tensor) -> np.ndarray:
+    """[n, 3, h, w] in about [-1, 1] -> uint8 [n, h, w, 3], truncating as the published code does."""
+    levels = ((images.detach().float() + 1) * 127.5).clamp(0, 255).to(torch.uint8)
+    return levels.permute(0, 2, 3, 1).contiguous().cpu().numpy()
+
+
+def save_generator(generator: Generator, folder: Path) -> None:
+    generator.architecture.write(folder / ARCHITECTURE_FILE)
+    with atomic_file(folder / WEIGHTS_FILE) as temporary:
+        temporary.write_bytes(save({name: value.contiguous() for name, value in generator.state_dict().items()}))
+
+
+def load_generator(folder: Path) -> Generator:
+    """The generator in `folder`, frozen and on the CPU."""
+    architecture = Architecture.read(folder / ARCHITECTURE_FILE)
+    try:
+        return with_weights(architecture, load_file(folder / WEIGHTS_FILE))
+    except (OSError, SafetensorError, RuntimeError) as error:
+        raise InputError(
+            f"{folder / WEIGHTS_FILE} is not the weights of this generator ({error}); copy or make the pack again"
+        ) from error
+
+
+def with_weights(architecture: Architecture, weights: dict[str, Tensor]) -> Generator:
+    """A frozen generator that holds these tensors. It allocates nothing else and draws no random number."""
+    with torch.device("meta"):
+        generator = Generator(**architecture.model_dump())
+    generator.load_state_dict(weights, assign=True)
+    return generator.requires_grad_(False).eval()

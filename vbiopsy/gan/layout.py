@@ -1,0 +1,71 @@
+"""What places things in a tile: the first layer's input, and each layer's noise."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from vbiopsy.gan.architecture import Architecture
+from vbiopsy.gan.layers import Dense, central
+
+MARGIN_PX = 4
+"""No layer's receptive field reaches further than this beyond its canvas."""
+PHASES = 251
+"""A prime, so that the pixels that share a phase form no grid."""
+PHASE_SPREAD_RAD = 2.5
+SKETCH_MAPS = 4
+
+
+def _layer_sizes_px(architecture: Architecture) -> list[int]:
+    return [4 << (layer + 1) // 2 for layer in range(2 * len(architecture.channels) - 1)]
+
+
+class StoredLayout(nn.Module):
+    """As published: a learned constant, stored noise, and zeros beyond the canvas."""
+
+    margin_px = 0
+
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__()
+        self.const = nn.Parameter(torch.randn(architecture.channels[0], 4, 4))
+        for layer, size_px in enumerate(_layer_sizes_px(architecture)):
+            self.register_buffer(f"noise{layer}", torch.randn(size_px, size_px))
+
+    def start(self, z: Tensor) -> Tensor:
+        return self.const.expand(len(z), -1, -1, -1)
+
+    def noise(self, z: Tensor, layer: int, side_px: int) -> Tensor:
+        return central(self.get_buffer(f"noise{layer}"), side_px)[None, :, :, None]
+
+
+class DerivedLayout(nn.Module):
+    """Input and noise are smooth functions of the features, and extend beyond the canvas.
+
+    No place in the tile is special, so nothing can be learned that recurs at one place in every tile.
+    """
+
+    margin_px = MARGIN_PX
+
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__()
+        width, features = architecture.channels[0], architecture.feature_dim
+        self.sketch = nn.Parameter(torch.randn(SKETCH_MAPS * (4 + 2 * MARGIN_PX) ** 2, features))
+        self.widen = Dense(SKETCH_MAPS, width)
+        self.register_buffer("frequencies", torch.randn(features, PHASES) * PHASE_SPREAD_RAD / math.sqrt(features))
+        for layer, size_px in enumerate(_layer_sizes_px(architecture)):
+            side_px = size_px + 2 * MARGIN_PX
+            angles = torch.randint(256, (architecture.layout_maps, side_px, side_px), dtype=torch.uint8)
+            self.register_buffer(f"angles{layer}", angles)
+
+    def start(self, z: Tensor) -> Tensor:
+        side_px = 4 + 2 * MARGIN_PX
+        sketch = (z @ self.sketch.T / math.sqrt(z.shape[1])).view(len(z), side_px, side_px, SKETCH_MAPS)
+        return self.widen(sketch).permute(0, 3, 1, 2)
+
+    def noise(self, z: Tensor, layer: int, side_px: int) -> Tensor:
+        """Unit-variance white noise: each pixel is the sine of its own stored angle plus one of the phases of `z`."""
+        angles = self.get_buffer(f"angles{layer}")
+        phases = (z @ self.get_buffer("frequencies")).repeat(1, -(-angles.numel() // PHASES))
+        phases = phases[:, : angles.numel()].unflatten(1, angles.shape)
+        waves = torch.sin(central(phases, side_px) + central(angles, side_px).to(z.dtype) * (math.tau / 256))
+        return (waves * math.sqrt(2)).permute(0, 2, 3, 1)
