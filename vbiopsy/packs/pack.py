@@ -1,0 +1,138 @@
+"""A feature space with its generator and scorers."""
+
+import copy
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+from vbiopsy.core.device import half_precision, pick_device
+from vbiopsy.core.errors import InputError, some_of
+from vbiopsy.gan.generator import Generator, load_generator, to_uint8
+from vbiopsy.histology.extractors import Extractor, load_extractor
+from vbiopsy.packs.digest import pack_digest
+from vbiopsy.packs.manifest import GENERATOR_FOLDER, SCORERS_FOLDER, find_pack, read_manifest, score_meanings
+from vbiopsy.scoring.scorers import Scorers, load_scorers
+
+_GPU_BATCH = 16
+
+
+class Pack:
+    """Each network loads when it is first used. Everything but `round_trip` computes in float32."""
+
+    def __init__(self, folder: Path, device: torch.device, extractor_weights: Path | None = None) -> None:
+        self.folder, self.device = folder, device
+        self.manifest = read_manifest(folder)
+        self.name, self.space = self.manifest.name, self.manifest.space
+        self.demonstration = self.manifest.demonstration
+        self.score_meanings = score_meanings(folder)
+        self.score_names = tuple(self.score_meanings)
+        recorded = folder / (self.manifest.extractor_weights or "")
+        self.extractor_weights = extractor_weights or (recorded if recorded.is_file() else None)
+
+    def __repr__(self) -> str:
+        return f"Pack({self.name!r}, {self.space.extractor}, {self.space.tile_px} px, {len(self.score_names)} scores)"
+
+    @property
+    def digest(self) -> str:
+        return pack_digest(self.folder)
+
+    @cached_property
+    def generator(self) -> Generator:
+        return load_generator(self.folder / GENERATOR_FOLDER).to(self.device)
+
+    @cached_property
+    def extractor(self) -> Extractor:
+        return load_extractor(self.space, self.extractor_weights).to(self.device)
+
+    @cached_property
+    def scorers(self) -> Scorers:
+        return load_scorers(self.folder / SCORERS_FOLDER).to(self.device)
+
+    def embed(self, tiles: ArrayLike) -> np.ndarray:
+        """uint8 [n, h, w, 3] -> float32 [n, d]"""
+        with _full_precision():
+            return self.extractor.embed(np.asarray(tiles))
+
+    def reconstruct(self, features: ArrayLike) -> np.ndarray:
+        """[n, d] -> uint8 [n, h, w, 3]"""
+        vectors = self._vectors(features)
+        tiles = np.empty((len(vectors), self.space.tile_px, self.space.tile_px, 3), np.uint8)
+        for rows, drawn in self._draw(vectors, self.space.tile_px):
+            tiles[rows] = drawn
+        return tiles
+
+    def score(self, features: ArrayLike) -> pd.DataFrame:
+        """One row for each vector, as a bag of one tile. A DataFrame's index is kept."""
+        index = features.index if isinstance(features, pd.DataFrame) else None
+        return pd.DataFrame(self.scorers.score(self._vectors(features)), index, list(self.score_names))
+
+    def redraw(self, features: ArrayLike) -> np.ndarray:
+        """The features of the uint8 tiles drawn from `features`. Only the part that the extractor sees is drawn."""
+        vectors = self._vectors(features)
+        redrawn = np.empty_like(vectors)
+        for rows, drawn in self._draw(vectors, self.space.window_px):
+            with _full_precision():
+                redrawn[rows] = self.extractor.embed(drawn, normalize=False)
+        return redrawn
+
+    def round_trip(self, features: Tensor, *, half: bool = True) -> Tensor:
+        """E(G(z)) for training: differentiable, unclamped, and in 16 bits where the device is faster for it."""
+        # bfloat16 on a GPU too: float16 would lose small gradients unless every caller scaled its loss.
+        half = half and _has_bfloat16(self.device)
+        generator = copy.copy(self.generator)  # shares the weights, and leaves others' precision alone
+        generator.precision = torch.bfloat16 if half else None
+        images = generator(features.to(self.device), window_px=self.space.window_px)
+        extractor = self.extractor
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=half):
+            redrawn = extractor(images)
+        return redrawn.float().to(features.device)
+
+    def _draw(self, vectors: np.ndarray, side_px: int) -> Iterator[tuple[slice, np.ndarray]]:
+        # One at a time costs a CPU little, and no pixel can then round differently because of its neighbors in a batch.
+        step = 1 if self.device.type == "cpu" else _GPU_BATCH
+        for start in range(0, len(vectors), step):
+            rows = slice(start, start + step)
+            with torch.no_grad(), _full_precision():
+                images = self.generator(torch.tensor(vectors[rows], device=self.device), window_px=side_px)
+            yield rows, to_uint8(images)
+
+    def _vectors(self, features: ArrayLike) -> np.ndarray:
+        try:
+            vectors = np.asarray(features.detach().cpu() if isinstance(features, Tensor) else features, np.float32)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"features must be numbers ({error}); put identifiers in the index") from error
+        width = self.space.feature_dim
+        if vectors.ndim != 2 or vectors.shape[1] != width:
+            raise InputError(
+                f"the pack {self.name} takes features of shape [n, {width}] from {self.space.extractor}, "
+                f"got {list(vectors.shape)}; embed the tiles with this pack, or choose the pack that matches"
+            )
+        if len(bad := np.flatnonzero(~np.isfinite(vectors).all(axis=1))):
+            raise InputError(f"features hold missing or infinite values in rows {some_of(bad)}; leave those rows out")
+        return np.ascontiguousarray(vectors)
+
+
+def _has_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return half_precision(device) == torch.bfloat16
+
+
+def _full_precision() -> AbstractContextManager[None]:
+    """By default cuDNN rounds float32 convolutions to 10 bits."""
+    return torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
+
+
+def load_pack(
+    pack: str | Path | None = None, device: str | torch.device = "auto", extractor_weights: str | Path | None = None
+) -> Pack:
+    """Open a pack by name or folder; by default histoxgan-ctranspath. `extractor_weights` replaces the download."""
+    weights = None if extractor_weights is None else Path(extractor_weights).expanduser()
+    return Pack(find_pack(pack), pick_device(str(device)), weights)

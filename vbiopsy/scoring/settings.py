@@ -1,0 +1,24 @@
+"""Settings for training scorers."""
+
+from typing import Annotated
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+
+from vbiopsy.core.settings import Settings
+
+
+class ScorerSettings(Settings):
+    hidden: PositiveInt = 256
+    """Width of the layer that all targets share; each target has its own attention and output."""
+    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.5
+    """Share of the hidden units dropped in training."""
+    learning_rate: PositiveFloat = 5e-4
+    """AdamW's step size."""
+    weight_decay: NonNegativeFloat = 0.01
+    """AdamW's weight decay."""
+    batch_size: PositiveInt = 32
+    """Bags in one step."""
+    tiles_per_step: PositiveInt = 128
+    """Tiles drawn from each bag for one step."""
+    max_steps: PositiveInt = 2000
+    """Most steps of training. Fewer are taken where the loss on held-back bags stops falling."""

@@ -1,0 +1,98 @@
+"""Attention-MIL networks of one shape, evaluated together.
+
+For a tile x: h = relu(encoder x), output = head h, raw attention = attention tanh(attention_hidden h). A bag's output
+is the attention-weighted mean of its tiles' outputs, which equals the head applied to the pooled h, since it is linear.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from vbiopsy.core.errors import InputError
+from vbiopsy.scoring.targets import Network
+
+LAYERS = ("encoder", "attention_hidden", "attention", "head")
+# A block of hidden activations of this size stays in the processor's cache.
+_BLOCK_UNITS, _BLOCK_TILES = 2048, 1024
+
+
+@dataclass(frozen=True)
+class Stack:
+    networks: tuple[Network, ...]
+    weights: dict[str, Tensor]
+    """For each of LAYERS, `<layer>.weight` [networks, out, in] and `<layer>.bias` [networks, out]."""
+
+    def __post_init__(self) -> None:
+        found = {key: tuple(tensor.shape) for key, tensor in self.weights.items()}
+        hidden, features = found.get("encoder.weight", (0, 0, 0))[-2:]
+        narrow = found.get("attention_hidden.bias", (0,))[-1]
+        for outputs in {network.outputs for network in self.networks}:
+            sizes = (hidden, features), (narrow, hidden), (outputs, narrow), (outputs, hidden)
+            expected: dict[str, tuple[int, ...]] = {}
+            for layer, size in zip(LAYERS, sizes, strict=True):
+                expected[f"{layer}.weight"] = (len(self.networks), *size)
+                expected[f"{layer}.bias"] = (len(self.networks), size[0])
+            if found != expected:
+                raise InputError(f"the scorers' weights have the shapes {found}, not {expected}; make them again")
+
+    @classmethod
+    def join(cls, stacks: Sequence["Stack"]) -> "Stack":
+        if len(stacks) == 1:
+            return stacks[0]
+        weights = {key: torch.cat([stack.weights[key] for stack in stacks]) for key in stacks[0].weights}
+        return cls(tuple(network for stack in stacks for network in stack.networks), weights)
+
+    @property
+    def feature_dim(self) -> int:
+        return self.weights["encoder.weight"].shape[2]
+
+    @property
+    def shape(self) -> tuple[torch.Size, ...]:
+        """Equal for stacks that can be joined."""
+        return tuple(self.weights[f"{layer}.weight"].shape[1:] for layer in LAYERS)
+
+    def to(self, device: torch.device) -> "Stack":
+        return Stack(self.networks, {key: tensor.to(device) for key, tensor in self.weights.items()})
+
+    def tile_outputs(self, tiles: Tensor) -> Tensor:
+        """[tiles, features] -> [networks, outputs, tiles]: each tile as a bag of its own."""
+        columns = [
+            torch.cat([self._layer("head", part, hidden) for part, hidden in self._hidden(block)])
+            for block in tiles.split(_BLOCK_TILES)
+        ]
+        return torch.cat(columns, dim=2)
+
+    def attend(self, tiles: Tensor) -> tuple[Tensor, Tensor]:
+        """One bag's outputs [networks, outputs], and its attention [networks, outputs, tiles], which sums to 1."""
+        columns = [
+            torch.cat([self._outputs_and_raw_attention(part, hidden) for part, hidden in self._hidden(block)], dim=1)
+            for block in tiles.split(_BLOCK_TILES)
+        ]
+        outputs, raw = torch.cat(columns, dim=3)
+        attention = torch.stack([_attention(row, network) for row, network in zip(raw, self.networks, strict=True)])
+        return (attention * outputs).sum(dim=2), attention
+
+    def _hidden(self, tiles: Tensor) -> Iterator[tuple[slice, Tensor]]:
+        weight, bias = self.weights["encoder.weight"], self.weights["encoder.bias"]
+        step = max(1, _BLOCK_UNITS // weight.shape[1])
+        for start in range(0, len(weight), step):
+            part = slice(start, start + step)
+            hidden = torch.addmm(bias[part].reshape(-1, 1), weight[part].flatten(0, 1), tiles.T).relu_()
+            yield part, hidden.unflatten(0, (-1, weight.shape[1]))
+
+    def _layer(self, name: str, part: slice, inputs: Tensor) -> Tensor:
+        return torch.baddbmm(self.weights[f"{name}.bias"][part, :, None], self.weights[f"{name}.weight"][part], inputs)
+
+    def _outputs_and_raw_attention(self, part: slice, hidden: Tensor) -> Tensor:
+        raw = self._layer("attention", part, self._layer("attention_hidden", part, hidden).tanh())
+        return torch.stack([self._layer("head", part, hidden), raw])
+
+
+def _attention(raw: Tensor, network: Network) -> Tensor:
+    if network.gate:
+        # The best tile always stays, so that a bag of one tile, or of equal ones, still has a score.
+        kept = (raw > raw.quantile(network.gate, dim=1, keepdim=True)) | (raw == raw.amax(dim=1, keepdim=True))
+        raw = raw.masked_fill(~kept, -torch.inf)
+    return (raw / network.temperature).softmax(dim=1)
