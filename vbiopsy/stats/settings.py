@@ -22,8 +22,8 @@ class SurvivalSettings(Settings):
     """Columns with a yes-or-no outcome, such as complete response."""
     positive_values: dict[str, tuple[str, ...]] = {}
     """For a binary outcome coded otherwise than 0/1 or yes/no, the values that mean yes, as in {response: [1]}."""
-    missing_values: tuple[str, ...] = ()
-    """More values that mean missing, such as 999, beside NA, NP, [Not Available] and the like."""
+    missing_values: dict[str, tuple[str, ...]] = {}
+    """A column's own codes for missing, as in {age: [999]}, beside NA, NP, [Not Available] and the like."""
     fdr: float = Field(0.05, gt=0, lt=1)
     """False discovery rate over the scores, for each outcome."""
     curves: tuple[str, ...] = ()

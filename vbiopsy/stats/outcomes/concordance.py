@@ -1,0 +1,65 @@
+"""How well a model or a score ranks patients: Harrell's C, its optimism, and the AUROC."""
+
+import numpy as np
+from scipy import stats
+
+from vbiopsy.stats.outcomes.newton import Fit, Likelihood
+
+TIED_RISK = 1e-10
+EVENTS_AT_ONCE = 128
+
+
+class Pairs:
+    """Pairs of one stratum in which one patient is known to have had the event first.
+
+    For a binary outcome all times are equal, and the concordance is the AUROC.
+    """
+
+    def __init__(self, time: np.ndarray, event: np.ndarray, stratum: np.ndarray) -> None:
+        position = 2 * stats.rankdata(time, "dense") + ~event  # censored at the time of an event: outlived it
+        self._position = position
+        self._blocks = []
+        for label in np.unique(stratum):
+            rows = np.flatnonzero(stratum == label)
+            rows = rows[np.argsort(position[rows])]
+            events = rows[event[rows]]
+            for start in range(0, len(events), EVENTS_AT_ONCE):
+                earlier = events[start : start + EVENTS_AT_ONCE]
+                self._blocks.append((earlier, rows[position[rows] > position[earlier[0]]]))
+
+    def apparent(self, fit: Fit) -> float:
+        """C on the patients that the model was fitted to."""
+        risk = fit.design @ fit.beta
+        ones = np.ones(len(risk))
+        return self._concordance(np.column_stack([risk, -ones]), np.column_stack([ones, risk]))
+
+    def corrected(self, fit: Fit, model: Likelihood) -> float:
+        """C with each pair ranked by the model without that pair, one Newton step from the full fit.
+
+        With influences d, patients i and j differ by (x_i - x_j) · (beta - d_i - d_j), which is one matrix product.
+        A model with no signal can fall far below chance this way, which would hand its rival a false gain: hence 0.5.
+        """
+        x, influence = fit.design, model.residuals(fit.design, fit.beta) @ fit.covariance
+        risk = (x * (fit.beta - influence)).sum(1)
+        ones = np.ones(len(risk))
+        left, right = np.column_stack([risk, -ones, influence, -x]), np.column_stack([ones, risk, x, influence])
+        return float(np.maximum(self._concordance(left, right), 0.5))
+
+    def _concordance(self, left: np.ndarray, right: np.ndarray) -> float:
+        """`left[i] @ right[j]` is the risk of patient i less that of patient j."""
+        pairs = lead = 0
+        for earlier, later in self._blocks:
+            difference = (left[earlier] @ right[later].T)[self._position[earlier, None] < self._position[later]]
+            pairs += difference.size
+            lead += int(np.count_nonzero(difference > TIED_RISK) - np.count_nonzero(difference < -TIED_RISK))
+        return 0.5 + lead / pairs / 2 if pairs else np.nan
+
+
+def auroc_with_interval(score: np.ndarray, event: np.ndarray) -> tuple[float, float, float]:
+    """The AUROC of higher scores for the event, and DeLong's 95% interval."""
+    ranks = stats.rankdata(score)
+    beaten_by_each_event = (ranks[event] - stats.rankdata(score[event])) / (~event).sum()
+    beaten_by_each_other = (ranks[~event] - stats.rankdata(score[~event])) / event.sum()
+    variance = sum(shares.var(ddof=1) / len(shares) for shares in (beaten_by_each_event, beaten_by_each_other))
+    auroc, margin = beaten_by_each_event.mean(), stats.norm.ppf(0.975) * np.sqrt(variance)
+    return auroc, max(auroc - margin, 0.0), min(auroc + margin, 1.0)

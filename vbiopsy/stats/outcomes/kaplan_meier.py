@@ -1,0 +1,49 @@
+"""Kaplan-Meier curves. Groups are cut from the score alone, so no cut point can be chosen on the outcome."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from lifelines import KaplanMeierFitter
+from lifelines.statistics import multivariate_logrank_test
+
+from vbiopsy.stats.outcomes.sample import Sample
+
+GROUP_NAMES = {2: ("Low", "High"), 3: ("Low", "Middle", "High"), 4: ("Lowest", "Low", "High", "Highest")}
+
+
+@dataclass(frozen=True)
+class Curve:
+    label: str
+    steps: pd.DataFrame
+    """`survival`, and the `low` and `high` ends of its pointwise 95% interval; indexed by time."""
+    time: np.ndarray
+    event: np.ndarray
+
+    def at_risk(self, moment: float) -> int:
+        return int((self.time >= moment).sum())
+
+
+@dataclass(frozen=True)
+class ScoreCurves:
+    score: str
+    curves: tuple[Curve, ...]
+    logrank_p: float
+
+
+def fit_curve(label: str, time: np.ndarray, event: np.ndarray) -> Curve:
+    fitted = KaplanMeierFitter().fit(time, event)
+    steps = pd.concat([fitted.survival_function_, fitted.confidence_interval_], axis=1)
+    return Curve(label, steps.set_axis(["survival", "low", "high"], axis=1), time, event)
+
+
+def curves_by_score(score: pd.Series, sample: Sample, groups: int) -> ScoreCurves:
+    """Cut at the quantiles of each fold. Equal scores stay together."""
+    known = np.isfinite(score.to_numpy(float))
+    sample, by_fold = sample.take(known), score[known].groupby(sample.fold[known])
+    group = ((by_fold.rank() - 0.5) * groups // by_fold.transform("size")).to_numpy(int)
+    curves = tuple(
+        fit_curve(GROUP_NAMES[groups][code], sample.time[group == code], sample.event[group == code])
+        for code in np.unique(group)
+    )
+    return ScoreCurves(str(score.name), curves, multivariate_logrank_test(sample.time, group, sample.event).p_value)
