@@ -5,7 +5,8 @@ import os
 import re
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -54,6 +55,17 @@ def file_stem(identifier: str) -> str:
     """A portable file name for an identifier. An altered one gains `~` and a hash, so that two never share a file."""
     if _PLAIN_NAME.fullmatch(identifier) and not _WINDOWS_DEVICE.fullmatch(identifier):
         return identifier
+    return _hashed_stem(identifier)
+
+
+def file_stems(identifiers: Iterable[str]) -> dict[str, str]:
+    """File names for a whole cohort, distinct also on disks that ignore letter case."""
+    stems = {identifier: file_stem(identifier) for identifier in identifiers}
+    uses = Counter(stem.lower() for stem in stems.values())
+    return {name: stem if uses[stem.lower()] == 1 else _hashed_stem(name) for name, stem in stems.items()}
+
+
+def _hashed_stem(identifier: str) -> str:
     readable = re.sub(r"[^A-Za-z0-9-]+", "_", identifier).strip("_-")[:60]
     return f"{readable or 'id'}~{hashlib.sha256(identifier.encode()).hexdigest()[:12]}"
 

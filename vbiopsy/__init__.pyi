@@ -1,0 +1,4 @@
+from . import radiomics as radiomics
+from .core.errors import InputError as InputError
+from .core.space import FeatureSpace as FeatureSpace
+from .workflows.config import Config as Config

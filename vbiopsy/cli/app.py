@@ -1,0 +1,48 @@
+"""The `vbiopsy` command. Modules here import their workflow only when it is called, to keep --help quick."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from vbiopsy.core.errors import InputError
+
+app = typer.Typer(
+    name="vbiopsy",
+    help="Virtual biopsy: from breast DCE-MRI to a synthetic H&E tile and its scores. For research, not diagnosis.",
+    epilog="Exit status: 0 all well, 1 some patients failed and the rest were done, 2 bad input or usage.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
+)
+train = typer.Typer(help="Train a segmenter, a generator or scorers.", no_args_is_help=True)
+
+app.add_typer(train, name="train")
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(f"vbiopsy {version('vbiopsy')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[bool, typer.Option("--version", help="Show the version.", callback=_show_version)] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    try:
+        app()
+    except InputError as error:
+        typer.secho(f"error: {error}", err=True, fg="red")
+        sys.exit(2)
+    except OSError as error:
+        typer.secho(f"error: {error}; put that right and repeat the command", err=True, fg="red")
+        sys.exit(2)

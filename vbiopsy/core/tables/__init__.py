@@ -1,0 +1,20 @@
+"""The one reader and writer of tables, for files as people really save them."""
+
+from vbiopsy.core.tables.cells import numbers
+from vbiopsy.core.tables.columns import column_key, find_column
+from vbiopsy.core.tables.keyed import FeatureTable, Match, match_rows, read_features, read_keyed
+from vbiopsy.core.tables.read import read_table
+from vbiopsy.core.tables.write import write_table
+
+__all__ = [
+    "FeatureTable",
+    "Match",
+    "column_key",
+    "find_column",
+    "match_rows",
+    "numbers",
+    "read_features",
+    "read_keyed",
+    "read_table",
+    "write_table",
+]

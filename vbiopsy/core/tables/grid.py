@@ -1,0 +1,125 @@
+"""A CSV, TSV or XLSX file as rows of text."""
+
+import csv
+import gzip
+import re
+import zipfile
+import zlib
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+from vbiopsy.core.errors import InputError
+
+MAX_TABLE_BYTES = 2 * 1024**3
+MAX_TABLE_CELLS = 100_000_000
+MAX_LINE_CHARACTERS = 50_000_000
+SEPARATORS = "\t;,|"  # on a tie the earlier wins: commas also occur inside numbers and names
+SAMPLED_LINES = 40
+
+
+@dataclass(frozen=True)
+class Grid:
+    rows: dict[int, list[str]]
+    """Cells by the row number that a spreadsheet shows. Empty rows are left out."""
+    separator: str | None
+    """None for a sheet of a workbook."""
+
+
+def read_grids(path: Path) -> Iterator[Grid]:
+    """The file's only grid, or one for each visible sheet of a workbook."""
+    if not path.is_file():
+        raise InputError(f"there is no table at {path}; check the path")
+    _check_size(path, path.stat().st_size)
+    suffix = path.suffix.lower()
+    if suffix in (".xls", ".ods", ".numbers"):
+        raise InputError(f"{path} is a {suffix} file; save it as XLSX or CSV")
+    yield from _sheets(path) if suffix in (".xlsx", ".xlsm") else [_delimited(path)]
+
+
+def _check_size(path: Path, size: int) -> None:
+    if size > MAX_TABLE_BYTES:
+        raise InputError(f"{path} holds over {MAX_TABLE_BYTES / 1024**3:g} GiB, the limit for a table; split it")
+
+
+def _collect(path: Path, rows: Iterable[Iterable[str]], separator: str | None) -> Grid:
+    kept, n_cells = {}, 0
+    for number, row in enumerate(rows, start=1):
+        cells = list(map(str.strip, row))
+        n_cells += len(cells)
+        if n_cells > MAX_TABLE_CELLS:
+            raise InputError(f"{path} has over {MAX_TABLE_CELLS:,} cells, the limit for a table; split it")
+        if any(cells):
+            kept[number] = cells
+    return Grid(kept, separator)
+
+
+def _delimited(path: Path) -> Grid:
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    try:
+        with opener(path, "rt", encoding="utf-8-sig", newline="") as file:
+            lines = _bounded(path, iter(lambda: file.readline(MAX_LINE_CHARACTERS), ""))
+            sample = list(islice(lines, SAMPLED_LINES))
+            separator = _separator(sample)
+            rows = csv.reader(chain(sample, lines), delimiter=separator, skipinitialspace=True, strict=True)
+            return _collect(path, rows, separator)
+    except UnicodeDecodeError as error:
+        raise InputError(f'{path} is not UTF-8 text; save it as "CSV UTF-8" or as XLSX') from error
+    except csv.Error as error:
+        raise InputError(f"{path} has a stray or unclosed quotation mark ({error}); save it again as CSV") from error
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"{path} cannot be read ({error}); copy it again") from error
+
+
+def _bounded(path: Path, lines: Iterable[str]) -> Iterator[str]:
+    """A compressed file's header does not give its true size, so count while reading."""
+    size = 0
+    for line in lines:
+        size += len(line)
+        _check_size(path, size)
+        if len(line) == MAX_LINE_CHARACTERS or "\0" in line:
+            raise InputError(f'{path} is not a table in UTF-8 text; save it as "CSV UTF-8" or as XLSX')
+        yield line
+
+
+def _separator(lines: list[str]) -> str:
+    """The separator that cuts the most lines into one same number of cells."""
+
+    unquoted = re.sub(r'"[^"]*"', "", "".join(lines)).splitlines()
+
+    def agreement(separator: str) -> int:
+        counts = Counter(line.count(separator) for line in unquoted if separator in line)
+        return max(counts.values(), default=0)
+
+    return max(SEPARATORS, key=agreement)
+
+
+def _sheets(path: Path) -> Iterator[Grid]:
+    import openpyxl
+
+    try:
+        with zipfile.ZipFile(path) as archive:
+            _check_size(path, sum(member.file_size for member in archive.infolist()))
+        with path.open("rb") as file:
+            for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
+                if sheet.sheet_state == "visible":
+                    sheet.reset_dimensions()  # some writers record a wrong size, which would cut the table short
+                    yield _collect(path, (map(_shown, row) for row in sheet.iter_rows()), None)
+    except (OSError, KeyError, SyntaxError, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(f"{path} is not a readable XLSX workbook ({error}); save it again") from error
+
+
+def _shown(cell: Any) -> str:
+    """A cell as text. The number 7 in the format 000 is the identifier 007."""
+    value = cell.value
+    if value is None:
+        return ""
+    if isinstance(value, datetime):
+        return value.isoformat(sep=" ").removesuffix(" 00:00:00")
+    if type(value) in (int, float) and value == int(value):
+        return str(int(value)).zfill(len(cell.number_format) if set(cell.number_format) == {"0"} else 0)
+    return str(value)

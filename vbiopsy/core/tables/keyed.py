@@ -1,0 +1,76 @@
+"""Tables with one row an identifier, and matching the rows of two."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from vbiopsy.core.errors import InputError, some_of
+from vbiopsy.core.tables.cells import parse_numbers, possible_marks
+from vbiopsy.core.tables.columns import find_column, identifier_position
+from vbiopsy.core.tables.read import read_table
+
+
+@dataclass(frozen=True)
+class FeatureTable:
+    values: pd.DataFrame
+    """Floats, indexed by identifier; NaN where missing."""
+    text_columns: tuple[str, ...]
+    """Columns that were set aside because they hold text."""
+
+
+@dataclass(frozen=True)
+class Match:
+    both: list[str]
+    only_first: list[str]
+    only_second: list[str]
+
+
+def read_keyed(path: Path | str, expect: Sequence[str] = ()) -> pd.DataFrame:
+    """A table of text, indexed by its patient column or else by its first."""
+    table = read_table(path, expect)
+    return _indexed(path, table, identifier_position(list(table.columns)))
+
+
+def read_features(path: Path | str) -> FeatureTable:
+    """A table of numbers with the identifier first. A column of mostly numbers may not hold stray text."""
+    table = read_table(path)
+    if all(possible_marks(name) for name in table.columns[1:]) and any("." in name for name in table.columns[1:]):
+        raise InputError(f"{path} starts with numbers where the column names should be; add a header row")
+    table = _indexed(path, table, identifier_position(list(table.columns), prefer_first=True))
+    columns, text_columns = {}, []
+    for name, cells in zip(table.columns, table.to_numpy().T, strict=True):
+        try:
+            columns[name] = parse_numbers(cells, table.index, name, table.attrs["decimal"])
+        except InputError as error:
+            if np.mean([bool(possible_marks(cell)) for cell in cells[pd.notna(cells)]]) >= 0.5:
+                raise InputError(f"{path}: {error}") from error
+            text_columns.append(name)
+    if not columns:
+        raise InputError(f"{path} has no column of numbers beside its identifiers; check that it is the right file")
+    return FeatureTable(pd.DataFrame(columns, index=table.index), tuple(text_columns))
+
+
+def match_rows(first: Iterable[str], second: Iterable[str]) -> Match:
+    """Identifiers match only if they are the same text; each list keeps its table's order."""
+    ours, theirs = dict.fromkeys(first), dict.fromkeys(second)
+    return Match(
+        both=[name for name in ours if name in theirs],
+        only_first=[name for name in ours if name not in theirs],
+        only_second=[name for name in theirs if name not in ours],
+    )
+
+
+def _indexed(path: Path | str, table: pd.DataFrame, position: int) -> pd.DataFrame:
+    name = find_column(table, table.columns[position])
+    identifiers = table[name]
+    if identifiers.isna().any():
+        rows = some_of(table.index[identifiers.isna()])
+        raise InputError(f"{path}: column {name!r} has no identifier in row {rows}; fill it in or remove the row")
+    repeated = identifiers[identifiers.duplicated(keep=False)]
+    if len(repeated):
+        places = (f"{text} in rows {some_of(rows.index)}" for text, rows in repeated.groupby(repeated, sort=False))
+        raise InputError(f"{path}: identifiers are repeated ({some_of(places, 3)}); keep one row for each")
+    return table.set_index(name).rename_axis("patient")

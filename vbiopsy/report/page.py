@@ -1,0 +1,151 @@
+"""The blocks that a report is made of, and the page that holds them."""
+
+import base64
+import io
+import math
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import version
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from PIL import Image
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+PLOT_DPI = 200
+SCREEN_DPI = 104
+MOST_TABLE_ROWS = 2000
+
+
+def _data_uri(kind: str, content: io.BytesIO) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(content.getvalue()).decode()}"
+
+
+@dataclass(frozen=True)
+class Text:
+    text: str
+
+
+@dataclass(frozen=True)
+class Notice:
+    text: str
+
+
+@dataclass(frozen=True)
+class Plot:
+    uri: str
+    width_px: int
+    caption: str
+
+    @classmethod
+    def of(cls, figure: "Figure", caption: str) -> "Plot":
+        from vbiopsy.report.style import styled
+
+        content = io.BytesIO()
+        with styled(), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing from")  # a name in a script that the font lacks
+            figure.savefig(content, format="png", dpi=PLOT_DPI, metadata={"Software": None})
+        return cls(_data_uri("png", content), round(figure.get_figwidth() * SCREEN_DPI), caption)
+
+
+@dataclass(frozen=True)
+class Picture:
+    uri: str
+    label: str
+
+    @classmethod
+    def of(cls, pixels: np.ndarray, label: str, most_px: int = 256) -> "Picture":
+        image, content = Image.fromarray(pixels), io.BytesIO()
+        image.thumbnail((most_px, most_px))
+        image.save(content, "WEBP", quality=80, method=2)
+        return cls(_data_uri("webp", content), label)
+
+
+@dataclass(frozen=True)
+class Card:
+    title: str
+    pictures: Sequence[Picture] = ()
+    lines: Sequence[str] = ()
+    warning: str = ""
+
+
+@dataclass(frozen=True)
+class Cards:
+    cards: Sequence[Card]
+    picture_px: int = 128
+    """Width at which each picture is shown."""
+    shown: int = 12
+    """The rest are folded away."""
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    frame: pd.DataFrame
+    caption: str
+    shown: int = 15
+    """Further rows are folded away."""
+
+    @property
+    def numeric(self) -> list[bool]:
+        return [pd.api.types.is_numeric_dtype(kind) and kind != np.bool_ for kind in self.frame.dtypes]
+
+    @property
+    def rows(self) -> list[list[str]]:
+        return [[format_cell(cell) for cell in row] for row in self.frame.head(MOST_TABLE_ROWS).itertuples(index=False)]
+
+
+@dataclass(frozen=True)
+class Html:
+    """Blocks that `frozen` has already rendered."""
+
+    markup: str
+
+
+Block = Text | Notice | Plot | Cards | Table | Html
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    blocks: Sequence[Block]
+
+
+def format_cell(cell: object) -> str:
+    if cell is None or cell is pd.NA or (isinstance(cell, float | np.floating) and math.isnan(cell)):
+        return "–"
+    if isinstance(cell, bool | np.bool_):
+        return "yes" if cell else "no"
+    if isinstance(cell, float | np.floating):
+        form = ",.0f" if abs(cell) >= 100 or cell == 0 else ".1e" if abs(cell) < 0.001 else ".3f"
+        return format(cell, form).replace("-", "−")
+    return str(cell)
+
+
+def frozen(section: Section) -> str:
+    """A section's blocks as markup, which can be stored and later shown as `Html`."""
+    return _templates().get_template("blocks.html").render(blocks=section.blocks)
+
+
+def render_page(title: str, sections: Sequence[Section], notices: Sequence[str] = ()) -> str:
+    """One page that loads nothing from anywhere. `notices` come before everything else."""
+    page = _templates().get_template("page.html")
+    return page.render(title=title, sections=sections, notices=notices, version=version("vbiopsy"))
+
+
+@cache
+def _templates() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("vbiopsy.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["kind"] = lambda block: type(block).__name__
+    return environment

@@ -1,0 +1,47 @@
+"""The look of every figure."""
+
+from functools import partial
+from typing import Any
+
+import matplotlib as mpl
+from matplotlib.figure import Figure
+
+# Okabe and Ito's colors, which readers with color blindness can tell apart.
+BLUE, ORANGE, GREEN, RED, PURPLE, SKY = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9"
+INK, GRAY, LIGHT = "#1f2328", "#8a9099", "#d9dde2"
+PAGE_WIDTH_IN = 9.0
+
+
+def new_figure(width_in: float, height_in: float, **subplots: Any) -> tuple[Figure, Any]:
+    """A figure and its axes, as from `subplots`. It leaves pyplot and the user's own style alone."""
+    with mpl.rc_context(STYLE):
+        figure = Figure(figsize=(width_in, height_in), layout="constrained")
+        axes = figure.subplots(**subplots)
+    for panel in figure.axes:
+        panel.tick_params(labelsize=8, colors=INK, length=3, width=0.6)
+    return figure, axes
+
+
+STYLE: dict[Any, Any] = {
+    "font.size": 9,
+    "axes.labelsize": 9,
+    "axes.titlesize": 9.5,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.linewidth": 0.6,
+    "axes.edgecolor": INK,
+    "axes.labelcolor": INK,
+    "axes.facecolor": "white",
+    "axes.grid": False,
+    "axes.prop_cycle": mpl.cycler(color=[BLUE, ORANGE, GREEN, RED, PURPLE, SKY]),
+    "axes.titlelocation": "left",
+    "axes.titleweight": "bold",
+    "figure.facecolor": "white",
+    "legend.frameon": False,
+    "legend.fontsize": 8,
+    "text.color": INK,
+    "text.parse_math": False,
+}
+
+# Decorate a function that draws with @styled(), so that its titles, legends and users' text follow the style too.
+styled = partial(mpl.rc_context, STYLE)

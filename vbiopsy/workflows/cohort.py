@@ -1,0 +1,140 @@
+"""The cohort table: one row a patient."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path, PureWindowsPath
+
+import pandas as pd
+
+from vbiopsy.core.errors import InputError, some_of
+from vbiopsy.core.tables import column_key, numbers, read_table
+from vbiopsy.core.tables.columns import PATIENT_KEYS
+from vbiopsy.histology.source import HistologySource
+from vbiopsy.mri.source import StudySource
+from vbiopsy.workflows.status import Status
+
+FILE_COLUMNS = ("pre", "dce", "mask", "box", "histology", "roi")
+COLUMNS = ("patient", *FILE_COLUMNS, "side", "label", "series", "times", "mpp", "site", "time", "event")
+# Words in a column's name that suggest which column was meant.
+_HINTS = {"mask": "mask|seg", "box": "box", "histology": "hist|slide|wsi|bag", "roi": "roi|annot"}
+_PHASE = re.compile(r"post0*(\d*)")
+_LOOKS_LIKE_A_FILE = re.compile(
+    r".*[^\d\s./\\][/\\]\S.*\w.*|.*\.(gz|nii|nrrd|mha|dcm|svs|tiff?|ndpi|h5|pt|xml|(geo)?json)"
+)
+_SIDES = {"left": "left", "l": "left", "right": "right", "r": "right"}
+
+
+@dataclass(frozen=True)
+class Patient:
+    name: str
+    study: StudySource
+    histology: HistologySource | None = None
+    site: str | None = None
+    problem: str | None = None
+    """What is wrong with this row of the table, if anything."""
+
+
+@dataclass(frozen=True)
+class Cohort:
+    patients: tuple[Patient, ...]
+    table: pd.DataFrame
+    """Every column as text, indexed by patient, with the known columns under their documented names."""
+
+    @property
+    def usable(self) -> list[Patient]:
+        return [patient for patient in self.patients if not patient.problem]
+
+    @property
+    def refused(self) -> dict[str, Status]:
+        return {p.name: Status(p.name, "failed", "table", p.problem) for p in self.patients if p.problem}
+
+
+def read_cohort(path: Path | str, *, needs_mri: bool = True) -> Cohort:
+    """A fault of the whole table is raised; a fault of one row becomes that patient's `problem`."""
+    path = Path(path).absolute()
+    table = _with_documented_names(path, read_table(path, expect=(*COLUMNS, "post1")))
+    _check_columns(path, table, needs_mri)
+    names = table["patient"].where(table["patient"].notna(), "(row " + table.index.astype(str) + ")")
+    patients = [_patient(str(name), rows, path.parent, needs_mri) for name, rows in table.groupby(names, sort=False)]
+    keyed = table.drop(columns="patient").set_index(names.rename("patient"))
+    return Cohort(tuple(patients), keyed[~keyed.index.duplicated(keep=False)])
+
+
+def _with_documented_names(path: Path, table: pd.DataFrame) -> pd.DataFrame:
+    def documented(name: str) -> str:
+        key = column_key(name.removesuffix(" (2)"))
+        if phase := _PHASE.fullmatch(key):
+            return f"post{phase[1] or 1}"
+        return "patient" if key in PATIENT_KEYS else key if key in COLUMNS else name
+
+    renamed = table.rename(columns=documented)
+    if (repeated := renamed.columns.duplicated(keep=False)).any():
+        raise InputError(f"{path}: the columns {some_of(table.columns[repeated])} mean the same; keep one of each")
+    return renamed
+
+
+def _check_columns(path: Path, table: pd.DataFrame, needs_mri: bool) -> None:
+    found = f"its columns are {some_of(table.columns, 12)}"
+    if "patient" not in table:
+        raise InputError(f"{path} has no `patient` column ({found}); give the column of identifiers that name")
+    if needs_mri and "dce" not in table and not {"pre", "post1"} <= set(table):
+        raise InputError(f"{path} names no MRI ({found}); add the columns `pre` and `post1`, or `dce`")
+    # Any other column is a covariate, so a misspelt `mask` would silently have every tumor segmented instead.
+    for name in table.columns.difference(COLUMNS):
+        meant = [known for known, hint in _HINTS.items() if known not in table and re.search(hint, column_key(name))]
+        if meant and any(_LOOKS_LIKE_A_FILE.fullmatch(cell.lower()) for cell in table[name].dropna()):
+            raise InputError(
+                f"{path}: column {name!r} holds files but is not a known column; "
+                f"name it `{meant[0]}`, or add an empty `{meant[0]}` column to have it ignored"
+            )
+
+
+def _patient(name: str, rows: pd.DataFrame, root: Path, needs_mri: bool) -> Patient:
+    try:
+        if len(rows) > 1:
+            raise InputError(f"the identifier is repeated in rows {some_of(rows.index)}; keep one row for each patient")
+        cells = rows.iloc[0].dropna().to_dict()
+        if "patient" not in cells:
+            raise InputError("the row has no identifier; fill in its `patient` cell")
+        study = _study(cells, root) if needs_mri else StudySource()
+        return Patient(name, study, _histology(cells, rows, root), cells.get("site"))
+    except InputError as error:
+        return Patient(name, StudySource(), problem=str(error))
+
+
+def _study(cells: dict[str, str], root: Path) -> StudySource:
+    last = max((int(name[4:]) for name in cells if _PHASE.fullmatch(name)), default=0)
+    phases = ["pre", *(f"post{number}" for number in range(1, min(max(last, 1), 1000) + 1))]
+    if "dce" in cells:
+        if both := [name for name in phases if name in cells]:
+            raise InputError(f"both `dce` and `{both[0]}` are filled in; give the study one way")
+        phases = []
+    elif empty := [name for name in phases if name not in cells]:
+        raise InputError(f"`{empty[0]}` is empty; give `pre`, `post1`, ... without a gap, or give `dce`")
+    if "side" in cells and cells["side"].lower() not in _SIDES:
+        raise InputError(f"`side` is {cells['side']!r}; write left or right, or leave it empty")
+    return StudySource(
+        phases=tuple(_file(cells[name], root) for name in phases),
+        side=_SIDES.get(cells.get("side", "").lower()),  # type: ignore[arg-type]
+        label=cells.get("label"),
+        series=cells.get("series"),
+        times=cells.get("times"),
+        **{name: _file(cells[name], root) for name in ("dce", "mask", "box") if name in cells},
+    )
+
+
+def _histology(cells: dict[str, str], row: pd.DataFrame, root: Path) -> HistologySource | None:
+    if "histology" not in cells:
+        return None
+    mpp = float(numbers(row["mpp"]).iloc[0]) if "mpp" in cells else None
+    if mpp is not None and not mpp > 0:
+        raise InputError(f"`mpp` is {cells['mpp']}; give the slide's µm per pixel, such as 0.25, or leave it empty")
+    return HistologySource(_file(cells["histology"], root), _file(cells["roi"], root) if "roi" in cells else None, mpp)
+
+
+def _file(cell: str, root: Path) -> Path:
+    text = cell.strip('"')  # Windows' "Copy as path" adds the quotes
+    if os.name != "nt" and PureWindowsPath(text).drive and not text.startswith("/"):
+        raise InputError(f"{text} is a place on a Windows machine; give the path relative to the cohort table")
+    return root / os.path.expanduser(text.replace("\\", "/"))  # noqa: PTH111 (Path's raises on a file named ~x)

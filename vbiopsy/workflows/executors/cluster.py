@@ -1,0 +1,96 @@
+"""Workers on a Dask cluster. Its machines must see the inputs and the results folder under the same paths."""
+
+import shutil
+import threading
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from vbiopsy.core.errors import InputError, import_extra
+from vbiopsy.core.progress import console
+from vbiopsy.workflows.executors.local import usable_cores
+from vbiopsy.workflows.executors.outcome import Failure, Job, Result
+from vbiopsy.workflows.executors.settings import ExecutorSettings, SlurmSettings
+from vbiopsy.workflows.executors.worker import Worker
+
+DEFAULT_SLURM_JOBS = 8
+CONNECT_TIMEOUT_S = 15
+
+_this_thread = threading.local()
+
+
+def run_on_cluster(
+    work: Callable[[Job], Result], jobs: Sequence[Job], settings: ExecutorSettings, n_workers: int | None
+) -> Generator[tuple[int, Result | Failure]]:
+    distributed = import_extra("distributed", "cluster")
+    with _connect(settings, min(n_workers or DEFAULT_SLURM_JOBS, len(jobs))) as client:
+        if not client.nthreads():
+            console.print("Waiting for the cluster's first worker.")
+        futures = [client.submit(_run_watched, work, job, settings, pure=False) for job in jobs]
+        positions = {future.key: position for position, future in enumerate(futures)}
+        for future in distributed.as_completed(futures):
+            yield positions[future.key], _outcome(future, distributed.KilledWorker)
+
+
+def slurm_options(slurm: SlurmSettings) -> dict[str, Any]:
+    """Arguments for dask-jobqueue's SLURMCluster: one Dask thread a job, whose child process gets all the cores."""
+    return {
+        "queue": slurm.queue,
+        "account": slurm.account,
+        "cores": 1,
+        "processes": 1,
+        "job_cpu": slurm.cores,
+        "memory": slurm.memory,
+        "walltime": slurm.walltime,
+        "job_name": "vbiopsy",
+        "job_extra_directives": list(slurm.directives),
+        "job_script_prologue": list(slurm.prologue),
+    }
+
+
+@contextmanager
+def _connect(settings: ExecutorSettings, n_jobs: int) -> Iterator[Any]:
+    distributed = import_extra("distributed", "cluster")
+    with ExitStack() as stack:
+        target: Any = settings.scheduler
+        if settings.slurm:
+            target = stack.enter_context(_slurm_cluster(settings.slurm))
+            target.adapt(minimum=1, maximum=n_jobs)
+        try:
+            client = distributed.Client(target, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise InputError(f"no Dask scheduler answers at {target} ({error}); check executor.scheduler") from error
+        yield stack.enter_context(client)
+
+
+def _slurm_cluster(slurm: SlurmSettings) -> Any:
+    jobqueue = import_extra("dask_jobqueue", "cluster")
+    if not shutil.which("sbatch"):
+        raise InputError("sbatch was not found; run this on a SLURM login node, or remove executor.slurm")
+    # The scheduler listens on a shared network, so it admits only workers that hold this run's temporary certificate.
+    return jobqueue.SLURMCluster(
+        **slurm_options(slurm),
+        security=True,
+        scheduler_options={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+    )
+
+
+def _run_watched(work: Callable[[Job], Result], job: Job, settings: ExecutorSettings) -> Result | Failure:
+    """Runs in a Dask worker's thread, which keeps one child process so that models are loaded once."""
+    if getattr(_this_thread, "settings", None) != settings:
+        if hasattr(_this_thread, "worker"):
+            _this_thread.worker.stop()
+        threads = settings.slurm.cores if settings.slurm else 1
+        _this_thread.worker, _this_thread.settings = Worker(settings, min(threads, usable_cores())), settings
+    return _this_thread.worker.run(work, job)
+
+
+def _outcome(future: Any, killed_worker: type[Exception]) -> Any:
+    try:
+        return future.result()
+    except killed_worker:
+        return Failure("several Dask workers were lost while on this patient; give the jobs more memory or time")
+    except Exception as error:
+        raise InputError(
+            f"the Dask cluster failed ({error!r}); check that it is up and has this vbiopsy installed, then run again"
+        ) from error

@@ -1,0 +1,75 @@
+"""Finished work, kept under a key made from everything that it depends on."""
+
+import hashlib
+import json
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from pydantic_core import to_jsonable_python
+
+from vbiopsy.core.files import atomic_folder
+from vbiopsy.workflows.folder import ResultsFolder
+
+PACKAGE = Path(__file__).parent.parent
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One stage of one patient. Its folder exists only once the stage is whole."""
+
+    path: Path
+
+    @classmethod
+    def of(cls, folder: ResultsFolder, stage: str, name: str, *depends_on: object) -> "Entry":
+        return cls(folder.private.resolve() / "cache" / stage / fingerprint(name) / fingerprint(*depends_on))
+
+    @property
+    def key(self) -> str:
+        return self.path.name
+
+    @property
+    def done(self) -> bool:
+        return self.path.is_dir()
+
+    @contextmanager
+    def writing(self) -> Iterator[Path]:
+        """Yield a folder to fill. It replaces this patient's earlier entries, so the cache does not grow."""
+        with atomic_folder(self.path) as temporary:
+            yield temporary
+        for outdated in set(self.path.parent.iterdir()) - {self.path}:
+            shutil.rmtree(outdated, ignore_errors=True)
+
+
+def fingerprint(*parts: object) -> str:
+    """A digest of settings, dataclasses, paths and plain values."""
+    text = json.dumps(to_jsonable_python(parts, inf_nan_mode="strings"), sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()[:24]
+
+
+def file_stamps(paths: Iterable[Path]) -> str:
+    """Changes when any of these files, or any file in these folders, is added, removed, replaced or edited."""
+    stamps = []
+    for path in paths:
+        for file in sorted(path.rglob("*")) if path.is_dir() else [path]:
+            try:
+                status = file.stat()
+            except OSError:
+                stamps.append((ascii(file), 0, 0, 0))
+            else:  # copying tools restore the modification time, but cannot restore the change time
+                stamps.append((ascii(file), status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+    return fingerprint(stamps)
+
+
+@cache
+def code_digest(*subpackages: str) -> str:
+    """Changes when an upgrade changes these parts of vbiopsy, so that older results are not served as its own."""
+    digest = hashlib.sha256()
+    for subpackage in subpackages:
+        for file in sorted((PACKAGE / subpackage).rglob("*")):
+            if file.suffix in (".py", ".html", ".css"):
+                digest.update(file.read_bytes())
+    return digest.hexdigest()
