@@ -1,7 +1,37 @@
 """Settings for segmentation."""
 
+from typing import Literal
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+
 from vbiopsy.core.settings import Settings
 
 
+class SegmenterTraining(Settings):
+    steps: PositiveInt = 2000
+    """Optimizer steps. A stopped or finished run goes on from where it was if this is raised."""
+    batch_size: int = Field(default=4, ge=1, le=256)
+    """Patches of 128 mm in each step."""
+    learning_rate: PositiveFloat = 0.003
+    """AdamW's rate; it falls to zero over the last 40% of the steps."""
+    held_out: float = Field(default=0.2, gt=0, lt=1)
+    """Share of a cohort's patients that is kept out of training, to measure Dice and HD95."""
+    start: Literal["bundled", "random"] = "bundled"
+    """The weights that training starts from."""
+
+
 class SegmentationSettings(Settings):
-    pass
+    segmenter: str = "bundled"
+    """`bundled`, `ftv` (needs a `box`), or a folder: a trained segmenter, a MONAI bundle or nnU-Net results."""
+    satellite_mm: NonNegativeFloat = 10.0
+    """Lesions within this distance of the largest join the mask; the others are only reported."""
+    channels: tuple[Literal["pre", "post", "post1", "post2", "last", "sub"], ...] | None = None
+    """What a MONAI bundle or nnU-Net takes as each input channel; by default, read from its channel names."""
+    ftv_enhancement_percent: PositiveFloat = 70.0
+    """Functional tumor volume: the least early enhancement."""
+    ftv_neighbors: int = Field(default=4, ge=0, le=26)
+    """Functional tumor volume: how many of a voxel's 26 neighbors must pass as well."""
+    ftv_background_percent: float = Field(default=60.0, ge=0, le=100)
+    """Functional tumor volume: the least pre-contrast signal, as a share of its 95th percentile in the box."""
+    training: SegmenterTraining = SegmenterTraining()
+    """For `vbiopsy train segmenter`."""

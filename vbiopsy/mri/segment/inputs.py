@@ -1,0 +1,47 @@
+"""What vbiopsy's own network sees: three phases on a coarse grid, free of the scanner's units."""
+
+import numpy as np
+import torch
+
+from vbiopsy.core.errors import InputError
+from vbiopsy.mri.study import Study
+
+CHANNELS = 4
+_DARK = 0.2
+"""Added under ratios, in units of typical tissue, so that noise in air and lung does not look like enhancement."""
+
+
+def resize(volume: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """The same field of view in other voxels: linear interpolation to enlarge, the mean over each voxel to shrink."""
+    along_z, along_y, along_x = (_overlaps(old, new) for old, new in zip(volume.shape, shape, strict=True))
+    planes = np.stack([along_y @ plane.astype(np.float32) @ along_x.T for plane in volume])
+    return np.tensordot(along_z, planes, axes=1)
+
+
+def _overlaps(old: int, new: int) -> np.ndarray:
+    centers = (np.arange(new)[:, None] + 0.5) * old / new
+    half_width = max(old / new, 1) / 2
+    edges = np.arange(old)
+    overlap = np.clip(np.minimum(centers + half_width, edges + 1) - np.maximum(centers - half_width, edges), 0, None)
+    return (overlap / overlap.sum(axis=1, keepdims=True)).astype(np.float32)
+
+
+def coarse_phases(study: Study, voxel_mm: float) -> np.ndarray:
+    """[3, z, y, x]: the pre-contrast, early and last phases, in units of typical pre-contrast tissue."""
+    grid = study.grid
+    shape = tuple(max(round(length_mm / voxel_mm), 1) for length_mm in grid.spacing * grid.shape)
+    phases = np.stack([resize(study.voxels[index], shape) for index in (0, study.post_index, -1)])
+    tissue = phases[0][phases[0] > phases[0].mean()]
+    if not tissue.size or not tissue.mean() > 0:
+        raise InputError("the pre-contrast phase is blank; check that it is the right image")
+    return phases / tissue.mean()
+
+
+def channels(phases: torch.Tensor) -> torch.Tensor:
+    """[n, 3, ...] phases to [n, 4, ...]: anatomy, subtraction, relative enhancement and washout. Zeros stay zeros."""
+    pre, early, late = phases.unbind(dim=1)
+    uptake = early - pre
+    raw = torch.stack(
+        [pre, 1.5 * uptake, 1.5 * uptake / (pre.abs() + _DARK), 3 * (late - early) / (early.abs() + _DARK)], 1
+    )
+    return raw / (1 + raw.abs() / 4)

@@ -1,0 +1,93 @@
+"""vbiopsy's own network, and the folder that stores it."""
+
+from pathlib import Path
+from typing import Annotated
+
+import torch
+from monai.networks.nets import DynUNet
+from monai.networks.utils import pixelshuffle
+from pydantic import Field
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+
+from vbiopsy.core.errors import InputError
+from vbiopsy.core.files import atomic_file
+from vbiopsy.core.settings import Document
+from vbiopsy.mri.segment.folders import MANIFEST, WEIGHTS
+from vbiopsy.mri.segment.inputs import CHANNELS, channels
+
+
+class NetworkManifest(Document):
+    FORMAT = "vbiopsy segmenter"
+
+    voxel_mm: float = Field(default=2.0, ge=0.5, le=8)
+    patch_voxels: int = Field(default=64, ge=16, le=256, multiple_of=16)
+    filters: tuple[Annotated[int, Field(ge=1, le=512)], ...] = Field((16, 32, 64, 96), min_length=3, max_length=4)
+
+
+class TumorNetwork(torch.nn.Module):
+    """[n, 3, z, y, x] coarse phases to [n, 1, z, y, x] tumor logits.
+
+    The U-Net starts with a stride and predicts the eight voxels of each cell at once, so no layer works at full
+    resolution. Batch normalization keeps a voxel's answer independent of how much air its window holds.
+    """
+
+    def __init__(self, manifest: NetworkManifest) -> None:
+        super().__init__()
+        self.manifest = manifest
+        levels = len(manifest.filters)
+        self.unet = DynUNet(
+            3, CHANNELS, 8, [3] * levels, [2] * levels, [2] * (levels - 1), manifest.filters, norm_name="batch"
+        )
+        torch.nn.init.constant_(self.get_parameter("unet.output_block.conv.conv.bias"), -5)  # tumor is rare
+
+    def forward(self, phases: torch.Tensor) -> torch.Tensor:
+        cells = self.unet(channels(phases).contiguous(memory_format=torch.channels_last_3d))
+        return pixelshuffle(cells.float(), spatial_dims=3, scale_factor=2)
+
+
+def weights_of(network: torch.nn.Module) -> dict[str, torch.Tensor]:
+    """Each tensor once: DynUNet lists them a second time under `skip_layers`."""
+    return {name: tensor for name, tensor in network.state_dict().items() if "skip_layers." not in name}
+
+
+def set_weights(network: torch.nn.Module, weights: dict[str, torch.Tensor], source: Path) -> None:
+    for name, tensor in weights_of(network).items():
+        found = tuple(weights[name].shape) if name in weights else "missing"
+        if found != tuple(tensor.shape):
+            raise InputError(
+                f"{source} does not fit the network described beside it ({name} is {found}, not "
+                f"{tuple(tensor.shape)}); check that both come from one training"
+            )
+        if not weights[name].isfinite().all():
+            raise InputError(f"{source} holds weights that are not numbers ({name}); train or copy it again")
+    network.load_state_dict(weights, strict=False)
+
+
+def read_tensors(path: Path) -> dict[str, torch.Tensor]:
+    try:
+        return load_file(path)
+    except (OSError, SafetensorError) as error:
+        raise InputError(f"{path} cannot be read ({error}); copy or make it again") from error
+
+
+def write_tensors(tensors: dict[str, torch.Tensor], path: Path) -> None:
+    with atomic_file(path) as temporary:
+        save_file({name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}, temporary)
+
+
+def save_network(network: TumorNetwork, folder: Path) -> None:
+    write_tensors(weights_of(network), folder / WEIGHTS)
+    network.manifest.write(folder / MANIFEST)
+
+
+def new_network(manifest: NetworkManifest, seed: int = 0) -> TumorNetwork:
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        return TumorNetwork(manifest)
+
+
+def load_network(folder: Path) -> TumorNetwork:
+    network = new_network(NetworkManifest.read(folder / MANIFEST))
+    set_weights(network, read_tensors(folder / WEIGHTS), folder / WEIGHTS)
+    return network.eval()

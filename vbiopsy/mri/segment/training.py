@@ -1,0 +1,97 @@
+"""Training of vbiopsy's own network. A step depends only on the seed and its number, so a resumed run is exact."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import torch
+from monai.losses import DiceLoss
+
+from vbiopsy.core.device import half_precision
+from vbiopsy.core.errors import InputError
+from vbiopsy.core.progress import track
+from vbiopsy.mri.segment.network import TumorNetwork, read_tensors, set_weights, weights_of, write_tensors
+from vbiopsy.mri.segment.patches import Example, cut_patch
+from vbiopsy.mri.segment.settings import SegmenterTraining
+
+POOL = 40
+"""Studies in memory at once."""
+STEPS_A_STUDY = 5
+"""The oldest study in the pool gives way to the next this often."""
+CHECKPOINT_STEPS = 100
+_WARM_UP_STEPS = 50
+_DECAY_SHARE = 0.4
+
+
+def train_network(
+    network: TumorNetwork,
+    volume_at: Callable[[int], np.ndarray],
+    settings: SegmenterTraining,
+    checkpoint: Path,
+    *,
+    seed: int,
+    device: torch.device,
+) -> list[float]:
+    """Train in place on an endless sequence of training volumes, from `checkpoint` if it exists; return each loss."""
+    network.to(device, memory_format=torch.channels_last_3d).train()  # type: ignore[call-overload]
+    optimizer = torch.optim.AdamW(network.parameters(), betas=(0.9, 0.99), weight_decay=0.02, fused=True)
+    losses = _restore(checkpoint, network, optimizer) if checkpoint.exists() else []
+    if len(losses) > settings.steps:
+        raise InputError(f"{checkpoint} is already at step {len(losses)}; ask for more steps, or use another folder")
+    example_at = lru_cache(2 * POOL)(lambda index: Example.of(volume_at(index)))
+    # bfloat16 has float32's range, so unlike float16 it needs no loss scaling.
+    mixed = torch.cuda.is_bf16_supported() if device.type == "cuda" else half_precision(device) == torch.bfloat16
+    # The smoothing, about 100 mm³, makes a false lesion cost something in a patch that has no tumor.
+    dice_loss = DiceLoss(sigmoid=True, smooth_nr=12, smooth_dr=12)
+
+    for step in track(range(len(losses), settings.steps), "Training the segmenter"):
+        rng = np.random.default_rng([seed, step])
+        newest = step // STEPS_A_STUDY + settings.batch_size
+        pool = [example_at(index) for index in range(max(newest - POOL, 0), newest)]
+        batch = torch.from_numpy(_batch(pool, settings.batch_size, network.manifest.patch_voxels, rng)).to(device)
+        with torch.autocast(device.type, torch.bfloat16, enabled=mixed):
+            logits = network(batch[:, :3])
+        tumor = batch[:, 3:]
+        loss = dice_loss(logits, tumor) + 10 * torch.nn.functional.binary_cross_entropy_with_logits(logits, tumor)
+        if not loss.isfinite():
+            raise InputError(f"training diverged at step {step}; lower segmentation.training.learning_rate")
+
+        schedule = min((step + 1) / _WARM_UP_STEPS, 1, (1 - step / settings.steps) / _DECAY_SHARE)
+        optimizer.param_groups[0]["lr"] = settings.learning_rate * schedule
+        optimizer.zero_grad()
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
+        optimizer.step()
+        losses.append(loss.item())
+        if len(losses) % CHECKPOINT_STEPS == 0 or len(losses) == settings.steps:
+            _save(checkpoint, network, optimizer, losses)
+    network.eval()
+    return losses
+
+
+def _batch(pool: list[Example], size: int, side: int, rng: np.random.Generator) -> np.ndarray:
+    # Larger views hold more that could be mistaken for tumor, so they are cut more often.
+    weights = np.cbrt([example.volume.size for example in pool])
+    chosen = rng.choice(len(pool), size, p=weights / weights.sum())
+    return np.stack([cut_patch(pool[index], side, rng) for index in chosen])
+
+
+def _save(path: Path, network: TumorNetwork, optimizer: torch.optim.Optimizer, losses: list[float]) -> None:
+    moments = {
+        f"optimizer.{name}.{key}": tensor
+        for name, parameter in network.named_parameters()
+        for key, tensor in optimizer.state[parameter].items()
+    }
+    write_tensors({**weights_of(network), **moments, "losses": torch.tensor(losses)}, path)
+
+
+def _restore(path: Path, network: TumorNetwork, optimizer: torch.optim.Optimizer) -> list[float]:
+    tensors = read_tensors(path)
+    set_weights(network, tensors, path)
+    for name, parameter in network.named_parameters():
+        state = optimizer.state[parameter]
+        state["step"] = tensors[f"optimizer.{name}.step"].to(parameter.device, copy=True)
+        for key in ("exp_avg", "exp_avg_sq"):  # the fused optimizer needs them in the parameter's memory layout
+            state[key] = torch.empty_like(parameter).copy_(tensors[f"optimizer.{name}.{key}"])
+    return tensors["losses"].tolist()

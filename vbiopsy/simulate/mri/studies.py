@@ -1,0 +1,87 @@
+"""Whole simulated studies: calm ones driven by a tumor's traits, and widely varied ones to train a segmenter."""
+
+from dataclasses import replace
+
+import numpy as np
+import SimpleITK as sitk
+
+from vbiopsy.mri.study import Study
+from vbiopsy.simulate.mri.body import Build, paint_body
+from vbiopsy.simulate.mri.canvas import Canvas
+from vbiopsy.simulate.mri.draws import Draws
+from vbiopsy.simulate.mri.lesions import Lesion, TumorTraits, paint_lesion
+from vbiopsy.simulate.mri.scanner import acquire
+
+CALM_SPREAD = 0.25
+
+
+def simulate_study(
+    rng: np.random.Generator, traits: TumorTraits | None = None, *, tiny: bool = False
+) -> tuple[Study, sitk.Image]:
+    """Part of one breast, with two post-contrast phases, and its tumor mask. Little varies but the traits.
+
+    It has 80 × 80 × 48 voxels of 1.2 × 1.2 × 1.5 mm or, if `tiny`, 28 × 28 × 28 of 2 mm.
+    """
+    draws = Draws(rng, CALM_SPREAD)
+    lesion = Lesion.of(traits or TumorTraits(*rng.standard_normal(5)))
+    build = Build.draw(draws)
+    center = np.array([0, -0.4 * build.breast_length_mm, rng.choice([-1, 1]) * build.breast_x_mm])
+    extent, spacing = ((56, 56, 56), (2.0, 2.0, 2.0)) if tiny else ((72, 96, 96), (1.5, 1.2, 1.2))
+    canvas = Canvas.blank(center, np.array(extent), np.array(spacing), rng)
+    return _study(canvas, draws, build, [lesion], post_phases=2)
+
+
+def simulate_varied_study(
+    rng: np.random.Generator, *, voxel_mm: float | None = None, lesions: int = 1, hard: bool = False
+) -> tuple[Study, sitk.Image]:
+    """A study in which anatomy, view, contrast, artifacts and tumor all vary widely, and its tumor mask.
+
+    Voxels are cubes of `voxel_mm`, or else those of an axial, coronal or sagittal scan with 1 to 3 mm slices.
+    A `hard` study always shows both breasts, the heart, and dense parenchyma that enhances by 50 to 90%.
+    """
+    draws = Draws(rng)
+    build = Build.draw(draws)
+    if hard:
+        build = replace(build, density=draws.between(0.5, 1), parenchyma_early=draws.between(0.5, 0.9))
+    spacing = np.full(3, voxel_mm or draws.between(0.9, 1.5))
+    if voxel_mm is None:
+        spacing[rng.choice(3, p=[0.6, 0.1, 0.3])] = draws.between(1, 3)
+    low, high = _whole_chest(draws, build) if hard or draws.chance(0.4) else _one_breast(draws, build)
+    canvas = Canvas.blank((low + high) / 2, high - low, spacing, rng)
+    drawn = [Lesion.draw(draws, build.parenchyma_early) for _ in range(lesions)]
+    return _study(canvas, draws, build, drawn, post_phases=2 if draws.chance(0.75) else 1)
+
+
+def _whole_chest(draws: Draws, build: Build) -> tuple[np.ndarray, np.ndarray]:
+    half_width_mm, front_mm = draws.between(150, 180), -build.breast_length_mm - draws.between(10, 35)
+    low = np.array([draws.between(-100, -65), front_mm, -half_width_mm])
+    return low, np.array([draws.between(65, 100), draws.between(90, 170), half_width_mm])
+
+
+def _one_breast(draws: Draws, build: Build) -> tuple[np.ndarray, np.ndarray]:
+    middle_mm = build.breast_x_mm * (1 if draws.chance(0.6) else -1)
+    if draws.chance(0.2):  # cropped to a part of it
+        center = draws.point((-15, 15), (-0.5 * build.breast_length_mm, -15), (middle_mm - 15, middle_mm + 15))
+        half = draws.point((22, 50), (28, 55), (28, 55))
+        return center - half, center + half
+    half_height_mm, half_width_mm = draws.between(45, 100), draws.between(50, 85)
+    low = np.array([-half_height_mm, -build.breast_length_mm - draws.between(5, 30), middle_mm - half_width_mm])
+    return low, np.array([half_height_mm, draws.between(5, 100), middle_mm + half_width_mm])
+
+
+def _study(
+    canvas: Canvas, draws: Draws, build: Build, lesions: list[Lesion], post_phases: int
+) -> tuple[Study, sitk.Image]:
+    body = paint_body(canvas, draws, build)
+    mask = np.zeros(canvas.shape, np.uint8)
+    for lesion in lesions:
+        mask |= paint_lesion(canvas, draws, body, lesion)
+
+    def image(voxels: np.ndarray) -> sitk.Image:
+        result = sitk.GetImageFromArray(voxels)
+        result.SetSpacing(canvas.spacing[::-1].tolist())
+        result.SetOrigin([float(axis[0]) for axis in canvas.axes[::-1]])
+        return result
+
+    phases = [image(phase) for phase in acquire(canvas, draws, body, post_phases)]
+    return Study.from_images(phases, times_s=(0.0, 120.0, 420.0)[: len(phases)]), image(mask)
