@@ -16,3 +16,11 @@ def shared():
         reason = f"no test data in {folder}; set VBIOPSY_TEST_DATA"
         pytest.fail(reason) if os.environ.get("VBIOPSY_REQUIRE_TEST_DATA") else pytest.skip(reason)
     return folder.resolve()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_home(tmp_path_factory):
+    """No test sees or changes the packs that the user has installed."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("VBIOPSY_HOME", str(tmp_path_factory.mktemp("home")))
+        yield

@@ -19,9 +19,7 @@ COLUMNS = ("patient", *FILE_COLUMNS, "side", "label", "series", "times", "mpp", 
 # Words in a column's name that suggest which column was meant.
 _HINTS = {"mask": "mask|seg", "box": "box", "histology": "hist|slide|wsi|bag", "roi": "roi|annot"}
 _PHASE = re.compile(r"post0*(\d*)")
-_LOOKS_LIKE_A_FILE = re.compile(
-    r".*[^\d\s./\\][/\\]\S.*\w.*|.*\.(gz|nii|nrrd|mha|dcm|svs|tiff?|ndpi|h5|pt|xml|(geo)?json)"
-)
+_LOOKS_LIKE_A_FILE = re.compile(r".*\.(gz|nii|nrrd|mha|mhd|dcm|svs|tiff?|ndpi|mrxs|h5|pt|xml|json|geojson|csv)")
 _SIDES = {"left": "left", "l": "left", "right": "right", "r": "right"}
 
 

@@ -28,7 +28,7 @@ def run_on_cluster(
             console.print("Waiting for the cluster's first worker.")
         futures = [client.submit(_run_watched, work, job, settings, pure=False) for job in jobs]
         positions = {future.key: position for position, future in enumerate(futures)}
-        for future in distributed.as_completed(futures):
+        for future in distributed.as_completed(futures, loop=client.loop):
             yield positions[future.key], _outcome(future, distributed.KilledWorker)
 
 

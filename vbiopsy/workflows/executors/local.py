@@ -46,4 +46,4 @@ def run_locally(
     finally:
         threads.shutdown(wait=False, cancel_futures=True)
         for worker in workers:
-            worker.stop()
+            worker.retire()

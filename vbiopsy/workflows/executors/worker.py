@@ -28,6 +28,7 @@ class Worker:
         self._timeout_minutes = settings.timeout_minutes
         self._memory_gb = settings.memory_gb or 0.75 * psutil.virtual_memory().total / 1e9
         self._threads = threads
+        self._retired = False
         self._process: subprocess.Popen[bytes] | None = None
 
     def run(self, work: Callable[[Job], Result], job: Job) -> Result | Failure:
@@ -50,6 +51,11 @@ class Worker:
                 f"the worker died (status {process.returncode}), from a damaged file or a lack of memory; "
                 "check this patient's files, or use fewer --workers"
             )
+
+    def retire(self) -> None:
+        """Stop for good, even if another thread is just starting a job."""
+        self._retired = True
+        self.stop()
 
     def stop(self) -> None:
         if process := self._process:
@@ -74,6 +80,8 @@ class Worker:
         )
 
     def _breach(self, process: subprocess.Popen[bytes], deadline: float) -> str:
+        if self._retired:
+            return "the command was interrupted"
         if time.monotonic() > deadline:
             return (
                 f"stopped after {self._timeout_minutes:g} minutes; "
