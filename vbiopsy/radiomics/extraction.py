@@ -1,0 +1,54 @@
+"""The two entry points: one image with its mask, and a study's maps with its regions."""
+
+from __future__ import annotations
+
+import importlib
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, get_args
+
+from vbiopsy.core.errors import InputError
+from vbiopsy.radiomics.names import SHAPE_PREFIX
+from vbiopsy.radiomics.parameters import read_parameters
+from vbiopsy.radiomics.settings import Engine, RadiomicsSettings
+
+if TYPE_CHECKING:
+    import SimpleITK as sitk
+
+
+def extract(
+    image: sitk.Image, mask: sitk.Image, params: dict[str, Any] | Path | str | None = None, engine: Engine = "native"
+) -> dict[str, float]:
+    """pyradiomics' features of a 3-D image, computed in float64. `params` is its parameter dict or file."""
+    return _load(engine).extract(image, mask, read_parameters(params or {}))
+
+
+def extract_study(
+    maps: Mapping[str, sitk.Image], regions: Mapping[str, sitk.Image], settings: RadiomicsSettings
+) -> dict[str, float]:
+    """One row of radiomics.csv, from maps and binary regions on one grid. A region too small to measure gives NaN."""
+    measured = _load(settings.engine).extract_pairs(maps, regions, settings.parameters)
+    if not measured:
+        raise InputError(
+            f"none of the regions ({', '.join(regions)}) is large enough to measure; check the mask, "
+            "and minimumROISize and resegmentRange if they are set"
+        )
+    names = dict.fromkeys(name for features in measured.values() for name in features)
+    shape_names = [name for name in names if name.startswith(SHAPE_PREFIX)]
+    other_names = [name for name in names if not name.startswith(SHAPE_PREFIX)]
+    columns = [f"{region}_{name}" for region in regions for name in shape_names]
+    columns += [f"{map_name}_{region}_{name}" for map_name in maps for region in regions for name in other_names]
+    row = dict.fromkeys(columns, math.nan)
+    for (map_name, region), features in measured.items():
+        for name, value in features.items():
+            row[f"{region}_{name}" if name.startswith(SHAPE_PREFIX) else f"{map_name}_{region}_{name}"] = value
+    return row
+
+
+def _load(engine: str) -> ModuleType:
+    """Engines load on first use, which keeps numba and SimpleITK out of `import vbiopsy`."""
+    if engine not in get_args(Engine):
+        raise InputError(f"there is no radiomics engine {engine!r}; use native or pyradiomics")
+    return importlib.import_module(f"vbiopsy.radiomics.{engine}_engine")

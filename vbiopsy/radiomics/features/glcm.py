@@ -1,0 +1,97 @@
+"""Gray level co-occurrence matrix: p(i, j) for neighboring voxels, symmetric, for each of 13 directions."""
+
+import numpy as np
+
+from vbiopsy.radiomics.features.distributions import entropy, mean_over_directions, variance
+from vbiopsy.radiomics.features.mcc import maximal_correlation
+from vbiopsy.radiomics.kernel import kernel
+from vbiopsy.radiomics.sample import Sample
+
+# Most cells hold a small count, and looking up its logarithm is several times faster than computing it.
+_LOG2 = np.log2(np.arange(2048).clip(1))
+
+
+def features(sample: Sample) -> dict[str, float]:
+    n_levels, steps = sample.n_levels, sample.region.steps
+    i, k_sum, k = np.arange(1.0, n_levels + 1), np.arange(2.0, 2 * n_levels + 1), np.arange(0.0, n_levels)
+    px, p_sum, p_diff = (np.zeros((len(steps), len(values))) for values in (i, k_sum, k))  # of i, i + j and |i − j|
+    joint_energy, joint_entropy, most_likely, mcc = np.empty((4, len(steps)))
+    for d, step in enumerate(steps.tolist()):
+        pairs = _count_pairs(sample.grid, sample.region.voxels, step, n_levels)
+        joint_energy[d], joint_entropy[d], most_likely[d] = _summarize(pairs, px[d], p_sum[d], p_diff[d])
+        mcc[d] = maximal_correlation(pairs, px[d])
+
+    mean, level_variance, level_entropy = px @ i, variance(px, i), entropy(px)
+    cluster = k_sum - 2 * mean[:, None]
+    cluster_squared = cluster**2
+    tendency, contrast = np.vecdot(p_sum, cluster_squared), p_diff @ k**2
+    covariance = (tendency - contrast) / 4
+    varies = np.count_nonzero(px, axis=1) > 1
+    information = np.maximum(2 * level_entropy - joint_entropy, 0) * varies  # HXY1 = HXY2 = HX + HY
+    return mean_over_directions(
+        {
+            "JointAverage": mean,
+            "SumSquares": level_variance,
+            "Autocorrelation": covariance + mean**2,
+            "Correlation": np.divide(covariance, level_variance, out=np.ones_like(mean), where=varies),
+            "ClusterTendency": tendency,
+            "ClusterShade": np.vecdot(p_sum, cluster_squared * cluster),
+            "ClusterProminence": np.vecdot(p_sum, cluster_squared**2),
+            "SumAverage": 2 * mean,
+            "SumEntropy": entropy(p_sum),
+            "Contrast": contrast,
+            "DifferenceAverage": p_diff @ k,
+            "DifferenceVariance": variance(p_diff, k),
+            "DifferenceEntropy": entropy(p_diff),
+            "Id": p_diff @ (1 / (1 + k)),
+            "Idn": p_diff @ (1 / (1 + k / n_levels)),
+            "Idm": p_diff @ (1 / (1 + k**2)),
+            "Idmn": p_diff @ (1 / (1 + (k / n_levels) ** 2)),
+            "InverseVariance": p_diff[:, 1:] @ (1 / k[1:] ** 2),
+            "JointEnergy": joint_energy,
+            "JointEntropy": joint_entropy,
+            "MaximumProbability": most_likely,
+            "Imc1": np.divide(-information, level_entropy, out=np.zeros_like(mean), where=varies),
+            "Imc2": np.sqrt(1 - np.exp(-2 * information)),
+            "MCC": mcc if np.count_nonzero(sample.histogram) > 1 else np.ones_like(mcc),
+        }
+    )
+
+
+@kernel
+def _count_pairs(grid: np.ndarray, voxels: np.ndarray, step: int, n_levels: int) -> np.ndarray:
+    """`pairs[i - 1, j - 1]`, counted both ways."""
+    one_way = np.zeros((n_levels + 1, n_levels + 1), np.int32)  # column 0 takes the neighbors outside the region
+    ahead = grid[step:]
+    for voxel in voxels:
+        one_way[np.uint16(grid[voxel]), np.uint16(ahead[voxel])] += 1
+    pairs = np.empty((n_levels, n_levels), np.int32)
+    for i in range(n_levels):
+        for j in range(n_levels):
+            pairs[i, j] = one_way[i + 1, j + 1] + one_way[j + 1, i + 1]
+    return pairs
+
+
+@kernel
+def _summarize(pairs: np.ndarray, px: np.ndarray, p_sum: np.ndarray, p_diff: np.ndarray) -> tuple[float, float, float]:
+    """Fill in the three marginal distributions, and return Σ p², −Σ p log2 p and the largest p."""
+    total = largest = 0
+    squares = count_logs = 0.0
+    for i in range(len(pairs)):
+        in_row = 0
+        for j in range(len(pairs)):
+            in_row += pairs[i, j]
+        px[i] = in_row
+        total += in_row
+        for j in range(i + 1):
+            count = pairs[i, j]
+            with_mirror = float(count if i == j else 2 * count)
+            p_sum[i + j] += with_mirror
+            p_diff[i - j] += with_mirror
+            squares += with_mirror * count
+            count_logs += with_mirror * (_LOG2[count] if count < len(_LOG2) else np.log2(float(count)))
+            largest = max(largest, count)
+    for marginal in (px, p_sum, p_diff):
+        for n in range(len(marginal)):
+            marginal[n] /= total
+    return squares / total**2, np.log2(total) - count_logs / total, largest / total

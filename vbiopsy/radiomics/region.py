@@ -1,0 +1,109 @@
+"""A region's geometry, worked out once for all the images measured in it. Arrays are indexed z, y, x."""
+
+import itertools
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from vbiopsy.radiomics.checks import RegionTooSmall
+from vbiopsy.radiomics.plan import Options
+
+Box = tuple[slice, ...]
+
+
+def bounding_box(inside: np.ndarray) -> Box:
+    plane = inside.any(axis=0)
+    if not plane.any():
+        raise RegionTooSmall("the region is empty; check the mask and its label")
+    occupied = [np.flatnonzero(line) for line in (inside.any(axis=(1, 2)), plane.any(axis=1), plane.any(axis=0))]
+    return tuple(slice(int(along[0]), int(along[-1]) + 1) for along in occupied)
+
+
+def require_measurable(inside: np.ndarray, options: Options) -> None:
+    extent = inside[bounding_box(inside)].shape
+    dimensions = sum(side > 1 for side in extent)
+    if dimensions < options.minimumROIDimensions:
+        raise RegionTooSmall(
+            f"the region spans {'×'.join(map(str, extent[::-1]))} voxels, which is {dimensions} dimensions, and "
+            f"minimumROIDimensions is {options.minimumROIDimensions}; draw a larger region"
+        )
+    if (voxels := np.count_nonzero(inside)) <= options.minimumROISize:
+        raise RegionTooSmall(
+            f"the region has {voxels} voxels, and minimumROISize asks for more than {options.minimumROISize}; "
+            "draw a larger region"
+        )
+
+
+@dataclass(frozen=True)
+class Region:
+    """The region lies on a flat grid with an empty border, so a neighbor is one addition away and needs no check."""
+
+    inside: np.ndarray
+    """Boolean, with the shape of the images to be measured."""
+    axes: tuple[int, ...]
+    distances: tuple[int, ...]
+
+    def values(self, image: np.ndarray) -> np.ndarray:
+        return image.take(self._image_positions)
+
+    @cached_property
+    def grid(self) -> np.ndarray:
+        """1 inside the region and 0 outside, flat."""
+        return self._bordered.ravel().astype(np.int16)
+
+    @cached_property
+    def voxels(self) -> np.ndarray:
+        """Rising positions on the grid; unsigned, which spares kernels the test for a negative index."""
+        return np.flatnonzero(self._bordered).astype(np.uint32)
+
+    @cached_property
+    def steps(self) -> np.ndarray:
+        """Steps on the grid to the neighbors at the chosen distances, one of each opposite pair, where any exists."""
+        steps = map(self._step, self._directions(self.distances))
+        return np.array([step for step in steps if self._joins_voxels(step)], np.int64)
+
+    @cached_property
+    def line_steps(self) -> np.ndarray:
+        """Steps to touching voxels, for those of the 13 directions in which some line meets the region twice."""
+        return np.array([self._step(way) for way in self._directions((1,)) if self._met_twice(way)], np.int64)
+
+    @cached_property
+    def neighbor_counts(self) -> np.ndarray:
+        """How many of each voxel's neighbors are in the region."""
+        counts = np.zeros_like(self.grid)
+        for step in self.steps:
+            counts[:-step] += self.grid[step:]
+            counts[step:] += self.grid[:-step]
+        return counts[self.voxels]
+
+    @cached_property
+    def longest_line(self) -> int:
+        return max(self._bordered.shape)
+
+    @cached_property
+    def _image_positions(self) -> np.ndarray:
+        return np.flatnonzero(self.inside)
+
+    @cached_property
+    def _bordered(self) -> np.ndarray:
+        return np.pad(self.inside[bounding_box(self.inside)], max(self.distances))
+
+    def _directions(self, distances: tuple[int, ...]) -> list[tuple[int, ...]]:
+        reach = range(-max(distances), max(distances) + 1)
+        offsets = itertools.product(*(reach if axis in self.axes else (0,) for axis in range(3)))
+        return [offset for offset in offsets if offset > (0, 0, 0) and max(map(abs, offset)) in distances]
+
+    def _step(self, direction: tuple[int, ...]) -> int:
+        _, height, width = self._bordered.shape
+        return (direction[0] * height + direction[1]) * width + direction[2]
+
+    def _joins_voxels(self, step: int) -> bool:
+        return bool((self.grid[:-step] & self.grid[step:]).any())
+
+    def _met_twice(self, direction: tuple[int, ...]) -> bool:
+        if self._joins_voxels(self._step(direction)):
+            return True
+        points = np.argwhere(self._bordered)
+        line_origins = points - np.outer(points[:, direction.index(1)], direction)
+        return len(np.unique(line_origins, axis=0)) < len(points)
