@@ -5,6 +5,7 @@ Points are in DICOM's patient coordinates (LPS), in mm.
 """
 
 import itertools
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -35,7 +36,7 @@ class Grid:
     def checked(cls, shape: tuple[int, ...], origin: np.ndarray, steps: np.ndarray) -> "Grid":
         """The grid that a header describes, with rounding repaired; refuses what no scanner produces."""
         size = " × ".join(str(length) for length in shape[::-1])
-        if min(shape) < 1 or np.prod(shape, dtype=float) > MAX_VOXELS:
+        if min(shape) < 1 or math.prod(shape) > MAX_VOXELS:
             raise InputError(f"it has {size} voxels, and the limit is 1 to {MAX_VOXELS:,}; crop it to the breasts")
         spacing = np.linalg.norm(steps, axis=1)
         low, high = SPACING_RANGE_MM
@@ -53,7 +54,7 @@ class Grid:
                 "resample it onto a rectangular grid, or convert it from DICOM again"
             )
         left, _, right = np.linalg.svd(axes)
-        return cls(shape, origin, spacing[:, None] * (left @ right))
+        return cls(tuple(map(int, shape)), origin, spacing[:, None] * (left @ right))
 
     @classmethod
     def of(cls, image: sitk.Image) -> "Grid":
@@ -63,6 +64,15 @@ class Grid:
     @property
     def spacing(self) -> np.ndarray:
         return np.linalg.norm(self.steps, axis=1)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def upright(self) -> "Grid":
+        """The same voxels with the axes nearest to LPS. An oblique grid stays oblique."""
+        return Orientation.of(self).grid(self)
 
     @property
     def voxel_mm3(self) -> float:
@@ -89,6 +99,22 @@ class Grid:
             return False
         return bool(np.abs(self.indices(other.corners) - self.indices(self.corners)).max() <= SAME_POINT_VOXELS)
 
+    def contains(self, points: np.ndarray) -> np.ndarray:
+        indices = self.indices(points)
+        return ((indices >= -0.5) & (indices <= np.array(self.shape) - 0.5)).all(axis=-1)
+
+    def share_inside(self, other: "Grid") -> float:
+        """Roughly how much of this grid's volume lies inside the other's."""
+        samples = (np.indices((10, 10, 10)).reshape(3, -1).T + 0.5) / 10 * self.shape - 0.5
+        return float(other.contains(self.points(samples)).mean())
+
+    def window_around(self, other: "Grid") -> Window:
+        """The part of this grid that the other may touch: empty along some axis if there is none."""
+        corners = self.indices(other.corners)
+        starts = np.clip(np.floor(corners.min(axis=0) + 0.5), 0, self.shape)
+        stops = np.clip(np.ceil(corners.max(axis=0) + 0.5), 0, self.shape)
+        return tuple(slice(int(start), int(stop)) for start, stop in zip(starts, stops, strict=True))
+
     def crop(self, window: Window) -> "Grid":
         starts = np.array([part.start for part in window])
         return Grid(tuple(int(part.stop - part.start) for part in window), self.points(starts), self.steps)
@@ -97,8 +123,18 @@ class Grid:
         image = sitk.GetImageFromArray(voxels)
         image.SetOrigin(self.origin.tolist())
         image.SetSpacing(self.spacing[::-1].tolist())
-        image.SetDirection((self.steps / self.spacing[:, None])[::-1].T.ravel().tolist())
+        image.SetDirection(self._itk_direction)
         return image
+
+    def resample(self, image: sitk.Image, interpolator: int, outside: float = 0.0) -> np.ndarray:
+        geometry = self.origin.tolist(), self.spacing[::-1].tolist(), self._itk_direction
+        return sitk.GetArrayFromImage(
+            sitk.Resample(image, self.shape[::-1], sitk.Transform(), interpolator, *geometry, outside)
+        )
+
+    @property
+    def _itk_direction(self) -> list[float]:
+        return (self.steps / self.spacing[:, None])[::-1].T.ravel().tolist()
 
 
 @dataclass(frozen=True)
@@ -123,9 +159,6 @@ class Orientation:
 
     def apply(self, voxels: np.ndarray) -> np.ndarray:
         return np.flip(voxels.transpose(self.order), self.flips)
-
-    def undo(self, voxels: np.ndarray) -> np.ndarray:
-        return np.flip(voxels, self.flips).transpose(np.argsort(self.order))
 
 
 def bounds(mask: np.ndarray) -> Window:

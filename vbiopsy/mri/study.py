@@ -21,6 +21,8 @@ class Study:
     """Seconds from the injection to each phase, where known; 0 for the pre-contrast one."""
     notes: tuple[str, ...] = ()
     """What was chosen in reading the study, and why. They hold no text from any header."""
+    gaps: np.ndarray | None = None
+    """Where some phase had no value, if anywhere. Those voxels are filled in so that they do not enhance."""
 
     @classmethod
     def from_images(
@@ -35,8 +37,7 @@ class Study:
 
     @property
     def grid(self) -> Grid:
-        """The file's grid with its axes nearest to LPS. An oblique scan stays oblique."""
-        return Orientation.of(self.file_grid).grid(self.file_grid)
+        return self.file_grid.upright
 
     def phase(self, index: int) -> sitk.Image:
         """A float32 copy of one phase, made at each call."""

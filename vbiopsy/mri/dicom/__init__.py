@@ -1,0 +1,1 @@
+"""DICOM: finding the phases among a study's series, and reading segmentations and contours."""

@@ -1,0 +1,155 @@
+"""Which series of a study could be its DCE phases, and in which order."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from vbiopsy.core.errors import InputError
+from vbiopsy.mri.dicom.frames import CLOCKS, Kind
+from vbiopsy.mri.dicom.names import ge_phase, says_after, says_before, stem
+from vbiopsy.mri.dicom.series import Series, order_values, since
+from vbiopsy.mri.words import words_of
+
+MIN_SLICES = 3
+MAX_T1_REPETITION_MS = 900.0
+MAX_T1_ECHO_MS = 30.0
+
+_SIGNAL = (Kind.WATER, Kind.MAGNITUDE, Kind.IN_PHASE, Kind.OPPOSED_PHASE)
+"""Kinds that show enhancement, best first."""
+_OTHER_CONTRASTS = {"t2", "stir", "tirm", "dwi", "diff", "diffusion", "dti", "adc"}
+_SAME_TIMING = 0.05
+_SERIES_TAGS = ("AcquisitionTime", "ContentTime", "TriggerTime", "TemporalPositionIdentifier")
+
+
+class Ambiguous(InputError):
+    """The series do not say which are the phases. The text is the reason."""
+
+
+def reason_to_set_aside(series: Series, study: Sequence[Series]) -> str:
+    """Why this series cannot be a phase; empty if it can."""
+    first = series.first
+    siblings = [other for other in study if other is not series and same_series(series, other)]
+    if first.kind not in _SIGNAL:
+        return first.kind.value
+    if (
+        (first.protocol.repetition_ms or 0) > MAX_T1_REPETITION_MS
+        or (first.protocol.echo_ms or 0) > MAX_T1_ECHO_MS
+        or _OTHER_CONTRASTS.intersection(words_of(first.description))
+    ):
+        return "not T1-weighted"
+    if first.plane is None:
+        return "no geometry"
+    three_planes = len({np.argmax(np.abs(part.first.plane.normal)) for part in (series, *siblings) if part.first.plane})
+    if len(series.by_position) < MIN_SLICES or three_planes == 3:
+        return "localizer"
+    if any(_same_plane(series, other) and preference(other) < preference(series) for other in siblings):
+        return "a further echo or Dixon image"
+    return ""
+
+
+def preference(series: Series) -> tuple[int, float]:
+    """Lower is better, among the parts of one series."""
+    kind = series.first.kind
+    return _SIGNAL.index(kind) if kind in _SIGNAL else len(_SIGNAL), series.first.protocol.echo_ms or 0
+
+
+def same_series(one: Series, other: Series) -> bool:
+    return (one.first.series_uid, one.first.series_number) == (other.first.series_uid, other.first.series_number)
+
+
+def candidates(usable: Sequence[Series]) -> list[list[Series]]:
+    """Groups of series with one protocol and at least two volumes.
+
+    Slice positions play no part, so that an incomplete phase fails the study and does not just drop out of it.
+    """
+    groups: list[list[Series]] = []
+    for series in usable:
+        group = next((group for group in groups if _same_protocol(group[0], series)), None)
+        group.append(series) if group else groups.append([series])
+    repeated = [group for group in groups if sum(series.repeats for series in group) > 1]
+    if any(group[0].first.kind is Kind.WATER for group in repeated):
+        return [group for group in repeated if group[0].first.kind in (Kind.WATER, Kind.MAGNITUDE)]
+    return repeated
+
+
+def arrange(group: Sequence[Series], study: Sequence[Series]) -> tuple[list[Series], str]:
+    """A candidate's series, pre-contrast first, and the tag that ordered them."""
+    members, tag = _in_time_order(_named_alike(group))
+    first = members[0]
+    if says_after(first) or any(says_before(series) and not says_before(first) for series in members):
+        raise Ambiguous(f"the earliest, {first.name}, does not seem to be the pre-contrast one")
+    if len({len(series.by_position) for series in members}) > 1:
+        raise Ambiguous("the phases differ in their number of slices, so some may be incomplete")
+    if 1 < sum(map(says_before, members)) < len(members):
+        raise Ambiguous("several series are named as pre-contrast")
+    for other in study:
+        if other not in group and _may_be_the_baseline(other, members):
+            raise Ambiguous(f"{other.name} may be the pre-contrast phase, but its geometry or protocol differs")
+    return members, tag
+
+
+def _same_plane(one: Series, other: Series) -> bool:
+    return bool(one.first.plane and other.first.plane and one.first.plane.matches(other.first.plane))
+
+
+def _same_protocol(one: Series, other: Series) -> bool:
+    a, b = one.first.protocol, other.first.protocol
+    pairs = (a.repetition_ms, b.repetition_ms), (a.echo_ms, b.echo_ms), (a.flip_degrees, b.flip_degrees)
+    return (
+        _same_plane(one, other)
+        and (one.first.kind, a.fat_suppressed) == (other.first.kind, b.fat_suppressed)
+        and all(x is None or y is None or math.isclose(x, y, rel_tol=_SAME_TIMING) for x, y in pairs)
+    )
+
+
+def _named_alike(group: Sequence[Series]) -> list[Series]:
+    """Leave out other T1 series with the same protocol, where the names make plain which those are."""
+    if len({stem(series) for series in group}) == 1:
+        return list(group)
+    before = [series for series in group if says_before(series)]
+    phases = Counter(stem(series) for series in group if says_after(series))
+    for anchor in before or [series for series in group if stem(series) in phases and not says_after(series)]:
+        alike = [series for series in group if stem(series) == stem(anchor)]
+        others = [series for series in group if series not in alike]
+        if sum(series.repeats for series in alike) > 1 and not any(s.repeats > 1 or says_after(s) for s in others):
+            return alike
+    if len(before) == 1 and len({stem(series) for series in group if series not in before}) == 1:
+        return list(group)
+    raise Ambiguous("series with one protocol have unrelated names")
+
+
+def _in_time_order(members: list[Series]) -> tuple[list[Series], str]:
+    if len(members) == 1:
+        return members, ""
+    columns = {tag: starts for tag in _SERIES_TAGS if (starts := _starts(members, tag)) is not None}
+    columns["their names"] = np.array([ge_phase(series) for series in members])
+    # Series numbers decide only where nothing else differs: a tie among others' times is a copy of a series.
+    if all(len(set(values)) == 1 for values in columns.values()):
+        columns["SeriesNumber"] = np.array([series.first.series_number or 0 for series in members])
+    for tag, values in columns.items():
+        if len(set(values)) == len(members):
+            return [members[index] for index in np.argsort(values)], tag
+    raise Ambiguous("some of the series have the same time, as copies or two reconstructions of one phase would")
+
+
+def _starts(members: Sequence[Series], tag: str) -> np.ndarray | None:
+    values = [order_values(series.frames, tag) for series in members]
+    starts = np.array([each.min() for each in values if each is not None])
+    if len(starts) < len(members):
+        return None
+    return since(starts[0], starts) if tag in CLOCKS else starts
+
+
+def _may_be_the_baseline(other: Series, members: Sequence[Series]) -> bool:
+    """Whether the candidate may lack its pre-contrast phase, because `other` did not pass for one of its series."""
+    first = members[0]
+    if says_before(first) or other.first.kind is not first.first.kind or any(same_series(other, s) for s in members):
+        return False
+    if reason_to_set_aside(other, ()) == "not T1-weighted" or says_after(other):
+        return False
+    if says_before(other) and _same_plane(other, first):
+        return other.first.protocol.fat_suppressed == first.first.protocol.fat_suppressed
+    earlier = (other.first.series_number or 0) < (first.first.series_number or 0)
+    return bool(stem(first)) and stem(other) == stem(first) and earlier

@@ -1,0 +1,31 @@
+"""Which of a mask's labels are the tumor."""
+
+from collections.abc import Mapping
+
+from vbiopsy.core.errors import InputError, some_of
+from vbiopsy.mri.words import known_words
+
+
+def choose_labels(names: Mapping[int, str], label: str | None) -> list[int]:
+    """The numbers that a `label` cell asks for, among a mask's numbered labels, which may have names."""
+    if not names:
+        raise InputError("the mask is empty; draw it again, or empty the cell to have the tumor segmented")
+    offer = some_of((f"{number} {known_words(name)}".strip() for number, name in sorted(names.items())), 12)
+    if label is None:
+        if len(names) > 1:
+            raise InputError(
+                f"it holds several labels ({offer}); say which is the tumor in a `label` column of the cohort table, "
+                f"such as `{min(names)}`, or `{'+'.join(map(str, sorted(names)[:2]))}` for two together"
+            )
+        return list(names)
+    # A name may itself hold a plus sign.
+    chosen = [_named(names, label)] if _named(names, label) else [_named(names, word) for word in label.split("+")]
+    if not all(chosen):
+        raise InputError(f"`label` is {label!r}, but the mask's labels are {offer}; correct the cell")
+    return sorted({number for numbers in chosen for number in numbers})
+
+
+def _named(names: Mapping[int, str], word: str) -> list[int]:
+    word = word.strip().casefold()
+    by_number = [number for number in names if word in (str(number), f"{number}.0")]
+    return by_number or [number for number, name in names.items() if word and word == name.strip().casefold()]

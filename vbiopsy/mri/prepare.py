@@ -1,0 +1,98 @@
+"""From a study and its mask to the maps and regions on which radiomics are computed."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import SimpleITK as sitk
+from scipy import ndimage
+
+from vbiopsy.core.errors import InputError
+from vbiopsy.mri.grid import Grid, Window, bounds
+from vbiopsy.mri.intensity import tissue_level
+from vbiopsy.mri.masks import mask_voxels
+from vbiopsy.mri.resample import Resampler
+from vbiopsy.mri.settings import MriSettings
+from vbiopsy.mri.study import Study
+
+TISSUE_INTENSITY = 100.0
+"""The mean of pre-contrast tissue, after scaling."""
+MAX_REGION_VOXELS = 2**24
+"""Voxels in the box around the regions: a cube of 256 mm at 1 mm."""
+MIN_ENHANCEMENT_PERCENT = -15.0
+
+_WAVELET_VOXELS = 3
+_PERTURBATION_VOXELS = 1
+_DECIMALS = 6
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """Images on one grid of cubic voxels, cropped to the regions and the margin that wavelets need."""
+
+    maps: dict[str, sitk.Image]
+    """`pre`, `post`, `sub` and `pe`, as float64."""
+    regions: dict[str, sitk.Image]
+    """`tumor`, `eroded`, `dilated` and `rim`, as 0 and 1. Only `tumor` and `dilated` are sure to hold a voxel."""
+    imaged: Window
+    """The part that lies inside the scan. Beyond it the maps are mirrored, and no region reaches there."""
+
+
+def prepare(study: Study, mask: sitk.Image, settings: MriSettings) -> Prepared:
+    drawn = mask_voxels(mask, study)
+    margin = int(np.ceil(settings.margin_mm / settings.spacing_mm)) + _WAVELET_VOXELS + _PERTURBATION_VOXELS
+    resampler = Resampler.around(bounds(drawn), study.grid, settings.spacing_mm, margin)
+    grid = resampler.grid
+    if grid.size > MAX_REGION_VOXELS:
+        raise InputError(
+            f"the mask spans {grid.extent}, which is {grid.size:,} voxels of {settings.spacing_mm:g} mm, and the "
+            f"limit is {MAX_REGION_VOXELS:,}; check that it marks the tumor alone"
+        )
+    tumor = resampler.nearest(drawn)
+    if not tumor.any():  # a speck can fall between the new voxels
+        center = grid.indices(study.grid.points(np.argwhere(drawn)[0])).round().astype(int)
+        tumor[tuple(np.clip(center, *np.transpose([(part.start, part.stop - 1) for part in resampler.imaged])))] = True
+    regions = regions_around(tumor, grid, resampler.imaged, settings)
+    if (
+        study.gaps is not None
+        and resampler.nearest(study.gaps)[sitk.GetArrayViewFromImage(regions["dilated"]) > 0].any()
+    ):
+        raise InputError(
+            "a phase has no values in or beside the tumor (NaN, or beyond its field of view); "
+            "give phases that all cover the tumor"
+        )
+    maps = _maps(study, resampler, settings)
+    _require_enhancing(maps, tumor)
+    return Prepared({name: grid.image(values) for name, values in maps.items()}, regions, resampler.imaged)
+
+
+def regions_around(tumor: np.ndarray, grid: Grid, imaged: Window, settings: MriSettings) -> dict[str, sitk.Image]:
+    inside = np.zeros_like(tumor)
+    inside[imaged] = True
+    tumor = tumor & inside
+    eroded, dilated = np.zeros_like(tumor), np.zeros_like(tumor)
+    if tumor.any():
+        radius = settings.margin_mm / settings.spacing_mm + 1e-9
+        window = tuple(slice(part.start - 1, part.stop + 1) for part in bounds(tumor))
+        eroded[window] = ndimage.distance_transform_edt(tumor[window]) > radius
+        dilated = (ndimage.distance_transform_edt(~tumor) <= radius) & inside
+    regions = {"tumor": tumor, "eroded": eroded, "dilated": dilated, "rim": dilated & ~tumor}
+    return {name: grid.image(region.view(np.uint8)) for name, region in regions.items()}
+
+
+def _maps(study: Study, resampler: Resampler, settings: MriSettings) -> dict[str, np.ndarray]:
+    factor = TISSUE_INTENSITY / tissue_level(study)
+    # Rounding removes the spline's ripple, which binning would turn into texture in a flat region.
+    pre, post = ((resampler.spline(study.voxels[index]) * factor).round(_DECIMALS) for index in (0, study.post_index))
+    sub = post - pre
+    pe = 100 * sub / np.maximum(pre, settings.enhancement_floor * TISSUE_INTENSITY)
+    return {"pre": pre, "post": post, "sub": sub, "pe": pe}
+
+
+def _require_enhancing(maps: dict[str, np.ndarray], tumor: np.ndarray) -> None:
+    if not maps["sub"].any():
+        raise InputError("pre and post are the same image around the tumor; check the paths in the cohort table")
+    if (percent := np.median(maps["pe"][tumor])) < MIN_ENHANCEMENT_PERCENT:
+        raise InputError(
+            f"the tumor is {-percent:.0f}% darker after contrast than before; check the order of the phases, and that "
+            "the mask was drawn on this study"
+        )

@@ -1,0 +1,116 @@
+"""What a reader needs to judge a mask at a glance: three planes, the enhancement curve, and any doubts."""
+
+import base64
+import io
+from collections.abc import Sequence
+
+import numpy as np
+import SimpleITK as sitk
+from PIL import Image
+from scipy import ndimage
+
+from vbiopsy.core.settings import Document
+from vbiopsy.mri.grid import Window, bounds
+from vbiopsy.mri.masks import mask_voxels
+from vbiopsy.mri.study import Study
+
+PLANES = ("axial", "coronal", "sagittal")
+PLANE_PX = 128
+MIN_VIEW_MM = 80.0
+PLAUSIBLE_VOLUME_MM3 = (50.0, 500_000.0)
+MIN_ENHANCEMENT_PERCENT = 30.0
+MAX_SPAN_MM = 150.0
+
+_OUTLINE_RGB = (255, 190, 0)
+_VIEW_OVER_TUMOR = 1.5
+_WEBP_QUALITY = 72
+_MAX_PLANE_BYTES = 3200
+
+
+class MaskPreview(Document):
+    FORMAT = "vbiopsy mask preview"
+
+    planes_webp: tuple[str, ...]
+    """`post` with the outline, in the order of PLANES, as base64: a thousand patients' previews are held at once."""
+    view_mm: float
+    """The side of each plane."""
+    enhancement_percent: tuple[float, ...]
+    """How much brighter the tumor is in each phase than before contrast."""
+    times_s: tuple[float, ...] | None
+    post_index: int
+    volume_mm3: float
+    doubts: tuple[str, ...]
+    notes: tuple[str, ...]
+
+    @property
+    def planes(self) -> tuple[np.ndarray, ...]:
+        """The planes as uint8 RGB."""
+        return tuple(np.asarray(Image.open(io.BytesIO(base64.b64decode(plane)))) for plane in self.planes_webp)
+
+
+def preview(study: Study, mask: sitk.Image, doubts: Sequence[str] = ()) -> MaskPreview:
+    """`doubts` are the segmenter's; those that any mask can raise are added."""
+    tumor, spacing = mask_voxels(mask, study), study.grid.spacing
+    window = bounds(tumor)
+    inside = tumor[window]
+    means = np.array([voxels[window][inside].mean(dtype=np.float64) for voxels in study.voxels])
+    # A tumor with no signal before contrast has no percentage to show.
+    curve = 100 * (means / means[0] - 1) if means[0] > 0 else np.zeros_like(means)
+    volume_mm3, span_mm = np.count_nonzero(inside) * study.grid.voxel_mm3, float((inside.shape * spacing).max())
+    view_mm = max(MIN_VIEW_MM, _VIEW_OVER_TUMOR * span_mm)
+    return MaskPreview(
+        planes_webp=tuple(_encode(plane) for plane in _planes(study, tumor, window, view_mm)),
+        view_mm=view_mm,
+        enhancement_percent=tuple(curve.tolist()),
+        times_s=study.times_s,
+        post_index=study.post_index,
+        volume_mm3=volume_mm3,
+        doubts=(*doubts, *_doubts(study, window, volume_mm3, span_mm, curve[study.post_index])),
+        notes=study.notes,
+    )
+
+
+def _doubts(study: Study, window: Window, volume_mm3: float, span_mm: float, percent: float) -> list[str]:
+    least, most = PLAUSIBLE_VOLUME_MM3
+    at_edge = any(part.start == 0 or part.stop == length for part, length in zip(window, study.grid.shape, strict=True))
+    tests = {
+        f"it enhances by only {percent:.0f}%": percent < MIN_ENHANCEMENT_PERCENT,
+        "it is too small for texture": volume_mm3 < least,
+        "it is very large": volume_mm3 > most,
+        f"it spans {span_mm:.0f} mm": span_mm > MAX_SPAN_MM,
+        "it touches the edge of the image": at_edge,
+    }
+    return [doubt for doubt, applies in tests.items() if applies]
+
+
+def _planes(study: Study, tumor: np.ndarray, window: Window, view_mm: float) -> list[np.ndarray]:
+    """The tumor's largest section across each axis, as radiologists view it: head up, else front up."""
+    offsets_mm = (np.arange(PLANE_PX) - (PLANE_PX - 1) / 2) * view_mm / PLANE_PX
+    centers = [(part.start + part.stop - 1) / 2 for part in window]
+    positions = [center + offsets_mm / mm for center, mm in zip(centers, study.grid.spacing, strict=True)]
+    positions[0] = positions[0][::-1]
+    grays, outlines = [], []
+    for axis in range(3):
+        others = tuple(other for other in range(3) if other != axis)
+        section = (*[slice(None)] * axis, window[axis].start + int(tumor[window].sum(axis=others).argmax()))
+        points = np.meshgrid(*(positions[other] for other in others), indexing="ij")
+        gray, inside = (
+            ndimage.map_coordinates(voxels[section].astype(np.float32), points, order=1, mode="grid-constant")
+            for voxels in (study.voxels[study.post_index], tumor)
+        )
+        grays.append(gray)
+        outlines.append(ndimage.binary_dilation(inside >= 0.5, np.ones((3, 3))) & (inside < 0.5))
+    white = max(float(np.percentile(grays, 99.8)), 1e-12)
+    planes = np.repeat((np.clip(np.array(grays) / white, 0, 1) * 255).astype(np.uint8)[..., None], 3, axis=-1)
+    planes[np.array(outlines)] = _OUTLINE_RGB
+    return list(planes)
+
+
+def _encode(plane: np.ndarray) -> str:
+    """As good as fits the budget, which keeps the report of a thousand patients small."""
+    for quality in range(_WEBP_QUALITY, -1, -18):
+        content = io.BytesIO()
+        Image.fromarray(plane).save(content, "WEBP", quality=quality, method=2)
+        if content.tell() <= _MAX_PLANE_BYTES:
+            break
+    return base64.b64encode(content.getvalue()).decode()
