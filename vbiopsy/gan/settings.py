@@ -14,6 +14,8 @@ class GeneratorTraining(Settings):
     """Training ends after this many tiles have been drawn."""
     batch: PositiveInt = 8
     """Tiles a step."""
+    pool: int = Field(1024, ge=2)
+    """Fresh crops that are embedded and kept in memory at a time."""
     stain_variation: float = Field(0.0, ge=0, le=1)
     """Share of training tiles whose stain is varied."""
     feature_weight: PositiveFloat | None = None

@@ -1,0 +1,71 @@
+"""The fast recipe's discriminator: small heads on the pixels and on a frozen network's maps, as in Projected GAN."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.parametrizations import spectral_norm
+
+from vbiopsy.gan.layers import SLOPE
+
+WIDTH = 64
+IMAGENET_MEAN = (0.485, 0.456, 0.406)
+IMAGENET_STD = (0.229, 0.224, 0.225)
+
+
+class Head(nn.Module):
+    """For each patch of a map: is it real, and of a tile with these features?"""
+
+    mean: Tensor
+    scale: Tensor
+
+    def __init__(self, channels: int, feature_dim: int, kernel: int, strides: tuple[int, int]) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(channels, 1, 1))
+        self.register_buffer("scale", torch.ones(channels, 1, 1))
+        self.patches = nn.Sequential(
+            spectral_norm(nn.Conv2d(channels, WIDTH, kernel, strides[0], kernel // 2)),
+            nn.LeakyReLU(SLOPE),
+            spectral_norm(nn.Conv2d(WIDTH, WIDTH, 3, strides[1], 1)),
+            nn.LeakyReLU(SLOPE),
+        )
+        self.direction = nn.Linear(feature_dim, WIDTH)
+
+    def forward(self, maps: Tensor, z: Tensor) -> Tensor:
+        patches = self.patches(maps).permute(0, 2, 3, 1).flatten(1, 2)
+        return (patches @ self.direction(z * 0.25)[:, :, None]).float()
+
+
+class Critic(nn.Module):
+    """`backbone` is a timm network made with `features_only`, for ImageNet-normalized input."""
+
+    def __init__(self, backbone: nn.Module, channels: list[int], feature_dim: int) -> None:
+        super().__init__()
+        self.backbone = backbone.requires_grad_(False).eval()
+        shapes = [(3, 5, (3, 2)), (channels[0], 3, (1, 2)), *((width, 1, (1, 1)) for width in channels[1:])]
+        self.heads = nn.ModuleList(Head(width, feature_dim, kernel, strides) for width, kernel, strides in shapes)
+
+    def maps(self, images: Tensor) -> list[Tensor]:
+        mean, std = (images.new_tensor(values)[:, None, None] for values in (IMAGENET_MEAN, IMAGENET_STD))
+        pixels = (((images + 1) / 2 - mean) / std).contiguous(memory_format=torch.channels_last)
+        levels = zip([pixels, *self.backbone(pixels)], self.heads, strict=True)
+        return [(x - head.mean.to(x.dtype)) / head.scale.to(x.dtype) for x, head in levels]
+
+    @torch.no_grad()
+    def calibrate(self, images: Tensor) -> None:
+        for maps, head in zip(self.maps(images), self.heads, strict=True):
+            scale, mean = torch.std_mean(maps.float(), (0, 2, 3))
+            head.mean.copy_(mean[:, None, None])
+            head.scale.copy_(scale[:, None, None] + 0.2 * scale.mean() + 1e-3)
+
+    def forward(self, maps: list[Tensor], z: Tensor) -> list[Tensor]:
+        return [head(level, z) for head, level in zip(self.heads, maps, strict=True)]
+
+
+def texture_distance(drawn: list[Tensor], real: list[Tensor]) -> Tensor:
+    """L1 between the means and deviations of the maps' channels: it compares color and texture, not layout."""
+    return torch.stack([(_moments(a) - _moments(b)).abs().mean() for a, b in zip(drawn, real, strict=True)]).sum()
+
+
+def _moments(maps: Tensor) -> Tensor:
+    pixels = maps.permute(0, 2, 3, 1).flatten(1, 2).float()
+    mean = pixels.mean(1, keepdim=True)
+    return torch.cat([mean, ((pixels - mean).square().mean(1, keepdim=True) + 1e-4).sqrt()], 1)

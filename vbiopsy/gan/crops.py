@@ -1,0 +1,51 @@
+"""Training tiles: fresh crops of the user's images, flipped, turned and restained."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image
+
+# Optical densities of hematoxylin, eosin and a residual (Ruifrok and Johnston, 2001), one stain a row.
+STAINS = np.array([[0.65, 0.70, 0.29], [0.07, 0.99, 0.11], [0.27, 0.57, 0.78]])
+STAIN_STRENGTH_SD = 0.2
+STAIN_HUE_SD = 0.12
+BACKGROUND_DENSITY = 0.08
+
+
+@dataclass(frozen=True)
+class TileSource:
+    read: Callable[[], np.ndarray]
+    """Gives the image, uint8 [h, w, 3]. It is called for each crop, so that images need not stay in memory."""
+    side_px: tuple[float, float]
+    """Least and greatest side of the square that becomes a tile; no more than the image's shorter side."""
+    weight: float = 1.0
+
+
+def draw_tiles(
+    sources: Sequence[TileSource], count: int, tile_px: int, rng: np.random.Generator, stain_variation: float = 0.0
+) -> np.ndarray:
+    """uint8 [count, tile_px, tile_px, 3]"""
+    weights = np.array([source.weight for source in sources])
+    tiles = np.empty((count, tile_px, tile_px, 3), np.uint8)
+    for row, chosen in enumerate(rng.choice(len(sources), count, p=weights / weights.sum())):
+        tile = np.rot90(_crop(sources[chosen], tile_px, rng), rng.integers(4))[:: rng.choice([1, -1])]
+        tiles[row] = _restain(tile, rng) if rng.random() < stain_variation else tile
+    return tiles
+
+
+def _crop(source: TileSource, tile_px: int, rng: np.random.Generator) -> np.ndarray:
+    image = source.read()
+    side_px = round(math.exp(rng.uniform(*np.log(source.side_px))))
+    top, left = (rng.integers(length - side_px + 1) for length in image.shape[:2])
+    crop = Image.fromarray(image[top : top + side_px, left : left + side_px])
+    return np.asarray(crop.resize((tile_px, tile_px), Image.Resampling.LANCZOS))
+
+
+def _restain(tile: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Change each stain's strength and hue, and the background, as another laboratory and scanner would."""
+    stains = STAINS * np.exp(rng.normal(0, STAIN_STRENGTH_SD, (3, 1)) + rng.normal(0, STAIN_HUE_SD, (3, 3)))
+    density = -np.log((tile + np.float32(1)) / 256) @ np.linalg.solve(STAINS, stains).astype(np.float32)
+    density += rng.uniform(0, BACKGROUND_DENSITY) * rng.uniform(0.7, 1.3, 3)
+    return (256 * np.exp(-density) - 0.5).clip(0, 255).astype(np.uint8)
