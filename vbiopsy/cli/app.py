@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from vbiopsy.cli import embed, survival
 from vbiopsy.core.errors import InputError
 
 app = typer.Typer(
@@ -19,6 +20,8 @@ app = typer.Typer(
 )
 train = typer.Typer(help="Train a segmenter, a generator or scorers.", no_args_is_help=True)
 
+app.command()(embed.embed)
+app.command()(survival.survival)
 app.add_typer(train, name="train")
 
 

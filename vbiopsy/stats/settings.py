@@ -20,9 +20,9 @@ class SurvivalSettings(Settings):
     """The values that mean the event happened; needed unless they are 0/1 or words such as dead/alive."""
     binary_outcomes: tuple[str, ...] = ()
     """Columns with a yes-or-no outcome, such as complete response."""
-    positive_values: dict[str, tuple[str, ...]] = {}
+    positive_values: dict[str, tuple[str, ...]] = Field(default={})
     """For a binary outcome coded otherwise than 0/1 or yes/no, the values that mean yes, as in {response: [1]}."""
-    missing_values: dict[str, tuple[str, ...]] = {}
+    missing_values: dict[str, tuple[str, ...]] = Field(default={})
     """A column's own codes for missing, as in {age: [999]}, beside NA, NP, [Not Available] and the like."""
     fdr: float = Field(0.05, gt=0, lt=1)
     """False discovery rate over the scores, for each outcome."""

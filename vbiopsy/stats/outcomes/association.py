@@ -50,6 +50,11 @@ class Associations:
     covariates: pd.DataFrame
     """An `Effect` for each coefficient of the clinical model, per unit."""
 
+    @property
+    def tested(self) -> pd.DataFrame:
+        """The scores that have a ratio, smallest p first."""
+        return self.scores.dropna(subset="p").sort_values("p", kind="stable")
+
 
 def associate(scores: pd.DataFrame, sample: Sample) -> Associations:
     """`scores` has the sample's rows. A patient who lacks one score is left out for that score alone."""

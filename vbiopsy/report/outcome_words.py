@@ -1,0 +1,108 @@
+"""An outcome analysis in words: its finding, its cautions and its methods."""
+
+import numpy as np
+
+from vbiopsy.core.errors import some_of
+from vbiopsy.stats.outcomes.analysis import NO_SCORES, Analysis
+from vbiopsy.stats.outcomes.sample import MIN_EVENTS, MIN_EVENTS_PER_COEFFICIENT, Kind
+from vbiopsy.stats.settings import SurvivalSettings
+
+RATIO_NAMES = {Kind.SURVIVAL: "hazard ratio", Kind.BINARY: "odds ratio"}
+CUTS = {2: "median", 3: "tertiles", 4: "quartiles"}
+CHECK_LEVEL = 0.05
+
+
+def title(analysis: Analysis) -> str:
+    name = analysis.outcome.name
+    if analysis.outcome.kind is Kind.BINARY:
+        return f"Outcome: {name}"
+    return "Survival" if name.casefold() == "event" else f"Survival: {name}"
+
+
+def finding(analysis: Analysis, fdr: float) -> str:
+    effects, tested, left_out = analysis.effects.scores, analysis.effects.tested, analysis.left_out
+    patients, events = len(analysis.sample.event), int(analysis.sample.event.sum())
+    if tested.empty:
+        reason = effects["note"].mode()[0] if patients else "no patient has all that is needed"
+        text = f"No {RATIO_NAMES[analysis.outcome.kind]} is given ({reason}), for {_count(patients, 'patient')}."
+    else:
+        text = (
+            f"Associated at a false discovery rate of {fdr * 100:g}%: {(tested['q'] <= fdr).sum()} of "
+            f"{_count(len(tested), 'score')}, in {_count(patients, 'patient')} with {_count(events, 'event')}."
+        )
+    lost = left_out[left_out["reason"] != NO_SCORES]
+    if len(lost):
+        reasons = (f"{reason}: {count}" for reason, count in lost["reason"].value_counts().items())
+        text += f" Left out: {_count(lost['patient'].nunique(), 'patient')} with scores ({some_of(reasons, 3)})."
+    return text
+
+
+def cautions(analysis: Analysis, fdr: float) -> list[str]:
+    effects, tested, covariates = analysis.effects.scores, analysis.effects.tested, analysis.effects.covariates
+    if tested.empty:
+        return []
+    lines = [
+        f"No ratio for {some_of(rows['name'])} ({note})."
+        for note, rows in effects[effects["note"] != ""].groupby("note", sort=False)
+    ][:5]
+    drifting = tested[(tested["q"] <= fdr) & (tested["proportional_hazards_p"] < CHECK_LEVEL)]
+    if len(drifting):
+        lines.append(
+            f"Hazards may not be proportional (p < {CHECK_LEVEL}) for {some_of(drifting['name'])}: "
+            "read such a ratio as an average over the follow-up."
+        )
+    if len(drifting := covariates[covariates["proportional_hazards_p"] < CHECK_LEVEL]):
+        lines.append(
+            f"In the clinical model, hazards may not be proportional for {'; '.join(drifting['name'])}. "
+            "A covariate with few values can be given as a stratum instead."
+        )
+    if analysis.sample.event.all():
+        lines.append("Every patient had the event, and none is censored. Check that the coding was read as you meant.")
+    return lines
+
+
+def methods(analysis: Analysis, settings: SurvivalSettings) -> str:
+    outcome, sample = analysis.outcome, analysis.sample
+    subject = f"'{outcome.name}' ({outcome.coding})"
+    if analysis.effects.tested.empty:
+        return (
+            f"No {RATIO_NAMES[outcome.kind]} was estimated for {subject}; one requires a score that varies, a model "
+            f"that converges, at least {MIN_EVENTS} events, and {MIN_EVENTS_PER_COEFFICIENT} for each coefficient."
+        )
+    survival, by_fold = outcome.kind is Kind.SURVIVAL, len(np.unique(sample.fold)) > 1
+    strata = [*outcome.strata.columns, *["fold"] * by_fold]
+    sentences = [
+        f"Each score was standardized{' within the fold whose model predicted it' * by_fold} and related to {subject} "
+        f"in its own {'Cox model (Efron ties)' if survival else 'logistic model'}"
+        + (f", adjusted for {_listed(list(outcome.covariates.columns))}" if outcome.covariates.shape[1] else "")
+        + (f", stratified by {_listed(strata)}" if strata else "")
+        + f", on the {len(sample.event)} patients with complete data.",
+        f"Wald p-values were corrected over {_count(len(analysis.effects.tested), 'score')} by the Benjamini-Hochberg "
+        f"procedure at {settings.fdr * 100:g}%.",
+    ]
+    if survival:
+        sentences.append(
+            "Proportional hazards were checked by the Grambsch-Therneau test on the rank of time, and discrimination "
+            f"measured by Harrell's C{' over pairs within strata' * bool(strata)}."
+        )
+    else:
+        sentences.append("Each score's unadjusted AUROC has DeLong's interval.")
+    if analysis.effects.tested["c_index_corrected"].notna().any():
+        sentences.append(
+            "The gain in concordance over the covariates alone was corrected for optimism by leave-pair-out "
+            "cross-validation, with one Newton step in place of each refit."
+        )
+    if analysis.curves:
+        sentences.append(
+            f"Kaplan-Meier curves divide patients at the score's {CUTS[settings.curve_groups]}"
+            f"{' in each fold' * by_fold}; no cut point was chosen on the outcome."
+        )
+    return " ".join(sentences)
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def _listed(names: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))

@@ -1,0 +1,91 @@
+"""One outcome from start to end: who takes part, each score's effect, and the curves."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from vbiopsy.core.errors import InputError, some_of
+from vbiopsy.stats.outcomes.association import Associations, associate
+from vbiopsy.stats.outcomes.clinical import Outcome
+from vbiopsy.stats.outcomes.kaplan_meier import Curve, ScoreCurves, curves_by_score, fit_curve
+from vbiopsy.stats.outcomes.sample import Kind, Sample
+from vbiopsy.stats.settings import SurvivalSettings
+
+CURVES_BY_DEFAULT = 4
+NO_SCORES = "has no scores"
+
+
+@dataclass(frozen=True)
+class Analysis:
+    outcome: Outcome
+    sample: Sample
+    left_out: pd.DataFrame
+    """`patient, reason`, a row for each reason of each patient."""
+    effects: Associations
+    curves: tuple[ScoreCurves, ...]
+    cohort_curves: tuple[Curve, ...]
+    """The curve of all patients together, where no score has curves."""
+
+
+def analyze(scores: pd.DataFrame, outcome: Outcome, folds: pd.Series | None, settings: SurvivalSettings) -> Analysis:
+    if unknown := [name for name in settings.curves if name not in scores.columns]:
+        raise InputError(
+            f"there is no score named {some_of(unknown)}, only {some_of(scores.columns)}; "
+            "correct --curve (survival.curves)"
+        )
+    left_out = _left_out(scores, outcome)
+    scores = scores[~scores.index.isin(left_out["patient"])]
+    sample = _sample(outcome, scores.index, folds)
+    effects = associate(scores, sample)
+    if outcome.kind is Kind.BINARY or scores.empty:
+        return Analysis(outcome, sample, left_out, effects, (), ())
+    tested = effects.tested["name"].tolist()
+    drawn = [name for name in settings.curves if name in tested] if settings.curves else tested[:CURVES_BY_DEFAULT]
+    curves = tuple(curves_by_score(scores[name], sample, settings.curve_groups) for name in drawn)
+    cohort_curves = () if curves else (fit_curve("All", sample.time, sample.event),)
+    return Analysis(outcome, sample, left_out, effects, curves, cohort_curves)
+
+
+def _left_out(scores: pd.DataFrame, outcome: Outcome) -> pd.DataFrame:
+    known = outcome.event.index
+    scored = known.isin(scores.index[np.isfinite(scores).any(axis=1)])
+    reasons = {
+        "not in the clinical table": scores.index[~scores.index.isin(known)],
+        NO_SCORES: known[~scored],
+        "outcome is missing": known[scored & outcome.event.isna()],
+        "time is missing": known[scored & outcome.time.isna()],
+        "time is negative": known[scored & (outcome.time < 0)],
+    }
+    for name, column in (*outcome.covariates.items(), *outcome.strata.items()):
+        reasons[f"'{name}' is missing"] = known[scored & column.isna()]
+    rows = [(patient, reason) for reason, patients in reasons.items() for patient in patients]
+    return pd.DataFrame(rows, columns=["patient", "reason"])
+
+
+def _sample(outcome: Outcome, patients: pd.Index, folds: pd.Series | None) -> Sample:
+    together = np.zeros(len(patients), int)
+    strata = outcome.strata.loc[patients]
+    return Sample(
+        outcome.kind,
+        outcome.time[patients].to_numpy(float),
+        outcome.event[patients].to_numpy(bool),
+        _coefficients(outcome.covariates.loc[patients]),
+        group=together if strata.empty else strata.groupby(list(strata.columns)).ngroup().to_numpy(),
+        fold=together if folds is None else pd.factorize(folds.reindex(patients), use_na_sentinel=False)[0],
+    )
+
+
+def _coefficients(covariates: pd.DataFrame) -> pd.DataFrame:
+    """Numbers as they are, and each category against the most common one."""
+    columns: dict[str, pd.Series | float] = {}
+    for name, column in covariates.items():
+        if column.nunique() < 2:
+            columns[str(name)] = 0.0  # kept, so that the clinical model names it as constant
+        elif pd.api.types.is_float_dtype(column):
+            columns[f"{name}, per unit"] = column
+        else:
+            reference = column.mode()[0]
+            for level in sorted(set(column) - {reference}):
+                columns[f"{name}: {level} against {reference}"] = (column == level).astype(float)
+    return pd.DataFrame(columns, index=covariates.index)
