@@ -52,8 +52,10 @@ def weights_of(network: torch.nn.Module) -> dict[str, torch.Tensor]:
 
 
 def set_weights(network: torch.nn.Module, weights: dict[str, torch.Tensor], source: Path) -> None:
-    for name, tensor in weights_of(network).items():
-        found = tuple(weights[name].shape) if name in weights else "missing"
+    """Give a network, which may be on the meta device, every one of its tensors."""
+    expected = weights_of(network)
+    for name, tensor in expected.items():
+        found = tuple(weights[name].shape) if isinstance(weights.get(name), torch.Tensor) else "missing"
         if found != tuple(tensor.shape):
             raise InputError(
                 f"{source} does not fit the network described beside it ({name} is {found}, not "
@@ -61,7 +63,9 @@ def set_weights(network: torch.nn.Module, weights: dict[str, torch.Tensor], sour
             )
         if not weights[name].isfinite().all():
             raise InputError(f"{source} holds weights that are not numbers ({name}); train or copy it again")
-    network.load_state_dict(weights, strict=False)
+    if any(tensor.is_meta for tensor in expected.values()):
+        network.to_empty(device="cpu")
+    network.load_state_dict({name: weights[name] for name in expected}, strict=False)
 
 
 def read_tensors(path: Path) -> dict[str, torch.Tensor]:

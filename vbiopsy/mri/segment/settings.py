@@ -6,6 +6,8 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from vbiopsy.core.settings import Settings
 
+Channel = Literal["pre", "post", "post1", "post2", "last", "sub"]
+
 
 class SegmenterTraining(Settings):
     steps: PositiveInt = 2000
@@ -25,8 +27,10 @@ class SegmentationSettings(Settings):
     """`bundled`, `ftv` (needs a `box`), or a folder: a trained segmenter, a MONAI bundle or nnU-Net results."""
     satellite_mm: NonNegativeFloat = 10.0
     """Lesions within this distance of the largest join the mask; the others are only reported."""
-    channels: tuple[Literal["pre", "post", "post1", "post2", "last", "sub"], ...] | None = None
+    channels: tuple[Channel, ...] | None = None
     """What a MONAI bundle or nnU-Net takes as each input channel; by default, read from its channel names."""
+    nnunet_mirroring: bool = False
+    """Average an nnU-Net over mirror images, as its own program does by default; up to 8 times slower."""
     ftv_enhancement_percent: PositiveFloat = 70.0
     """Functional tumor volume: the least early enhancement."""
     ftv_neighbors: int = Field(default=4, ge=0, le=26)
