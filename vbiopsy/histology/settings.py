@@ -1,7 +1,27 @@
 """Settings for slides and bags."""
 
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field, NonNegativeFloat
+
 from vbiopsy.core.settings import Settings
+from vbiopsy.core.space import FeatureSpace
 
 
 class HistologySettings(Settings):
-    pass
+    whole_slides: bool = False
+    """Let all the tissue of a slide with no annotation file count as tumor."""
+    roi_labels: tuple[str, ...] = ()
+    """The annotation classes that are tumor; empty for the usual words, such as Tumor and Malignant."""
+    max_gray_fraction: float = Field(0.6, ge=0, le=1)
+    """A tile with a larger share of gray pixels is background."""
+    min_sharpness: NonNegativeFloat = 0
+    """A tile whose Laplacian has a lower variance is blurred; 0 keeps all, as the published models did."""
+    foreign_space: Literal["pack"] | FeatureSpace | None = None
+    """The feature space of other tools' bags that do not record it: `pack`, or the space written out."""
+    extractor_weights: Path | None = None
+    """A local file with the extractor's weights, instead of the Hugging Face hub."""
+
+    def stated_space(self, pack_space: FeatureSpace | None) -> FeatureSpace | None:
+        return self.foreign_space if self.foreign_space != "pack" else pack_space

@@ -16,4 +16,16 @@ class HistologySource:
     @property
     def paths(self) -> tuple[Path, ...]:
         """Every file or folder that the result depends on."""
-        return (self.path, self.roi) if self.roi else (self.path,)
+        return *with_companions(self.path), *([self.roi] if self.roi else [])
+
+
+def with_companions(path: Path) -> tuple[Path, ...]:
+    """A file and those that are read along with it, whether or not they exist."""
+    match path.suffix.lower():
+        case ".mrxs":
+            return path, path.with_suffix("")
+        case ".pt":
+            return path, path.with_name("bags_config.json"), *map(path.with_suffix, (".index.npz", ".index.npy"))
+        case ".vms" | ".vmu" | ".dcm":
+            return (path.parent,)
+    return (path,)

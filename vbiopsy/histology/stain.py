@@ -1,13 +1,63 @@
-"""Stain normalization of one tile. Stored spaces name a method only, so the targets here must never change."""
+"""Stain normalization of one tile. A stored space names only the method, so the targets here must never change."""
 
 from typing import Literal
 
 import numpy as np
+from skimage.color import lab2xyz, rgb2lab, xyz2rgb
 
 from vbiopsy.histology.tiles import Pixels
 
+# The reference stains in common use with Macenko's method: hematoxylin and eosin as columns, in optical density.
+MACENKO_STAINS = np.array([[0.5626, 0.2159], [0.7201, 0.8012], [0.4062, 0.5581]])
+MACENKO_CONCENTRATIONS = np.array([1.9705, 1.0308])
+MACENKO_LIGHT = 240
+MACENKO_MIN_DENSITY = 0.15
+# Typical of H&E tissue, in CIELAB.
+REINHARD_MEAN = np.array([65.0, 22.0, -14.0])
+REINHARD_STD = np.array([15.0, 8.0, 6.0])
+GLASS_LIGHTNESS = 92
+MIN_TISSUE_FRACTION = 0.02
+
 
 def normalize_stain(tile: Pixels, method: Literal["none", "reinhard", "macenko"]) -> Pixels:
-    if method != "none":
-        raise NotImplementedError(method)
-    return np.asarray(tile)
+    """The tile in the target's colors. One with too little tissue to measure its stain is returned as it is."""
+    if method == "none":
+        return tile
+    return _reinhard(tile) if method == "reinhard" else _macenko(tile)
+
+
+def _reinhard(tile: Pixels) -> Pixels:
+    """Reinhard et al. 2001, on tissue alone: otherwise the share of glass would tint the tile."""
+    lab = rgb2lab(tile.astype(np.float32) / 255)
+    tissue = lab[..., 0] < GLASS_LIGHTNESS
+    if tissue.mean() < MIN_TISSUE_FRACTION:
+        return tile
+    colors = lab[tissue].astype(np.float64)
+    matched = (colors - colors.mean(0)) / np.maximum(colors.std(0), 1) * REINHARD_STD + REINHARD_MEAN
+    # Beyond this yellow, a color has no XYZ value.
+    matched[:, 2] = np.minimum(matched[:, 2], 1.7 * matched[:, 0].clip(0))
+    matched[:, 0] = matched[:, 0].clip(0, 100)
+    normalized = tile.copy()
+    normalized[tissue] = np.rint(xyz2rgb(lab2xyz(matched)) * 255)
+    return normalized
+
+
+def _macenko(tile: Pixels) -> Pixels:
+    """Macenko et al. 2009: the stains are the extreme directions in the plane that the optical densities span."""
+    density = -np.log((tile.reshape(-1, 3) + np.float32(1)) / MACENKO_LIGHT)
+    stained = density[(density >= MACENKO_MIN_DENSITY).all(axis=1)]
+    if len(stained) < max(3, MIN_TISSUE_FRACTION * len(density)):
+        return tile
+    plane = np.linalg.eigh(np.cov(stained.T))[1][:, :0:-1]
+    plane[:, 0] *= np.sign(stained.mean(0) @ plane[:, 0])  # Keeps the angles clear of the jump at 180°.
+    along, across = (stained @ plane).T
+    extremes = np.percentile(np.arctan2(across, along), [1, 99])
+    stains = plane @ np.array([np.cos(extremes), np.sin(extremes)])
+    if stains[0, 0] < stains[0, 1]:  # Hematoxylin absorbs more red.
+        stains = stains[:, ::-1]
+    concentrations = density @ np.linalg.pinv(stains).T
+    strongest = np.percentile(concentrations, 99, axis=0)
+    if np.ptp(extremes) < 1e-3 or strongest.min() <= 0:
+        return tile
+    density = (concentrations * MACENKO_CONCENTRATIONS / strongest) @ MACENKO_STAINS.T
+    return (MACENKO_LIGHT * np.exp(-density.clip(-1))).clip(0, 255).astype(np.uint8).reshape(tile.shape)

@@ -13,6 +13,7 @@ from vbiopsy.core.files import atomic_file
 Pixels = NDArray[np.uint8]
 
 MAX_IMAGE_PIXELS = 8192**2
+MAX_TILE_PX = 2048
 SYNTHETIC_NOTICE = "Synthetic image drawn by a generative model. It shows no real tissue and is not for diagnosis."
 _EIGHT_BIT_COLOR = ("RGB", "RGBA", "RGBX", "P", "CMYK", "YCbCr")
 
@@ -36,18 +37,23 @@ def open_image(path: Path) -> Image.Image:
 
 
 def read_tile(path: Path, tile_px: int | None = None) -> Pixels:
-    """The image as it is stored or, given `tile_px`, resized to that side."""
+    """The image as it is stored or, given `tile_px`, as one whole tile of that side."""
     with open_image(path) as image:
-        if tile_px and image.width != image.height:
-            raise InputError(
-                f"{path} is {image.width}×{image.height} px, so it is not one tile; "
-                "give its µm per pixel (mpp), and it is cut into tiles"
-            )
+        if tile_px:
+            require_one_tile(path, image)
         try:
             tile = np.array(on_background(image))
         except (OSError, ValueError, SyntaxError) as error:
             raise InputError(f"{path} is damaged ({error}); copy or export it again") from error
     return resize_tile(tile, tile_px) if tile_px else tile
+
+
+def require_one_tile(path: Path, image: Image.Image) -> None:
+    if image.width != image.height or image.width > MAX_TILE_PX:
+        raise InputError(
+            f"{path} is {image.width}×{image.height} px, and a tile is a square of at most {MAX_TILE_PX}; "
+            "give its µm per pixel (the `mpp` column, or --mpp), and it is cut into tiles"
+        )
 
 
 def on_background(image: Image.Image) -> Image.Image:

@@ -15,6 +15,7 @@ from vbiopsy.histology.extractors.networks import TIMM, Network, load_network
 from vbiopsy.histology.stain import normalize_stain
 from vbiopsy.histology.tiles import Pixels, resize_tile
 
+MAX_READERS = 8
 BATCH_PIXELS = {"cpu": 16 * 224**2, "cuda": 128 * 224**2}
 
 
@@ -38,6 +39,12 @@ class Extractor(nn.Module):
     def batch_size(self) -> int:
         return max(1, BATCH_PIXELS.get(self.mean.device.type, BATCH_PIXELS["cpu"]) // self.space.input_px**2)
 
+    @property
+    def readers(self) -> int:
+        """How many threads it takes to keep this extractor supplied with tiles."""
+        threads = torch.get_num_threads()
+        return min(MAX_READERS, max(1, threads // 2) if self.mean.is_cpu else max(2, threads))
+
     def forward(self, images: Tensor) -> Tensor:
         """[n, 3, h, w] in [-1, 1], whole tiles or their central `space.window_px`, to [n, d]. Nothing is clamped."""
         space, (height, width) = self.space, images.shape[-2:]
@@ -60,15 +67,19 @@ class Extractor(nn.Module):
             raise InputError(f"tiles must be square, as uint8 [n, h, w, 3]; got {tiles.dtype} {list(tiles.shape)}")
         features = np.empty((len(tiles), self.space.feature_dim), np.float32)
         for start in range(0, len(tiles), self.batch_size):
-            batch = np.stack([self._prepare(tile, normalize) for tile in tiles[start : start + self.batch_size]])
-            with torch.no_grad():
+            batch = np.stack(
+                [self.window(tile, normalize=normalize) for tile in tiles[start : start + self.batch_size]]
+            )
+            # By default, cuDNN rounds float32 convolutions to 10 bits.
+            with torch.no_grad(), torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
                 images = torch.from_numpy(batch).to(self.mean.device).permute(0, 3, 1, 2)
                 features[start : start + len(batch)] = (
                     self(images.to(self.mean.dtype) / 127.5 - 1).float().cpu().numpy()
                 )
         return features
 
-    def _prepare(self, tile: Pixels, normalize: bool) -> Pixels:
+    def window(self, tile: Pixels, *, normalize: bool = True) -> Pixels:
+        """The part of a square tile that the network sees, ready for it."""
         if len(tile) not in (self.space.tile_px, self.space.window_px):
             tile = resize_tile(tile, self.space.tile_px)
         if normalize:

@@ -1,0 +1,31 @@
+"""`vbiopsy embed`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from vbiopsy.cli import options
+from vbiopsy.cli.present import finish
+
+
+def embed(
+    input: Annotated[Path, Argument(metavar="INPUT", help="A slide, a tile, a folder of either, or a cohort table.")],
+    out: options.Out,
+    pack: options.Pack = None,
+    roi: Annotated[
+        Path | None,
+        Option(
+            metavar="PATH", help="Annotation file, or a folder of them named as the slides are.", show_default="none"
+        ),
+    ] = None,
+    mpp: Annotated[float | None, Option(help="µm per pixel, overriding the headers.")] = None,
+    config: options.ConfigFile = None,
+    device: options.Device = None,
+    workers: Annotated[int | None, Option(help="Bags made at once.", show_default="1, on all cores")] = None,
+) -> None:
+    """Turn slides or tiles into bags of features, with a thumbnail of each slide's kept tiles."""
+    from vbiopsy.workflows.embed import embed
+
+    result = embed(input, out=out, pack=pack, roi=roi, mpp=mpp, config=config, device=device, workers=workers)
+    finish(result)

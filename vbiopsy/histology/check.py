@@ -1,0 +1,82 @@
+"""What would fail for a patient's histology, from headers and annotation files alone."""
+
+from vbiopsy.core.errors import InputError
+from vbiopsy.core.space import FeatureSpace
+from vbiopsy.histology.bags import read_bag_header
+from vbiopsy.histology.grid import plan_grid
+from vbiopsy.histology.plan import (
+    Item,
+    Plan,
+    describe_resizing,
+    describe_skipped,
+    plan_source,
+    require_annotated,
+    require_positions,
+    require_tumor_bag,
+)
+from vbiopsy.histology.region import read_region
+from vbiopsy.histology.settings import HistologySettings
+from vbiopsy.histology.slide import Slide, UnusableSlide
+from vbiopsy.histology.source import HistologySource
+from vbiopsy.histology.tiles import open_image, require_one_tile
+
+
+def check_histology(
+    source: HistologySource, space: FeatureSpace | None, settings: HistologySettings
+) -> tuple[str, ...]:
+    """Notes on what was found, or the InputError of `embed_patient`. With no space, tiling is not checked."""
+    plan = plan_source(source, settings)
+    require_annotated(plan, settings)
+    if plan.kind == "bag":
+        notes = [_check_bag(item, plan.mpp, space, settings) for item in plan.items]
+    elif plan.kind == "slide":
+        notes = _check_slides(plan, space, settings)
+    else:
+        notes = [_check_images(plan, space, settings)]
+    return *notes, *plan.notes
+
+
+def _check_slides(plan: Plan, space: FeatureSpace | None, settings: HistologySettings) -> list[str]:
+    notes, left_out = [], []
+    for item in plan.items:
+        try:
+            notes.append(_check_slide(item, plan.mpp, space, settings))
+        except UnusableSlide as error:
+            left_out.append(str(error))
+    if not notes:
+        raise UnusableSlide(" | ".join(left_out))
+    return [*(f"left out: {why}" for why in left_out), *notes]
+
+
+def _check_slide(item: Item, mpp: float | None, space: FeatureSpace | None, settings: HistologySettings) -> str:
+    with Slide(item.path, mpp) as slide:
+        region = read_region(item.annotation, settings.roi_labels, slide.bounds[:2]) if item.annotation else None
+        tiles = f", up to {len(plan_grid(slide, space, region).corners)} tiles" if space else ""
+    return f"{item.path.name}: {slide.mpp:.4g} µm per pixel, {region or 'whole slide'}{tiles}"
+
+
+def _check_images(plan: Plan, space: FeatureSpace | None, settings: HistologySettings) -> str:
+    problems, sizes = [], set()
+    for item in plan.items:
+        try:
+            if plan.mpp:
+                _check_slide(item, plan.mpp, space, settings)
+            else:
+                with open_image(item.path) as image:
+                    require_one_tile(item.path, image)
+                    sizes.add(image.width)
+        except InputError as error:
+            problems.append(str(error))
+    usable = len(plan.items) - len(problems)
+    return f"{usable} images{describe_skipped(problems, usable)}{describe_resizing(sizes, space) if space else ''}"
+
+
+def _check_bag(item: Item, mpp: float | None, space: FeatureSpace | None, settings: HistologySettings) -> str:
+    if space is None and settings.foreign_space == "pack":
+        return f"{item.path.name}: not checked without the pack"
+    header = read_bag_header(item.path, settings.stated_space(space), expected=space, mpp=mpp)
+    require_tumor_bag(item, header.origins, settings)
+    require_positions(item, header.origins, header.has_centers)
+    if item.annotation:
+        read_region(item.annotation, settings.roi_labels)
+    return f"{item.path.name}: a bag of {sum(origin.n_tiles for origin in header.origins)} tiles"

@@ -1,0 +1,151 @@
+"""Slides and tile files to bags. Threads read ahead of the extractor, and only a few batches are ever in memory."""
+
+from __future__ import annotations
+
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from openslide import OpenSlideError
+
+from vbiopsy.core.errors import InputError
+from vbiopsy.histology.bags import Bag, Origin
+from vbiopsy.histology.filters import gray_fraction, sharpness
+from vbiopsy.histology.grid import Grid, plan_grid
+from vbiopsy.histology.region import Region
+from vbiopsy.histology.settings import HistologySettings
+from vbiopsy.histology.slide import Slide, UnusableSlide
+from vbiopsy.histology.thumbnail import draw_thumbnail
+from vbiopsy.histology.tiles import Pixels, write_tile
+
+if TYPE_CHECKING:
+    from vbiopsy.histology.extractors import Extractor
+
+Item = TypeVar("Item")
+
+BATCHES_AHEAD = 4
+BACKGROUND, BLURRED, UNREADABLE = "background", "blurred", "unreadable"
+
+
+@dataclass(frozen=True)
+class Embedded:
+    """Of the items that were read: the features of those kept, their indices, and why the others were not."""
+
+    features: NDArray[np.float32]
+    kept: list[int]
+    rejected: Counter[str]
+
+
+def embed_stream(items: Iterable[Item], read: Callable[[Item], Pixels | str], extractor: Extractor) -> Embedded:
+    """`read` gives the extractor's window of an item, or the reason to reject it."""
+    features = [np.empty((0, extractor.space.feature_dim), np.float32)]
+    kept, batch, rejected = [], [], Counter[str]()
+    with ThreadPoolExecutor(extractor.readers) as pool:
+        for index, result in enumerate(_ahead(pool, read, items, BATCHES_AHEAD * extractor.batch_size)):
+            if isinstance(result, str):
+                rejected[result] += 1
+                continue
+            kept.append(index)
+            batch.append(result)
+            if len(batch) == extractor.batch_size:
+                features.append(extractor.embed(np.stack(batch), normalize=False))
+                batch = []
+    if batch:
+        features.append(extractor.embed(np.stack(batch), normalize=False))
+    return Embedded(np.concatenate(features), kept, rejected)
+
+
+def _ahead(
+    pool: ThreadPoolExecutor, read: Callable[[Item], Pixels | str], items: Iterable[Item], depth: int
+) -> Iterator[Pixels | str]:
+    # Executor.map would read the whole slide ahead.
+    pending: deque[Future[Pixels | str]] = deque()
+    for item in items:
+        pending.append(pool.submit(read, item))
+        if len(pending) > depth:
+            yield pending.popleft().result()
+    while pending:
+        yield pending.popleft().result()
+
+
+def embed_slide(
+    slide: Slide,
+    region: Region | None,
+    extractor: Extractor,
+    settings: HistologySettings,
+    thumbnail: Path | None = None,
+) -> tuple[Bag, str]:
+    """The bag, and a line with the counts of tiles. The thumbnail is written even if no tile is kept."""
+    grid = plan_grid(slide, extractor.space, region)
+    read = partial(_read_window, slide, grid.side_px, extractor, settings)
+    embedded = embed_stream(grid.corners, read, extractor)
+    counts = _counts(embedded, grid)
+    scale = f"{slide.mpp:.4g} µm per pixel ({'as given' if slide.mpp_overridden else 'from the header'})"
+    if thumbnail:
+        caption = f"{counts}; tiles of {extractor.space.tile_um:g} µm".replace(
+            "µm", "micrometers"
+        )  # The font has no µ.
+        write_tile(thumbnail, draw_thumbnail(slide, grid.corners[embedded.kept], grid.side_px, region, caption), False)
+    if len(embedded.kept) < embedded.rejected[UNREADABLE]:
+        raise UnusableSlide(f"{slide.path.name} is mostly unreadable ({counts}); copy or scan it again")
+    if not embedded.kept:
+        raise UnusableSlide(
+            f"{slide.path.name} gives no tiles ({counts}); look at the slide, "
+            "and at the settings histology.max_gray_fraction and histology.min_sharpness"
+        )
+    origin = Origin(
+        name=slide.path.stem,
+        n_tiles=len(embedded.kept),
+        region="annotation" if region else "whole slide",
+        side_px=grid.side_px,
+        mpp=slide.mpp,
+        mpp_overridden=slide.mpp_overridden,
+        bounds_corner=slide.bounds[:2],
+    )
+    bag = checked_bag(slide.path, embedded.features, extractor, grid.centers[embedded.kept], (origin,))
+    return bag, f"{counts}; {region or 'whole slide'}; {scale}"
+
+
+def checked_bag(
+    path: Path,
+    features: NDArray[np.float32],
+    extractor: Extractor,
+    centers: NDArray | None,
+    origins: tuple[Origin, ...],
+) -> Bag:
+    try:
+        return Bag(features, extractor.space, centers, origins)
+    except InputError as error:
+        raise InputError(f"{path.name}: {error}; check the extractor's weights") from error
+
+
+def _counts(embedded: Embedded, grid: Grid) -> str:
+    rejected = {"outside the annotation": grid.n_outside, **dict(sorted(embedded.rejected.items()))}
+    return ", ".join([f"{len(embedded.kept)} tiles kept", *(f"{n} {why}" for why, n in rejected.items() if n)])
+
+
+def _read_window(
+    slide: Slide, side: int, extractor: Extractor, settings: HistologySettings, corner: NDArray[np.int64]
+) -> Pixels | str:
+    space, (left, top) = extractor.space, corner.tolist()
+    coarse = max(0, sum(downsample < side for downsample in slide.downsamples) - 1)
+    coarse_side = int(side / slide.downsamples[coarse])
+    # The extractor may see only a fifth of the tile, and decoding is most of the cost. Stain is measured on all of it.
+    read_px = space.window_px if space.stain == "none" else space.tile_px
+    scale = side / space.tile_px
+    inset, extent = (space.tile_px - read_px) // 2 * scale, read_px * scale
+    try:
+        if gray_fraction(slide.read_level(left, top, coarse, (coarse_side, coarse_side))) > settings.max_gray_fraction:
+            return BACKGROUND
+        image = slide.read(left + inset, top + inset, extent, extent, (read_px, read_px))
+    except OpenSlideError:
+        return UNREADABLE
+    if settings.min_sharpness and sharpness(image) < settings.min_sharpness:
+        return BLURRED
+    return extractor.window(np.asarray(image))

@@ -1,0 +1,101 @@
+"""What a path holds (slides, bags or tiles), and which annotation file belongs to which."""
+
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from openslide import OpenSlide
+
+from vbiopsy.core.errors import InputError, some_of
+
+Kind = Literal["slide", "bag", "tile"]
+
+SLIDE_SUFFIXES = (".svs", ".ndpi", ".mrxs", ".scn", ".bif", ".vms", ".vmu", ".svslide", ".czi", ".avs")
+TIFF_SUFFIXES = (".tif", ".tiff")
+TILE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".webp")
+BAG_SUFFIXES = (".h5", ".hdf5", ".pt")
+ANNOTATION_SUFFIXES = (".geojson", ".json", ".xml", ".csv")
+
+
+@dataclass(frozen=True)
+class HistologyFiles:
+    kind: Kind
+    root: Path
+    files: tuple[Path, ...]
+    notes: tuple[str, ...] = ()
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Each file's stem or, where two would be alike, its whole path below the root."""
+        uses = Counter(file.stem.casefold() for file in self.files)
+        return tuple(
+            file.stem if uses[file.stem.casefold()] == 1 else file.relative_to(self.root).as_posix()
+            for file in self.files
+        )
+
+
+def find_histology(path: Path, skip: Path | None = None) -> HistologyFiles:
+    """A file, or a folder's files at any depth but for those in `skip`: its slides, else its bags, else its tiles."""
+    if path.is_file():
+        return HistologyFiles(_kind_of_named_file(path), path.parent, (path,))
+    if not path.is_dir():
+        raise InputError(f"{path} does not exist; check the path")
+    kinds = {file: kind for file in _visible_files(path, skip) if (kind := _kind(file))}
+    if "slide" in kinds.values():  # A TIFF that OpenSlide does not know is then a damaged slide, to be reported.
+        kinds |= {file: "slide" for file in kinds if file.suffix.lower() in TIFF_SUFFIXES}
+    for kind in "slide", "bag", "tile":
+        if files := tuple(file for file in kinds if kinds[file] == kind):
+            others = [file.name for file in kinds if kinds[file] != kind]
+            notes = (f"not used, since the folder holds {kind}s: {some_of(others, 3)}",) if others else ()
+            return HistologyFiles(kinds[files[0]], path, files, notes)
+    raise InputError(f"{path} holds no slides (such as .svs), tiles (such as .png) or bags (.h5, .pt); check the path")
+
+
+def find_annotation(roi: Path, slide: Path) -> Path | None:
+    """`roi` itself, or the file in that folder that is named as the slide is. None if the folder has no such file."""
+    if roi.is_file():
+        return roi
+    if not roi.is_dir():
+        raise InputError(f"the annotation {roi} does not exist; check the path")
+    found = [
+        file
+        for file in _visible_files(roi)
+        if file.suffix.lower() in ANNOTATION_SUFFIXES
+        and file.stem.casefold() in (slide.stem.casefold(), slide.name.casefold())
+    ]
+    found = [file for file in found if file.parent == slide.parent] or found
+    if len(found) > 1:
+        raise InputError(f"{slide.name} has several annotation files ({some_of(found)}); keep one")
+    return found[0] if found else None
+
+
+def _visible_files(folder: Path, skip: Path | None = None) -> list[Path]:
+    files = []
+    for entry in sorted(folder.iterdir()):
+        if entry.name.startswith(".") or entry.name == "__MACOSX":
+            continue
+        if not entry.is_dir():
+            files.append(entry)
+        elif entry.resolve() not in (skip and skip.resolve(), folder.resolve(), *folder.resolve().parents):
+            files += _visible_files(entry, skip)
+    return files
+
+
+def _kind(file: Path) -> Kind | None:
+    suffix = file.suffix.lower()
+    if suffix in SLIDE_SUFFIXES or (suffix in TIFF_SUFFIXES and OpenSlide.detect_format(file)):
+        return "slide"
+    if suffix in TILE_SUFFIXES + TIFF_SUFFIXES:
+        return "tile"
+    return "bag" if suffix in BAG_SUFFIXES else None
+
+
+def _kind_of_named_file(file: Path) -> Kind:
+    if file.name.lower().endswith((".csv", ".csv.gz")):
+        return "bag"
+    if kind := _kind(file):
+        return kind
+    if OpenSlide.detect_format(file):
+        return "slide"
+    raise InputError(f"{file} is no slide (such as .svs), tile (such as .png) or bag (.h5, .pt, .csv); check the path")

@@ -1,0 +1,169 @@
+"""Everything that a histology source holds, embedded: one part for each slide or bag, or one for all its tiles."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from openslide import OpenSlideError
+
+from vbiopsy.core.errors import InputError
+from vbiopsy.core.files import file_stem
+from vbiopsy.core.space import FeatureSpace
+from vbiopsy.histology.bags import Bag, Origin, join_bags, read_bag
+from vbiopsy.histology.embedding import checked_bag, embed_slide, embed_stream
+from vbiopsy.histology.plan import Item, Plan, describe_resizing, describe_skipped, plan_source, require_positions
+from vbiopsy.histology.region import read_region
+from vbiopsy.histology.settings import HistologySettings
+from vbiopsy.histology.slide import Slide, UnusableSlide
+from vbiopsy.histology.source import HistologySource
+from vbiopsy.histology.tiles import Pixels, open_image, read_tile
+
+if TYPE_CHECKING:
+    from vbiopsy.histology.extractors import Extractor
+
+
+@dataclass(frozen=True)
+class Part:
+    name: str
+    bag: Bag
+    note: str
+    tile: Callable[[int], Pixels] | None = None
+    """Reads the real tile of one row of the bag, at `tile_px`. A stored bag has no pixels."""
+
+
+@dataclass(frozen=True)
+class Parts:
+    parts: tuple[Part, ...]
+    left_out: tuple[str, ...]
+    """Why each slide that is not among the parts could not be used."""
+    notes: tuple[str, ...]
+
+    def __iter__(self) -> Iterator[Part]:
+        return iter(self.parts)
+
+    @property
+    def bag(self) -> Bag:
+        return join_bags([part.bag for part in self.parts])
+
+
+def embed_source(
+    source: HistologySource, space: FeatureSpace, get_extractor: Callable[[], Extractor], settings: HistologySettings
+) -> Parts:
+    """A slide with no annotation is used whole. `get_extractor` is not called for bags."""
+    return embed_plan(plan_source(source, settings), space, get_extractor, settings)
+
+
+def embed_plan(
+    plan: Plan,
+    space: FeatureSpace,
+    get_extractor: Callable[[], Extractor],
+    settings: HistologySettings,
+    thumbnails: Path | None = None,
+) -> Parts:
+    if plan.kind == "bag":
+        return _gather([_stored_part(item, plan.mpp, space, settings) for item in plan.items], [], plan)
+    extractor = get_extractor()
+    space.require_same(extractor.space, ours="the pack", theirs="the extractor")
+    if plan.kind == "tile":
+        return _gather(
+            [_fields_part(plan, extractor, settings) if plan.mpp else _tiles_part(plan, extractor)], [], plan
+        )
+    parts, left_out = [], []
+    for item in plan.items:
+        thumbnail = thumbnails / f"{file_stem(item.name)}.png" if thumbnails else None
+        try:
+            parts.append(_slide_part(item, plan.mpp, extractor, settings, thumbnail))
+        except UnusableSlide as error:
+            left_out.append(str(error))
+    if not parts:
+        raise UnusableSlide(" | ".join(left_out))
+    return _gather(parts, left_out, plan)
+
+
+def _gather(parts: list[Part], left_out: list[str], plan: Plan) -> Parts:
+    named = len(parts) + len(left_out) > 1
+    notes = [f"{part.name}: {part.note}" if named else part.note for part in parts]
+    return Parts(tuple(parts), tuple(left_out), (*(f"left out: {why}" for why in left_out), *notes, *plan.notes))
+
+
+def _slide_part(
+    item: Item, mpp: float | None, extractor: Extractor, settings: HistologySettings, thumbnail: Path | None = None
+) -> Part:
+    with Slide(item.path, mpp) as slide:
+        region = read_region(item.annotation, settings.roi_labels, slide.bounds[:2]) if item.annotation else None
+        bag, note = embed_slide(slide, region, extractor, settings, thumbnail)
+    bag = replace(bag, origins=(bag.origins[0].model_copy(update={"name": item.name}),))
+    return Part(item.name, bag, note, partial(_slide_tile, item.path, bag))
+
+
+def _slide_tile(path: Path, bag: Bag, row: int) -> Pixels:
+    origin, size = bag.origins[0], bag.space.tile_px
+    assert bag.centers_px is not None
+    assert origin.side_px
+    left, top = bag.centers_px[row] - origin.side_px / 2
+    with Slide(path, origin.mpp) as slide:
+        try:
+            return np.array(slide.read(left, top, origin.side_px, origin.side_px, (size, size)))
+        except OpenSlideError as error:
+            raise UnusableSlide(f"{path.name} is damaged at x {left:.0f}, y {top:.0f}; copy it again") from error
+
+
+def _tiles_part(plan: Plan, extractor: Extractor) -> Part:
+    """Each image is one tile, whatever its pixel size."""
+    space, sizes = extractor.space, set()
+
+    def read(item: Item) -> Pixels | str:
+        try:
+            with open_image(item.path) as image:
+                tile = read_tile(item.path, space.tile_px)
+        except InputError as error:
+            return str(error)
+        sizes.add(image.width)
+        return extractor.window(tile)
+
+    embedded = embed_stream(plan.items, read, extractor)
+    kept = [plan.items[index] for index in embedded.kept]
+    note = f"{len(kept)} tiles" + describe_skipped(list(embedded.rejected), len(kept)) + describe_resizing(sizes, space)
+    origins = tuple(Origin(name=item.name, n_tiles=1, region="tiles") for item in kept)
+    bag = checked_bag(Path(plan.name), embedded.features, extractor, None, origins)
+    return Part(plan.name, bag, note, lambda row: read_tile(kept[row].path, space.tile_px))
+
+
+def _fields_part(plan: Plan, extractor: Extractor, settings: HistologySettings) -> Part:
+    """Each image has a known scale, and is cut into tiles as a slide is."""
+    parts, problems = [], []
+    for item in plan.items:
+        try:
+            parts.append(_slide_part(item, plan.mpp, extractor, settings))
+        except UnusableSlide as error:
+            problems.append(str(error))
+    skipped = describe_skipped(problems, len(parts))
+    bag = join_bags([part.bag for part in parts])
+    bag = replace(bag, origins=tuple(origin.model_copy(update={"region": "tiles"}) for origin in bag.origins))
+    readers = [partial(part.tile, row) for part in parts if part.tile for row in range(len(part.bag.features))]
+    note = f"{len(readers)} tiles cut from {len(parts)} images at {plan.mpp:g} µm per pixel (as given){skipped}"
+    return Part(plan.name, bag, note, lambda row: readers[row]())
+
+
+def _stored_part(item: Item, mpp: float | None, space: FeatureSpace, settings: HistologySettings) -> Part:
+    bag = read_bag(item.path, settings.stated_space(space), expected=space, mpp=mpp)
+    if not item.annotation:
+        unknown = any(origin.region == "unknown" for origin in bag.origins)
+        caveat = ", which does not say whether they are all tumor" if unknown else ""
+        return Part(item.name, bag, f"{len(bag.features)} tiles from a bag{caveat}")
+    require_positions(item, bag.origins, bag.centers_px is not None)
+    assert bag.centers_px is not None
+    origin = bag.origins[0]
+    region = read_region(item.annotation, settings.roi_labels, origin.bounds_corner or (0, 0))
+    if not (inside := region.holds(bag.centers_px)).any():
+        raise InputError(f"no tile of {item.path.name} is in the annotation ({region}); check that it is this slide's")
+    within = origin.model_copy(update={"n_tiles": int(inside.sum()), "region": "annotation"})
+    note = f"{within.n_tiles} of a bag's {len(inside)} tiles; {region}"
+    if origin.bounds_corner is None and item.annotation.suffix.lower().endswith("json"):
+        note += "; the slide is taken to have no bounds, which MRXS and SCN files do have"
+    return Part(item.name, Bag(bag.features[inside], bag.space, bag.centers_px[inside], (within,)), note)

@@ -1,0 +1,120 @@
+"""The files of a histology source, each with its annotation, and the rule for what may serve as a training target."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from vbiopsy.core.errors import InputError, some_of
+from vbiopsy.core.space import FeatureSpace
+from vbiopsy.histology.bags import Origin
+from vbiopsy.histology.inputs import HistologyFiles, Kind, find_annotation, find_histology
+from vbiopsy.histology.settings import HistologySettings
+from vbiopsy.histology.source import HistologySource, with_companions
+
+_OR_WHOLE = "or set histology.whole_slides to count all tissue as tumor"
+
+
+@dataclass(frozen=True)
+class Item:
+    name: str
+    path: Path
+    annotation: Path | None = None
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What goes into one bag."""
+
+    name: str
+    kind: Kind
+    items: tuple[Item, ...]
+    mpp: float | None = None
+    notes: tuple[str, ...] = ()
+
+    @property
+    def paths(self) -> tuple[Path, ...]:
+        """Every file or folder that the bag depends on."""
+        slides = (path for item in self.items for path in with_companions(item.path))
+        return *slides, *(item.annotation for item in self.items if item.annotation)
+
+
+def plan_source(source: HistologySource, settings: HistologySettings) -> Plan:
+    name = source.path.stem if source.path.is_file() else source.path.resolve().name
+    return plan_files(name, find_histology(source.path), source.roi, source.mpp, settings)
+
+
+def plan_files(
+    name: str, found: HistologyFiles, roi: Path | None, mpp: float | None, settings: HistologySettings
+) -> Plan:
+    if mpp is not None and not mpp > 0:
+        raise InputError(f"mpp is {mpp:g}; give the µm per pixel, such as 0.25 or 0.5")
+    kind = found.kind
+    if roi and kind == "tile":
+        if mpp is None:
+            raise InputError(f"{roi.name} cannot be applied to tiles; leave roi empty, or give the images' mpp")
+        kind = "slide"
+    require_one_annotation_each(found, roi)
+    items = []
+    for file_name, file in zip(found.names, found.files, strict=True):
+        annotation = find_annotation(roi, file) if roi else None
+        if roi and not annotation and not settings.whole_slides:
+            raise InputError(f"{roi} has no annotation named {file.stem} (.geojson, .xml or .csv); add it, {_OR_WHOLE}")
+        items.append(Item(file_name, file, annotation))
+    return Plan(name, kind, tuple(items), mpp, found.notes)
+
+
+def require_one_annotation_each(found: HistologyFiles, roi: Path | None) -> None:
+    if roi and roi.is_file() and len(found.files) > 1:
+        raise InputError(
+            f"{roi.name} is one annotation file for {len(found.files)} {found.kind}s; "
+            "give as roi a folder of annotation files that are named as they are"
+        )
+
+
+def require_annotated(plan: Plan, settings: HistologySettings) -> None:
+    bare = [item.path.name for item in plan.items if not item.annotation]
+    if plan.kind == "slide" and bare and not settings.whole_slides:
+        raise InputError(
+            f"there is no tumor annotation for {some_of(bare)}; "
+            f"give the file (for several slides, their folder) in the `roi` column, {_OR_WHOLE}"
+        )
+
+
+def require_tumor_bag(item: Item, origins: tuple[Origin, ...], settings: HistologySettings) -> None:
+    """A bag is held to the same rule as the slide that it came from, as far as it tells."""
+    if item.annotation is None and any(each.region == "whole slide" for each in origins) and not settings.whole_slides:
+        raise InputError(
+            f"{item.path.name} was made from a whole slide; give the tumor's annotation in `roi`, {_OR_WHOLE}"
+        )
+    slides = {origin.name: None for origin in origins if origin.region == "unknown"}
+    if len(slides) > 1 and item.path.suffix.lower() not in (".h5", ".hdf5"):
+        raise InputError(
+            f"{item.path.name} holds {len(slides)} slides ({some_of(slides, 2)}), which may not all be this patient's; "
+            "give a file with one slide, or use the table with `vbiopsy crossval`"
+        )
+
+
+def require_positions(item: Item, origins: tuple[Origin, ...], has_centers: bool) -> None:
+    if item.annotation and (not has_centers or len(origins) > 1):
+        raise InputError(
+            f"{item.annotation.name} cannot be applied to {item.path.name}, which has no positions on one slide; "
+            "leave roi empty, give the slide itself, or for STAMP's bags give the slide's mpp"
+        )
+
+
+def describe_skipped(problems: list[str], n_used: int) -> str:
+    """A few bad images are counted and passed over; when they are the majority, the rest stand for too little."""
+    if len(problems) > n_used:
+        total = len(problems) + n_used
+        raise InputError(
+            f"{len(problems)} of {total} images cannot be used: {problems[0]}" if total > 1 else problems[0]
+        )
+    return f", {len(problems)} skipped ({problems[0]})" if problems else ""
+
+
+def describe_resizing(sizes: set[int], space: FeatureSpace) -> str:
+    if not (others := sorted(sizes - {space.tile_px})):
+        return ""
+    return (
+        f"; those of {some_of(others, 3)} px are resized to {space.tile_px} and taken to be "
+        f"{space.tile_um:g} µm wide (if they are not, give their mpp)"
+    )
