@@ -2,5 +2,9 @@ from . import radiomics as radiomics
 from .core.errors import InputError as InputError
 from .core.space import FeatureSpace as FeatureSpace
 from .workflows.config import Config as Config
+from .workflows.demo import demo as demo
 from .workflows.embed import embed as embed
+from .workflows.run import run as run
+from .workflows.segment import extract_radiomics as extract_radiomics
+from .workflows.segment import segment as segment
 from .workflows.survival import survival as survival

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from vbiopsy.cli import embed, survival
+from vbiopsy.cli import cohorts, embed, survival
 from vbiopsy.core.errors import InputError
 
 app = typer.Typer(
@@ -20,6 +20,10 @@ app = typer.Typer(
 )
 train = typer.Typer(help="Train a segmenter, a generator or scorers.", no_args_is_help=True)
 
+app.command()(cohorts.demo)
+app.command()(cohorts.run)
+app.command()(cohorts.segment)
+app.command()(cohorts.radiomics)
 app.command()(embed.embed)
 app.command()(survival.survival)
 app.add_typer(train, name="train")

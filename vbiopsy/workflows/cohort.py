@@ -15,7 +15,7 @@ from vbiopsy.mri.source import StudySource
 from vbiopsy.workflows.status import Status
 
 FILE_COLUMNS = ("pre", "dce", "mask", "box", "histology", "roi")
-COLUMNS = ("patient", *FILE_COLUMNS, "side", "label", "series", "times", "mpp", "site", "time", "event")
+COLUMNS = ("patient", *FILE_COLUMNS, "side", "label", "series", "times", "mpp", "site", "time", "event", "simulated")
 # Words in a column's name that suggest which column was meant.
 _HINTS = {"mask": "mask|seg", "box": "box", "histology": "hist|slide|wsi|bag", "roi": "roi|annot"}
 _PHASE = re.compile(r"post0*(\d*)")
@@ -38,6 +38,18 @@ class Cohort:
     patients: tuple[Patient, ...]
     table: pd.DataFrame
     """Every column as text, indexed by patient, with the known columns under their documented names."""
+
+    @property
+    def names(self) -> list[str]:
+        return [patient.name for patient in self.patients]
+
+    @property
+    def notices(self) -> list[str]:
+        """What a report on this cohort must say first. A `simulated` column of yes or no tells."""
+        marks = self.table["simulated"].str.lower() if "simulated" in self.table else pd.Series()
+        count = int(marks.isin(["yes", "true", "1"]).sum())
+        who = "All the patients" if count == len(self.table) else f"{count} of the {len(self.table)} patients"
+        return [f"{who} here are simulated, as is any link between their MRI, histology and outcome."] if count else []
 
     @property
     def usable(self) -> list[Patient]:

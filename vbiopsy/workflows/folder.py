@@ -121,6 +121,11 @@ class ResultsFolder:
     def keep(self, name: str) -> None:
         """Count an earlier output as part of this run, without writing it again."""
         self._kept.add(name)
+        self._outputs[name] = Output(command=self.command, digest=self._outputs[name].digest)
+
+    def disown(self, name: str) -> None:
+        """Treat an earlier output as the user's own file from now on."""
+        self._outputs.pop(name, None)
 
     def seal(self) -> None:
         """Record the digests of what has been written so far."""

@@ -3,18 +3,22 @@
 import hashlib
 import json
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import TypeVar
 
+from pydantic import TypeAdapter
 from pydantic_core import to_jsonable_python
 
 from vbiopsy.core.files import atomic_folder
 from vbiopsy.workflows.folder import ResultsFolder
 
 PACKAGE = Path(__file__).parent.parent
+
+Record = TypeVar("Record")
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,33 @@ class Entry:
             yield temporary
         for outdated in set(self.path.parent.iterdir()) - {self.path}:
             shutil.rmtree(outdated, ignore_errors=True)
+
+
+def keys_of(entries: Mapping[str, Entry]) -> list[tuple[str, str]]:
+    """What a stage depends on when it takes these patients' entries, in this order."""
+    return [(name, entry.key) for name, entry in entries.items()]
+
+
+def reuse_or_make(
+    folder: ResultsFolder, stage: str, depends_on: Sequence[object], make: Callable[[], Record], kind: type[Record]
+) -> Record:
+    """Run a stage of the whole cohort, unless it has run on the same inputs and all that it wrote is intact."""
+    entry, adapter = Entry.of(folder, "cohort", stage, depends_on), TypeAdapter(kind)
+    if entry.done:
+        outputs = json.loads((entry.path / "outputs.json").read_bytes())
+        if all(folder.intact_digest(name) == digest for name, digest in outputs.items()):
+            for name in outputs:
+                folder.keep(name)
+            return adapter.validate_json((entry.path / "record.json").read_bytes())
+
+    earlier = len(folder.claimed)
+    record = make()
+    folder.seal()
+    with entry.writing() as stored:
+        outputs = {name: folder.intact_digest(name) for name in folder.claimed[earlier:]}
+        (stored / "outputs.json").write_text(json.dumps(outputs), encoding="utf-8")
+        (stored / "record.json").write_bytes(adapter.dump_json(record))
+    return record
 
 
 def fingerprint(*parts: object) -> str:

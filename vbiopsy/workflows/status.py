@@ -1,6 +1,6 @@
 """What became of each patient."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import astuple, dataclass
 from typing import Literal
 
@@ -18,6 +18,13 @@ class Status:
 
     def __str__(self) -> str:
         return f"patient {self.patient}: {self.message}"
+
+
+def cohort_statuses(
+    patients: Iterable[str], problems: Mapping[str, Status], notes: Mapping[str, Sequence[str]]
+) -> tuple[Status, ...]:
+    """One status a patient. Where there was no problem, the message holds what was chosen or doubted on the way."""
+    return tuple(problems.get(name) or Status(name, message="; ".join(notes.get(name, ()))) for name in patients)
 
 
 def status_table(statuses: Iterable[Status]) -> pd.DataFrame:

@@ -1,0 +1,33 @@
+"""The sentences of the methods paragraph that go from the scan to its radiomics."""
+
+from vbiopsy.mri.segment.settings import SegmentationSettings
+from vbiopsy.mri.settings import MriSettings
+from vbiopsy.radiomics.settings import RadiomicsSettings
+
+_SEGMENTERS = {
+    "bundled": "vbiopsy's bundled MONAI network, which was trained on simulated studies",
+    "ftv": "I-SPY's functional tumor volume within a box",
+}
+
+
+def imaging_methods(
+    mri: MriSettings, segmentation: SegmentationSettings, radiomics: RadiomicsSettings, n_segmented: int
+) -> str:
+    segmenter = _SEGMENTERS.get(segmentation.segmenter, "a network that the study supplied")
+    setting = radiomics.parameters.get("setting", {})
+    bins = f"{setting['binCount']} bins" if setting.get("binCount") else f"bins {setting.get('binWidth', 25)} wide"
+    images = " and ".join(name.lower() for name in radiomics.parameters.get("imageType") or ["Original"])
+    sentences = [
+        f"Tumor masks were segmented for {n_segmented} patients by {segmenter}; any others were supplied."
+        if n_segmented
+        else "All tumor masks were supplied with the cohort.",
+        "Phases were registered rigidly to one another." if mri.motion_correction else "",
+        "One N4 bias field was divided out of all phases." if mri.bias_correction else "",
+        f"Studies were scaled by one factor from pre-contrast tissue and resampled to {mri.spacing_mm:g} mm voxels.",
+        f"The maps were pre-contrast, post-contrast (the phase nearest {mri.post_time_s:g} s after injection, or the "
+        "first where times were unknown), subtraction and percent enhancement.",
+        f"The regions were the tumor, the tumor eroded and dilated by {mri.margin_mm:g} mm, and the rim around it.",
+        f"Radiomic features with pyradiomics' definitions were computed on the {images} images with {bins}, "
+        f"by the {radiomics.engine} engine.",
+    ]
+    return " ".join(filter(None, sentences))

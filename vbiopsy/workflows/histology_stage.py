@@ -1,0 +1,114 @@
+"""Each paired patient's training target: the mean feature vector of the tumor's tiles."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from vbiopsy.core.space import FeatureSpace
+from vbiopsy.histology.source import HistologySource
+from vbiopsy.packs.manifest import read_manifest
+from vbiopsy.workflows.cohort import Cohort
+from vbiopsy.workflows.config import Config
+from vbiopsy.workflows.executors.each import run_each
+from vbiopsy.workflows.executors.outcome import Failure
+from vbiopsy.workflows.folder import ResultsFolder
+from vbiopsy.workflows.resume import Entry, code_digest, file_stamps
+from vbiopsy.workflows.status import Status
+from vbiopsy.workflows.study_types import TILES_SAMPLED
+
+if TYPE_CHECKING:
+    from vbiopsy.histology.extractors import Extractor
+
+MEAN_FILE, SAMPLE_FILE, TILE_FILE, NOTES_FILE = "mean.npy", "sample.npy", "tile.png", "notes.json"
+# An extractor uses every core or the GPU by itself, and the largest take several GB each.
+DEFAULT_WORKERS = 2
+
+
+@dataclass(frozen=True)
+class Targets:
+    entries: dict[str, Entry]
+    failed: dict[str, Status]
+
+    def means(self, patients: Sequence[str]) -> pd.DataFrame:
+        vectors = [np.load(self.entries[patient].path / MEAN_FILE) for patient in patients]
+        return pd.DataFrame(vectors, pd.Index(patients, name="patient"))
+
+    def samples(self, patients: Sequence[str]) -> dict[str, np.ndarray]:
+        return {patient: np.load(self.entries[patient].path / SAMPLE_FILE) for patient in patients}
+
+    def example_tiles(self) -> dict[str, Path]:
+        paths = {patient: entry.path / TILE_FILE for patient, entry in self.entries.items()}
+        return {patient: path for patient, path in paths.items() if path.exists()}
+
+    def notes(self, patient: str) -> list[str]:
+        return json.loads((self.entries[patient].path / NOTES_FILE).read_bytes()) if patient in self.entries else []
+
+
+@dataclass(frozen=True)
+class _Job:
+    patient: str
+    source: HistologySource
+    pack: Path
+    space: FeatureSpace
+    config: Config
+    entry: Entry
+
+
+def embed_targets(cohort: Cohort, folder: ResultsFolder, config: Config, pack: Path) -> Targets:
+    space = read_manifest(pack).space
+    shared = space, config.histology, code_digest("histology")
+    jobs = []
+    for patient in cohort.usable:
+        if source := patient.histology:
+            entry = Entry.of(folder, "histology", patient.name, source, file_stamps(source.paths), shared)
+            jobs.append(_Job(patient.name, source, pack, space, config, entry))
+    pending = [job for job in jobs if not job.entry.done]
+    failed = {
+        job.patient: Status(job.patient, "failed", "histology", outcome.message)
+        for job, outcome in run_each(_embed, pending, config, "Histology", default_most=DEFAULT_WORKERS)
+        if isinstance(outcome, Failure)
+    }
+    return Targets({job.patient: job.entry for job in jobs if job.patient not in failed}, failed)
+
+
+def _embed(job: _Job) -> None:
+    from vbiopsy.histology.patient import embed_patient
+    from vbiopsy.histology.tiles import write_tile
+
+    settings = job.config.histology
+    found = embed_patient(
+        job.source,
+        job.space,
+        lambda: _extractor(job.pack, job.space, job.config.device, settings.extractor_weights),
+        settings,
+    )
+    vectors = found.bag.features
+    sampled = np.random.default_rng(0).permutation(len(vectors))[:TILES_SAMPLED]
+    with job.entry.writing() as folder:
+        np.save(folder / MEAN_FILE, found.mean)
+        np.save(folder / SAMPLE_FILE, vectors[sampled])
+        (folder / NOTES_FILE).write_text(json.dumps(list(found.notes)), encoding="utf-8")
+        if found.example_tile is not None:
+            write_tile(folder / TILE_FILE, found.example_tile, synthetic=_is_drawn(job.source))
+
+
+def _is_drawn(source: HistologySource) -> bool:
+    """Whether the patient's tiles are a generator's, so that the report does not call them real."""
+    from vbiopsy.histology.tiles import is_synthetic
+
+    files = source.path.rglob("*.png") if source.path.is_dir() else [source.path]
+    return any(is_synthetic(file) for file in files if file.suffix == ".png")
+
+
+@lru_cache(maxsize=1)
+def _extractor(pack: Path, space: FeatureSpace, device: str, weights: Path | None) -> "Extractor":
+    """Loaded once a worker. The space is here for a cluster's workers, which may outlive the pack."""
+    from vbiopsy.packs.pack import load_pack
+
+    return load_pack(pack, device, weights).extractor

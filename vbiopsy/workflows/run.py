@@ -1,0 +1,116 @@
+"""`vbiopsy run`: from a cohort table to tiles, scores and a report."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from vbiopsy.core.errors import InputError
+from vbiopsy.core.tables import read_features
+from vbiopsy.packs.digest import pack_digest
+from vbiopsy.workflows.cohort import Cohort, read_cohort
+from vbiopsy.workflows.config import ConfigSource, resolve_config
+from vbiopsy.workflows.folder import ResultsFolder
+from vbiopsy.workflows.histology_stage import embed_targets
+from vbiopsy.workflows.imaging import analyze_images
+from vbiopsy.workflows.plan import Plan, plan_run
+from vbiopsy.workflows.resume import file_stamps, reuse_or_make
+from vbiopsy.workflows.run_report import RunRecord, report_stage
+from vbiopsy.workflows.status import Status, cohort_statuses, write_status
+from vbiopsy.workflows.study_stage import study_stage
+
+MAIN_OUTPUTS = (
+    "status.csv", "config.yaml", "radiomics.csv", "features.csv", "scores.csv", "folds.csv", "agreement.csv",
+    "survival.csv", "summary.json", "model",
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class RunResult(RunRecord):
+    """The tables are read from `folder` when they are asked for."""
+
+    folder: Path
+
+    @property
+    def scores(self) -> pd.DataFrame:
+        return read_features(self.folder / "scores.csv").values
+
+    @property
+    def features(self) -> pd.DataFrame:
+        return read_features(self.folder / "features.csv").values
+
+    @property
+    def agreement(self) -> pd.DataFrame:
+        return pd.read_csv(self.folder / "agreement.csv", dtype={"target": str}, index_col="target")
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        return json.loads((self.folder / "summary.json").read_bytes())
+
+
+def run(
+    cohort: str | Path,
+    *,
+    out: str | Path,
+    pack: str | Path | None = None,
+    model: str | Path | None = None,
+    extrapolate: bool = False,
+    segmenter: str | Path | None = None,
+    config: ConfigSource = None,
+    seed: int | None = None,
+    device: str | None = None,
+    workers: int | None = None,
+) -> RunResult:
+    """Cross-validate the paired patients, fit `out`/model and predict the rest; or apply a saved `model` to all."""
+    settings = resolve_config(
+        config, pack=pack, seed=seed, device=device, workers=workers, segmentation={"segmenter": segmenter}
+    )
+    patients = read_cohort(cohort)
+    plan = plan_run(settings, Path(out), None if model is None else Path(model), extrapolate)
+    with ResultsFolder(out, "run", replaces=["segment", "radiomics"]) as folder:
+        for name in MAIN_OUTPUTS:
+            folder.check(name)
+        _check_before_the_long_work(patients, folder, plan)
+        return RunResult(**vars(_run_stages(patients, folder, plan)), folder=folder.path)
+
+
+def _check_before_the_long_work(cohort: Cohort, folder: ResultsFolder, plan: Plan) -> None:
+    n_paired = sum(patient.histology is not None for patient in cohort.usable)
+
+    def check() -> None:
+        from vbiopsy.workflows.outcomes import check_outcomes
+        from vbiopsy.workflows.study import check_study
+
+        check_study(cohort.table, n_paired, plan.config, plan.load_model())
+        check_outcomes(cohort.table, plan.config.survival)
+        _ = plan.load_pack().extractor  # one download and one error, not one for each worker
+
+    models = pack_digest(plan.pack), file_stamps([plan.model] if plan.model else [])
+    reuse_or_make(folder, "checks", [cohort.table.to_csv(), n_paired, plan.config, models], check, type(None))
+
+
+def _run_stages(cohort: Cohort, folder: ResultsFolder, plan: Plan) -> RunRecord:
+    targets = embed_targets(cohort, folder, plan.config, plan.pack)
+    imaging = analyze_images(
+        cohort, folder, plan.config, radiomics=True, perturbed=targets.entries if plan.perturbs else ()
+    )
+    failed = cohort.refused | targets.failed | imaging.failed
+    try:
+        study = study_stage(cohort, imaging, targets, folder, plan)
+    except InputError as error:
+        raise _stopped(cohort, failed, folder, error) from error
+    return report_stage(cohort, imaging, targets, study, failed, folder, plan)
+
+
+def _stopped(cohort: Cohort, failed: dict[str, Status], folder: ResultsFolder, error: InputError) -> InputError:
+    """The study could not be made, often because too many patients failed: say which, and why."""
+    unfinished = {name: Status(name, "failed", "study", str(error)) for name in cohort.names}
+    write_status(folder, cohort_statuses(cohort.names, unfinished | failed, {}))
+    if not failed:
+        return error
+    return InputError(
+        f"{error}\n{len(failed)} of {len(cohort.patients)} patients had failed, as {folder.path / 'status.csv'} lists; "
+        f"the others' work is kept. The first was {next(iter(failed.values()))}"
+    )

@@ -1,0 +1,125 @@
+"""The last stage of `run`: outcomes, each patient's status, and the page that shows everything."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import pandas as pd
+
+from vbiopsy.core.tables import read_features
+from vbiopsy.mri.preview import MaskPreview
+from vbiopsy.packs.manifest import read_manifest, score_meanings
+from vbiopsy.report.imaging_methods import imaging_methods
+from vbiopsy.report.left_out import left_out_section
+from vbiopsy.report.masks import masks_section
+from vbiopsy.report.page import Html, Section, Text, render_page
+from vbiopsy.report.patients import PatientView, patients_section
+from vbiopsy.workflows.cohort import Cohort
+from vbiopsy.workflows.config import write_config
+from vbiopsy.workflows.folder import ResultsFolder
+from vbiopsy.workflows.histology_stage import Targets
+from vbiopsy.workflows.imaging import Imaging
+from vbiopsy.workflows.plan import Plan
+from vbiopsy.workflows.resume import code_digest, keys_of, reuse_or_make
+from vbiopsy.workflows.status import Status, cohort_statuses, status_table, write_status
+from vbiopsy.workflows.study_stage import StudyRecord
+
+DEMONSTRATION_NOTICE = (
+    "This report was made with a demonstration pack, which has no TCGA signatures. "
+    "Its tiles and scores show how vbiopsy works, and are not fit for a study."
+)
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    headline: str
+    statuses: tuple[Status, ...]
+    failures: tuple[str, ...]
+    """One line for each patient who got no tile or score."""
+
+
+def report_stage(
+    cohort: Cohort,
+    imaging: Imaging,
+    targets: Targets,
+    study: StudyRecord,
+    failed: dict[str, Status],
+    folder: ResultsFolder,
+    plan: Plan,
+) -> RunRecord:
+    def report() -> RunRecord:
+        previews = imaging.previews()
+        notes = {name: [*mask.doubts, *mask.notes, *targets.notes(name)] for name, mask in previews.items()}
+        flagged = {name: Status(name, "out-of-range", "encoder", why) for name, why in study.out_of_range.items()}
+        statuses = cohort_statuses(cohort.names, flagged | failed, notes)
+        sections = _sections(cohort, previews, targets, study, statuses, folder, plan)
+        notices = [DEMONSTRATION_NOTICE] if read_manifest(plan.pack).demonstration else []
+        write_status(folder, statuses)
+        write_config(folder, plan.config)
+        folder.write_text("report.html", render_page("Virtual biopsy", sections, notices + cohort.notices))
+        failures = tuple(str(status) for status in statuses if status.patient not in study.tiles)
+        return RunRecord(study.headline, statuses, failures)
+
+    depends_on = [study.key, keys_of(imaging.masks), failed, cohort.names, cohort.table.to_csv(), plan.config]
+    return reuse_or_make(
+        folder, "report", [*depends_on, code_digest("report", "stats", "workflows")], report, RunRecord
+    )
+
+
+def _sections(
+    cohort: Cohort,
+    previews: Mapping[str, MaskPreview],
+    targets: Targets,
+    study: StudyRecord,
+    statuses: tuple[Status, ...],
+    folder: ResultsFolder,
+    plan: Plan,
+) -> list[Section]:
+    problems = left_out_section(status_table(statuses))
+    masks = [masks_section(previews)] if previews else []
+    if not study.tiles:
+        return [*(_thawed(study.verdict) or [Section("Summary", [Text(study.headline)])]), *problems, *masks]
+
+    from vbiopsy.workflows.outcomes import analyze_outcomes
+
+    scored = bool(score_meanings(plan.pack))
+    scores = read_features(folder.path / "scores.csv").values if scored else pd.DataFrame(index=list(study.tiles))
+    validated = pd.Series(~scores.columns.isin(study.failed_scores), scores.columns)
+    outcomes = analyze_outcomes(scores, cohort.table, pd.Series(study.folds), folder, plan.config.survival, validated)
+    n_segmented = sum(not patient.study.mask and patient.name in study.tiles for patient in cohort.usable)
+    methods = [
+        Text(imaging_methods(plan.config.mri, plan.config.segmentation, plan.config.radiomics, n_segmented)),
+        Html(study.methods),
+        *([Text(outcomes.methods)] if outcomes.methods else []),
+    ]
+    return [
+        *_thawed(study.verdict),
+        patients_section(_views(previews, targets, study, folder), scores, study.failed_scores),
+        *_thawed(study.sections),
+        *outcomes.sections,
+        *problems,
+        *masks,
+        Section("Methods", methods),
+    ]
+
+
+def _views(
+    previews: Mapping[str, MaskPreview], targets: Targets, study: StudyRecord, folder: ResultsFolder
+) -> list[PatientView]:
+    examples = targets.example_tiles()
+    return [
+        PatientView(
+            patient=name,
+            mask=previews[name],
+            own_tile=examples.get(name),
+            virtual=folder.path / tiles.virtual,
+            compatible=[folder.path / path for path in tiles.compatible],
+            within_tumor=[folder.path / path for path in tiles.within_tumor],
+            fold=study.folds[name],
+            out_of_range=name in study.out_of_range,
+        )
+        for name, tiles in study.tiles.items()
+    ]
+
+
+def _thawed(stored: tuple[tuple[str, str], ...]) -> list[Section]:
+    return [Section(title, [Html(markup)]) for title, markup in stored]

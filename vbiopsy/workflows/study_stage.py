@@ -1,0 +1,104 @@
+"""The study as a resumable stage of `run`. An unchanged study is not repeated, and torch is then not even loaded."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from vbiopsy.core.tables import column_key
+from vbiopsy.packs.digest import pack_digest
+from vbiopsy.report.page import Section, frozen
+from vbiopsy.workflows.cohort import Cohort
+from vbiopsy.workflows.folder import ResultsFolder
+from vbiopsy.workflows.histology_stage import Targets
+from vbiopsy.workflows.imaging import Imaging
+from vbiopsy.workflows.plan import Plan
+from vbiopsy.workflows.resume import code_digest, file_stamps, fingerprint, keys_of, reuse_or_make
+from vbiopsy.workflows.study_types import PatientTiles, StudyInputs
+
+if TYPE_CHECKING:
+    from vbiopsy.workflows.study_types import StudyResult
+
+
+@dataclass(frozen=True)
+class StudyRecord:
+    """What the report needs of a study, beside the tables that it wrote. Sections are titles with their markup."""
+
+    key: str = ""
+    headline: str = "No patient got as far as a virtual biopsy."
+    folds: dict[str, str] = field(default_factory=dict)
+    failed_scores: frozenset[str] = frozenset()
+    out_of_range: dict[str, str] = field(default_factory=dict)
+    tiles: dict[str, PatientTiles] = field(default_factory=dict)
+    """Paths are relative to the results folder."""
+    verdict: tuple[tuple[str, str], ...] = ()
+    sections: tuple[tuple[str, str], ...] = ()
+    methods: str = ""
+
+
+def study_stage(cohort: Cohort, imaging: Imaging, targets: Targets, folder: ResultsFolder, plan: Plan) -> StudyRecord:
+    patients = [name for name in imaging.radiomics if name not in targets.failed]
+    paired = [name for name in patients if name in targets.entries]
+    if plan.model and not patients:
+        return StudyRecord()
+    config, table = plan.config, _columns_in_use(cohort.table, plan)
+    key = fingerprint(
+        keys_of({name: imaging.radiomics[name] for name in patients}),
+        keys_of({name: targets.entries[name] for name in paired}),
+        table.to_csv(),
+        (config.seed, config.device, config.encoder, config.validation, plan.extrapolate),
+        (pack_digest(plan.pack), file_stamps([plan.model] if plan.model else [])),
+        code_digest("encoder", "stats", "packs", "gan", "scoring", "report", "workflows"),
+    )
+
+    def study() -> StudyRecord:
+        from vbiopsy.workflows.study import run_study
+
+        inputs = StudyInputs(
+            radiomics=imaging.tables(patients)[0] if patients else pd.DataFrame(),
+            histology=targets.means(paired),
+            cohort=table,
+            perturbed=imaging.tables(paired, perturbed=True) if plan.perturbs and paired else (),
+            tile_samples=targets.samples(paired),
+            extraction=plan.extraction,
+        )
+        result = run_study(inputs, folder, config, plan.load_pack(), plan.load_model(), plan.extrapolate)
+        return _record(key, result, folder.path)
+
+    return reuse_or_make(folder, "study", [key], study, StudyRecord)
+
+
+def _columns_in_use(table: pd.DataFrame, plan: Plan) -> pd.DataFrame:
+    """Only what the validation settings name, so that new follow-up or covariates do not repeat hours of training."""
+    settings = plan.config.validation
+    named = ["site", settings.site_column, settings.size_column, settings.stratify]
+    named += [part for entry in settings.measured for part in (entry, *entry.split("=", 1))]
+    keys = {column_key(name) for name in named if name}
+    return table[[name for name in table.columns if column_key(name) in keys]]
+
+
+def _record(key: str, result: "StudyResult", root: Path) -> StudyRecord:
+    def relative(paths: Sequence[Path]) -> tuple[Path, ...]:
+        return tuple(path.relative_to(root) for path in paths)
+
+    def stored(sections: Sequence[Section]) -> tuple[tuple[str, str], ...]:
+        return tuple((section.title, frozen(section)) for section in sections)
+
+    return StudyRecord(
+        key=key,
+        headline=result.headline,
+        folds=result.folds.astype(str).to_dict(),
+        failed_scores=result.failed_scores,
+        out_of_range=dict(result.out_of_range),
+        tiles={
+            name: PatientTiles(
+                tiles.virtual.relative_to(root), relative(tiles.compatible), relative(tiles.within_tumor)
+            )
+            for name, tiles in result.tiles.items()
+        },
+        verdict=stored([result.verdict]),
+        sections=stored(result.sections),
+        methods=frozen(result.methods),
+    )
