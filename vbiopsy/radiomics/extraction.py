@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import itertools
 import math
 from collections.abc import Mapping
 from pathlib import Path
@@ -35,15 +36,17 @@ def extract_study(
             f"none of the regions ({', '.join(regions)}) is large enough to measure; check the mask, "
             "and minimumROISize and resegmentRange if they are set"
         )
-    names = dict.fromkeys(name for features in measured.values() for name in features)
+    # Every region has the columns of those that could be measured.
+    names = next(iter(measured.values()))
     shape_names = [name for name in names if name.startswith(SHAPE_PREFIX)]
     other_names = [name for name in names if not name.startswith(SHAPE_PREFIX)]
-    columns = [f"{region}_{name}" for region in regions for name in shape_names]
-    columns += [f"{map_name}_{region}_{name}" for map_name in maps for region in regions for name in other_names]
-    row = dict.fromkeys(columns, math.nan)
-    for (map_name, region), features in measured.items():
-        for name, value in features.items():
-            row[f"{region}_{name}" if name.startswith(SHAPE_PREFIX) else f"{map_name}_{region}_{name}"] = value
+    row = {}
+    for region in regions:
+        first: dict[str, float] = next((found for (_, name), found in measured.items() if name == region), {})
+        row |= {f"{region}_{name}": first.get(name, math.nan) for name in shape_names}
+    for map_name, region in itertools.product(maps, regions):
+        found = measured.get((map_name, region), {})
+        row |= {f"{map_name}_{region}_{name}": found.get(name, math.nan) for name in other_names}
     return row
 
 

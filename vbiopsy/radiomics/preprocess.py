@@ -6,9 +6,9 @@ import numpy as np
 import SimpleITK as sitk
 
 from vbiopsy.core.errors import InputError, some_of
-from vbiopsy.radiomics.checks import RegionTooSmall, require_finite
+from vbiopsy.radiomics.checks import RegionTooSmall, naming, require_finite
 from vbiopsy.radiomics.plan import Options
-from vbiopsy.radiomics.region import bounding_box
+from vbiopsy.radiomics.region import bounding_box, require_measurable
 
 MAX_RESAMPLED_VOXELS = 200_000_000
 
@@ -27,35 +27,40 @@ def preprocess(image: sitk.Image, mask: sitk.Image, options: Options) -> tuple[s
         spacing = np.where((wanted == 0) | (thickness == 1), mask.GetSpacing(), wanted)
         if not np.allclose(image.GetSpacing(), spacing):
             return _resample(image, mask, spacing, options)
-        return _crop(image, _inside(_move_onto(image, mask)), options.padDistance)
+        return _crop(image, as_boolean(_move_onto(image, mask)), options.padDistance)
     if options.correctMask and not _same_grid(image, mask, options):
         _require_within(image, mask)
-        inside = _inside(_move_onto(image, mask))
+        inside = as_boolean(_move_onto(image, mask))
     else:
-        inside = region_on(image, mask, options)
+        require_same_grid(image, mask, options)
+        inside = as_boolean(mask)
     return _crop(image, inside, options.padDistance) if options.preCrop else (image, inside)
 
 
-def region_on(image: sitk.Image, mask: sitk.Image, options: Options) -> np.ndarray:
-    """A binary mask that is already on the image's grid, as a boolean array."""
+def as_boolean(mask: sitk.Image) -> np.ndarray:
+    return sitk.GetArrayViewFromImage(mask) != 0
+
+
+def require_same_grid(image: sitk.Image, mask: sitk.Image, options: Options) -> None:
     if not _same_grid(image, mask, options):
         raise InputError(
             f"the mask ({_describe(mask)}) is not on the grid of the image ({_describe(image)}); "
             "check that it was drawn on this image, and set correctMask to resample it"
         )
-    return _inside(mask)
 
 
-def resegment(image: np.ndarray, inside: np.ndarray, bounds: tuple[float, ...], mode: str) -> np.ndarray:
-    """The part of the region whose values lie between two bounds, or above one."""
+def resegment(image: np.ndarray, inside: np.ndarray, options: Options) -> np.ndarray:
+    """The part of the region whose values lie between the two bounds of `resegmentRange`, or above its one."""
+    if options.resegmentRange is None:
+        return inside
     values = image[inside].astype(np.float64)
     require_finite(values)
     offset, unit = {
         "absolute": (0, 1),
         "relative": (0, values.max()),
         "sigma": (values.mean(), values.std()),
-    }[mode]
-    low, high, *_ = [offset + unit * bound for bound in sorted(bounds)] + [np.inf]
+    }[options.resegmentMode]
+    low, high, *_ = [offset + unit * bound for bound in sorted(options.resegmentRange)] + [np.inf]
     kept = np.zeros_like(inside)
     kept[inside] = (values >= low) & (values <= high)
     if not kept.any():
@@ -63,6 +68,8 @@ def resegment(image: np.ndarray, inside: np.ndarray, bounds: tuple[float, ...], 
             f"resegmentRange keeps the values {low:g}..{high:g}, and the region has none of them "
             f"({values.min():g}..{values.max():g}); widen the range"
         )
+    with naming("after resegmentation"):
+        require_measurable(kept, options)
     return kept
 
 
@@ -113,16 +120,12 @@ def _resample(
     chosen = options.interpolator
     interpolator = getattr(sitk, chosen) if isinstance(chosen, str) else chosen
     resampled = sitk.Resample(sitk.Cast(image, sitk.sitkFloat64), grid, sitk.Transform(), interpolator)
-    return resampled, _inside(_move_onto(grid, mask))
+    return resampled, as_boolean(_move_onto(grid, mask))
 
 
 def _crop(image: sitk.Image, inside: np.ndarray, margin: int) -> tuple[sitk.Image, np.ndarray]:
     box = tuple(slice(max(side.start - margin, 0), side.stop + margin) for side in bounding_box(inside))
     return image[box[::-1]], inside[box]
-
-
-def _inside(mask: sitk.Image) -> np.ndarray:
-    return sitk.GetArrayViewFromImage(mask) != 0
 
 
 def _move_onto(image: sitk.Image, mask: sitk.Image) -> sitk.Image:
@@ -131,7 +134,7 @@ def _move_onto(image: sitk.Image, mask: sitk.Image) -> sitk.Image:
 
 def _extent(mask: sitk.Image) -> np.ndarray:
     """The region's lower and upper faces, as continuous x, y, z indices."""
-    return np.array([(side.start, side.stop) for side in bounding_box(_inside(mask))[::-1]]).T - 0.5
+    return np.array([(side.start, side.stop) for side in bounding_box(as_boolean(mask))[::-1]]).T - 0.5
 
 
 def _require_within(image: sitk.Image, mask: sitk.Image) -> None:

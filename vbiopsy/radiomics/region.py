@@ -1,8 +1,9 @@
 """A region's geometry, worked out once for all the images measured in it. Arrays are indexed z, y, x."""
 
 import itertools
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
+from functools import cached_property, reduce
+from typing import Self
 
 import numpy as np
 
@@ -107,3 +108,23 @@ class Region:
         points = np.argwhere(self._bordered)
         line_origins = points - np.outer(points[:, direction.index(1)], direction)
         return len(np.unique(line_origins, axis=0)) < len(points)
+
+
+@dataclass(frozen=True)
+class RegionSet:
+    """Regions within one box of an image, which is then filtered once for all of them."""
+
+    box: Box
+    masks: dict[str, np.ndarray]
+    _layouts: dict[object, dict[str, Region]] = field(default_factory=dict)
+
+    @classmethod
+    def around(cls, masks: dict[str, np.ndarray]) -> Self:
+        box = bounding_box(reduce(np.logical_or, masks.values()))
+        return cls(box, {name: inside[box] for name, inside in masks.items()})
+
+    def laid_out(self, options: Options) -> dict[str, Region]:
+        key = options.axes, options.distances
+        if key not in self._layouts:
+            self._layouts[key] = {name: Region(inside, *key) for name, inside in self.masks.items()}
+        return self._layouts[key]

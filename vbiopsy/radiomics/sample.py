@@ -1,5 +1,6 @@
 """One image within one region, binned once into gray levels for all feature classes."""
 
+import math
 from functools import cached_property
 
 import numpy as np
@@ -12,14 +13,17 @@ from vbiopsy.radiomics.region import Region
 
 class Sample:
     def __init__(self, image: np.ndarray, region: Region, options: Options, voxel_mm3: float) -> None:
-        values = region.values(image)
-        require_finite(values)
         self.region, self.options, self.voxel_mm3 = region, options, voxel_mm3
+        values = region.values(image)
         self.sorted_values = np.sort(values)
-        edges = bin_edges(float(self.sorted_values[0]), float(self.sorted_values[-1]), options)
-        self.grid = np.zeros_like(region.grid)
-        """Gray levels, from 1, on the region's grid; 0 outside the region."""
-        histogram = _place_levels(values, edges, region.voxels, self.grid)
+        low, high = float(self.sorted_values[0]), float(self.sorted_values[-1])
+        if not math.isfinite(high - low):  # NaN sorts last
+            require_finite(values)
+        self.levels = np.empty(len(values), np.uint16)
+        """The gray level, from 1, of each of the region's voxels."""
+        self.grid = np.zeros(len(region.grid), np.uint16)
+        """The same levels on the region's grid; 0 outside the region."""
+        histogram = _place_levels(values, bin_edges(low, high, options), region.voxels, self.levels, self.grid)
         self.histogram = histogram[: np.flatnonzero(histogram)[-1] + 1]
         """Voxels at each level from 1 to the highest that occurs."""
         self.n_levels = len(self.histogram)
@@ -31,7 +35,7 @@ class Sample:
         Those for the direction `region.line_steps[d]` are `linked[starts[d] : starts[d + 1]]`, in rising order.
         """
         linked = np.empty(len(self.region.line_steps) * len(self.region.voxels), np.uint32)
-        return linked, _find_links(self.grid, self.region.voxels, self.region.line_steps, linked)
+        return linked, _find_links(self.grid, self.levels, self.region.voxels, self.region.line_steps, linked)
 
 
 def bin_edges(low: float, high: float, options: Options) -> np.ndarray:
@@ -44,31 +48,38 @@ def bin_edges(low: float, high: float, options: Options) -> np.ndarray:
 
 
 @kernel
-def _place_levels(values: np.ndarray, edges: np.ndarray, voxels: np.ndarray, grid: np.ndarray) -> np.ndarray:
-    """A value on an edge goes up, except on the last edge."""
-    last = max(len(edges) - 2, 0)
-    bins_per_unit = (last + 1) / (edges[-1] - edges[0]) if last else 0.0
-    histogram = np.zeros(last + 1, np.int64)
-    for n, value in enumerate(values):
-        index = max(0, min(int((value - edges[0]) * bins_per_unit), last))
-        while value < edges[index] and index > 0:
-            index -= 1
-        while index < last and value >= edges[index + 1]:
-            index += 1
-        grid[voxels[n]] = index + 1
-        histogram[index] += 1
-    return histogram
+def _place_levels(
+    values: np.ndarray, edges: np.ndarray, voxels: np.ndarray, levels: np.ndarray, grid: np.ndarray
+) -> np.ndarray:
+    """A value on an edge goes up, except on the last edge. Returns the histogram."""
+    lowest, top = edges[0], max(len(edges) - 1, 1)
+    bins_per_unit = top / (edges[-1] - lowest) if edges[-1] > lowest else 0.0
+    for n in range(len(values)):
+        levels[n] = np.int32(max(1.0, min((values[n] - lowest) * bins_per_unit + 1, float(top))))
+    histogram = np.zeros(top + 1, np.int64)
+    for n in range(len(values)):
+        value, level = values[n], levels[n]
+        while value < edges[np.uint16(level - 1)] and level > 1:  # rounding can put the guess off
+            level = np.uint16(level - 1)
+        while level < top and value >= edges[level]:
+            level = np.uint16(level + 1)
+        levels[n] = grid[voxels[n]] = level
+        histogram[level] += 1
+    return histogram[1:]
 
 
 @kernel
-def _find_links(grid: np.ndarray, voxels: np.ndarray, steps: np.ndarray, linked: np.ndarray) -> np.ndarray:
+def _find_links(
+    grid: np.ndarray, levels: np.ndarray, voxels: np.ndarray, steps: np.ndarray, linked: np.ndarray
+) -> np.ndarray:
     starts = np.zeros(len(steps) + 1, np.int64)
     found = np.uint64(0)
     for direction, step in enumerate(steps):
         ahead = grid[step:]
-        for voxel in voxels:
+        for n in range(len(voxels)):
+            voxel = voxels[n]
             # Always write, and move on only after a match: a branch here would be mispredicted too often.
             linked[found] = voxel
-            found += np.uint64(grid[voxel] == ahead[voxel])
+            found += np.uint64(levels[n] == ahead[voxel])
         starts[direction + 1] = found
     return starts

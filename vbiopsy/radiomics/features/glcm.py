@@ -2,13 +2,10 @@
 
 import numpy as np
 
-from vbiopsy.radiomics.features.distributions import entropy, mean_over_directions, variance
+from vbiopsy.radiomics.features.distributions import LOG2, entropy
 from vbiopsy.radiomics.features.mcc import maximal_correlation
 from vbiopsy.radiomics.kernel import kernel
 from vbiopsy.radiomics.sample import Sample
-
-# Most cells hold a small count, and looking up its logarithm is several times faster than computing it.
-_LOG2 = np.log2(np.arange(2048).clip(1))
 
 
 def features(sample: Sample) -> dict[str, float]:
@@ -17,18 +14,18 @@ def features(sample: Sample) -> dict[str, float]:
     px, p_sum, p_diff = (np.zeros((len(steps), len(values))) for values in (i, k_sum, k))  # of i, i + j and |i − j|
     joint_energy, joint_entropy, most_likely, mcc = np.empty((4, len(steps)))
     for d, step in enumerate(steps.tolist()):
-        pairs = _count_pairs(sample.grid, sample.region.voxels, step, n_levels)
+        pairs = _count_pairs(sample.grid, sample.levels, sample.region.voxels, step, n_levels)
         joint_energy[d], joint_entropy[d], most_likely[d] = _summarize(pairs, px[d], p_sum[d], p_diff[d])
         mcc[d] = maximal_correlation(pairs, px[d])
 
-    mean, level_variance, level_entropy = px @ i, variance(px, i), entropy(px)
+    mean, level_variance, level_entropy = px @ i, _variance(px, i), entropy(px)
     cluster = k_sum - 2 * mean[:, None]
     cluster_squared = cluster**2
     tendency, contrast = np.vecdot(p_sum, cluster_squared), p_diff @ k**2
     covariance = (tendency - contrast) / 4
     varies = np.count_nonzero(px, axis=1) > 1
     information = np.maximum(2 * level_entropy - joint_entropy, 0) * varies  # HXY1 = HXY2 = HX + HY
-    return mean_over_directions(
+    return _mean_over_directions(
         {
             "JointAverage": mean,
             "SumSquares": level_variance,
@@ -41,7 +38,7 @@ def features(sample: Sample) -> dict[str, float]:
             "SumEntropy": entropy(p_sum),
             "Contrast": contrast,
             "DifferenceAverage": p_diff @ k,
-            "DifferenceVariance": variance(p_diff, k),
+            "DifferenceVariance": _variance(p_diff, k),
             "DifferenceEntropy": entropy(p_diff),
             "Id": p_diff @ (1 / (1 + k)),
             "Idn": p_diff @ (1 / (1 + k / n_levels)),
@@ -58,13 +55,24 @@ def features(sample: Sample) -> dict[str, float]:
     )
 
 
+def _variance(p: np.ndarray, x: np.ndarray) -> np.ndarray:
+    return np.vecdot(p, (x - (p @ x)[:, None]) ** 2)
+
+
+def _mean_over_directions(features: dict[str, np.ndarray]) -> dict[str, float]:
+    """NaN for a region so scattered that no two of its voxels are neighbors."""
+    table = np.array(list(features.values()))
+    means = table.mean(axis=1) if table.size else np.full(len(table), np.nan)
+    return dict(zip(features, means.tolist(), strict=True))
+
+
 @kernel
-def _count_pairs(grid: np.ndarray, voxels: np.ndarray, step: int, n_levels: int) -> np.ndarray:
+def _count_pairs(grid: np.ndarray, levels: np.ndarray, voxels: np.ndarray, step: int, n_levels: int) -> np.ndarray:
     """`pairs[i - 1, j - 1]`, counted both ways."""
     one_way = np.zeros((n_levels + 1, n_levels + 1), np.int32)  # column 0 takes the neighbors outside the region
     ahead = grid[step:]
-    for voxel in voxels:
-        one_way[np.uint16(grid[voxel]), np.uint16(ahead[voxel])] += 1
+    for n in range(len(voxels)):
+        one_way[levels[n], ahead[voxels[n]]] += 1
     pairs = np.empty((n_levels, n_levels), np.int32)
     for i in range(n_levels):
         for j in range(n_levels):
@@ -89,7 +97,7 @@ def _summarize(pairs: np.ndarray, px: np.ndarray, p_sum: np.ndarray, p_diff: np.
             p_sum[i + j] += with_mirror
             p_diff[i - j] += with_mirror
             squares += with_mirror * count
-            count_logs += with_mirror * (_LOG2[count] if count < len(_LOG2) else np.log2(float(count)))
+            count_logs += with_mirror * (LOG2[count] if count < len(LOG2) else np.log2(float(count)))
             largest = max(largest, count)
     for marginal in (px, p_sum, p_diff):
         for n in range(len(marginal)):

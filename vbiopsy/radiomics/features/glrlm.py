@@ -2,60 +2,56 @@
 
 import numpy as np
 
-from vbiopsy.radiomics.features.distributions import mean_over_directions
-from vbiopsy.radiomics.features.size_matrix import SizeMatrix
+from vbiopsy.radiomics.features.size_matrix import size_statistics
 from vbiopsy.radiomics.kernel import kernel
 from vbiopsy.radiomics.sample import Sample
 
 
 def features(sample: Sample) -> dict[str, float]:
-    runs = _run_matrix(sample)
-    return mean_over_directions(
-        {
-            "ShortRunEmphasis": runs.emphasis(size=-2),
-            "LongRunEmphasis": runs.emphasis(size=2),
-            "LowGrayLevelRunEmphasis": runs.emphasis(level=-2),
-            "HighGrayLevelRunEmphasis": runs.emphasis(level=2),
-            "ShortRunLowGrayLevelEmphasis": runs.emphasis(size=-2, level=-2),
-            "ShortRunHighGrayLevelEmphasis": runs.emphasis(size=-2, level=2),
-            "LongRunLowGrayLevelEmphasis": runs.emphasis(size=2, level=-2),
-            "LongRunHighGrayLevelEmphasis": runs.emphasis(size=2, level=2),
-            "GrayLevelNonUniformity": runs.level_uniformity * runs.total,
-            "GrayLevelNonUniformityNormalized": runs.level_uniformity,
-            "RunLengthNonUniformity": runs.size_uniformity * runs.total,
-            "RunLengthNonUniformityNormalized": runs.size_uniformity,
-            "GrayLevelVariance": runs.level_variance,
-            "RunVariance": runs.size_variance,
-            "RunEntropy": runs.entropy,
-            "RunPercentage": runs.total / len(sample.region.voxels),
-        }
-    )
+    counts = _run_matrix(sample)
+    runs = size_statistics(counts, sizes=np.arange(1, counts.shape[1] + 1))
+    return {
+        "ShortRunEmphasis": runs.small,
+        "LongRunEmphasis": runs.large,
+        "LowGrayLevelRunEmphasis": runs.low,
+        "HighGrayLevelRunEmphasis": runs.high,
+        "ShortRunLowGrayLevelEmphasis": runs.small_low,
+        "ShortRunHighGrayLevelEmphasis": runs.small_high,
+        "LongRunLowGrayLevelEmphasis": runs.large_low,
+        "LongRunHighGrayLevelEmphasis": runs.large_high,
+        "GrayLevelNonUniformity": runs.level_nonuniformity,
+        "GrayLevelNonUniformityNormalized": runs.level_nonuniformity_normalized,
+        "RunLengthNonUniformity": runs.size_nonuniformity,
+        "RunLengthNonUniformityNormalized": runs.size_nonuniformity_normalized,
+        "GrayLevelVariance": runs.level_variance,
+        "RunVariance": runs.size_variance,
+        "RunEntropy": runs.entropy,
+        "RunPercentage": runs.groups / len(sample.region.voxels),
+    }
 
 
-def _run_matrix(sample: Sample) -> SizeMatrix:
+def _run_matrix(sample: Sample) -> np.ndarray:
     steps = sample.region.line_steps
-    places = np.zeros((sample.region.longest_line, len(steps), sample.n_levels), np.int32)
-    longest = _count_places(sample.grid, *sample.links, steps, places)
-    places[0] = sample.histogram - places[1:longest].sum(axis=0)
-    # A run of length j has a voxel in place j and none in place j + 1.
-    counts = places[:longest] - places[1 : longest + 1]
-    return SizeMatrix(np.moveaxis(counts, 0, 2), sizes=np.arange(1, longest + 1))
+    reaching = np.zeros((len(steps), sample.region.longest_line, sample.n_levels), np.int32)
+    longest = _count_reaching(sample.grid, *sample.links, steps, reaching)
+    reaching[:, 0] = sample.histogram - reaching[:, 1:longest].sum(axis=1)
+    return reaching[:, :longest] - reaching[:, 1 : longest + 1]
 
 
 @kernel
-def _count_places(
-    grid: np.ndarray, linked: np.ndarray, starts: np.ndarray, steps: np.ndarray, places: np.ndarray
+def _count_reaching(
+    grid: np.ndarray, linked: np.ndarray, starts: np.ndarray, steps: np.ndarray, reaching: np.ndarray
 ) -> int:
-    """Count in `places[n, direction, level - 1]` the voxels that follow n > 0 others in a run; return the longest."""
-    place = np.zeros(len(grid), np.uint16)
+    """Count in `reaching[direction, j - 1, i - 1]` the runs at least j > 1 long, and return the greatest length."""
+    preceding = np.zeros(len(grid), np.uint16)
     longest = 1
     for direction, step in enumerate(steps):
-        links, place_ahead = linked[starts[direction] : starts[direction + 1]], place[step:]
+        links, preceding_next = linked[starts[direction] : starts[direction + 1]], preceding[step:]
         for voxel in links:
-            n = place[voxel] + 1
-            place_ahead[voxel] = n
-            places[n, direction, grid[voxel] - 1] += 1
+            n = preceding[voxel] + 1
+            preceding_next[voxel] = n
+            reaching[direction, n, grid[voxel] - 1] += 1
             longest = max(longest, n + 1)
         for voxel in links:
-            place_ahead[voxel] = 0
+            preceding_next[voxel] = 0
     return longest

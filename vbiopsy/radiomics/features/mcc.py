@@ -1,72 +1,71 @@
 """The maximal correlation coefficient of a co-occurrence matrix.
 
-It is defined as the root of the second largest eigenvalue of Q(i, j) = Σ p(i, k) p(j, k) / (px(i) px(k)). Q is similar
-to the square of the symmetric matrix p(i, j) / √(px(i) px(j)), so the second largest |eigenvalue| of that is the same.
+It is defined as the root of the second largest eigenvalue of Q(i, j) = Σ p(i, k) p(j, k) / (px(i) px(k)). Q has the
+eigenvalues of A², where A(i, j) = p(i, j) / √(px(i) px(j)) is symmetric. The largest is 1, with eigenvector √px; once
+that is taken out of A, a dozen Lanczos steps find the next, several times faster than LAPACK finds them all.
 """
 
 import numpy as np
 
 from vbiopsy.radiomics.kernel import summing_kernel
 
-_EPSILON = float(np.spacing(1))  # pyradiomics adds it to px(i) px(k), which shows in the rare levels of large regions
-_BISECTIONS = 36
+_EPSILON = float(np.spacing(1))
+_SETTLED = 1e-13
+_GOLDEN_RATIO = (1 + 5**0.5) / 2
+_MAX_LANCZOS_STEPS = 256
 
 
 @summing_kernel
 def maximal_correlation(pairs: np.ndarray, px: np.ndarray) -> float:
-    present = np.flatnonzero(px)
-    size, total = len(present), pairs.sum()
+    size, total = len(px), pairs.sum()
     matrix = np.empty((size, size))
-    for a in range(size):
-        for b in range(size):
-            i, j = present[a], present[b]
-            matrix[a, b] = pairs[i, j] / (total * np.sqrt(px[i] * px[j] + _EPSILON))
-    return _second_largest_magnitude(*_tridiagonalize(matrix))
+    for i in range(size):
+        for j in range(size):
+            # pyradiomics adds this epsilon, which shows in the rare levels of a large region.
+            matrix[i, j] = (pairs[i, j] / total - px[i] * px[j]) / np.sqrt(px[i] * px[j] + _EPSILON)
+    return np.sqrt(_largest_eigenvalue_of_square(matrix))
 
 
 @summing_kernel
-def _tridiagonalize(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Householder reflections, in place. Returns the diagonal, and the square of the entry to the left of it."""
+def _largest_eigenvalue_of_square(matrix: np.ndarray) -> float:
+    """Lanczos: each step adds a row to a tridiagonal matrix, whose largest eigenvalue rises to the answer."""
     size = len(matrix)
-    diagonal, left_squared = np.empty(size), np.zeros(size)
-    u, q = np.empty(size), np.empty(size)
-    for last in range(size - 1, -1, -1):
-        norm_squared = 0.0
-        for j in range(last):
-            u[j] = matrix[last, j]
-            norm_squared += u[j] ** 2
-        diagonal[last], left_squared[last] = matrix[last, last], norm_squared
-        if last < 2 or norm_squared < _EPSILON**2:
-            continue
-        norm = np.copysign(np.sqrt(norm_squared), u[last - 1])
-        scale = 1 / (norm_squared + u[last - 1] * norm)
-        u[last - 1] += norm
-        along_u = 0.0
-        for i in range(last):
-            product = 0.0
-            for j in range(last):
-                product += matrix[i, j] * u[j]
-            q[i] = product * scale
-            along_u += q[i] * u[i]
-        for i in range(last):
-            q[i] -= along_u * scale / 2 * u[i]
-        for i in range(last):
-            ui, qi = u[i], q[i]
-            for j in range(last):
-                matrix[i, j] -= ui * q[j] + qi * u[j]
-    return diagonal, left_squared
+    alpha, beta = np.empty(_MAX_LANCZOS_STEPS), np.empty(_MAX_LANCZOS_STEPS)
+    previous, current, halfway, residual = np.zeros(size), np.zeros(size), np.empty(size), np.empty(size)
+    for n in range(size):
+        residual[n] = (n + 1) ** 2 * _GOLDEN_RATIO % 1  # a fixed start that shares no symmetry with any matrix
+    estimate = 0.0
+    for step in range(_MAX_LANCZOS_STEPS):
+        beta[step] = np.sqrt(np.dot(residual, residual))
+        if beta[step] <= _SETTLED * estimate:
+            break
+        for n in range(size):
+            previous[n], current[n] = current[n], residual[n] / beta[step]
+        np.dot(matrix, current, halfway)
+        np.dot(matrix, halfway, residual)
+        alpha[step] = np.dot(halfway, halfway)
+        for n in range(size):
+            residual[n] -= alpha[step] * current[n] + beta[step] * previous[n]
+        earlier = estimate
+        ceiling = max(earlier, alpha[step]) + (beta[step] if step else 0.0)
+        estimate = _largest_root(alpha[: step + 1], beta, ceiling)
+        if estimate - earlier <= _SETTLED * estimate:
+            break
+    return estimate
 
 
 @summing_kernel
-def _second_largest_magnitude(diagonal: np.ndarray, left_squared: np.ndarray) -> float:
-    """Bisect on x, counting the eigenvalues outside ±x by the signs of Sturm's sequences."""
-    low, high = 0.0, 1.0
-    for _ in range(_BISECTIONS):
-        x = (low + high) / 2
-        outside, upper, lower = 0, 1.0, 1.0
-        for n in range(len(diagonal)):
-            upper = (x - diagonal[n] - left_squared[n] / upper) or _EPSILON
-            lower = (x + diagonal[n] - left_squared[n] / lower) or _EPSILON
-            outside += (upper < 0) + (lower < 0)
-        low, high = (x, high) if outside >= 2 else (low, x)
-    return low
+def _largest_root(alpha: np.ndarray, beta: np.ndarray, ceiling: float) -> float:
+    """Of the tridiagonal matrix's characteristic polynomial, which is the product of the pivots: Newton from above."""
+    x = ceiling
+    while True:
+        pivot, slope, log_derivative = np.inf, 0.0, 0.0
+        for n in range(len(alpha)):
+            ratio = beta[n] / pivot
+            pivot, slope = x - alpha[n] - beta[n] * ratio, 1 + slope * ratio**2
+            if not pivot > 0:
+                return x
+            log_derivative += slope / pivot
+        if 1 / log_derivative <= _EPSILON * x:
+            return x
+        x -= 1 / log_derivative

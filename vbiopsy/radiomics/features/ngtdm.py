@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from vbiopsy.radiomics.kernel import kernel
+from vbiopsy.radiomics.kernel import kernel, summing_kernel
 from vbiopsy.radiomics.sample import Sample
 
 _FLAT_COARSENESS = 1e6
@@ -24,7 +24,7 @@ def features(sample: Sample) -> dict[str, float]:
     }
 
 
-@kernel
+@summing_kernel
 def _sums_over_level_pairs(i: np.ndarray, p: np.ndarray, s: np.ndarray) -> tuple[float, float, float, float]:
     contrast = busyness = complexity = strength = 0.0
     for a in range(len(i)):
@@ -42,13 +42,13 @@ def _sum_differences(
 ) -> np.ndarray:
     """s(i): the sum of |i − mean level of the neighbors| over the voxels of level i that have any."""
     first, last = voxels[0], voxels[-1] + 1
-    around = np.zeros(last - first, np.int32)
+    around = np.zeros(last - first, np.uint32)
     for step in steps:
         ahead, behind = grid[first + step :], grid[first - step :]
         for n in range(len(around)):
-            around[n] += ahead[n] + behind[n]
-    s = np.zeros(n_levels)
-    for n, voxel in enumerate(voxels):
-        if neighbor_counts[n]:
-            s[grid[voxel] - 1] += abs(grid[voxel] - around[voxel - first] / neighbor_counts[n])
-    return s
+            around[n] += np.uint16(ahead[n] + behind[n])
+    s = np.zeros(n_levels + 1)
+    for n in range(len(voxels)):
+        level, count = grid[voxels[n]], neighbor_counts[n]
+        s[level] += abs(np.int64(level) * count - np.int64(around[voxels[n] - first])) / max(count, 1)
+    return s[1:]

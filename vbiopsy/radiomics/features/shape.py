@@ -1,5 +1,6 @@
 """Shape: the region's surface mesh, diameters and principal axes, in mm."""
 
+import itertools
 import math
 
 import numpy as np
@@ -10,14 +11,13 @@ from vbiopsy.radiomics.region import bounding_box
 
 
 def features(inside: np.ndarray, spacing_mm: np.ndarray) -> dict[str, float]:
-    inside = np.pad(inside[bounding_box(inside)], 1)
+    inside = np.ascontiguousarray(np.pad(inside[bounding_box(inside)], 1))
     vertices, triangles, _, _ = marching_cubes(inside, 0.5, method="lorensen")
     a, b, c = (vertices * spacing_mm)[triangles.T]
     normals = np.cross(b - a, c - a)
     area, volume = np.linalg.norm(normals, axis=1).sum() / 2, abs(np.vecdot(a, normals).sum()) / 6
     sphericity = (36 * math.pi * volume**2) ** (1 / 3) / area
-    in_slice, in_column, in_row, in_space = _diameters(vertices, spacing_mm)
-    centers_mm = np.argwhere(inside) * spacing_mm
+    centers_mm = _points(inside) * spacing_mm
     least, minor, major = 4 * np.sqrt(np.linalg.eigvalsh(np.cov(centers_mm.T, bias=True)).clip(0))
     return {
         "MeshVolume": volume,
@@ -28,10 +28,10 @@ def features(inside: np.ndarray, spacing_mm: np.ndarray) -> dict[str, float]:
         "SphericalDisproportion": 1 / sphericity,
         "Compactness1": volume / math.sqrt(math.pi * area**3),
         "Compactness2": sphericity**3,
-        "Maximum3DDiameter": in_space,
-        "Maximum2DDiameterSlice": in_slice,
-        "Maximum2DDiameterColumn": in_column,
-        "Maximum2DDiameterRow": in_row,
+        "Maximum3DDiameter": _diameter(inside, spacing_mm, (0, 1, 2)),
+        "Maximum2DDiameterSlice": _diameter(inside, spacing_mm, (1, 2)),
+        "Maximum2DDiameterColumn": _diameter(inside, spacing_mm, (0, 2)),
+        "Maximum2DDiameterRow": _diameter(inside, spacing_mm, (0, 1)),
         "MajorAxisLength": major,
         "MinorAxisLength": minor,
         "LeastAxisLength": least,
@@ -40,38 +40,37 @@ def features(inside: np.ndarray, spacing_mm: np.ndarray) -> dict[str, float]:
     }
 
 
-def _diameters(vertices: np.ndarray, spacing_mm: np.ndarray) -> list[float]:
-    """The greatest distance between vertices that share their z, their y or their x, and between any two."""
-    lattice = np.rint(2 * vertices).astype(np.int64)  # vertices lie halfway between voxel centers
-    points_mm = lattice * spacing_mm / 2
-    # A vertex that lies between two others cannot end a diameter.
-    z_end, y_end, x_end = (_ends_a_line(lattice, axis) for axis in range(3))
-    candidates = [y_end & x_end, z_end & x_end, z_end & y_end, z_end & y_end & x_end]
-    planes = [*lattice.T, np.zeros(len(lattice), np.int64)]
-    diameters = []
-    for chosen, plane in zip(candidates, planes, strict=True):
-        order = np.argsort(plane[chosen])
-        diameters.append(_widest_in_a_plane(points_mm[chosen][order], plane[chosen][order]))
-    return diameters
+def _diameter(inside: np.ndarray, spacing_mm: np.ndarray, axes: tuple[int, ...]) -> float:
+    """The greatest distance between two mesh vertices that differ only along `axes`."""
+    across = [axis for axis in range(3) if axis not in axes]
+    # A voxel between two others cannot end a diameter, which leaves few to compare.
+    flat, corners = inside.ravel(), inside.flatten()
+    for direction in itertools.product((-1, 0, 1), repeat=len(axes)):
+        if (step := sum(sign * inside.strides[axis] for sign, axis in zip(direction, axes, strict=True))) > 0:
+            corners[step:-step] &= ~(flat[: -2 * step] & flat[2 * step :])
+    points = _points(corners.reshape(inside.shape))
+    plane = points[:, across].sum(axis=1)
+    order = np.argsort(plane)
+    return _widest(points[order].take(axes, axis=1) * spacing_mm.take(axes), plane[order], spacing_mm.take(axes))
 
 
-def _ends_a_line(lattice: np.ndarray, axis: int) -> np.ndarray:
-    along, (u, v) = lattice[:, axis], np.delete(lattice, axis, axis=1).T
-    line = u * (v.max() + 1) + v
-    first, last = np.full(line.max() + 1, along.max()), np.zeros(line.max() + 1, np.int64)
-    np.minimum.at(first, line, along)
-    np.maximum.at(last, line, along)
-    return (along == first[line]) | (along == last[line])
+def _points(inside: np.ndarray) -> np.ndarray:
+    """Like `np.argwhere`, which is several times slower."""
+    return np.transpose(np.unravel_index(np.flatnonzero(inside), inside.shape))
 
 
 @kernel
-def _widest_in_a_plane(points: np.ndarray, plane: np.ndarray) -> float:
-    """The points are sorted by their plane."""
+def _widest(centers_mm: np.ndarray, plane: np.ndarray, spacing_mm: np.ndarray) -> float:
+    """Voxels are sorted by plane. Vertices lie mid-face, so two voxels span one voxel more along a single axis."""
     widest, start = 0.0, 0
-    for a in range(len(points)):
+    for a in range(len(centers_mm)):
         if plane[a] != plane[start]:
             start = a
-        z, y, x = points[a, 0], points[a, 1], points[a, 2]
-        for b in range(start, a):
-            widest = max(widest, (points[b, 0] - z) ** 2 + (points[b, 1] - y) ** 2 + (points[b, 2] - x) ** 2)
+        for b in range(start, a + 1):
+            squared = gain = 0.0
+            for axis, side in enumerate(spacing_mm):
+                apart = abs(centers_mm[a, axis] - centers_mm[b, axis])
+                squared += apart**2
+                gain = max(gain, (apart + side) ** 2 - apart**2)
+            widest = max(widest, squared + gain)
     return math.sqrt(widest)

@@ -1,28 +1,101 @@
-"""The formulas that run lengths, zone sizes and dependences share."""
+"""The formulas that run lengths, zone sizes and dependences share.
+
+Each counts groups of voxels by their gray level i and their size j, and p(i, j) is the share of all groups.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from vbiopsy.radiomics.features.distributions import entropy, variance
+from vbiopsy.radiomics.features.distributions import LOG2
+from vbiopsy.radiomics.kernel import summing_kernel
 
-_POWERS = np.array([0, 2, -2])[:, None]
+
+class SizeStatistics(NamedTuple):
+    groups: float
+    small: float
+    large: float
+    low: float
+    high: float
+    small_low: float
+    small_high: float
+    large_low: float
+    large_high: float
+    level_nonuniformity: float
+    level_nonuniformity_normalized: float
+    size_nonuniformity: float
+    size_nonuniformity_normalized: float
+    level_variance: float
+    size_variance: float
+    entropy: float
 
 
-class SizeMatrix:
-    """`counts[direction, level - 1, column]` groups of voxels have gray level i and size j = `sizes[column]`.
+_N_STATISTICS = len(SizeStatistics._fields)
 
-    Every attribute has one value a direction.
-    """
 
-    def __init__(self, counts: np.ndarray, sizes: np.ndarray) -> None:
-        i, j = np.arange(1.0, counts.shape[1] + 1), sizes.astype(float)
-        self.total = counts.sum(axis=(1, 2))
-        p = counts / self.total[:, None, None]
-        p_level, p_size = p @ np.ones_like(j), np.ones_like(i) @ p
-        self.entropy = entropy(p.reshape(len(p), len(i) * len(j)))
-        self.level_variance, self.size_variance = variance(p_level, i), variance(p_size, j)
-        self.level_uniformity, self.size_uniformity = np.vecdot(p_level, p_level), np.vecdot(p_size, p_size)
-        self._emphases = i**_POWERS @ p @ (j**_POWERS).T
+def size_statistics(counts: np.ndarray, sizes: np.ndarray) -> SizeStatistics:
+    """The mean over directions. `counts[direction, column, i - 1]` groups have the size j = `sizes[column]`."""
+    return SizeStatistics(*_mean_statistics(counts, sizes).tolist())
 
-    def emphasis(self, level: int = 0, size: int = 0) -> np.ndarray:
-        """Σ p(i, j) · i^level · j^size, for powers of -2, 0 and 2."""
-        return self._emphases[:, level // 2, size // 2]
+
+@summing_kernel
+def _mean_statistics(counts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    sums = np.zeros(_N_STATISTICS)
+    for direction in range(len(counts)):
+        for n, value in enumerate(_statistics(counts[direction], sizes)):
+            sums[n] += value
+    return sums / len(counts)
+
+
+@summing_kernel
+def _statistics(counts: np.ndarray, sizes: np.ndarray) -> SizeStatistics:
+    groups = float(counts.sum())
+    p_size, p_level = np.zeros(counts.shape[0]), np.zeros(counts.shape[1])
+    small = large = low = high = small_low = small_high = large_low = large_high = count_logs = 0.0
+    for column in range(len(p_size)):
+        j = float(sizes[column])
+        of_size = low_of_size = high_of_size = 0.0
+        for row in range(len(p_level)):
+            i, p = row + 1.0, counts[column, row] / groups
+            p_level[row] += p
+            of_size += p
+            low_of_size += p / i**2
+            high_of_size += p * i**2
+        for count in counts[column]:
+            count_logs += count * (LOG2[count] if count < len(LOG2) else np.log2(float(count)))
+        p_size[column] = of_size
+        small, large = small + of_size / j**2, large + of_size * j**2
+        low, high = low + low_of_size, high + high_of_size
+        small_low, small_high = small_low + low_of_size / j**2, small_high + high_of_size / j**2
+        large_low, large_high = large_low + low_of_size * j**2, large_high + high_of_size * j**2
+    level_uniformity, level_variance = _uniformity_and_variance(p_level, np.arange(1, len(p_level) + 1))
+    size_uniformity, size_variance = _uniformity_and_variance(p_size, sizes)
+    return SizeStatistics(
+        groups=groups,
+        small=small,
+        large=large,
+        low=low,
+        high=high,
+        small_low=small_low,
+        small_high=small_high,
+        large_low=large_low,
+        large_high=large_high,
+        level_nonuniformity=level_uniformity * groups,
+        level_nonuniformity_normalized=level_uniformity,
+        size_nonuniformity=size_uniformity * groups,
+        size_nonuniformity_normalized=size_uniformity,
+        level_variance=level_variance,
+        size_variance=size_variance,
+        entropy=np.log2(groups) - count_logs / groups,
+    )
+
+
+@summing_kernel
+def _uniformity_and_variance(p: np.ndarray, x: np.ndarray) -> tuple[float, float]:
+    uniformity = mean = variance = 0.0
+    for n in range(len(p)):
+        uniformity += p[n] ** 2
+        mean += p[n] * x[n]
+    for n in range(len(p)):
+        variance += p[n] * (x[n] - mean) ** 2
+    return uniformity, variance
