@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from vbiopsy.cli import cohorts, embed, survival
+from vbiopsy.cli import cohorts, embed, intake, models, scoring, survival, train_segmenter
 from vbiopsy.core.errors import InputError
 
 app = typer.Typer(
@@ -20,12 +20,19 @@ app = typer.Typer(
 )
 train = typer.Typer(help="Train a segmenter, a generator or scorers.", no_args_is_help=True)
 
+app.command()(intake.cohort)
+app.command()(intake.check)
 app.command()(cohorts.demo)
 app.command()(cohorts.run)
 app.command()(cohorts.segment)
 app.command()(cohorts.radiomics)
 app.command()(embed.embed)
 app.command()(survival.survival)
+app.command()(scoring.reconstruct)
+app.command()(scoring.score)
+app.add_typer(models.app, name="models")
+train.command("scorers")(scoring.train_scorers)
+train.command("segmenter")(train_segmenter.train_segmenter)
 app.add_typer(train, name="train")
 
 

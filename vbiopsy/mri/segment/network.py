@@ -39,7 +39,7 @@ class TumorNetwork(torch.nn.Module):
         self.unet = DynUNet(
             3, CHANNELS, 8, [3] * levels, [2] * levels, [2] * (levels - 1), manifest.filters, norm_name="batch"
         )
-        torch.nn.init.constant_(self.get_parameter("unet.output_block.conv.conv.bias"), -5)  # tumor is rare
+        torch.nn.init.constant_(self.get_parameter("unet.output_block.conv.conv.bias"), -7)  # tumor is rare
 
     def forward(self, phases: torch.Tensor) -> torch.Tensor:
         cells = self.unet(channels(phases).contiguous(memory_format=torch.channels_last_3d))

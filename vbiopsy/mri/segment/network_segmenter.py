@@ -7,10 +7,10 @@ from scipy import ndimage
 from vbiopsy.mri.grid import Window, widen
 from vbiopsy.mri.segment.inputs import coarse_phases, resize
 from vbiopsy.mri.segment.network import TumorNetwork
-from vbiopsy.mri.segment.windows import mirrored, window_logits
+from vbiopsy.mri.segment.windows import window_logits
 from vbiopsy.mri.study import Study
 
-FLIPS = ((), (0, 1), (0, 2), (1, 2))
+_FLIPS = ((), (-1, -2), (-1, -3), (-2, -3))
 EDGE_WEIGHT = 0.5
 """How far the subtraction image can overrule the network: between probabilities of 0.5 ± half of this."""
 _NEIGHBORHOOD_MM = 4.0
@@ -28,8 +28,13 @@ class NetworkSegmenter:
     def coarse_probability(self, study: Study) -> np.ndarray:
         manifest = self.network.manifest
         phases = torch.from_numpy(coarse_phases(study, manifest.voxel_mm))
-        logits = window_logits(mirrored(self.network, FLIPS), phases, [manifest.patch_voxels] * 3, self.device)
+        logits = window_logits(self._mirrored, phases, [manifest.patch_voxels] * 3, self.device, overlap=0.25)
         return logits[0].sigmoid().numpy()
+
+    def _mirrored(self, window: torch.Tensor) -> torch.Tensor:
+        """The mean over mirror images. On a CPU, one batch of four takes less time than a batch of one."""
+        answers = self.network(torch.cat([window.flip(axes) for axes in _FLIPS]))
+        return torch.stack([answer.flip(axes) for answer, axes in zip(answers, _FLIPS, strict=True)]).mean(dim=0)[None]
 
 
 def refine(study: Study, coarse: np.ndarray) -> np.ndarray:

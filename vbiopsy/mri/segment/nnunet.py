@@ -15,7 +15,7 @@ from vbiopsy.mri.segment.folders import SegmenterFiles, read_json
 from vbiopsy.mri.segment.nnunet_plans import Plans, Resampling, read_plans
 from vbiopsy.mri.segment.nnunet_weights import as_dynunet
 from vbiopsy.mri.segment.settings import Channel, SegmentationSettings
-from vbiopsy.mri.segment.windows import mirrored, window_logits
+from vbiopsy.mri.segment.windows import window_logits
 from vbiopsy.mri.study import Study
 
 _THICK_SLICE_RATIO = 3
@@ -33,8 +33,9 @@ class NnUNet:
     device: torch.device
 
     def logits(self, batch: torch.Tensor) -> torch.Tensor:
-        """The mean over folds."""
-        return torch.stack([fold(batch) for fold in self.folds]).mean(dim=0)
+        """The mean over folds and mirror images."""
+        answers = [fold(batch.flip(axes)).flip(axes) for fold in self.folds for axes in self.flips]
+        return torch.stack(answers).mean(dim=0)
 
     def detect(self, study: Study, box: np.ndarray | None) -> np.ndarray:
         plans, target = self.plans, np.array(self.plans.spacing)
@@ -55,8 +56,7 @@ class NnUNet:
         found = np.zeros(study.grid.shape, np.float32)
         if looked_at.any():
             focus = _focus(looked_at, shape, np.array(plans.patch_size))
-            predictor = mirrored(self.logits, self.flips)
-            part = window_logits(predictor, torch.from_numpy(volume[:, *focus]), plans.patch_size, self.device)
+            part = window_logits(self.logits, torch.from_numpy(volume[:, *focus]), plans.patch_size, self.device)
             logits = np.zeros((len(part), *shape), np.float32)
             logits[:, *focus] = part.numpy()
             logits = resample(
@@ -145,7 +145,7 @@ def load_nnunet(files: SegmenterFiles, settings: SegmentationSettings, device: t
         folds.append(as_dynunet(plans.architecture, len(channels), len(outputs), weights, path).to(device))
     foreign.require_workable(plans.patch_size, "nnU-Net's patch")
     axes = (checkpoint.get("inference_allowed_mirroring_axes") or ()) if settings.nnunet_mirroring else ()
-    flips = tuple(flip for count in range(len(axes) + 1) for flip in itertools.combinations(axes, count))
+    flips = tuple(flip for count in range(4) for flip in itertools.combinations([2 + axis for axis in axes], count))
     return NnUNet(tuple(folds), plans, channels, foreign.tumor_channel(outputs), exclusive, flips, device)
 
 

@@ -18,6 +18,8 @@ class SegmenterTraining(Settings):
     """AdamW's rate; it falls to zero over the last 40% of the steps."""
     held_out: float = Field(default=0.2, gt=0, lt=1)
     """Share of a cohort's patients that is kept out of training, to measure Dice and HD95."""
+    simulated_held_out: int = Field(default=20, ge=1)
+    """Without a cohort: how many simulated studies to measure on. Every other one is a hard one."""
     start: Literal["bundled", "random"] = "bundled"
     """The weights that training starts from."""
 

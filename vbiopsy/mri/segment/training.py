@@ -17,11 +17,10 @@ from vbiopsy.mri.segment.settings import SegmenterTraining
 
 POOL = 40
 """Studies in memory at once."""
-STEPS_A_STUDY = 5
-"""The oldest study in the pool gives way to the next this often."""
 CHECKPOINT_STEPS = 100
 _WARM_UP_STEPS = 50
 _DECAY_SHARE = 0.4
+_FROZEN_NORM_SHARE = 0.3
 
 
 def train_network(
@@ -30,30 +29,33 @@ def train_network(
     settings: SegmenterTraining,
     checkpoint: Path,
     *,
+    steps_a_study: int,
     seed: int,
     device: torch.device,
 ) -> list[float]:
-    """Train in place on an endless sequence of training volumes, from `checkpoint` if it exists; return each loss."""
-    network.to(device, memory_format=torch.channels_last_3d).train()  # type: ignore[call-overload]
+    """Train in place on an endless sequence of training volumes, from `checkpoint` if it exists; return each loss.
+
+    Patches come from a pool of volumes, whose oldest gives way to the next every `steps_a_study` steps.
+    """
+    network.to(device, memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
     optimizer = torch.optim.AdamW(network.parameters(), betas=(0.9, 0.99), weight_decay=0.02, fused=True)
     losses = _restore(checkpoint, network, optimizer) if checkpoint.exists() else []
     if len(losses) > settings.steps:
         raise InputError(f"{checkpoint} is already at step {len(losses)}; ask for more steps, or use another folder")
-    example_at = lru_cache(2 * POOL)(lambda index: Example.of(volume_at(index)))
+    example_at = lru_cache(POOL)(lambda index: Example.of(volume_at(index)))
     # bfloat16 has float32's range, so unlike float16 it needs no loss scaling.
     mixed = torch.cuda.is_bf16_supported() if device.type == "cuda" else half_precision(device) == torch.bfloat16
-    # The smoothing, about 100 mm³, makes a false lesion cost something in a patch that has no tumor.
-    dice_loss = DiceLoss(sigmoid=True, smooth_nr=12, smooth_dr=12)
 
     for step in track(range(len(losses), settings.steps), "Training the segmenter"):
         rng = np.random.default_rng([seed, step])
-        newest = step // STEPS_A_STUDY + settings.batch_size
+        newest = step // steps_a_study + settings.batch_size
         pool = [example_at(index) for index in range(max(newest - POOL, 0), newest)]
         batch = torch.from_numpy(_batch(pool, settings.batch_size, network.manifest.patch_voxels, rng)).to(device)
+        # Batches are small and unlike one another, so the last steps use the statistics that inference will.
+        network.train(step < (1 - _FROZEN_NORM_SHARE) * settings.steps)
         with torch.autocast(device.type, torch.bfloat16, enabled=mixed):
             logits = network(batch[:, :3])
-        tumor = batch[:, 3:]
-        loss = dice_loss(logits, tumor) + 10 * torch.nn.functional.binary_cross_entropy_with_logits(logits, tumor)
+        loss = _loss(logits, batch[:, 3:])
         if not loss.isfinite():
             raise InputError(f"training diverged at step {step}; lower segmentation.training.learning_rate")
 
@@ -68,6 +70,13 @@ def train_network(
             _save(checkpoint, network, optimizer, losses)
     network.eval()
     return losses
+
+
+def _loss(logits: torch.Tensor, tumor: torch.Tensor) -> torch.Tensor:
+    """Dice, plus cross-entropy relative to the tumor's size: a small lesion that is missed still pulls hard."""
+    dice = DiceLoss(sigmoid=True, smooth_nr=12, smooth_dr=12)(logits, tumor)
+    entropy = torch.nn.functional.binary_cross_entropy_with_logits(logits, tumor, reduction="none")
+    return dice + 0.5 * (entropy.flatten(1).sum(dim=1) / (tumor.flatten(1).sum(dim=1) + 200)).mean()
 
 
 def _batch(pool: list[Example], size: int, side: int, rng: np.random.Generator) -> np.ndarray:

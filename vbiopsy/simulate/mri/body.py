@@ -113,7 +113,7 @@ def _paint_nipples_and_nodes(
             _paint_blob(canvas, center, draws.between(3.5, 8), nipple)
         for center in canvas.pick(axilla & side, draws.count(0, 5)):
             node = Tissue(draws.between(0.9, 1.4), draws.between(0.9, 2.5), draws.between(0.6, 1))
-            _paint_blob(canvas, center, draws.factor(2, 8), node)
+            _paint_blob(canvas, center, draws.factor(2, 10), node)
 
 
 def _paint_benign_findings(canvas: Canvas, draws: Draws, body: Body) -> None:

@@ -98,6 +98,8 @@ def paint_lesion(canvas: Canvas, draws: Draws, body: Body, lesion: Lesion) -> np
 
     core = np.clip((edge_mm / float(radii.min()) - draws.between(0.15, 0.45)) * 5, 0, 1)
     texture = near.field(draws.between(2, 6))
+    if draws.chance(0.4):  # one part enhances more than another
+        texture = 0.7 * (texture + near.field(radius_mm))
     uptake = lesion.early * np.clip(1 + lesion.mottling * texture, 0.2, 2) * (1 - lesion.core_loss * core)
     late_ratio = lesion.late_ratio + 0.3 * lesion.core_loss * core - 0.3 * lesion.mottling * texture
     signal = draws.between(0.7, 1.3) * (1 + draws.between(0.02, 0.12) * near.field(4))
