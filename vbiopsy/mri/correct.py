@@ -7,7 +7,7 @@ import SimpleITK as sitk
 
 from vbiopsy.core.errors import InputError
 from vbiopsy.mri.grid import Grid
-from vbiopsy.mri.intensity import TISSUE_SHARE, tissue_level
+from vbiopsy.mri.intensity import tissue_threshold
 from vbiopsy.mri.phases import phase_name
 from vbiopsy.mri.study import Study
 
@@ -51,7 +51,7 @@ def correct_bias(study: Study) -> Iterator[np.ndarray]:
     n4.SetMaximumNumberOfIterations([30, 30, 30])
     n4.SetNumberOfWorkUnits(1)
     try:
-        n4.Execute(coarse, coarse > TISSUE_SHARE * tissue_level(study))
+        n4.Execute(coarse, coarse > tissue_threshold(study))
     except RuntimeError as error:
         raise InputError(f"no bias field can be fitted; {_OFF.format('bias')}") from error
     field = sitk.Exp(n4.GetLogBiasFieldAsImage(coarse))

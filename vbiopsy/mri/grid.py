@@ -35,16 +35,17 @@ class Grid:
     @classmethod
     def checked(cls, shape: tuple[int, ...], origin: np.ndarray, steps: np.ndarray) -> "Grid":
         """The grid that a header describes, with rounding repaired; refuses what no scanner produces."""
-        size = " × ".join(str(length) for length in shape[::-1])
-        if min(shape) < 1 or math.prod(shape) > MAX_VOXELS:
-            raise InputError(f"it has {size} voxels, and the limit is 1 to {MAX_VOXELS:,}; crop it to the breasts")
         spacing = np.linalg.norm(steps, axis=1)
+        if min(shape) < 1 or math.prod(shape) > MAX_VOXELS:
+            raise InputError(
+                f"it has {_describe(shape, spacing)}, and the limit is {MAX_VOXELS:,} voxels; crop it to the breasts"
+            )
         low, high = SPACING_RANGE_MM
         plausible = (low <= spacing) & (spacing <= high) & (spacing * shape <= MAX_SIDE_MM)
         if not (plausible.all() and np.isfinite(origin).all()):
             raise InputError(
-                f"its geometry is implausible ({size} voxels of {' × '.join(f'{mm:g}' for mm in spacing[::-1])} mm; "
-                f"allowed are {low:g} to {high:g} mm a voxel and {MAX_SIDE_MM:g} mm a side); correct the header"
+                f"its geometry is implausible ({_describe(shape, spacing)}; allowed are {low:g} to {high:g} mm a voxel "
+                f"and {MAX_SIDE_MM:g} mm a side); correct the header"
             )
         axes = steps / spacing[:, None]
         shear = np.abs(axes @ axes.T - np.eye(3)).max()
@@ -60,6 +61,9 @@ class Grid:
     def of(cls, image: sitk.Image) -> "Grid":
         columns = np.reshape(image.GetDirection(), (3, 3)) * image.GetSpacing()
         return cls(image.GetSize()[::-1], np.array(image.GetOrigin()), columns.T[::-1])
+
+    def __str__(self) -> str:
+        return _describe(self.shape, self.spacing)
 
     @property
     def spacing(self) -> np.ndarray:
@@ -177,3 +181,7 @@ def widen(window: Window, by: np.ndarray, shape: tuple[int, ...]) -> Window:
         slice(max(part.start - int(margin), 0), min(part.stop + int(margin), length))
         for part, margin, length in zip(window, np.ceil(by), shape, strict=True)
     )
+
+
+def _describe(shape: tuple[int, ...], spacing: np.ndarray) -> str:
+    return f"{' × '.join(map(str, shape[::-1]))} voxels of {' × '.join(f'{mm:.3g}' for mm in spacing[::-1])} mm"

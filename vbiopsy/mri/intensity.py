@@ -6,27 +6,34 @@ from vbiopsy.core.errors import InputError
 from vbiopsy.mri.phases import phase_name
 from vbiopsy.mri.study import Study
 
-TISSUE_SHARE = 0.25
-"""A voxel is tissue if it is brighter than this share of the mean of tissue."""
+_TISSUE_SHARE = 1 / 3
 _SAMPLES_AN_AXIS = 48
 _MAX_NEGATIVE_SHARE = 0.1
 _MAX_DARKENING_OVER_BRIGHTENING = 3.0
 
 
-def tissue_level(study: Study) -> float:
-    """The mean pre-contrast intensity of tissue. It does not depend on how much air is in view."""
+def tissue_threshold(study: Study) -> float:
+    """The pre-contrast intensity above which a voxel is tissue: a third of the mean weighted by squared intensity.
+
+    The weights make it hardly matter how much air is in view, and unlike Otsu's threshold it never jumps between peaks.
+    """
     values = _sample(study, 0)
     positive = values[values > 0]
-    level = float(np.percentile(positive, 99)) if positive.size else 0.0
-    if not level or np.mean(values < -0.05 * level) > _MAX_NEGATIVE_SHARE:
-        raise InputError(
-            f"the pre-contrast phase is blank or largely negative (values {values.min():g} to {values.max():g}), so "
-            "enhancement cannot be computed; give the scanner's magnitude images, not z-scored ones"
-        )
-    positive = np.minimum(positive, level)
-    for _ in range(20):
-        level = float(positive[positive > TISSUE_SHARE * level].mean())
-    return level
+    if positive.size:
+        positive = np.minimum(positive, np.percentile(positive, 99.9))
+        threshold = _TISSUE_SHARE * float(np.average(positive, weights=positive**2))
+        if np.mean(values < -threshold / 4) <= _MAX_NEGATIVE_SHARE:
+            return threshold
+    raise InputError(
+        f"the pre-contrast phase is blank or largely negative (values {values.min():g} to {values.max():g}), so "
+        "enhancement cannot be computed; give the scanner's magnitude images, not z-scored ones"
+    )
+
+
+def tissue_level(study: Study) -> float:
+    """The mean pre-contrast intensity of tissue."""
+    values = _sample(study, 0)
+    return float(values[values > tissue_threshold(study)].mean())
 
 
 def require_enhancement(study: Study) -> None:

@@ -5,11 +5,13 @@ from collections.abc import Mapping
 from vbiopsy.core.errors import InputError, some_of
 from vbiopsy.mri.words import known_words
 
+EMPTY_MASK = "the mask is empty; draw it again, or empty the cell to have the tumor segmented"
+
 
 def choose_labels(names: Mapping[int, str], label: str | None) -> list[int]:
     """The numbers that a `label` cell asks for, among a mask's numbered labels, which may have names."""
     if not names:
-        raise InputError("the mask is empty; draw it again, or empty the cell to have the tumor segmented")
+        raise InputError(EMPTY_MASK)
     offer = some_of((f"{number} {known_words(name)}".strip() for number, name in sorted(names.items())), 12)
     if label is None:
         if len(names) > 1:
@@ -21,7 +23,10 @@ def choose_labels(names: Mapping[int, str], label: str | None) -> list[int]:
     # A name may itself hold a plus sign.
     chosen = [_named(names, label)] if _named(names, label) else [_named(names, word) for word in label.split("+")]
     if not all(chosen):
-        raise InputError(f"`label` is {label!r}, but the mask's labels are {offer}; correct the cell")
+        raise InputError(
+            f"`label` is {label!r}, but the mask's labels are {offer}; "
+            "correct the cell, or rename the column if it means something else"
+        )
     return sorted({number for numbers in chosen for number in numbers})
 
 

@@ -9,7 +9,7 @@ from vbiopsy.core.errors import InputError
 from vbiopsy.mri.dicom.masks import read_dicom_mask
 from vbiopsy.mri.files import is_image_file, open_image_file
 from vbiopsy.mri.grid import Grid, Orientation, bounds
-from vbiopsy.mri.labels import choose_labels
+from vbiopsy.mri.labels import EMPTY_MASK, choose_labels
 from vbiopsy.mri.nifti import write_nifti
 from vbiopsy.mri.stack import Stack, about
 from vbiopsy.mri.study import Study
@@ -53,7 +53,7 @@ def mask_voxels(mask: sitk.Image, study: Study) -> np.ndarray:
     """A mask in memory as booleans on the study's grid."""
     tumor = sitk.GetArrayViewFromImage(mask) != 0
     if not tumor.any():
-        raise InputError("the mask is empty; draw it again, or empty the cell to have the tumor segmented")
+        raise InputError(EMPTY_MASK)
     if study.grid.matches(Grid.of(mask)):
         return tumor
     return _align(tumor, Grid.of(mask), study.grid, MIN_SHARE_INSIDE).view(bool)
@@ -104,7 +104,7 @@ def _tumor_levels(levels: np.ndarray, label: str | None) -> np.ndarray | list[in
 
 def _align(tumor: np.ndarray, own: Grid, grid: Grid, min_share_inside: float) -> np.ndarray:
     if not tumor.any():
-        raise InputError("the mask is empty; draw it again, or empty the cell to have the tumor segmented")
+        raise InputError(EMPTY_MASK)
     window = bounds(tumor)
     tumor, own = tumor[window], own.crop(window)
     filled = np.flatnonzero(tumor)

@@ -1,10 +1,10 @@
 """From a study and its mask to the maps and regions on which radiomics are computed."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 import SimpleITK as sitk
-from scipy import ndimage
 
 from vbiopsy.core.errors import InputError
 from vbiopsy.mri.grid import Grid, Window, bounds
@@ -23,6 +23,7 @@ MIN_ENHANCEMENT_PERCENT = -15.0
 _WAVELET_VOXELS = 3
 _PERTURBATION_VOXELS = 1
 _DECIMALS = 6
+_MAX_GAP_WEIGHT = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,14 +53,8 @@ def prepare(study: Study, mask: sitk.Image, settings: MriSettings) -> Prepared:
         center = grid.indices(study.grid.points(np.argwhere(drawn)[0])).round().astype(int)
         tumor[tuple(np.clip(center, *np.transpose([(part.start, part.stop - 1) for part in resampler.imaged])))] = True
     regions = regions_around(tumor, grid, resampler.imaged, settings)
-    if (
-        study.gaps is not None
-        and resampler.nearest(study.gaps)[sitk.GetArrayViewFromImage(regions["dilated"]) > 0].any()
-    ):
-        raise InputError(
-            "a phase has no values in or beside the tumor (NaN, or beyond its field of view); "
-            "give phases that all cover the tumor"
-        )
+    if study.gaps is not None:
+        _require_covered(study.gaps, drawn, regions["dilated"], resampler)
     maps = _maps(study, resampler, settings)
     _require_enhancing(maps, tumor)
     return Prepared({name: grid.image(values) for name, values in maps.items()}, regions, resampler.imaged)
@@ -69,14 +64,22 @@ def regions_around(tumor: np.ndarray, grid: Grid, imaged: Window, settings: MriS
     inside = np.zeros_like(tumor)
     inside[imaged] = True
     tumor = tumor & inside
-    eroded, dilated = np.zeros_like(tumor), np.zeros_like(tumor)
-    if tumor.any():
-        radius = settings.margin_mm / settings.spacing_mm + 1e-9
-        window = tuple(slice(part.start - 1, part.stop + 1) for part in bounds(tumor))
-        eroded[window] = ndimage.distance_transform_edt(tumor[window]) > radius
-        dilated = (ndimage.distance_transform_edt(~tumor) <= radius) & inside
+    radius = settings.margin_mm / settings.spacing_mm
+    eroded, dilated = ~_within(radius, ~tumor), _within(radius, tumor) & inside
     regions = {"tumor": tumor, "eroded": eroded, "dilated": dilated, "rim": dilated & ~tumor}
     return {name: grid.image(region.view(np.uint8)) for name, region in regions.items()}
+
+
+def _within(radius: float, mask: np.ndarray) -> np.ndarray:
+    """Dilation by an exact ball: squared distances, one axis at a time, which is far quicker than a distance map."""
+    most = int(radius**2 + 1e-9)
+    squared = ~mask * np.uint16(most + 1)
+    for axis in range(3):
+        before, after = np.moveaxis(squared.copy(), axis, 0), np.moveaxis(squared, axis, 0)
+        for step in range(1, math.isqrt(most) + 1):
+            np.minimum(after[step:], before[:-step] + step**2, out=after[step:])
+            np.minimum(after[:-step], before[step:] + step**2, out=after[:-step])
+    return squared <= most
 
 
 def _maps(study: Study, resampler: Resampler, settings: MriSettings) -> dict[str, np.ndarray]:
@@ -86,6 +89,15 @@ def _maps(study: Study, resampler: Resampler, settings: MriSettings) -> dict[str
     sub = post - pre
     pe = 100 * sub / np.maximum(pre, settings.enhancement_floor * TISSUE_INTENSITY)
     return {"pre": pre, "post": post, "sub": sub, "pe": pe}
+
+
+def _require_covered(gaps: np.ndarray, drawn: np.ndarray, dilated: sitk.Image, resampler: Resampler) -> None:
+    weights = resampler.spline(gaps)[sitk.GetArrayViewFromImage(dilated) > 0]
+    if gaps[drawn].any() or weights.max() > _MAX_GAP_WEIGHT:
+        raise InputError(
+            "a phase has no values in or beside the tumor (NaN, or beyond its field of view); "
+            "give phases that all cover the tumor"
+        )
 
 
 def _require_enhancing(maps: dict[str, np.ndarray], tumor: np.ndarray) -> None:

@@ -92,7 +92,9 @@ def _planes(study: Study, tumor: np.ndarray, window: Window, view_mm: float) -> 
     grays, outlines = [], []
     for axis in range(3):
         others = tuple(other for other in range(3) if other != axis)
-        section = (*[slice(None)] * axis, window[axis].start + int(tumor[window].sum(axis=others).argmax()))
+        areas = tumor[window].sum(axis=others)
+        largest = np.flatnonzero(areas == areas.max())
+        section = (*[slice(None)] * axis, window[axis].start + int(largest[len(largest) // 2]))
         points = np.meshgrid(*(positions[other] for other in others), indexing="ij")
         gray, inside = (
             ndimage.map_coordinates(voxels[section].astype(np.float32), points, order=1, mode="grid-constant")

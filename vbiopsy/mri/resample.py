@@ -33,7 +33,7 @@ class Resampler:
         for part, ratio, length in zip(window, ratios, source.shape, strict=True):
             numbers = np.arange(np.floor(part.start / ratio) - margin, np.ceil(part.stop / ratio) + margin)
             positions.append((numbers + 0.5) * ratio - 0.5)
-            imaged.append(slice(*np.searchsorted(positions[-1], [-0.5, length - 0.5]).tolist()))
+            imaged.append(slice(*np.searchsorted(_nearest_index(positions[-1]), [0, length]).tolist()))
         origin = source.points(np.array([along[0] for along in positions]))
         steps = source.steps / source.spacing[:, None] * spacing_mm
         return cls(Grid(tuple(map(len, positions)), origin, steps), tuple(positions), tuple(imaged))
@@ -41,9 +41,7 @@ class Resampler:
     def nearest(self, voxels: np.ndarray) -> np.ndarray:
         """Nearest neighbors, and zero beyond the scan."""
         values = np.zeros(self.grid.shape, voxels.dtype)
-        indices = (
-            np.floor(along[part] + 0.5).astype(int) for along, part in zip(self.positions, self.imaged, strict=True)
-        )
+        indices = (_nearest_index(along[part]) for along, part in zip(self.positions, self.imaged, strict=True))
         values[self.imaged] = voxels[np.ix_(*indices)]
         return values
 
@@ -58,6 +56,11 @@ class Resampler:
             # Each product takes the first axis and leaves its result last, so three restore the order.
             values = np.tensordot(values, _spline_weights(along - part.start, len(values)), axes=(0, 1))
         return values
+
+
+def _nearest_index(positions: np.ndarray) -> np.ndarray:
+    """Ties are common with round spacings, and always go up, whatever the last bit says."""
+    return np.floor(positions + 0.5 + 1e-9).astype(int)
 
 
 def _spline_weights(positions: np.ndarray, length: int) -> np.ndarray:

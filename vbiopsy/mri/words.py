@@ -2,12 +2,12 @@
 
 import re
 
-_SHOWN = frozenset(
+TUMOR_WORDS = frozenset({"tumor", "tumour", "lesion", "mass", "cancer", "ftv", "gtv"})
+_SHOWN = TUMOR_WORDS.union(
     """
     pre post pass delayed dyn dynamic dce multiphase vibrant thrive vibe twist disco ultrafast test moco
     t1 t2 fs nonfs fat water dixon sub mip
-    tumor tumour lesion mass nme node ftv voi roi gtv ctv ptv necrosis cyst clip breast tissue skin body heart lung
-    left right
+    nme node voi roi ctv ptv necrosis cyst clip breast tissue skin body heart lung left right
     """.split()  # noqa: SIM905
 )
 

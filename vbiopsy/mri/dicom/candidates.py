@@ -33,11 +33,7 @@ def reason_to_set_aside(series: Series, study: Sequence[Series]) -> str:
     siblings = [other for other in study if other is not series and same_series(series, other)]
     if first.kind not in _SIGNAL:
         return first.kind.value
-    if (
-        (first.protocol.repetition_ms or 0) > MAX_T1_REPETITION_MS
-        or (first.protocol.echo_ms or 0) > MAX_T1_ECHO_MS
-        or _OTHER_CONTRASTS.intersection(words_of(first.description))
-    ):
+    if _is_other_contrast(series):
         return "not T1-weighted"
     if first.plane is None:
         return "no geometry"
@@ -85,8 +81,8 @@ def arrange(group: Sequence[Series], study: Sequence[Series]) -> tuple[list[Seri
     if 1 < sum(map(says_before, members)) < len(members):
         raise Ambiguous("several series are named as pre-contrast")
     for other in study:
-        if other not in group and _may_be_the_baseline(other, members):
-            raise Ambiguous(f"{other.name} may be the pre-contrast phase, but its geometry or protocol differs")
+        if other not in group and (role := _possible_role(other, members)):
+            raise Ambiguous(f"{other.name} may be {role}, but its geometry or protocol differs")
     return members, tag
 
 
@@ -142,14 +138,26 @@ def _starts(members: Sequence[Series], tag: str) -> np.ndarray | None:
     return since(starts[0], starts) if tag in CLOCKS else starts
 
 
-def _may_be_the_baseline(other: Series, members: Sequence[Series]) -> bool:
-    """Whether the candidate may lack its pre-contrast phase, because `other` did not pass for one of its series."""
-    first = members[0]
-    if says_before(first) or other.first.kind is not first.first.kind or any(same_series(other, s) for s in members):
-        return False
-    if reason_to_set_aside(other, ()) == "not T1-weighted" or says_after(other):
-        return False
-    if says_before(other) and _same_plane(other, first):
-        return other.first.protocol.fat_suppressed == first.first.protocol.fat_suppressed
-    earlier = (other.first.series_number or 0) < (first.first.series_number or 0)
-    return bool(stem(first)) and stem(other) == stem(first) and earlier
+def _possible_role(other: Series, members: Sequence[Series]) -> str:
+    """What a series that was left out may be to the candidate, if its absence would shift the phases unnoticed."""
+    first, number = members[0], other.first.series_number or 0
+    if other.first.kind is not first.first.kind or _is_other_contrast(other):
+        return ""
+    if any(same_series(other, member) for member in members):
+        return ""
+    numbers = [member.first.series_number or 0 for member in members]
+    same_name = bool(stem(first)) and stem(other) == stem(first)
+    if same_name and min(numbers) < number < max(numbers):
+        return "one of the phases"
+    same_look = _same_plane(other, first) and other.first.protocol.fat_suppressed == first.first.protocol.fat_suppressed
+    before = (says_before(other) and same_look) or (same_name and number < min(numbers))
+    return "the pre-contrast phase" if before and not says_before(first) else ""
+
+
+def _is_other_contrast(series: Series) -> bool:
+    protocol = series.first.protocol
+    return (
+        (protocol.repetition_ms or 0) > MAX_T1_REPETITION_MS
+        or (protocol.echo_ms or 0) > MAX_T1_ECHO_MS
+        or bool(_OTHER_CONTRASTS.intersection(words_of(series.first.description)))
+    )

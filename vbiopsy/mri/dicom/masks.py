@@ -14,6 +14,7 @@ from vbiopsy.mri.dicom.frames import Plane
 from vbiopsy.mri.dicom.series import SAME_POSITION_MM
 from vbiopsy.mri.grid import Grid
 from vbiopsy.mri.labels import choose_labels
+from vbiopsy.mri.stack import require_within_limits
 
 _OFF_PLANE_SLICES = 0.25
 _MAX_SLICE_MM = 6.0
@@ -37,11 +38,17 @@ def read_dicom_mask(path: Path, grid: Grid, label: str | None) -> tuple[np.ndarr
         return _segments(dataset, label) if dataset.Modality == "SEG" else _structures(dataset, grid, label)
 
 
+def label_names(dataset: Dataset) -> dict[int, str]:
+    if dataset.Modality == "RTSTRUCT":
+        return {int(item.ROINumber): str(item.get("ROIName", "")) for item in dataset.StructureSetROISequence}
+    # Segment 0 is a label map's background.
+    segments = (item for item in dataset.SegmentSequence if item.SegmentNumber)
+    return {int(item.SegmentNumber): str(item.get("SegmentLabel", "")) for item in segments}
+
+
 def _segments(dataset: Dataset, label: str | None) -> tuple[np.ndarray, Grid]:
     is_label_map = dataset.SegmentationType == "LABELMAP"
-    names = {int(item.SegmentNumber): str(item.get("SegmentLabel", "")) for item in dataset.SegmentSequence}
-    names.pop(0, None)  # a label map's background
-    wanted = choose_labels(names, label)
+    wanted = choose_labels(label_names(dataset), label)
     every = (Attributes(dataset, index) for index in range(len(dataset.PerFrameFunctionalGroupsSequence)))
     frames = {
         index: frame
@@ -53,9 +60,11 @@ def _segments(dataset: Dataset, label: str | None) -> tuple[np.ndarray, Grid]:
     grid, depths = _segment_grid(list(frames.values()))
     tumor = np.zeros(grid.shape, bool)
     half = float(dataset.MaximumFractionalValue) / 2 if dataset.SegmentationType == "FRACTIONAL" else 0.5
+    require_within_limits(1, int(dataset.NumberOfFrames) * dataset.Rows * dataset.Columns)
+    # All frames at once: pydicom cannot pick out one whose bits begin in the middle of a byte.
+    pixels = pixel_array(dataset).reshape(-1, dataset.Rows, dataset.Columns)
     for index, depth in zip(frames, depths, strict=True):
-        pixels = pixel_array(dataset, index=index)
-        tumor[depth] |= np.isin(pixels, wanted) if is_label_map else pixels >= half
+        tumor[depth] |= np.isin(pixels[index], wanted) if is_label_map else pixels[index] >= half
     return tumor, grid
 
 
@@ -88,8 +97,8 @@ def _structures(dataset: Dataset, grid: Grid, label: str | None) -> tuple[np.nda
         ]
         for item in dataset.ROIContourSequence
     }
-    names = {int(item.ROINumber): str(item.get("ROIName", "")) for item in dataset.StructureSetROISequence}
-    wanted = choose_labels({number: name for number, name in names.items() if contours.get(number)}, label)
+    drawn = {number: name for number, name in label_names(dataset).items() if contours.get(number)}
+    wanted = choose_labels(drawn, label)
     return _fill([contours[number] for number in wanted], grid)
 
 

@@ -1,0 +1,73 @@
+import os
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+import SimpleITK as sitk
+
+import vbiopsy as api
+from tests.support.cli import vbiopsy
+from tests.support.dicom import SECRETS, export, slices
+from tests.support.mri import phantom, save, save_phases
+
+TABLE = """patient,pre,post1,dce,mask,histology
+good,a/pre.nii.gz,a/post1.nii.gz,,a/mask.nii.gz,
+[b]many,b/pre.nii.gz,b/post1.nii.gz,,b/far.nii.gz,b/gone.svs
+twice,c/pre.nii.gz,c/pre.nii.gz,,,
+gap,c/pre.nii.gz,,,,
+dicom,,,d,,
+same,,,d,,
+"""
+
+
+@pytest.fixture(scope="module")
+def cohort(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cohort")
+    images, tumor = phantom(phases=2)
+    for name in "abc":
+        save_phases(images, folder / name)
+    save(tumor, folder / "a" / "mask.nii.gz")
+    far = sitk.Image(tumor)
+    far.SetOrigin((200, 0, 0))
+    save(far, folder / "b" / "far.nii.gz")
+    os.truncate(folder / "b" / "post1.nii.gz", 2000)
+    export(folder / "d", *(slices(image, TriggerTime=time) for time, image in enumerate(images)))
+    (folder / "cohort.csv").write_text(TABLE)
+    return folder / "cohort.csv"
+
+
+def test_every_problem_of_every_patient_is_in_one_table(cohort, tmp_path):
+    ran = vbiopsy("check", cohort, "--out", tmp_path, "--workers", 1)
+    table = pd.read_csv(tmp_path / "check.csv")
+    expected = [
+        ("[b]many", "problem", "cut short"),
+        ("[b]many", "problem", "lies outside the image"),
+        ("[b]many", "problem", "gone.svs does not exist"),
+        ("twice", "problem", "the same file"),
+        ("gap", "problem", "`post1` is empty"),
+        ("dicom", "warning", "also given for same"),
+    ]
+    for row, (patient, level, words) in zip(table[table.level != "note"].itertuples(), expected, strict=True):
+        assert (row.patient, row.level) == (patient, level)
+        assert words in row.message
+        assert any(line.startswith(patient) and row.message in line for line in ran.output.splitlines())
+    assert "series 5 by TriggerTime" in table.set_index("patient").message["same"]
+    assert (ran.status, ran.output.splitlines()[-1]) == (
+        1,
+        "3 of 6 patients pass on their headers. Of those, 0 have histology and 2 would be segmented.",
+    )
+    assert not any(secret in table.to_csv() + ran.output for secret in SECRETS)
+
+
+def test_a_sound_cohort_has_no_failures(cohort):
+    (sound := cohort.with_name("sound.csv")).write_text("\n".join(TABLE.splitlines()[:2]))
+    result = api.check(sound)
+    assert result.failures == []
+    assert result.table.message.tolist() == ["2 phases of 44 × 40 × 14 voxels of 1.3 × 1.3 × 2.5 mm"]
+
+
+def test_checking_reading_and_preparing_do_not_import_torch():
+    modules = "workflows.check", "workflows.discover", "histology.check", "mri.read", "mri.perturb", "report.masks"
+    code = f"import sys, {', '.join(f'vbiopsy.{name}' for name in modules)}; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
