@@ -45,10 +45,11 @@ def test_adjusted_stratified_cox_with_ties_and_zero_times_equals_statsmodels(tab
     expected = sm.PHReg(table.time, design, table.event, strata=table.site.to_numpy(), ties="efron").fit()
     found = associate(table[["signal"]], sample_of(table, ["age"], "site"))
     effect = found.scores.iloc[0]
-    assert [effect.ratio, effect.ci_low, effect.ci_high, effect.p] == pytest.approx(
+    assert [effect.ratio, effect.ci_low, effect.ci_high, effect.p_wald] == pytest.approx(
         [np.exp(expected.params[0]), *np.exp(expected.conf_int()[0]), expected.pvalues[0]], rel=1e-6
     )
     clinical = sm.PHReg(table.time, table[["age"]], table.event, strata=table.site.to_numpy(), ties="efron").fit()
+    assert effect.p == pytest.approx(stats.chi2.sf(2 * (expected.llf - clinical.llf), 1), rel=1e-6)
     assert found.covariates.ratio[0] == pytest.approx(np.exp(clinical.params[0]))
 
 
@@ -122,6 +123,13 @@ def test_noise_scores_gain_nothing_once_corrected_and_are_not_discovered(table):
     assert found.q.min() > 0.05
 
 
+def test_skewed_noise_is_not_discovered_where_wald_would_be():
+    table = simulate_patients(300).assign(event=np.arange(300) < 30)
+    skewed = pd.DataFrame(np.random.default_rng(0).lognormal(0, 2.5, (300, 400)), index=table.index)
+    found = associate(skewed, sample_of(table)).tested
+    assert stats.false_discovery_control(found.p_wald).min() < 0.05 < found.q.min()
+
+
 def test_q_counts_only_the_scores_that_were_tested(table):
     found = associate(table[["signal", "noise"]].assign(flat=0.1), sample_of(table)).scores
     assert found.q[:2].tolist() == pytest.approx(stats.false_discovery_control(found.p[:2]))
@@ -183,7 +191,7 @@ def test_adjusted_odds_ratio_and_auroc_equal_the_libraries(table):
     design = np.column_stack([standard(table.signal), table.age, pd.get_dummies(table.site)])
     expected = sm.Logit(table.response.to_numpy(), design).fit(disp=False)
     effect = effect_of(table, covariates=["age"], strata="site", binary=True)
-    assert [effect.ratio, effect.ci_low, effect.ci_high, effect.p] == pytest.approx(
+    assert [effect.ratio, effect.ci_low, effect.ci_high, effect.p_wald] == pytest.approx(
         [np.exp(expected.params[0]), *np.exp(expected.conf_int()[0]), expected.pvalues[0]], rel=1e-6
     )
     assert effect.auroc == pytest.approx(roc_auc_score(table.response, table.signal))

@@ -77,8 +77,8 @@ def methods(analysis: Analysis, settings: SurvivalSettings) -> str:
         + (f", adjusted for {_listed(list(outcome.covariates.columns))}" if outcome.covariates.shape[1] else "")
         + (f", stratified by {_listed(strata)}" if strata else "")
         + f", on the {len(sample.event)} patients with complete data.",
-        f"Wald p-values were corrected over {_count(len(analysis.effects.tested), 'score')} by the Benjamini-Hochberg "
-        f"procedure at {settings.fdr * 100:g}%.",
+        f"Intervals are Wald's. Likelihood-ratio p-values were corrected over "
+        f"{_count(len(analysis.effects.tested), 'score')} by the Benjamini-Hochberg procedure at {settings.fdr * 100:g}%.",
     ]
     if survival:
         sentences.append(

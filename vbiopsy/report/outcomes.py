@@ -22,7 +22,7 @@ def outcome_section(analysis: Analysis, settings: SurvivalSettings, failed_score
     finding = words.finding(analysis, settings.fdr)
     blocks: list[Block] = [
         Notice(finding) if tested.empty else Text(finding),
-        Text(f"Column '{analysis.outcome.name}' was read as {analysis.outcome.coding}."),
+        Text(f"Coding of '{analysis.outcome.name}': {analysis.outcome.coding}."),
         *map(Notice, words.cautions(analysis, settings.fdr)),
     ]
     footnote = f" {FAILED_NOTE}" if analysis.effects.scores["name"].str.endswith(" †").any() else ""
@@ -84,15 +84,16 @@ def _curves(analysis: Analysis, settings: SurvivalSettings) -> Iterator[Plot]:
         yield Plot.of(kaplan_meier(row, settings.time_unit), (caption if start == 0 else "As above.") + footnote)
 
 
-def _ratio_columns(effects: pd.DataFrame, kind: Kind) -> dict[str, object]:
+def _ratio_column(effects: pd.DataFrame, kind: Kind) -> dict[str, object]:
     ratios = [format_ratio(*row) for row in effects[["ratio", "ci_low", "ci_high"]].to_numpy(float)]
-    return {f"{words.RATIO_NAMES[kind].capitalize()} (95% CI)": ratios, "p": effects["p"]}
+    return {f"{words.RATIO_NAMES[kind].capitalize()} (95% CI)": ratios}
 
 
 def _score_table(analysis: Analysis, footnote: str) -> Table:
     tested, kind = analysis.effects.tested, analysis.outcome.kind
-    columns = {"Score": tested["name"], "n": tested["n"], **_ratio_columns(tested, kind), "q": tested["q"]}
-    caption = "Every score that has a ratio, per standard deviation, smallest p first."
+    columns = {"Score": tested["name"], "n": tested["n"], **_ratio_column(tested, kind)}
+    columns |= {"p": tested["p"], "q": tested["q"]}
+    caption = "Every score that has a ratio, per standard deviation, smallest likelihood-ratio p first."
     if kind is Kind.SURVIVAL:
         columns |= {"PH p": tested["proportional_hazards_p"], "C": tested["c_index"]}
         caption += " PH p tests proportional hazards. C is measured on the patients that the model was fitted to."
@@ -115,7 +116,7 @@ def _score_table(analysis: Analysis, footnote: str) -> Table:
 
 def _clinical_table(analysis: Analysis) -> Table:
     effects, kind = analysis.effects.covariates, analysis.outcome.kind
-    columns = {"Covariate": effects["name"], **_ratio_columns(effects, kind)}
+    columns = {"Covariate": effects["name"], **_ratio_column(effects, kind), "Wald p": effects["p_wald"]}
     if kind is Kind.SURVIVAL:
         columns["PH p"] = effects["proportional_hazards_p"]
     if effects["note"].any():

@@ -18,6 +18,8 @@ from vbiopsy.workflows.outcomes import write_outcomes
 from vbiopsy.workflows.survival_inputs import read_clinical, read_folds, read_verdicts
 
 Names = str | Sequence[str]
+# These lie beside folds.csv in a results folder, but no fold's model made them.
+MEASURED_TABLES = ("radiomics.csv", "real_scores.csv")
 
 
 @dataclass(frozen=True)
@@ -59,13 +61,14 @@ def survival(
     outcomes = _read_outcomes(Path(clinical), columns, id_column, chosen, patients)
 
     folds_file = Path(folds) if folds else scores.with_name("folds.csv")
-    fold = read_folds(folds_file, patients) if folds or folds_file.is_file() else None
+    predicted = scores.name not in MEASURED_TABLES
+    fold = read_folds(folds_file, patients) if folds or (predicted and folds_file.is_file()) else None
     analyses = [analyze(table.values, outcome, fold, chosen) for outcome in outcomes]
-    validated = read_verdicts(scores.parent)
+    validated = read_verdicts(scores.parent) if predicted else None
 
     sources = [f"Scores: {scores.name}. Clinical table: {Path(clinical).name}."]
-    sources += [_time_source(columns) for columns in columns]
-    sources.append(f"Folds: {folds_file.name}." if fold is not None else "With no folds.csv, one model is assumed.")
+    sources += map(_time_source, columns)
+    sources.append(f"Folds: {folds_file.name}." if fold is not None else "All scores are taken to be on one scale.")
     if table.text_columns:
         sources.append(f"Columns of text in the scores were set aside: {some_of(table.text_columns, 10)}.")
 

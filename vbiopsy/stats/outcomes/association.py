@@ -30,6 +30,7 @@ class Effect:
     ci_low: float = np.nan
     ci_high: float = np.nan
     p: float = np.nan
+    """Of the likelihood-ratio test, for scores. Wald's test finds too much in skewed scores."""
     q: float = np.nan
     c_index: float = np.nan
     c_index_clinical: float = np.nan
@@ -40,6 +41,7 @@ class Effect:
     auroc: float = np.nan
     auroc_low: float = np.nan
     auroc_high: float = np.nan
+    p_wald: float = np.nan
     note: str = ""
 
 
@@ -109,7 +111,10 @@ class _ClinicalModel:
         except NoConvergence:
             return replace(effect, note="no convergence; the score or a covariate may separate the outcome")
         effect = self._with_ratio(effect, fit, -1, 1.0)
-        return effect if effect.note else self._with_concordance(effect, fit)
+        if effect.note:
+            return effect
+        p = stats.chi2.sf(2 * (fit.log_likelihood - self._fit.log_likelihood), 1)
+        return self._with_concordance(replace(effect, p=p), fit)
 
     def effects(self) -> list[Effect]:
         if self.sample.shortfall(len(self._columns) + 1):
@@ -158,7 +163,7 @@ class _ClinicalModel:
         beta, error = fit.beta[position] / scale, np.sqrt(fit.covariance[position, position]) / scale
         with np.errstate(over="ignore"):
             ratio, low, high = np.exp([beta, beta - Z_95 * error, beta + Z_95 * error])
-        effect = replace(effect, ratio=ratio, ci_low=low, ci_high=high, p=2 * stats.norm.sf(abs(beta) / error))
+        effect = replace(effect, ratio=ratio, ci_low=low, ci_high=high, p_wald=2 * stats.norm.sf(abs(beta) / error))
         if isinstance(self._model, Cox):
             return replace(effect, proportional_hazards_p=self._model.proportional_hazards_p(fit)[position])
         return effect

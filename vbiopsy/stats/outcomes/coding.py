@@ -80,8 +80,10 @@ def read_events(column: pd.Series, positive: Sequence[str], option: str) -> Even
         meaning = {value: _key(value) in map(_key, positive) for value in values}
     else:
         meaning = _usual_meaning(str(column.name), values, option)
-    yes, no = (some_of([value for value in values if meaning[value] is side], 10) or "none" for side in (True, False))
-    return Events(cells.map(meaning).astype(float).reindex(column.index), f"event: {yes}; no event: {no}")
+    yes, no = (
+        some_of([value for value in values if meaning[value] is side], 10) or "no value" for side in (True, False)
+    )
+    return Events(cells.map(meaning).astype(float).reindex(column.index), f"{yes} for the event; {no} for none")
 
 
 def _usual_meaning(name: str, values: list[str], option: str) -> dict[str, bool]:

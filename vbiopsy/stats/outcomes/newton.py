@@ -38,6 +38,7 @@ class Likelihood(Protocol):
 class Fit:
     design: np.ndarray
     beta: np.ndarray
+    log_likelihood: float
     covariance: np.ndarray
     infinite: np.ndarray
     """Coefficients whose column separates the outcome. The others have their limiting values, and stay valid."""
@@ -49,8 +50,9 @@ def maximize(model: Likelihood, design: np.ndarray, start: np.ndarray) -> Fit:
         for _ in range(MAX_STEPS):
             step = _inverse(here.information) @ here.gradient
             if step @ here.gradient < CONVERGED_GAIN:
-                covariance = _inverse(model.slope(design, beta + step).information)
-                return Fit(design, beta + step, covariance, np.abs(step) > RUNAWAY_STEP)
+                top = model.slope(design, beta + step)
+                infinite = np.abs(step) > RUNAWAY_STEP
+                return Fit(design, beta + step, top.log_likelihood, _inverse(top.information), infinite)
             beta, here = _climb(model, design, beta, step, here.log_likelihood)
     raise NoConvergence
 
