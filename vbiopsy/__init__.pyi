@@ -5,6 +5,7 @@ from .packs.pack import Pack as Pack
 from .packs.pack import load_pack as load_pack
 from .workflows.check import check as check
 from .workflows.config import Config as Config
+from .workflows.crossval import crossval as crossval
 from .workflows.demo import demo as demo
 from .workflows.discover import discover_cohort as discover_cohort
 from .workflows.embed import embed as embed

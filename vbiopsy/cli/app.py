@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from vbiopsy.cli import cohorts, embed, intake, models, scoring, survival, train_segmenter
+from vbiopsy.cli import cohorts, crossval, embed, intake, models, scoring, survival, train_segmenter
 from vbiopsy.core.errors import InputError
 
 app = typer.Typer(
@@ -27,6 +27,7 @@ app.command()(cohorts.run)
 app.command()(cohorts.segment)
 app.command()(cohorts.radiomics)
 app.command()(embed.embed)
+app.command()(crossval.crossval)
 app.command()(survival.survival)
 app.command()(scoring.reconstruct)
 app.command()(scoring.score)

@@ -6,14 +6,18 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 
 from vbiopsy.core.settings import Settings
 
+Scaling = Literal["rank", "standard", "none"]
+
+FAILED_NOTE = "† failed cross-validation: the virtual score did not agree significantly with real histology."
+
 
 class EncoderSettings(Settings):
     recipe: Literal["tuned", "paper"] = "tuned"
     """`tuned` starts at ridge and chooses its settings inside the fold; `paper` is the published recipe."""
-    input_scaling: Literal["rank", "standard", "none"] = "rank"
-    """How radiomics are scaled, from the training rows alone. Ranks are uniform, so no outlier dominates."""
+    input_scaling: Literal["auto", "rank", "standard"] = "auto"
+    """Radiomics become uniform ranks, or z-scores clipped at 5; `auto` takes the better inside each fold."""
     target_scaling: Literal["auto", "rank", "standard", "none"] = "auto"
-    """The scale on which histology is fitted and errors measured. `auto`: none with a pack, rank without."""
+    """The scale on which histology is fitted and errors measured. `auto`: ranks if its columns differ in unit."""
     combat: bool = False
     """Remove site effects from the radiomics with ComBat, fitted in the fold."""
     min_stability: float | None = Field(None, gt=0, lt=1)

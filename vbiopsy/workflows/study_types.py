@@ -57,6 +57,8 @@ class StudyResult:
     tiles: Mapping[str, PatientTiles]
     n_paired: int
     n_significant: int
+    agreement: pd.DataFrame
+    """As in agreement.csv, indexed by target; empty without a validation."""
     verdict: Section
     """The report's first paragraph."""
     sections: tuple[Section, ...]

@@ -1,0 +1,99 @@
+"""What a saved model says about itself, and where its pack is. Nothing here imports torch."""
+
+from pathlib import Path
+from typing import ClassVar
+
+from pydantic import JsonValue
+
+from vbiopsy.core.errors import InputError
+from vbiopsy.core.settings import Document, Settings
+from vbiopsy.core.space import FeatureSpace
+from vbiopsy.encoder.settings import Scaling
+from vbiopsy.packs.digest import pack_digest
+from vbiopsy.packs.manifest import find_pack, is_bundled, read_manifest
+
+MANIFEST_FILE = "model.json"
+PACK_FOLDER = "pack"
+
+
+class Choices(Settings):
+    """What was decided inside a fold."""
+
+    patients: int
+    features: int
+    input_scaling: Scaling
+    target_scaling: Scaling
+    ridge_penalty: float
+    hidden_layer_used: bool
+    second_term_used: bool
+
+
+class PackReference(Settings):
+    name: str
+    digest: str
+    space: FeatureSpace
+    location: str
+    """Where the pack was when the model was fitted."""
+
+    @classmethod
+    def of(cls, folder: Path) -> "PackReference":
+        pack = read_manifest(folder)
+        location = pack.name if is_bundled(folder) else str(folder)
+        return cls(name=pack.name, digest=pack_digest(folder), space=pack.space, location=location)
+
+
+class ModelManifest(Document):
+    FORMAT: ClassVar[str] = "vbiopsy model"
+
+    verdict: str
+    """What cross-validation showed."""
+    pack: PackReference | None
+    extraction: dict[str, JsonValue]
+    """The settings that made the radiomics; empty where they came as a table."""
+    encoder_settings: dict[str, JsonValue]
+    choices: Choices
+    coverage: float
+    weights_digest: str = ""
+    score_names: tuple[str, ...]
+    failed_scores: tuple[str, ...]
+    harmonized_sites: tuple[str, ...]
+    feature_names: tuple[str, ...]
+    input_names: tuple[str, ...]
+    training_fingerprints: tuple[str, ...]
+    """Hashes of the training patients' radiomics and histology, so that they never count as an external cohort."""
+
+    def require_pack(self, folder: Path | None) -> None:
+        given = None if folder is None else PackReference.of(folder)
+        if (self.pack and self.pack.digest) != (given and given.digest):
+            ours, theirs = (f"the pack {p.name} ({p.digest[:12]})" if p else "no pack" for p in (self.pack, given))
+            raise InputError(f"the model was fitted with {ours}, not with {theirs}; give the model's own with --pack")
+
+
+def find_model(folder: str | Path) -> Path:
+    """A model's folder, given itself or the results folder that holds it."""
+    for place in (Path(folder).expanduser(), Path(folder).expanduser() / "model"):
+        if (place / MANIFEST_FILE).is_file():
+            return place
+    raise InputError(f"{folder} holds no {MANIFEST_FILE}; give the model folder of a finished study")
+
+
+def read_model_manifest(folder: str | Path) -> ModelManifest:
+    return ModelManifest.read(find_model(folder) / MANIFEST_FILE)
+
+
+def find_model_pack(folder: str | Path, pack: str | Path | None = None) -> Path:
+    """The folder of the model's own pack: `pack` if given, else its copy, its old place, or its name."""
+    manifest = read_model_manifest(folder)
+    if manifest.pack is None:
+        raise InputError(f"the model {folder} was fitted without a pack and cannot draw tiles; fit it with --pack")
+    places = (find_model(folder) / PACK_FOLDER, Path(manifest.pack.location))
+    try:
+        found = find_pack(pack or next((place for place in places if place.is_dir()), manifest.pack.name))
+    except InputError as error:
+        if pack:
+            raise
+        raise InputError(
+            f"the model's pack is no longer at {manifest.pack.location}; give its folder with --pack ({error})"
+        ) from error
+    manifest.require_pack(found)
+    return found

@@ -1,0 +1,109 @@
+"""What a study learns, and its folder: model.json, weights.safetensors, and a copy of a bundled pack."""
+
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from safetensors import SafetensorError
+from safetensors.numpy import load_file, save
+
+from vbiopsy.core.errors import InputError
+from vbiopsy.core.files import atomic_folder, file_digest
+from vbiopsy.encoder.fit import Encoder
+from vbiopsy.encoder.manifest import MANIFEST_FILE, PACK_FOLDER, ModelManifest, find_model, read_model_manifest
+from vbiopsy.encoder.network import Network
+from vbiopsy.encoder.novelty import RangeGuard, UsualRange
+from vbiopsy.encoder.patients import Patients, fingerprints
+from vbiopsy.encoder.preprocessing import Preprocessing
+from vbiopsy.encoder.ridge import Reduction
+from vbiopsy.encoder.scaling import LinearScaler, RankScaler, Scaler
+from vbiopsy.encoder.uncertainty import Uncertainty
+from vbiopsy.packs.manifest import is_bundled
+from vbiopsy.packs.pack import Pack
+from vbiopsy.stats.combat import Combat
+
+WEIGHTS_FILE = "weights.safetensors"
+
+
+@dataclass(frozen=True)
+class Model:
+    manifest: ModelManifest
+    encoder: Encoder
+    uncertainty: Uncertainty
+    guard: RangeGuard
+
+    def objections(self, patients: Patients) -> dict[str, str]:
+        """Why each patient who is outside the training cohort is so."""
+        columns = self.encoder.preprocessing.columns
+        names = [self.manifest.input_names[column] for column in columns]
+        found = self.guard.objections(patients.radiomics[:, columns], names)
+        return {str(patients.names[row]): why for row, why in found.items()}
+
+    def trained_on(self, patients: Patients) -> np.ndarray:
+        known = self.manifest.training_fingerprints
+        return np.isin(fingerprints(patients.radiomics), known) | (
+            np.isin(fingerprints(patients.histology), known) & patients.paired
+        )
+
+
+def save_model(model: Model, folder: Path, pack: Pack | None) -> None:
+    encoder, preprocessing = model.encoder, model.encoder.preprocessing
+    parts = {
+        "inputs": vars(preprocessing.scaler) | {"columns": preprocessing.columns},
+        "combat": {"gain": preprocessing.combat.gain, "offset": preprocessing.combat.offset},
+        "reduction": vars(encoder.reduction) if encoder.reduction else {},
+        "network": vars(encoder.network),
+        "targets": vars(encoder.target_scaler) | {"mean": encoder.target_mean},
+        "uncertainty": vars(model.uncertainty),
+        "range": vars(model.guard.usual) | {"limits": model.guard.limits},
+    }
+    tensors = {
+        f"{part}.{name}": np.ascontiguousarray(array)
+        for part, arrays in parts.items()
+        for name, array in arrays.items()
+        if not name.startswith("_")
+    }
+    with atomic_folder(folder) as temporary:
+        (temporary / WEIGHTS_FILE).write_bytes(save(tensors))
+        digest = file_digest(temporary / WEIGHTS_FILE)
+        model.manifest.model_copy(update={"weights_digest": digest}).write(temporary / MANIFEST_FILE)
+        if pack is not None and is_bundled(pack.folder):
+            # File by file: copytree would carry over the permissions of a read-only installation.
+            for source in filter(Path.is_file, pack.folder.rglob("*")):
+                copy = temporary / PACK_FOLDER / source.relative_to(pack.folder)
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(source, copy)
+
+
+def load_model(folder: str | Path) -> Model:
+    """Open a model's folder, or the results folder that holds one."""
+    manifest, path = read_model_manifest(folder), find_model(folder) / WEIGHTS_FILE
+    try:
+        if file_digest(path) != manifest.weights_digest:
+            raise InputError(f"{path} is not the file that was saved with {MANIFEST_FILE}; copy the model again")
+        return _assemble(manifest, load_file(path))
+    except (OSError, SafetensorError, KeyError) as error:
+        raise InputError(f"{path} cannot be read ({error}); copy the model again") from error
+
+
+def _assemble(manifest: ModelManifest, tensors: Mapping[str, np.ndarray]) -> Model:
+    def part(prefix: str, names: str) -> list[np.ndarray]:
+        return [tensors[f"{prefix}.{name}"] for name in names.split()]
+
+    def scaler(prefix: str) -> Scaler:
+        ranked = f"{prefix}.knots" in tensors
+        return RankScaler(*part(prefix, "knots")) if ranked else LinearScaler(*part(prefix, "center spread"))
+
+    combat = Combat(manifest.harmonized_sites, *part("combat", "gain offset"))
+    encoder = Encoder(
+        Preprocessing(tensors["inputs.columns"], scaler("inputs"), combat),
+        Reduction(*part("reduction", "center axes")) if "reduction.axes" in tensors else None,
+        Network(*part("network", "linear hidden_weight hidden_bias output_weight output_bias")),
+        scaler("targets"),
+        tensors["targets.mean"],
+    )
+    uncertainty = Uncertainty(*part("uncertainty", "margin compatible within_tumor"))
+    guard = RangeGuard(UsualRange(*part("range", "median below above axes")), tensors["range.limits"])
+    return Model(manifest, encoder, uncertainty, guard)

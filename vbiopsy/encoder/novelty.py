@@ -1,0 +1,87 @@
+"""Whether a patient's radiomics lie outside the training cohort. Ranks saturate, so this reads the raw values.
+
+Two distances are watched: how far the features are from their usual values, and how far their combination is from the
+usual pattern, which is what the main principal components leave unexplained.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.utils.extmath import randomized_svd
+
+from vbiopsy.encoder.scaling import quantiles
+from vbiopsy.stats.conformal import tail_limit
+
+FLAG_RATE = 0.01
+_COMPONENTS = 10
+_INNER_FOLDS = 5
+_MISSING_AS = 2.0  # on the asinh scale: about 3.6 deviations
+
+
+@dataclass(frozen=True)
+class UsualRange:
+    median: np.ndarray
+    below: np.ndarray
+    above: np.ndarray
+    """One deviation on each side of the median, since radiomics are skewed."""
+    axes: np.ndarray
+    """[components, columns]"""
+
+    def deviations(self, values: np.ndarray) -> np.ndarray:
+        """Compressed, so that one wild column among thousands does not decide."""
+        offsets = values - self.median
+        return np.arcsinh(offsets / np.where(offsets < 0, self.below, self.above))
+
+    def distances(self, values: np.ndarray) -> np.ndarray:
+        """[patients, 2]: from the usual values, and from the usual pattern."""
+        deviations = self.deviations(values)
+        known = np.where(np.isfinite(deviations), deviations, 0)
+        unexplained = known - known @ self.axes.T @ self.axes
+        gaps = _MISSING_AS**2 * (~np.isfinite(deviations)).mean(axis=1)
+        return np.sqrt(np.column_stack([(known**2).mean(axis=1) + gaps, (unexplained**2).mean(axis=1)]))
+
+
+@dataclass(frozen=True)
+class RangeGuard:
+    usual: UsualRange
+    limits: np.ndarray
+
+    def objections(self, values: np.ndarray, names: Sequence[str]) -> dict[int, str]:
+        """Why each flagged row is out of range."""
+        excess = (self.usual.distances(values) / self.limits).max(axis=1)
+        return {int(row): self._explain(values[row], excess[row], names) for row in np.flatnonzero(excess > 1)}
+
+    def _explain(self, values: np.ndarray, excess: float, names: Sequence[str]) -> str:
+        deviations = np.abs(self.usual.deviations(values))
+        details = [f"{excess:.2f} times the limit"]
+        if missing := int(np.isnan(values).sum()):
+            details.append(f"{missing} of {len(values)} features are missing")
+        if missing < len(values):
+            worst = int(np.nanargmax(deviations))
+            details.append(
+                f"furthest is {names[worst]}, {values[worst]:.3g} against a median of {self.usual.median[worst]:.3g}"
+            )
+        return f"the radiomics are outside the training cohort's range ({'; '.join(details)})"
+
+
+def fit_range_guard(values: np.ndarray, rng: np.random.Generator) -> RangeGuard:
+    """The limits come from held-out distances: a training patient always looks closer than a new one."""
+    folds = rng.permutation(len(values)) % _INNER_FOLDS
+    held_out = np.vstack(
+        [_fit_usual(values[folds != fold]).distances(values[folds == fold]) for fold in range(_INNER_FOLDS)]
+    )
+    limits = [tail_limit(distances, FLAG_RATE / held_out.shape[1]) for distances in held_out.T]
+    return RangeGuard(_fit_usual(values), np.maximum(limits, 1e-3) * (1 + 1e-6))
+
+
+def _fit_usual(values: np.ndarray) -> UsualRange:
+    lowest, low, median, high, highest = quantiles(values, np.array([0, 0.1, 0.5, 0.9, 1])).T
+    whole = np.where(highest > lowest, highest - lowest, np.inf)
+    below, above = (np.where(side > 0, side / 1.28, whole) for side in (median - low, high - median))
+    plain = UsualRange(median, below, above, np.empty((0, values.shape[1])))
+    count = min(_COMPONENTS, len(values) // 4, values.shape[1] // 3)
+    if count == 0:
+        return plain
+    deviations = np.nan_to_num(plain.deviations(values).astype(np.float32), posinf=0, neginf=0)
+    return UsualRange(median, below, above, randomized_svd(deviations, count, n_iter=2, random_state=0)[2])

@@ -1,0 +1,39 @@
+"""A cohort as aligned arrays. Fitting receives only `take(training rows)`, so it cannot see the rest."""
+
+import hashlib
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Patients:
+    """One row a patient in every field. A missing number is NaN, and missing text is empty."""
+
+    names: np.ndarray
+    radiomics: np.ndarray
+    histology: np.ndarray
+    sites: np.ndarray
+    sizes: np.ndarray
+    strata: np.ndarray
+    perturbed: np.ndarray
+    """[patients, changes of the mask, columns]"""
+    tiles: np.ndarray
+    """Objects: each patient's sample [tiles, features] of tile vectors, which may be empty."""
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def take(self, rows: np.ndarray) -> "Patients":
+        return Patients(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    @property
+    def paired(self) -> np.ndarray:
+        return np.isfinite(self.histology).any(axis=1)
+
+
+def fingerprints(rows: np.ndarray) -> np.ndarray:
+    """A short hash of each row, which recognizes the same measurements under another name."""
+    with np.errstate(over="ignore"):
+        canonical = np.nan_to_num(rows.astype("<f4")) + np.float32(0)
+    return np.array([hashlib.sha256(row.tobytes()).hexdigest()[:16] for row in canonical], dtype=str)

@@ -1,0 +1,125 @@
+"""Predicting paired patients with models that never saw them: by cross-validation, or as an external cohort."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from vbiopsy.core.progress import track
+from vbiopsy.encoder.baselines import baseline_features, direct_scores
+from vbiopsy.encoder.biopsies import Biopsies, take_biopsies
+from vbiopsy.encoder.fit import Encoder, fit_encoder, target_scaling
+from vbiopsy.encoder.folds import assign_folds
+from vbiopsy.encoder.manifest import Choices
+from vbiopsy.encoder.patients import Patients
+from vbiopsy.encoder.scaling import Scaler, fit_scaler
+from vbiopsy.encoder.settings import EncoderSettings, Scaling, ValidationSettings
+from vbiopsy.encoder.uncertainty import fit_uncertainty, redrawn, scores_of
+from vbiopsy.packs.pack import Pack
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Rows in the order of the patients. Features are on the scale on which errors are measured."""
+
+    truth: np.ndarray
+    features: Mapping[str, np.ndarray]
+    """By predictor: `encoder`, `constant` and so on."""
+    scores: Mapping[str, np.ndarray]
+    """By route: `virtual`, `without_generator`, `direct`."""
+    covered: np.ndarray
+    """Whether each real score is inside its interval."""
+
+
+@dataclass(frozen=True)
+class Validation:
+    patients: Patients
+    real_scores: np.ndarray
+    folds: np.ndarray
+    """[repeats, patients]"""
+    repeats: tuple[HeldOut, ...]
+    cross_validated: bool
+    scaling: Scaling
+    """The scale on which errors are measured."""
+    biopsies: tuple[Biopsies, ...] = ()
+    """One for each fold of the first repeat."""
+    choices: tuple[Choices, ...] = ()
+
+
+def cross_validate(
+    patients: Patients, settings: EncoderSettings, design: ValidationSettings, pack: Pack | None, seed: int
+) -> Validation:
+    folds = assign_folds(patients, design, seed)
+    real_scores = scores_of(patients.histology, pack)
+    # Errors need one unit over all folds. This decides only how they are measured; no fold's fit depends on it.
+    scaling = target_scaling(patients.histology, settings, pack)
+    parts: list[list[HeldOut]] = [[] for _ in folds]
+    biopsies, choices = [], []
+    splits = [(repeat, int(fold)) for repeat, labels in enumerate(folds) for fold in np.unique(labels)]
+    for repeat, fold in track(splits, "Cross-validating"):
+        rows, rng = folds[repeat] == fold, np.random.default_rng([seed, repeat, fold])
+        training, test = patients.take(~rows), patients.take(rows)
+        fit = fit_encoder(training, settings, pack, rng)
+        uncertainty = fit_uncertainty(training, fit.left_out, pack, design, rng)
+        made = take_biopsies(test, str(fold), fit.encoder, uncertainty, pack)
+
+        features, scores = baseline_features(fit, training, test), {}
+        if pack is not None:
+            features["encoder_without_generator"] = fit.first_term_only.predict(test)
+            if pack.score_names:
+                scores["without_generator"] = scores_of(features["encoder_without_generator"], pack)
+                scores["direct"] = direct_scores(fit, real_scores[~rows], test)
+        else:
+            features["encoder_without_generator"], scores["direct"] = made.features, features["ridge"]
+        measure = fit_scaler(training.histology, scaling)
+        parts[repeat].append(_held_out(test, real_scores[rows], made, fit.encoder, measure, pack, features, scores))
+        if repeat == 0:
+            biopsies.append(made)
+            choices.append(fit.choices)
+    repeats = tuple(_join(part, labels) for part, labels in zip(parts, folds, strict=True))
+    return Validation(patients, real_scores, folds, repeats, True, scaling, tuple(biopsies), tuple(choices))
+
+
+def validate_externally(
+    patients: Patients, made: Biopsies, encoder: Encoder, choices: Choices, pack: Pack | None
+) -> Validation:
+    """Compare a saved model's biopsies of `patients` with their histology."""
+    real_scores, features = scores_of(patients.histology, pack), {}
+    if encoder.reduction is not None:
+        ridge = encoder.network.linear_path(encoder.inputs(patients)) + encoder.target_mean
+        features["ridge"] = encoder.target_scaler.inverse(ridge)
+    scores = {} if pack is None else {"without_generator": scores_of(made.features, pack)}
+    held_out = _held_out(patients, real_scores, made, encoder, encoder.target_scaler, pack, features, scores)
+    folds = np.zeros((1, len(patients)), int)
+    return Validation(patients, real_scores, folds, (held_out,), False, choices.target_scaling)
+
+
+def _held_out(
+    patients: Patients,
+    real_scores: np.ndarray,
+    made: Biopsies,
+    encoder: Encoder,
+    measure: Scaler,
+    pack: Pack | None,
+    baselines: Mapping[str, np.ndarray],
+    other_scores: Mapping[str, np.ndarray],
+) -> HeldOut:
+    features = {"encoder": made.features, "constant": encoder.constant, **baselines}
+    if pack is not None:
+        features |= {"tile": made.redrawn, "constant_tile": redrawn(encoder.constant, pack)}
+    return HeldOut(
+        truth=measure.forward(patients.histology),
+        features={name: np.broadcast_to(measure.forward(rows), made.features.shape) for name, rows in features.items()},
+        scores={"virtual": made.scores, **other_scores},
+        covered=(made.low <= real_scores) & (real_scores <= made.high),
+    )
+
+
+def _join(parts: Sequence[HeldOut], folds: np.ndarray) -> HeldOut:
+    order = np.argsort(np.argsort(folds, kind="stable"))
+    return HeldOut(
+        truth=np.vstack([part.truth for part in parts])[order],
+        features={name: np.vstack([part.features[name] for part in parts])[order] for name in parts[0].features},
+        scores={name: np.vstack([part.scores[name] for part in parts])[order] for name in parts[0].scores},
+        covered=np.vstack([part.covered for part in parts])[order],
+    )

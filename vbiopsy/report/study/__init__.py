@@ -1,0 +1,1 @@
+"""A study's part of the report: verdict, errors, agreement and methods."""

@@ -1,0 +1,228 @@
+"""A study from its tables onwards: validate, fit or apply a model, and write what it found."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from vbiopsy.core.errors import InputError, some_of
+from vbiopsy.encoder.biopsies import FINAL, Biopsies, take_biopsies
+from vbiopsy.encoder.evaluation import MIN_EVALUATED_PATIENTS, Evaluation, evaluate
+from vbiopsy.encoder.findings import Findings
+from vbiopsy.encoder.fit import fit_encoder
+from vbiopsy.encoder.folds import check_cohort_size
+from vbiopsy.encoder.manifest import ModelManifest, PackReference
+from vbiopsy.encoder.measured import measured_agreement
+from vbiopsy.encoder.model import Model, save_model
+from vbiopsy.encoder.novelty import fit_range_guard
+from vbiopsy.encoder.patients import Patients, fingerprints
+from vbiopsy.encoder.uncertainty import fit_uncertainty
+from vbiopsy.encoder.validation import cross_validate, validate_externally
+from vbiopsy.packs.pack import Pack
+from vbiopsy.report.study.methods import methods_section
+from vbiopsy.report.study.sections import study_sections
+from vbiopsy.report.study.verdict import headline, verdict, verdict_section
+from vbiopsy.workflows import study_notes
+from vbiopsy.workflows.config import Config
+from vbiopsy.workflows.folder import ResultsFolder
+from vbiopsy.workflows.study_files import OUTPUTS, write_tables, write_tiles
+from vbiopsy.workflows.study_patients import (
+    build_patients,
+    measured_columns,
+    read_measurements,
+    read_sites,
+    read_sizes,
+    read_strata,
+)
+from vbiopsy.workflows.study_types import StudyInputs, StudyResult
+
+
+def check_study(cohort: pd.DataFrame, n_paired: int, config: Config, model: Model | None = None) -> None:
+    """Refuse what the cohort table and the settings already show to be impossible."""
+    measured_columns(cohort, config.validation)
+    if model is not None:
+        read_measurements(cohort, config.validation, model.manifest.score_names)
+        return
+    check_cohort_size(n_paired, config.validation)
+    read_strata(cohort, config.validation)
+    if not any(read_sites(cohort, config.validation)) and config.encoder.combat:
+        raise InputError("encoder.combat needs each patient's site; add a `site` column to the cohort table")
+
+
+def run_study(
+    inputs: StudyInputs,
+    folder: ResultsFolder,
+    config: Config,
+    pack: Pack | None,
+    model: Model | None = None,
+    extrapolate: bool = False,
+) -> StudyResult:
+    """Cross-validate the paired patients, fit a model and predict the others; or apply `model` to everyone."""
+    for name in OUTPUTS:
+        folder.check(name)
+    histology = _histology(inputs.histology, pack, model)
+    score_names = tuple(histology.columns) if pack is None else pack.score_names
+    measurements = read_measurements(inputs.cohort, config.validation, score_names)
+    if model is None:
+        findings, model = _fit(inputs, histology, score_names, config, pack, extrapolate)
+        save_model(model, folder.claim("model"), pack)
+    else:
+        findings = _apply(inputs, histology, model, config, pack, extrapolate)
+        folder.keep("model")  # an earlier study's model in this folder is no stale output
+
+    scores, measured, evaluation = findings.table("scores"), pd.DataFrame(), findings.evaluation
+    if measurements:
+        unseen = scores.drop(index=list(findings.seen_in_training), errors="ignore")
+        real = pd.DataFrame() if evaluation is None else evaluation.real_scores
+        measured = measured_agreement(measurements, unseen, findings.folds, real, config.validation.fdr)
+    write_tables(folder, findings, measured)
+    size_column = read_sizes(inputs, config.validation).name
+    return StudyResult(
+        features=findings.table("features"),
+        scores=scores,
+        score_low=findings.table("low"),
+        score_high=findings.table("high"),
+        folds=findings.folds,
+        failed_scores=findings.failed_scores,
+        out_of_range=findings.out_of_range,
+        tiles={} if pack is None else write_tiles(folder, findings, pack, inputs),
+        n_paired=findings.n_paired,
+        n_significant=findings.n_significant,
+        agreement=pd.DataFrame() if evaluation is None else evaluation.agreement.set_index("target"),
+        verdict=verdict_section(findings, config.validation.fdr),
+        sections=study_sections(findings, measured, config.validation),
+        methods=methods_section(findings, config.validation, config.seed, size_column),
+        headline=headline(findings),
+    )
+
+
+def _histology(table: pd.DataFrame, pack: Pack | None, model: Model | None) -> pd.DataFrame:
+    """The targets under their names. A pack reads its vectors by position, and only whole ones."""
+    if pack is None:
+        table = table.rename(columns=str)
+        return table if model is None else table.reindex(columns=list(model.manifest.feature_names))
+    names = [f"Feature_{position}" for position in range(pack.space.feature_dim)]
+    if table.empty:
+        return pd.DataFrame(columns=names, dtype=float)
+    if table.shape[1] != len(names):
+        raise InputError(
+            f"the histology has {table.shape[1]} columns of numbers, but the pack {pack.name} takes {len(names)} "
+            f"features from {pack.space.extractor}; choose the pack that matches, or leave out --pack"
+        )
+    if set(table.columns) == set(names):
+        table = table[names]
+    return table.set_axis(names if isinstance(table.columns, pd.RangeIndex) else table.columns.map(str), axis=1)[
+        np.isfinite(table).all(axis=1)
+    ]
+
+
+def _fit(
+    inputs: StudyInputs,
+    histology: pd.DataFrame,
+    score_names: Sequence[str],
+    config: Config,
+    pack: Pack | None,
+    extrapolate: bool,
+) -> tuple[Findings, Model]:
+    if pack is not None and config.encoder.target_scaling in ("rank", "standard"):
+        raise InputError("a pack's generator needs the features as they are; set encoder.target_scaling to auto")
+    if config.encoder.min_stability is not None and not inputs.perturbed:
+        raise InputError(
+            "encoder.min_stability needs radiomics under changed masks; use `vbiopsy run`, or give --perturbed tables"
+        )
+    everyone = build_patients(inputs, config.validation, list(inputs.radiomics.columns), histology)
+    paired = everyone.take(everyone.paired)
+    check_study(inputs.cohort, len(paired), config)
+    validation = cross_validate(paired, config.encoder, config.validation, pack, config.seed)
+    evaluation = evaluate(validation, score_names, config.validation.fdr, config.seed)
+    model = _final_model(paired, inputs, list(histology.columns), evaluation, config, pack)
+    others, out_of_range = _predict(everyone.take(~everyone.paired), model, pack, extrapolate)
+
+    choices = {part.fold: one for part, one in zip(validation.biopsies, validation.choices, strict=True)}
+    findings = Findings(
+        manifest=model.manifest,
+        applied=False,
+        biopsies=validation.biopsies + others,
+        evaluation=evaluation,
+        choices=choices | {FINAL: model.manifest.choices},
+        n_paired=len(paired),
+        out_of_range=out_of_range,
+        notes=study_notes.on_fitting(inputs, everyone, model, config),
+    )
+    return findings, model
+
+
+def _final_model(
+    paired: Patients,
+    inputs: StudyInputs,
+    feature_names: Sequence[str],
+    evaluation: Evaluation,
+    config: Config,
+    pack: Pack | None,
+) -> Model:
+    rng = np.random.default_rng([config.seed, len(paired), 0, 1])
+    fit = fit_encoder(paired, config.encoder, pack, rng)
+    manifest = ModelManifest(
+        verdict=verdict(evaluation, config.validation.fdr),
+        pack=None if pack is None else PackReference.of(pack.folder),
+        extraction=dict(inputs.extraction),
+        encoder_settings=config.encoder.model_dump(mode="json"),
+        choices=fit.choices,
+        coverage=config.validation.coverage,
+        score_names=tuple(evaluation.real_scores.columns),
+        failed_scores=tuple(sorted(evaluation.failed_scores)),
+        harmonized_sites=fit.encoder.preprocessing.combat.sites,
+        feature_names=tuple(feature_names),
+        input_names=tuple(map(str, inputs.radiomics.columns)),
+        training_fingerprints=tuple(sorted({*fingerprints(paired.radiomics), *fingerprints(paired.histology)})),
+    )
+    uncertainty = fit_uncertainty(paired, fit.left_out, pack, config.validation, rng)
+    guard = fit_range_guard(paired.radiomics[:, fit.encoder.preprocessing.columns], rng)
+    return Model(manifest, fit.encoder, uncertainty, guard)
+
+
+def _apply(
+    inputs: StudyInputs, histology: pd.DataFrame, model: Model, config: Config, pack: Pack | None, extrapolate: bool
+) -> Findings:
+    manifest = model.manifest
+    manifest.require_pack(None if pack is None else pack.folder)
+    inputs = replace(inputs, radiomics=inputs.radiomics.rename(columns=str), perturbed=())
+    used = [manifest.input_names[column] for column in model.encoder.preprocessing.columns]
+    if missing := [name for name in used if name not in inputs.radiomics.columns]:
+        raise InputError(
+            f"the model needs {len(missing)} radiomic features that these patients lack ({some_of(missing, 3)}); "
+            "extract them with the settings of its training cohort"
+        )
+    sites_only = config.validation.model_copy(update={"design": "folds", "stratify": None})
+    everyone = build_patients(inputs, sites_only, manifest.input_names, histology)
+    biopsies, out_of_range = _predict(everyone, model, pack, extrapolate)
+
+    seen, evaluation = model.trained_on(everyone), None
+    external = everyone.paired & ~seen & np.isin(everyone.names, [name for part in biopsies for name in part.names])
+    if external.sum() >= MIN_EVALUATED_PATIENTS:
+        made = biopsies[0].take(np.isin(biopsies[0].names, everyone.names[external]))
+        validation = validate_externally(everyone.take(external), made, model.encoder, manifest.choices, pack)
+        evaluation = evaluate(validation, manifest.score_names, config.validation.fdr, config.seed)
+    return Findings(
+        manifest=manifest,
+        applied=True,
+        biopsies=biopsies,
+        evaluation=evaluation,
+        choices={FINAL: manifest.choices},
+        n_paired=int(everyone.paired.sum()),
+        out_of_range=out_of_range,
+        notes=study_notes.on_applying(everyone, seen, external, model),
+        seen_in_training=frozenset(everyone.names[seen]),
+    )
+
+
+def _predict(
+    patients: Patients, model: Model, pack: Pack | None, extrapolate: bool
+) -> tuple[tuple[Biopsies, ...], dict[str, str]]:
+    objections = model.objections(patients)
+    if not extrapolate:
+        patients = patients.take(np.array([name not in objections for name in patients.names], bool))
+    outcome = "its results are an extrapolation" if extrapolate else "--extrapolate gives results all the same"
+    biopsies = (take_biopsies(patients, FINAL, model.encoder, model.uncertainty, pack),) if len(patients) else ()
+    return biopsies, {name: f"{why}; {outcome}" for name, why in objections.items()}

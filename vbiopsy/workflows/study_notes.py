@@ -1,0 +1,53 @@
+"""What the reader of a study should know about its patients."""
+
+import numpy as np
+
+from vbiopsy.core.errors import some_of
+from vbiopsy.encoder.evaluation import MIN_EVALUATED_PATIENTS
+from vbiopsy.encoder.folds import first_copies
+from vbiopsy.encoder.model import Model
+from vbiopsy.encoder.patients import Patients
+from vbiopsy.stats.combat import MIN_SITE_PATIENTS
+from vbiopsy.workflows.config import Config
+from vbiopsy.workflows.study_types import StudyInputs
+
+
+def on_fitting(inputs: StudyInputs, everyone: Patients, model: Model, config: Config) -> tuple[str, ...]:
+    paired, notes = everyone.take(everyone.paired), []
+    if len(copies := np.flatnonzero(first_copies(paired) != np.arange(len(paired)))):
+        notes.append(
+            f"{some_of(paired.names[copies])}: the same radiomics and histology as another patient. Copies share a "
+            "fold, but still count twice in the statistics."
+        )
+    if gaps := [name for name in everyone.names[~everyone.paired] if name in inputs.histology.index]:
+        notes.append(f"{some_of(gaps)}: histology features are missing, so they were predicted as MRI-only patients.")
+    if config.encoder.combat:
+        notes += _unharmonized(everyone, model)
+    if config.validation.design == "leave-one-site-out":
+        folds = ", ".join(f"{number}: {site}" for number, site in enumerate(np.unique(paired.sites), start=1))
+        notes.append(f"Each fold holds out one site ({folds}).")
+    return tuple(notes)
+
+
+def on_applying(everyone: Patients, seen: np.ndarray, external: np.ndarray, model: Model) -> tuple[str, ...]:
+    notes = _unharmonized(everyone, model) if model.manifest.harmonized_sites else []
+    if seen.any():
+        notes.append(
+            f"{seen.sum()} patients ({some_of(everyone.names[seen])}) have the very radiomics or histology that the "
+            "model was trained on. Their results look better than they are, and count in no validation here."
+        )
+    if (withheld := everyone.paired & ~seen & ~external).any():
+        notes.append(f"{withheld.sum()} paired patients are out of range, and are not part of the validation.")
+    if 0 < external.sum() < MIN_EVALUATED_PATIENTS:
+        notes.append(f"An external validation needs {MIN_EVALUATED_PATIENTS} paired patients, not {external.sum()}.")
+    return tuple(notes)
+
+
+def _unharmonized(patients: Patients, model: Model) -> list[str]:
+    rows = ~np.isin(patients.sites, np.array(model.manifest.harmonized_sites, str))
+    sites = some_of(site or "no site" for site in np.unique(patients.sites[rows]))
+    note = (
+        f"ComBat left {rows.sum()} patients unadjusted ({sites}): it needs {MIN_SITE_PATIENTS} training patients from "
+        "their site, and as many from another."
+    )
+    return [note] if rows.any() else []
