@@ -140,8 +140,11 @@ def _aperio_area(region: ElementTree.Element) -> BaseGeometry:
 
 def _slideflow(path: Path) -> Iterator[Outline]:
     table = read_table(path, expect=("X_base", "Y_base"))
-    corners = np.trunc(np.column_stack([numbers(table[find_column(table, name)]) for name in ("X_base", "Y_base")]))
-    names = table[find_column(table, "ROI_name")].fillna("")
+    try:
+        corners = np.trunc(np.column_stack([numbers(table[find_column(table, f"{axis}_base")]) for axis in "XY"]))
+        names = table[find_column(table, "ROI_name")].fillna("")
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
     label_column = next((column for column in table if column_key(column) == "label"), None)
     labels = table[label_column].fillna(UNLABELLED) if label_column else names.map(lambda _: UNLABELLED)
     outlines = [Outline(labels[names == name].iloc[0], _polygon(corners[names == name])) for name in names.unique()]

@@ -3,7 +3,7 @@
 from typing import Literal
 
 import numpy as np
-from skimage.color import lab2xyz, rgb2lab, xyz2rgb
+from skimage.color import lab2rgb, rgb2lab
 
 from vbiopsy.histology.tiles import Pixels
 
@@ -12,10 +12,11 @@ MACENKO_STAINS = np.array([[0.5626, 0.2159], [0.7201, 0.8012], [0.4062, 0.5581]]
 MACENKO_CONCENTRATIONS = np.array([1.9705, 1.0308])
 MACENKO_LIGHT = 240
 MACENKO_MIN_DENSITY = 0.15
-# Typical of H&E tissue, in CIELAB.
-REINHARD_MEAN = np.array([65.0, 22.0, -14.0])
-REINHARD_STD = np.array([15.0, 8.0, 6.0])
+# In CIELAB, midway between two public sets of breast H&E (UCSB and CAMELYON16).
+REINHARD_MEAN = np.array([60.0, 28.0, -17.0])
+REINHARD_STD = np.array([15.0, 8.0, 8.0])
 GLASS_LIGHTNESS = 92
+MAX_YELLOW = 27  # Beyond it, the darkest colors have no RGB value.
 MIN_TISSUE_FRACTION = 0.02
 
 
@@ -34,11 +35,9 @@ def _reinhard(tile: Pixels) -> Pixels:
         return tile
     colors = lab[tissue].astype(np.float64)
     matched = (colors - colors.mean(0)) / np.maximum(colors.std(0), 1) * REINHARD_STD + REINHARD_MEAN
-    # Beyond this yellow, a color has no XYZ value.
-    matched[:, 2] = np.minimum(matched[:, 2], 1.7 * matched[:, 0].clip(0))
-    matched[:, 0] = matched[:, 0].clip(0, 100)
+    matched = matched.clip((0, -128, -128), (100, 127, MAX_YELLOW))
     normalized = tile.copy()
-    normalized[tissue] = np.rint(xyz2rgb(lab2xyz(matched)) * 255)
+    normalized[tissue] = np.rint(lab2rgb(matched) * 255)
     return normalized
 
 

@@ -36,7 +36,7 @@ def write_bag(path: Path, bag: Bag) -> None:
     with atomic_file(path) as temporary, h5py.File(temporary, "w", locking=False) as file:
         file.attrs.update(format=FORMAT, version=VERSION, space=bag.space.model_dump_json())
         file.create_dataset("features", data=bag.features, dtype="<f4", fletcher32=True)
-        file["origins"] = _ORIGINS.dump_json(bag.origins, exclude_defaults=True).decode()
+        file["origins"] = _ORIGINS.dump_json(bag.origins).decode()
         if bag.centers_px is not None:
             file["centers_px"] = bag.centers_px
 

@@ -1,17 +1,21 @@
 """The extractors of the published generators: architecture, weights, preprocessing and licence."""
 
 import re
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
-import timm
-from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
-from timm.layers import SwiGLUPacked
 from torch import Tensor, nn
 
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.space import FeatureSpace
+
+# Some timm releases use torch.jit as they are imported, and torch warns of that at every command.
+with warnings.catch_warnings(action="ignore", category=FutureWarning):
+    import timm
+    from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
+    from timm.layers import SwiGLUPacked
 
 PUBLISHED_TILE_UM = 400
 PUBLISHED_TILE_PX = 512

@@ -16,6 +16,7 @@ from vbiopsy.histology.extractors.weights import hub_file, is_learned, read_weig
 
 TIMM = "timm:"
 HUB = "hf-hub:"
+USUAL_HEADS = ("head", "fc", "classifier")
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ def _load_published(name: str, weights: Path | None) -> Network:
     path = weights or hub_file(published.repository, published.filename)
     tensors = read_weights(path)
     module = published.build()
-    _fill(module, published.rename(tensors), ("head", "fc"), f"{path} does not hold the weights of {name}")
+    _fill(module, published.rename(tensors), USUAL_HEADS, f"{path} does not hold the weights of {name}")
     return Network(module, weights_digest(tensors), published.mean, published.std)
 
 
@@ -57,7 +58,7 @@ def _load_timm(model: str, input_px: int, weights: Path | None) -> Network:
             tensors = convert(tensors, module)
         except (RuntimeError, LookupError, AttributeError, ValueError) as error:
             raise InputError(f"{problem} ({error}); check the file and the model's name") from error
-    heads = config.get("classifier") or ()
+    heads = config.get("classifier") or USUAL_HEADS
     _fill(module, tensors, (heads,) if isinstance(heads, str) else tuple(heads), problem)
     return Network(module, digest, config.get("mean", IMAGENET_DEFAULT_MEAN), config.get("std", IMAGENET_DEFAULT_STD))
 

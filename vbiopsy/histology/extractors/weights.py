@@ -32,7 +32,7 @@ def hub_file(repository: str, *filenames: str) -> Path:
                 f"{repository} is gated; ask for access at https://huggingface.co/{repository}, "
                 f"then sign in with `hf auth login` (or set HF_TOKEN), or {_LOCAL_FILE}"
             ) from error
-        except (OSError, ValueError) as error:
+        except Exception as error:  # The hub passes on the errors of its HTTP library, which share no base.
             raise InputError(
                 f"{filename} of {repository} is not cached and could not be downloaded from the Hugging Face hub "
                 f"({type(error).__name__}); run once with network access, or {_LOCAL_FILE}"
