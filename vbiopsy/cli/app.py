@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from vbiopsy.cli import cohorts, crossval, embed, intake, models, scoring, survival, train_segmenter
+from vbiopsy.cli import cohorts, crossval, embed, intake, models, scoring, settings, survival, train_segmenter
 from vbiopsy.core.errors import InputError
 
 app = typer.Typer(
@@ -31,6 +31,7 @@ app.command()(crossval.crossval)
 app.command()(survival.survival)
 app.command()(scoring.reconstruct)
 app.command()(scoring.score)
+app.command()(settings.config)
 app.add_typer(models.app, name="models")
 train.command("scorers")(scoring.train_scorers)
 train.command("segmenter")(train_segmenter.train_segmenter)

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 from vbiopsy.core.errors import InputError, some_of
 from vbiopsy.core.files import ASSETS
@@ -16,13 +16,30 @@ MANIFEST_FILE = "pack.json"
 CARD_FILE = "README.md"
 GENERATOR_FOLDER = "generator"
 SCORERS_FOLDER = "scorers"
+# Answering every vector with the mean one gives about 0.7.
+ROUND_TRIP_LIMIT = 0.6
+
+Fit = Literal["crop", "resize"]
 
 
 class RoundTrip(Settings):
     """Mean |z - E(G(z))| over the mean distance between unrelated z, for each way to fit a tile to the extractor."""
 
-    crop: float
+    crop: float | None
+    """Empty where tiles are too small to crop."""
     resize: float
+
+    @property
+    def passing_fit(self) -> Fit | None:
+        """The fit with the lower error, provided that it beats ignoring z."""
+        if self.crop is not None and self.crop <= self.resize:
+            return "crop" if self.crop < ROUND_TRIP_LIMIT else None
+        return "resize" if self.resize < ROUND_TRIP_LIMIT else None
+
+    def __str__(self) -> str:
+        errors = ", ".join(f"{fit} {error:.2f}" for fit, error in self if error is not None)
+        verdict = f"passed with {self.passing_fit}" if self.passing_fit else "FAILED"
+        return f"{verdict} (error {errors}; unrelated tiles give 1, and a pass needs under {ROUND_TRIP_LIMIT})"
 
 
 class Manifest(Document):

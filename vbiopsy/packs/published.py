@@ -1,27 +1,36 @@
-"""The published HistoXGAN packs: where they are kept, and on what terms."""
+"""The published HistoXGAN packs: where they are kept, and how to recognize their files."""
 
+import re
 from dataclasses import dataclass
 
-_GENERATORS_AND_SCORERS, _LATER_GENERATORS = "15873924", "17161283"
-_NON_COMMERCIAL_GPL = "GPL-3.0, and its authors allow only non-commercial academic use"
+_FIRST_RECORD, _LATER_RECORD = "15873924", "17161283"
+_GENERATORS_ARCHIVE = "FINAL_MODELS.rar"
 
 
 @dataclass(frozen=True)
 class PublishedPack:
     extractor: str
+    spelling: str
+    """A pattern for the extractor's name within a path."""
     record: str
     """The Zenodo record that holds the generator."""
-    extractor_licence: str
-    has_scorers: bool = False
+    generator_archive: str | None = None
+    """Its file in the record, where that name is known."""
+    scorers_archive: str | None = None
+    """The file that holds both the generator and the scorers, if there are any."""
+    n_scorers: int = 0
+
+    def is_named_in(self, path: str) -> bool:
+        return re.search(self.spelling, path, re.IGNORECASE) is not None
 
 
 PUBLISHED = {
     f"histoxgan-{pack.extractor}": pack
     for pack in (
-        PublishedPack("ctranspath", _GENERATORS_AND_SCORERS, _NON_COMMERCIAL_GPL, has_scorers=True),
-        PublishedPack("retccl", _GENERATORS_AND_SCORERS, _NON_COMMERCIAL_GPL),
-        PublishedPack("uni", _LATER_GENERATORS, "CC-BY-NC-ND-4.0, with access on request"),
-        PublishedPack("uni2", _LATER_GENERATORS, "CC-BY-NC-ND-4.0, with access on request"),
-        PublishedPack("hoptimus0", _LATER_GENERATORS, "Apache-2.0, with access on request"),
+        PublishedPack("ctranspath", "ctranspath", _FIRST_RECORD, _GENERATORS_ARCHIVE, "HistoXGAN.rar", n_scorers=777),
+        PublishedPack("retccl", "retccl", _FIRST_RECORD, _GENERATORS_ARCHIVE),
+        PublishedPack("uni", r"((?<![a-z])|gan)uni(v1)?(?![a-z]|[-_ ]?v?2(?!\d))", _LATER_RECORD),
+        PublishedPack("uni2", r"((?<![a-z])|gan)uni[-_ ]?v?2(?!\d)", _LATER_RECORD),
+        PublishedPack("hoptimus0", "optimus", _LATER_RECORD),
     )
 }

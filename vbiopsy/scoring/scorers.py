@@ -23,6 +23,8 @@ class BagScores:
     """[scores]"""
     attention: np.ndarray
     """[tiles, scores]; each column sums to 1."""
+    tile_scores: np.ndarray
+    """[tiles, scores]: each tile as a bag of its own."""
 
 
 class Scorers:
@@ -68,11 +70,11 @@ class Scorers:
         if not len(tiles):
             raise InputError("a bag with no tiles has no score; embed at least one tile")
         if not self.stacks:
-            return BagScores(np.empty(0, np.float32), np.empty((len(tiles), 0), np.float32))
-        attended = [stack.attend(self._tensor(tiles)) for stack in self.stacks]
-        outputs = torch.cat([outputs.flatten() for outputs, _ in attended])
-        attention = torch.cat([attention.flatten(0, 1) for _, attention in attended])
-        return BagScores(self._scores(outputs).cpu().numpy(), attention[self._scored].T.cpu().numpy())
+            return BagScores(np.empty(0, np.float32), *np.empty((2, len(tiles), 0), np.float32))
+        features = self._tensor(tiles)
+        outputs, attention = torch.cat([stack.attend(features).flatten(1, 2) for stack in self.stacks], dim=1)
+        results = self._scores((attention * outputs).sum(dim=1)), attention[self._scored].T, self._scores(outputs).T
+        return BagScores(*(result.cpu().numpy() for result in results))
 
     def _tensor(self, features: np.ndarray) -> Tensor:
         device = self.stacks[0].weights["head.bias"].device if self.stacks else None

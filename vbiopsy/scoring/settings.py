@@ -8,6 +8,10 @@ from vbiopsy.core.settings import Settings
 
 
 class ScorerSettings(Settings):
+    folds: Annotated[int, Field(ge=2)] = 5
+    """Folds of cross-validation."""
+    max_tiles: PositiveInt = 1024
+    """Tiles of each patient that are kept in memory, drawn at random."""
     hidden: PositiveInt = 256
     """Width of the layer that all targets share; each target has its own attention and output."""
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.5

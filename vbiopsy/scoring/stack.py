@@ -64,15 +64,15 @@ class Stack:
         ]
         return torch.cat(columns, dim=2)
 
-    def attend(self, tiles: Tensor) -> tuple[Tensor, Tensor]:
-        """One bag's outputs [networks, outputs], and its attention [networks, outputs, tiles], which sums to 1."""
+    def attend(self, tiles: Tensor) -> Tensor:
+        """One bag -> [2, networks, outputs, tiles]: each tile's outputs, then its attention, which sums to 1."""
         columns = [
             torch.cat([self._outputs_and_raw_attention(part, hidden) for part, hidden in self._hidden(block)], dim=1)
             for block in tiles.split(_BLOCK_TILES)
         ]
         outputs, raw = torch.cat(columns, dim=3)
         attention = torch.stack([_attention(row, network) for row, network in zip(raw, self.networks, strict=True)])
-        return (attention * outputs).sum(dim=2), attention
+        return torch.stack([outputs, attention])
 
     def _hidden(self, tiles: Tensor) -> Iterator[tuple[slice, Tensor]]:
         weight, bias = self.weights["encoder.weight"], self.weights["encoder.bias"]

@@ -19,6 +19,7 @@ from vbiopsy.scoring.settings import ScorerSettings
 _HELD_BACK_SHARE = 0.2
 _CHECK_EVERY_STEPS = 10
 _PATIENCE_STEPS = 100
+_LEAST_GAIN_PER_BAG = 1e-3
 _TILES_FOR_SCALING = 16
 
 
@@ -80,7 +81,7 @@ class _Trainer:
                 continue
             with torch.no_grad():
                 loss = sum(float(self._loss(network, batch)) for batch in batches)
-            if loss < best_loss:
+            if loss < best_loss - _LEAST_GAIN_PER_BAG * len(held_back):
                 best_loss, best_step = loss, step
             if step - best_step >= max(_PATIENCE_STEPS, best_step // 2):
                 break

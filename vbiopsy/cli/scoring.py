@@ -1,0 +1,98 @@
+"""`vbiopsy reconstruct`, `vbiopsy score` and `vbiopsy train scorers`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from vbiopsy.cli import options
+from vbiopsy.cli.present import finish
+
+Input = Annotated[
+    Path, Argument(metavar="INPUT", help="A feature table; or a bag, tile or slide, or a folder of one of those kinds.")
+]
+Roi = Annotated[
+    Path | None, Option(metavar="PATH", help="Annotation file, or a folder of them named as the slides are.")
+]
+Mpp = Annotated[float | None, Option(help="µm per pixel, overriding the headers. Images are then cut into tiles.")]
+
+
+def reconstruct(
+    input: Input,
+    out: options.Out,
+    pack: options.Pack = None,
+    roi: Roi = None,
+    mpp: Mpp = None,
+    max_tiles: Annotated[int, Option(help="Tiles drawn from each slide or bag, beside its mean.")] = 100,
+    config: options.ConfigFile = None,
+    device: options.Device = None,
+) -> None:
+    """Draw synthetic tiles from feature vectors, and show real tiles beside their redrawing."""
+    from vbiopsy.workflows.reconstruct import reconstruct
+
+    finish(reconstruct(input, out=out, pack=pack, roi=roi, mpp=mpp, max_tiles=max_tiles, config=config, device=device))
+
+
+def score(
+    input: Input,
+    out: options.Out,
+    pack: options.Pack = None,
+    roi: Roi = None,
+    mpp: Mpp = None,
+    heatmap: Annotated[
+        list[str] | None,
+        Option(metavar="SCORE", help="A score to map on each slide; may be repeated.", show_default="the first two"),
+    ] = None,
+    no_heatmaps: Annotated[bool, Option("--no-heatmaps", help="Draw none.")] = False,
+    config: options.ConfigFile = None,
+    device: options.Device = None,
+) -> None:
+    """Score feature vectors, tiles, slides or bags, with attention heat maps of slides."""
+    from vbiopsy.workflows.score import score
+
+    heatmaps = [] if no_heatmaps else heatmap or None
+    finish(score(input, out=out, pack=pack, roi=roi, mpp=mpp, heatmaps=heatmaps, config=config, device=device))
+
+
+def train_scorers(
+    bags: Annotated[Path, Argument(metavar="BAGS", help="A folder of bags, or a table with one vector a slide.")],
+    out: options.Out,
+    labels: Annotated[Path | None, Option(metavar="TABLE", help="A column a target: numbers or classes.")] = None,
+    target: Annotated[
+        list[str] | None, Option(metavar="COL", help="A column to learn; may be repeated.", show_default="all")
+    ] = None,
+    classes: Annotated[
+        list[str] | None, Option(metavar="COL", help="A column whose numbers are classes; may be repeated.")
+    ] = None,
+    expression: Annotated[Path | None, Option(metavar="TABLE", help="Gene expression, to be scored by --gmt.")] = None,
+    gmt: Annotated[Path | None, Option(metavar="FILE", help="The genes of each signature.")] = None,
+    patients: Annotated[
+        Path | None, Option(metavar="TABLE", help="Each patient's `slide` and site, if --labels lacks them.")
+    ] = None,
+    by_site: Annotated[
+        str | None, Option(metavar="COL", help="Hold out whole sites, named in this column.", show_default="by patient")
+    ] = None,
+    pack: options.Pack = None,
+    config: options.ConfigFile = None,
+    seed: options.Seed = None,
+    device: options.Device = None,
+) -> None:
+    """Fit and cross-validate attention-MIL scorers, and write DIR/pack: a copy of the pack with them added."""
+    from vbiopsy.workflows.train_scorers import train_scorers
+
+    result = train_scorers(
+        bags,
+        out=out,
+        labels=labels,
+        targets=target or (),
+        classes=classes or (),
+        expression=expression,
+        gmt=gmt,
+        patients=patients,
+        by_site=by_site,
+        pack=pack,
+        config=config,
+        seed=seed,
+        device=device,
+    )
+    finish(result)

@@ -1,0 +1,61 @@
+"""A published pack, from its Zenodo record or from files that the user has, into the cache."""
+
+import shutil
+from pathlib import Path
+
+import torch
+
+from vbiopsy.core.errors import InputError
+from vbiopsy.packs import choosing
+from vbiopsy.packs.archive import unpack
+from vbiopsy.packs.importing import ExtractorChoice, convert_snapshot
+from vbiopsy.packs.manifest import home, installed_folder
+from vbiopsy.packs.published import PUBLISHED, PublishedPack
+from vbiopsy.packs.zenodo import download, read_record, record_page
+
+
+def pull_published(
+    name: str, source: Path | None, extractor: ExtractorChoice, *, with_scorers: bool, device: torch.device
+) -> list[str]:
+    """Install the pack, and return what its user should know. The caller holds the lock on the cache."""
+    pack, notes, terms = PUBLISHED[name], [], "under the terms on"
+    with_scorers = with_scorers and pack.scorers_archive is not None
+    if source is None:
+        record = read_record(pack.record)
+        source = download(record, choosing.choose_download(pack, record, with_scorers), home() / "downloads")
+        terms = f"{record.licence}, as stated on" if record.licence else terms
+        notes.append(f"The download is kept as {source}; it is no longer needed for this pack.")
+    licence = f"HistoXGAN (Howard et al., 2024), {terms} {record_page(pack.record)}."
+    scratch = home() / "unpacked"
+    shutil.rmtree(scratch, ignore_errors=True)  # a killed pull may have left it
+    try:
+        root, names = _files(pack, source, scratch, with_scorers)
+        snapshot = root / choosing.choose_snapshot(pack, names)
+        scorers = [root / folder for folder in choosing.choose_scorers(names)] if with_scorers else []
+        if with_scorers and len(scorers) != pack.n_scorers:
+            notes.append(f"{source.name} holds {len(scorers)} scorers, where the authors use {pack.n_scorers}.")
+        folder = installed_folder(name)
+        return notes + convert_snapshot(
+            snapshot, scorers, extractor, folder, name=name, device=device, licence=licence, paired_by_authors=True
+        )
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _files(pack: PublishedPack, source: Path, scratch: Path, with_scorers: bool) -> tuple[Path, list[str]]:
+    """A folder, and the paths below it of all that `source` holds. Each starts with the name of `source`."""
+    if source.is_dir():
+        source = source.resolve()
+        return source.parent, [
+            file.relative_to(source.parent).as_posix() for file in source.rglob("*") if file.is_file()
+        ]
+    if not source.is_file():
+        raise InputError(f"{source} does not exist; check the path")
+    if source.suffix.lower() == ".pkl":
+        return source.parent, [source.name]
+
+    def wanted(inner: str) -> bool:
+        name = f"{source.name}/{inner}"
+        return choosing.could_be_snapshot(pack, name) or (with_scorers and choosing.is_scorer_file(name))
+
+    return scratch, [f"{source.name}/{inner}" for inner in unpack(source, scratch / source.name, wanted)]

@@ -1,0 +1,33 @@
+"""Whether a generator inverts an extractor, and whether that extractor saw its tiles cropped or resized."""
+
+import copy
+
+import torch
+from torch import Tensor
+
+from vbiopsy.gan.generator import Generator
+from vbiopsy.histology.extractors import Extractor
+from vbiopsy.packs.manifest import Fit, RoundTrip
+
+PROBES = 8
+
+
+@torch.no_grad()
+def measure_round_trip(generator: Generator, extractor: Extractor) -> RoundTrip:
+    """No real tiles are at hand on import, so the probes are the features of tiles drawn from random vectors."""
+    seeds = torch.randn(PROBES, generator.feature_dim, generator=torch.Generator().manual_seed(0))
+    tiles = _draw(generator, seeds.to(next(generator.parameters()).device))
+
+    def error(fit: Fit) -> float:
+        fitted = copy.copy(extractor)
+        fitted.space = extractor.space.model_copy(update={"fit": fit})
+        probes = fitted(tiles)
+        unrelated = torch.pdist(probes, p=1).mean().clamp(min=1e-12)
+        return float((fitted(_draw(generator, probes)) - probes).abs().sum(dim=1).mean() / unrelated)
+
+    can_crop = extractor.space.input_px <= generator.resolution
+    return RoundTrip(crop=error("crop") if can_crop else None, resize=error("resize"))
+
+
+def _draw(generator: Generator, features: Tensor) -> Tensor:
+    return torch.cat([generator(vector[None]).clamp(-1, 1) for vector in features])

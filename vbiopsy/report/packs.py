@@ -1,0 +1,43 @@
+"""What a page says about its pack and its input."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from vbiopsy.packs.manifest import Manifest
+from vbiopsy.report.page import Block, Section, Table, Text
+
+if TYPE_CHECKING:
+    from vbiopsy.packs.pack import Pack
+
+
+def pack_notices(manifest: Manifest) -> list[str]:
+    notices = []
+    if manifest.demonstration:
+        notices.append(
+            f"{manifest.name} is a demonstration pack with no TCGA signatures. "
+            "Its tiles and scores show how vbiopsy works, and are not results to publish."
+        )
+    if manifest.round_trip and not manifest.round_trip.passing_fit:
+        notices.append(
+            f"The round trip of {manifest.name} {manifest.round_trip}: its generator may not belong to this extractor."
+        )
+    return notices
+
+
+def input_section(pack: "Pack", statuses: pd.DataFrame, notes: Sequence[str]) -> Section:
+    space = pack.space
+    blocks: list[Block] = [
+        Text(
+            f"Pack {pack.name} (digest {pack.digest[:12]}): {space.feature_dim} features from {space.extractor}, "
+            f"on tiles of {space.tile_um:g} µm and {space.tile_px} px, seeing the central {space.window_px} px."
+        )
+    ]
+    if notes:
+        blocks.append(Text(" ".join(notes)))
+    remarks = statuses[statuses["message"] != ""].sort_values("status", kind="stable")
+    if len(remarks):
+        table = remarks[["patient", "status", "message"]].rename(columns={"patient": "name"})
+        blocks.append(Table(table, "What was read, with anything left out first."))
+    return Section("Input and pack", blocks)

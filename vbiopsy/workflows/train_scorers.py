@@ -1,0 +1,189 @@
+"""`vbiopsy train scorers`: attention-MIL for many targets, cross-validated, in a new pack."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from vbiopsy.core.errors import InputError, some_of
+from vbiopsy.packs.pack import Pack, load_pack
+from vbiopsy.packs.saving import extend_pack, require_vacant
+from vbiopsy.report.packs import input_section, pack_notices
+from vbiopsy.report.page import render_page
+from vbiopsy.report.scores import validation_section
+from vbiopsy.scoring import training
+from vbiopsy.scoring.crossval import cross_validate
+from vbiopsy.scoring.labels import Labels
+from vbiopsy.workflows.config import ConfigSource, resolve_config, write_config
+from vbiopsy.workflows.folder import ResultsFolder
+from vbiopsy.workflows.scorer_labels import PatientTables, expression_targets, is_tcga_normal, typed_targets
+from vbiopsy.workflows.specimens import Specimens
+from vbiopsy.workflows.status import Status, status_table, write_status
+
+_OUTPUTS = ("performance.csv", "scores.csv", "folds.csv", "status.csv", "config.yaml")
+
+
+@dataclass(frozen=True)
+class TrainScorersResult:
+    folder: Path
+    pack: Path
+    performance: pd.DataFrame
+    """`score, meaning, n, metric, whole_bag, mean_vector`, out of fold."""
+    headline: str
+    failures: tuple[str, ...]
+
+
+@dataclass
+class _Targets:
+    columns: dict[str, pd.Series] = field(default_factory=dict)
+    left_out: dict[str, str] = field(default_factory=dict)
+
+    def add(self, columns: dict[str, pd.Series], left_out: dict[str, str]) -> None:
+        if both := self.columns.keys() & columns.keys():
+            raise InputError(f"{some_of(sorted(both))} is both a label and a signature; rename one")
+        self.columns |= columns
+        self.left_out |= left_out
+
+
+def train_scorers(
+    bags: Path | str,
+    *,
+    out: Path | str,
+    labels: Path | str | None = None,
+    targets: Sequence[str] = (),
+    classes: Sequence[str] = (),
+    expression: Path | str | None = None,
+    gmt: Path | str | None = None,
+    patients: Path | str | None = None,
+    by_site: str | None = None,
+    pack: Path | str | None = None,
+    config: ConfigSource = None,
+    seed: int | None = None,
+    device: str | None = None,
+) -> TrainScorersResult:
+    """Train on a folder of bags or a feature table, and write `out/pack`: a copy of `pack` with the new scorers."""
+    config = resolve_config(config, pack=pack, seed=seed, device=device)
+    if bool(expression) != bool(gmt) or not (labels or expression) or ((targets or classes) and not labels):
+        raise InputError("give the targets as --labels TABLE, as --expression TABLE with --gmt FILE, or both")
+    opened = load_pack(config.pack, config.device, config.histology.extractor_weights)
+    specimens = Specimens(bags, opened, config.histology, out=out)
+    if specimens.kind not in ("bag", "table"):
+        raise InputError(f"{bags} holds {specimens.kind}s; make bags of them first with `vbiopsy embed`")
+    new_pack = Path(out) / "pack"
+    require_vacant(new_pack)
+    tables = PatientTables()
+    if patients:
+        tables.read(patients)
+    label_table = tables.read(labels, [*targets, *classes]) if labels else None
+    sites = tables.sites(by_site) if by_site else None
+
+    with ResultsFolder(out, "train scorers") as folder:
+        for name in _OUTPUTS:
+            folder.check(name)
+        tiles = _tiles_by_patient(specimens, tables, config.scorers.max_tiles, config.seed)
+        usable = [patient for patient in tiles if sites is None or patient in sites.index]
+        found = _Targets()
+        if label_table is not None:
+            _require_overlap(label_table.index, usable, labels)
+            found.add(*typed_targets(label_table, targets, classes, usable, by_site))
+        if expression and gmt:
+            columns, left_out, method = expression_targets(Path(expression), Path(gmt), tables, usable)
+            found.add(columns, left_out)
+            specimens.notes.append(method)
+        table = _label_table(found, usable)
+        encoded, chosen = Labels.of(table), [tiles[patient] for patient in table.index]
+        _require_new_names(encoded, opened)
+
+        groups = None if sites is None else sites[table.index].to_numpy(str)
+        validation = cross_validate(
+            chosen, encoded, config.scorers, sites=groups, seed=config.seed, device=opened.device
+        )
+        scorers = training.train_scorers(chosen, encoded, config.scorers, seed=config.seed, device=opened.device)
+
+        statuses = _statuses(specimens, list(tiles), usable, table.index, label_table)
+        folder.write_table("performance.csv", validation.performance)
+        folder.write_table("scores.csv", validation.scores.set_axis(table.index).reset_index(allow_duplicates=True))
+        folder.write_table("folds.csv", pd.DataFrame({"patient": table.index, "fold": validation.folds}))
+        write_status(folder, statuses)
+        write_config(folder, config)
+        # Not claimed: no later run may replace or remove a pack that a saved model could refer to.
+        extend_pack(opened, scorers, new_pack, name=f"{opened.name}+{folder.path.resolve().name}")
+        sections = [
+            validation_section(validation, "site" if by_site else "patient", found.left_out),
+            input_section(opened, status_table(statuses), specimens.notes),
+        ]
+        folder.write_text("report.html", render_page("New scorers", sections, pack_notices(opened.manifest)))
+    headline = _headline(validation.performance, len(table), len(tiles), len(found.left_out), new_pack)
+    return TrainScorersResult(folder.path, new_pack, validation.performance, headline, specimens.failures)
+
+
+def _tiles_by_patient(specimens: Specimens, tables: PatientTables, most: int, seed: int) -> dict[str, np.ndarray]:
+    """A patient's slides make one bag, so that no patient is in two folds."""
+    rng, kept = np.random.default_rng(seed), defaultdict(list)
+    for specimen in specimens:
+        rows = zip(specimen.row_names, specimen.features[:, None], strict=True)
+        for name, features in [(specimen.name, specimen.features)] if specimens.pooled else rows:
+            if not is_tcga_normal(name):
+                # Keeping the lowest of random keys, slide by slide, gives an even sample of all a patient's tiles.
+                keys = rng.random(len(features))
+                lowest = np.argsort(keys)[:most]
+                kept[tables.patient_of(name)].append((keys[lowest], features[lowest]))
+    tiles = {}
+    for patient in sorted(kept):
+        keys, features = (np.concatenate(parts) for parts in zip(*kept.pop(patient), strict=True))
+        tiles[patient] = features[np.argsort(keys)[:most]]
+    return tiles
+
+
+def _require_overlap(labelled: pd.Index, with_bags: list[str], labels: Path | str | None) -> None:
+    if not labelled.isin(with_bags).any():
+        raise InputError(
+            f"no patient of {labels} ({some_of(labelled, 3)}) has a bag ({some_of(with_bags, 3)}); "
+            "name the bags after the patients, or give their names in a `slide` column"
+        )
+
+
+def _label_table(found: _Targets, patients: list[str]) -> pd.DataFrame:
+    if not found.columns:
+        reasons = some_of((f"{name}: {reason}" for name, reason in found.left_out.items()), 3)
+        raise InputError(f"there is no target to learn ({reasons or 'the table has only identifiers'})")
+    index = pd.Index(patients, name="patient")
+    return pd.DataFrame({name: column.reindex(index) for name, column in found.columns.items()}).dropna(how="all")
+
+
+def _require_new_names(labels: Labels, pack: Pack) -> None:
+    names = pd.Index([*pack.score_names, *(name for target in labels.targets for name in target.meanings)])
+    if names.has_duplicates:
+        taken = some_of(names[names.duplicated()])
+        raise InputError(f"with those of the pack {pack.name}, two scores would be named {taken}; rename the column")
+
+
+def _statuses(
+    specimens: Specimens,
+    with_bags: list[str],
+    with_sites: list[str],
+    trained: pd.Index,
+    label_table: pd.DataFrame | None,
+) -> list[Status]:
+    """Everyone who was not trained on is named, with the reason."""
+    statuses = [status for status in specimens.statuses if status.status == "failed"]
+    normal = [status.patient for status in specimens.statuses if is_tcga_normal(status.patient)]
+    statuses += [Status(name, message="not used: its barcode marks normal tissue") for name in normal]
+    for patient in with_bags:
+        lacks = "" if patient in trained else "label" if patient in with_sites else "site"
+        statuses.append(Status(patient, message=f"not used: has a bag but no {lacks}" if lacks else ""))
+    bagless = [] if label_table is None else label_table.index.difference(with_bags)
+    return statuses + [Status(patient, message="not used: has labels but no bag") for patient in bagless]
+
+
+def _headline(performance: pd.DataFrame, n_trained: int, n_bags: int, n_left_out: int, pack: Path) -> str:
+    means = performance.groupby("metric")["whole_bag"].agg(["mean", "size"])
+    results = ", ".join(f"mean {metric} {mean:.3f} over {size}" for metric, mean, size in means.itertuples())
+    left_out = f" {n_left_out} targets were left out." if n_left_out else ""
+    return (
+        f"Trained {len(performance)} scores on {n_trained} of {n_bags} patients. Out of fold: {results}.{left_out} "
+        f"Use them with --pack {pack}"
+    )
