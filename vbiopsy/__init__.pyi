@@ -1,6 +1,7 @@
 from . import radiomics as radiomics
 from .core.errors import InputError as InputError
 from .core.space import FeatureSpace as FeatureSpace
+from .gan.generator import Generator as Generator
 from .packs.pack import Pack as Pack
 from .packs.pack import load_pack as load_pack
 from .workflows.check import check as check
