@@ -20,5 +20,6 @@ from .workflows.score import score as score
 from .workflows.segment import extract_radiomics as extract_radiomics
 from .workflows.segment import segment as segment
 from .workflows.survival import survival as survival
+from .workflows.train_generator import train_generator as train_generator
 from .workflows.train_scorers import train_scorers as train_scorers
 from .workflows.train_segmenter import train_segmenter as train_segmenter

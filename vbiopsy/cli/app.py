@@ -5,7 +5,18 @@ from typing import Annotated
 
 import typer
 
-from vbiopsy.cli import cohorts, crossval, embed, intake, models, scoring, settings, survival, train_segmenter
+from vbiopsy.cli import (
+    cohorts,
+    crossval,
+    embed,
+    intake,
+    models,
+    scoring,
+    settings,
+    survival,
+    train_generator,
+    train_segmenter,
+)
 from vbiopsy.core.errors import InputError
 
 app = typer.Typer(
@@ -35,6 +46,7 @@ app.command()(settings.config)
 app.add_typer(models.app, name="models")
 train.command("scorers")(scoring.train_scorers)
 train.command("segmenter")(train_segmenter.train_segmenter)
+train.command("generator")(train_generator.generator)
 app.add_typer(train, name="train")
 
 

@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 from torch.nn.utils.parametrizations import spectral_norm
 
 from vbiopsy.gan.layers import SLOPE
@@ -9,6 +10,8 @@ from vbiopsy.gan.layers import SLOPE
 WIDTH = 64
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
+COLOR_AXES = ((1, 0, 0), (0, 1, 0), (0, 0, 1), (0.6, 0.6, 0.6), (1, 0, -1), (0.5, -1, 0.5))
+COLOR_BLOCKS_PX = (4, 14)
 
 
 class Head(nn.Module):
@@ -39,7 +42,7 @@ class Critic(nn.Module):
 
     def __init__(self, backbone: nn.Module, channels: list[int], feature_dim: int) -> None:
         super().__init__()
-        self.backbone = backbone.requires_grad_(False).eval()
+        self.backbone = backbone.requires_grad_(False).eval().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         shapes = [(3, 5, (3, 2)), (channels[0], 3, (1, 2)), *((width, 1, (1, 1)) for width in channels[1:])]
         self.heads = nn.ModuleList(Head(width, feature_dim, kernel, strides) for width, kernel, strides in shapes)
 
@@ -69,3 +72,13 @@ def _moments(maps: Tensor) -> Tensor:
     pixels = maps.permute(0, 2, 3, 1).flatten(1, 2).float()
     mean = pixels.mean(1, keepdim=True)
     return torch.cat([mean, ((pixels - mean).square().mean(1, keepdim=True) + 1e-4).sqrt()], 1)
+
+
+def color_distance(drawn: Tensor, real: Tensor) -> Tensor:
+    """Sliced Wasserstein distance between two tiles' colors, fine and coarse. It asks for lumens and dark nuclei."""
+    return torch.stack([(_colors(drawn, px) - _colors(real, px)).abs().mean() for px in COLOR_BLOCKS_PX]).sum()
+
+
+def _colors(images: Tensor, block_px: int) -> Tensor:
+    blocks = functional.avg_pool2d(images, block_px, ceil_mode=True).flatten(2)
+    return (blocks[:, None] * images.new_tensor(COLOR_AXES)[:, :, None]).sum(2).sort().values

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from vbiopsy.core.space import FeatureSpace
-from vbiopsy.gan.critic import Critic, texture_distance
+from vbiopsy.gan.critic import Critic, color_distance, texture_distance
 from vbiopsy.gan.generator import Generator
 from vbiopsy.gan.layers import central
 from vbiopsy.gan.muon import Muon
@@ -17,8 +17,8 @@ VECTOR_RATE = 0.01
 CRITIC_RATE = 0.002
 WARM_UP_STEPS = 30
 TEXTURE_WEIGHT = 2.0
-CRITIC_SHARE = 0.7
-"""Length of the critic's gradient on a tile, beside the feature term's."""
+GRADIENT_LENGTHS = (1.0, 0.7, 0.15)
+"""Of the terms for features, realism and color, on each tile."""
 RETRIEVAL_WEIGHT = 0.02
 RETRIEVAL_TEMPERATURE = 0.03
 
@@ -69,10 +69,10 @@ class FastRecipe(Recipe):
         z = (batch.features - self.generator.feature_mean) / self.generator.feature_scale
         # This generator treats every place alike, so what it learns in the window holds for the whole tile.
         drawn = self.generator(batch.features, self.window_px)
-        images = drawn.detach().requires_grad_()
+        images, real = drawn.detach().requires_grad_(), central(batch.images, self.window_px)
 
         with torch.no_grad():
-            real_maps = self.critic.maps(central(batch.images, self.window_px))
+            real_maps = self.critic.maps(real)
         drawn_maps = self.critic.maps(images)
         real_logits, drawn_logits = self.critic(real_maps, z), self.critic(drawn_maps, z)
         hinge = _mean([(1 - logits).relu() for logits in real_logits] + [(1 + x).relu() for x in drawn_logits])
@@ -85,7 +85,8 @@ class FastRecipe(Recipe):
 
         with torch.autocast(images.device.type, enabled=False):
             hinge.backward(inputs=list(self.critic.heads.parameters()), retain_graph=True)
-            drawn.backward(_unit_gradient(likeness, images) + CRITIC_SHARE * _unit_gradient(realism, images))
+            terms = zip(GRADIENT_LENGTHS, (likeness, realism, color_distance(images, real)), strict=True)
+            drawn.backward(sum(length * _unit_gradient(term, images) for length, term in terms))
             for optimizer in self.optimizers:
                 descend(optimizer)
         return Losses(feature_l1.item(), adversarial.item(), hinge.item())

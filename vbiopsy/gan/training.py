@@ -4,10 +4,11 @@ import copy
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import astuple, dataclass, fields
+from dataclasses import astuple, dataclass
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import torch
 from PIL import Image
 from torch import Tensor, nn
@@ -23,9 +24,7 @@ from vbiopsy.gan.recipe import Batch, Losses, Recipe
 from vbiopsy.gan.settings import GeneratorTraining
 from vbiopsy.gan.sheets import paired_sheet
 
-CHECKPOINT_FILE = "checkpoint.safetensors"
 HISTORY_FILE = "history.csv"
-SHEETS_FOLDER = "sheets"
 SHEET_TILES, SHEET_COLUMNS = 30, 10
 AVERAGE_RAMP = 0.05
 POOL, ORDER, STEP, SHEET = range(4)
@@ -53,14 +52,22 @@ class Training:
     seed: int
     device: torch.device
 
-    def run(self, folder: Path, identity: str) -> Generator:
-        """Train, or go on from the checkpoint in `folder` if it has this `identity`. Gives the averaged generator."""
-        recipe, settings, checkpoint = self.recipe.to(self.device), self.settings, folder / CHECKPOINT_FILE
+    def run(self, checkpoint: Path, progress: Path, identity: str) -> Generator:
+        """Train, or go on from a checkpoint of this `identity`, and give the averaged generator.
+
+        Losses and sample sheets go to the folder `progress`.
+        """
+        recipe, settings = self.recipe.to(self.device), self.settings
         self.extractor.to(self.device)
         average = copy.deepcopy(recipe.generator).requires_grad_(False)
         networks = nn.ModuleDict({"recipe": recipe, "average": average})
         done = restore_checkpoint(checkpoint, networks, recipe.optimizers, identity) if checkpoint.exists() else 0
         steps = math.ceil(settings.images / settings.batch)
+        if done > steps:
+            raise InputError(
+                f"{checkpoint} has been trained on {done * settings.batch:,} tiles, more than the "
+                f"{settings.images:,} asked for; ask for at least as many, or choose another folder"
+            )
         recent: list[Losses] = []
         for step, batch in track(self._batches(done, steps), "Training the generator", steps - done):
             with self._precision():
@@ -75,11 +82,11 @@ class Training:
                 )
             self._follow(average, batch, step)
             if (step + 1) % math.ceil(settings.checkpoint_images / settings.batch) == 0 or step + 1 == steps:
+                self._report(progress, average, (step + 1) * settings.batch, recent)
                 write_checkpoint(checkpoint, networks, recipe.optimizers, step + 1, identity)
-                self._report(folder, average, (step + 1) * settings.batch, recent)
                 recent.clear()
         average.precision = None
-        return average.eval()
+        return average.cpu().eval()
 
     def _rng(self, *keys: int) -> np.random.Generator:
         return np.random.default_rng([self.seed, *keys])
@@ -123,14 +130,21 @@ class Training:
     def _report(self, folder: Path, average: Generator, images: int, recent: list[Losses]) -> None:
         sample = self._pool(SHEET_TILES, self._rng(SHEET))
         drawn = np.concatenate([to_uint8(average(part)) for part in sample.features.split(self.settings.batch)])
-        with atomic_file(folder / SHEETS_FOLDER / f"{images:09d}.jpg") as temporary:
+        with atomic_file(_sheet_path(folder, images)) as temporary:
             Image.fromarray(paired_sheet(sample.tiles.numpy(), drawn, SHEET_COLUMNS)).save(temporary, quality=90)
-        history = folder / HISTORY_FILE
-        header = ",".join(["images", *(field.name for field in fields(Losses))]) + "\n"
-        means = np.mean([astuple(losses) for losses in recent], axis=0)
-        earlier = history.read_text() if history.exists() else header
-        with atomic_file(history) as temporary:
-            temporary.write_text(earlier + ",".join([str(images), *(f"{mean:.5g}" for mean in means)]) + "\n")
+        row = pd.DataFrame(recent).mean().to_frame().T.assign(images=images)
+        earlier = pd.read_csv(folder / HISTORY_FILE) if (folder / HISTORY_FILE).exists() else row
+        history = pd.concat([earlier[earlier["images"] < images], row]).set_index("images")
+        with atomic_file(folder / HISTORY_FILE) as temporary:
+            history.to_csv(temporary, float_format="%.5g")
+
+
+def latest_sheet(progress: Path) -> Path:
+    return _sheet_path(progress, pd.read_csv(progress / HISTORY_FILE)["images"].max())
+
+
+def _sheet_path(progress: Path, images: int) -> Path:
+    return progress / f"sheet-{images:09d}.jpg"
 
 
 def _images(tiles: Tensor, device: torch.device) -> Tensor:
