@@ -16,6 +16,7 @@ from vbiopsy.histology.settings import HistologySettings
 from vbiopsy.mri.segment.settings import SegmentationSettings
 from vbiopsy.mri.settings import MriSettings
 from vbiopsy.radiomics.settings import RadiomicsSettings
+from vbiopsy.scoring.settings import ScorerSettings
 from vbiopsy.stats.settings import SurvivalSettings
 from vbiopsy.workflows.executors.settings import ExecutorSettings
 from vbiopsy.workflows.folder import ResultsFolder
@@ -42,6 +43,7 @@ class Config(Settings):
     histology: HistologySettings = HistologySettings()
     encoder: EncoderSettings = EncoderSettings()
     validation: ValidationSettings = ValidationSettings()
+    scorers: ScorerSettings = ScorerSettings()
     survival: SurvivalSettings = SurvivalSettings()
     executor: ExecutorSettings = ExecutorSettings()
 
@@ -65,7 +67,7 @@ def resolve_config(config: ConfigSource = None, **overrides: object) -> Config:
         return Config.model_validate(fields)
     except ValidationError as error:
         source = f"{config}: " if isinstance(config, Path | str) else ""
-        raise InputError(f"{source}{explain(error)}; configs/default.yaml lists the settings") from error
+        raise InputError(f"{source}{explain(error)}; `vbiopsy config` lists the settings") from error
 
 
 def write_config(folder: ResultsFolder, config: Config, name: str = "config.yaml") -> None:
@@ -97,7 +99,7 @@ def _read_yaml(path: Path) -> dict[str, Any]:
     except (OSError, yaml.YAMLError) as error:
         raise InputError(f"{path} cannot be read as YAML ({' '.join(str(error).split())}); correct it") from error
     if not isinstance(fields, dict):
-        raise InputError(f"{path} does not hold `key: value` settings; configs/default.yaml shows the form")
+        raise InputError(f"{path} does not hold `key: value` settings; `vbiopsy config` shows the form")
     # A section whose lines are all commented out reads as None.
     return {
         key: value

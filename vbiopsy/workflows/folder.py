@@ -120,8 +120,9 @@ class ResultsFolder:
 
     def keep(self, name: str) -> None:
         """Count an earlier output as part of this run, without writing it again."""
-        self._kept.add(name)
-        self._outputs[name] = Output(command=self.command, digest=self._outputs[name].digest)
+        if output := self._outputs.get(name):
+            self._kept.add(name)
+            self._outputs[name] = Output(command=self.command, digest=output.digest)
 
     def disown(self, name: str) -> None:
         """Treat an earlier output as the user's own file from now on."""

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from vbiopsy.core.errors import InputError, some_of
-from vbiopsy.encoder.manifest import find_model_pack, read_model_manifest
+from vbiopsy.encoder.manifest import find_model, find_model_pack, read_model_manifest
 from vbiopsy.packs.manifest import find_pack
 from vbiopsy.workflows.config import Config, resolve_config
 
@@ -47,10 +47,11 @@ class Plan:
 def plan_run(config: Config, out: Path, model: Path | None, extrapolate: bool) -> Plan:
     if model is None:
         return Plan(config, find_pack(config.pack), None, extrapolate)
-    if model.resolve() == (out / "model").resolve():
+    model = find_model(model).resolve()
+    if model == (out / "model").resolve():
         raise InputError(f"{out} holds the study that made this model, which would be lost; choose another --out")
     config = _with_extraction(config, dict(read_model_manifest(model).extraction))
-    return Plan(config, find_model_pack(model, config.pack), model.resolve(), extrapolate)
+    return Plan(config, find_model_pack(model, config.pack), model, extrapolate)
 
 
 def _with_extraction(config: Config, extraction: dict[str, Any]) -> Config:

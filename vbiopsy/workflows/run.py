@@ -20,11 +20,7 @@ from vbiopsy.workflows.resume import file_stamps, reuse_or_make
 from vbiopsy.workflows.run_report import RunRecord, report_stage
 from vbiopsy.workflows.status import Status, cohort_statuses, write_status
 from vbiopsy.workflows.study_stage import study_stage
-
-MAIN_OUTPUTS = (
-    "status.csv", "config.yaml", "radiomics.csv", "features.csv", "scores.csv", "folds.csv", "agreement.csv",
-    "survival.csv", "summary.json", "model",
-)  # fmt: skip
+from vbiopsy.workflows.study_types import STUDY_OUTPUTS
 
 
 @dataclass(frozen=True)
@@ -70,7 +66,7 @@ def run(
     patients = read_cohort(cohort)
     plan = plan_run(settings, Path(out), None if model is None else Path(model), extrapolate)
     with ResultsFolder(out, "run", replaces=["segment", "radiomics"]) as folder:
-        for name in MAIN_OUTPUTS:
+        for name in ("status.csv", "config.yaml", "radiomics.csv", "survival.csv", *STUDY_OUTPUTS):
             folder.check(name)
         _check_before_the_long_work(patients, folder, plan)
         return RunResult(**vars(_run_stages(patients, folder, plan)), folder=folder.path)

@@ -11,6 +11,7 @@ from vbiopsy.packs.manifest import read_manifest, score_meanings
 from vbiopsy.report.imaging_methods import imaging_methods
 from vbiopsy.report.left_out import left_out_section
 from vbiopsy.report.masks import masks_section
+from vbiopsy.report.packs import pack_notices
 from vbiopsy.report.page import Html, Section, Text, render_page
 from vbiopsy.report.patients import PatientView, patients_section
 from vbiopsy.workflows.cohort import Cohort
@@ -22,11 +23,6 @@ from vbiopsy.workflows.plan import Plan
 from vbiopsy.workflows.resume import code_digest, keys_of, reuse_or_make
 from vbiopsy.workflows.status import Status, cohort_statuses, status_table, write_status
 from vbiopsy.workflows.study_stage import StudyRecord
-
-DEMONSTRATION_NOTICE = (
-    "This report was made with a demonstration pack, which has no TCGA signatures. "
-    "Its tiles and scores show how vbiopsy works, and are not fit for a study."
-)
 
 
 @dataclass(frozen=True)
@@ -52,7 +48,7 @@ def report_stage(
         flagged = {name: Status(name, "out-of-range", "encoder", why) for name, why in study.out_of_range.items()}
         statuses = cohort_statuses(cohort.names, flagged | failed, notes)
         sections = _sections(cohort, previews, targets, study, statuses, folder, plan)
-        notices = [DEMONSTRATION_NOTICE] if read_manifest(plan.pack).demonstration else []
+        notices = pack_notices(read_manifest(plan.pack))
         write_status(folder, statuses)
         write_config(folder, plan.config)
         folder.write_text("report.html", render_page("Virtual biopsy", sections, notices + cohort.notices))

@@ -26,7 +26,7 @@ from vbiopsy.report.study.verdict import headline, verdict, verdict_section
 from vbiopsy.workflows import study_notes
 from vbiopsy.workflows.config import Config
 from vbiopsy.workflows.folder import ResultsFolder
-from vbiopsy.workflows.study_files import OUTPUTS, write_tables, write_tiles
+from vbiopsy.workflows.study_files import write_tables, write_tiles
 from vbiopsy.workflows.study_patients import (
     build_patients,
     measured_columns,
@@ -35,7 +35,7 @@ from vbiopsy.workflows.study_patients import (
     read_sizes,
     read_strata,
 )
-from vbiopsy.workflows.study_types import StudyInputs, StudyResult
+from vbiopsy.workflows.study_types import STUDY_OUTPUTS, StudyInputs, StudyResult
 
 
 def check_study(cohort: pd.DataFrame, n_paired: int, config: Config, model: Model | None = None) -> None:
@@ -59,7 +59,7 @@ def run_study(
     extrapolate: bool = False,
 ) -> StudyResult:
     """Cross-validate the paired patients, fit a model and predict the others; or apply `model` to everyone."""
-    for name in OUTPUTS:
+    for name in STUDY_OUTPUTS:
         folder.check(name)
     histology = _histology(inputs.histology, pack, model)
     score_names = tuple(histology.columns) if pack is None else pack.score_names

@@ -17,10 +17,6 @@ from vbiopsy.stats.bootstrap import Estimate
 from vbiopsy.workflows.folder import ResultsFolder
 from vbiopsy.workflows.study_types import PatientTiles, StudyInputs
 
-OUTPUTS = (
-    "features.csv", "scores.csv", "intervals.csv", "folds.csv", "score_status.csv", "real_scores.csv", "agreement.csv",
-    "agreement_adjusted.csv", "agreement_routes.csv", "agreement_measured.csv", "summary.json", "tiles", "model",
-)  # fmt: skip
 SUMMARY_VERSION = 1
 
 

@@ -11,6 +11,7 @@ from vbiopsy.core.errors import InputError
 
 MISSING_WORDS = frozenset(
     {"", "-", "--", "'--", "–", "—", ".", "?", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "missing", "unknown"}
+    | {"#ref!", "#value!", "#div/0!", "#num!", "#name?", "#null!"}
     | {"not available", "not applicable", "not evaluated", "not reported"}
     | {"[not available]", "[not applicable]", "[not evaluated]", "[unknown]", "[discrepancy]"}
 )
@@ -28,7 +29,7 @@ _WITH_DECIMAL_MARK = {
 
 
 def _normalized(cell: str) -> str:
-    return cell if cell.isascii() else unicodedata.normalize("NFKC", cell).replace("−", "-").replace("’", "'")
+    return cell if cell.isascii() else unicodedata.normalize("NFKC", cell).replace("−", "-").replace("\u2019", "'")
 
 
 def possible_marks(cell: str) -> set[str]:

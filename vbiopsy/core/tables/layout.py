@@ -13,7 +13,7 @@ from vbiopsy.core.tables.grid import Grid
 HEADER_SEARCH_ROWS = 30
 HAND_TYPED_COLUMNS = 20  # people leave off the last cells of a narrow table; in a wide one they were lost
 SUMMARY_LABELS = frozenset({"total", "totals", "grandtotal", "sum", "mean", "average"})
-_RULE = re.compile(r"[-=_*]{3,}|")
+_RULE = re.compile(r"[-=_*]{3,}|```\w*|")
 
 
 def _filled(cells: list[str]) -> int:
@@ -54,7 +54,7 @@ def cut_table(path: Path, grid: Grid, header_row: int) -> tuple[list[str], dict[
         if cut_short or any(cells[len(header) :]):
             raise InputError(
                 f"{path}: row {number} has {len(cells)} cells, but the header in row {header_row} has {len(header)}; "
-                f"name every column, put quotes around text that holds {grid.separator!r}, and check that the file is whole"
+                f"name every column, quote text that holds {grid.separator!r}, and check that the file is whole"
             )
         rows[number] = cells[: len(header)] + [""] * (len(header) - len(cells))
 

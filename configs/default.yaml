@@ -1,0 +1,167 @@
+# The default settings, as `vbiopsy config` prints them. A file for --config needs only what it changes.
+
+# The same seed gives the same result.
+seed: 0
+# auto, cpu, cuda or cuda:N; auto takes CUDA where there is one.
+device: auto
+# Patients worked on at once. Empty: from the machine's cores and memory.
+workers: null
+# A pack's name or folder. Empty: histoxgan-ctranspath, except that crossval then uses none.
+pack: null
+
+mri:
+  # `post` is the phase nearest this time after injection; where times are not known, it is `post1`.
+  post_time_s: 120.0
+  # Register each phase rigidly to `post`, on which masks are usually drawn.
+  motion_correction: false
+  # Divide every phase by one N4 bias field, estimated on the pre-contrast phase.
+  bias_correction: false
+  # Side of the cubic voxels on which radiomics are computed.
+  spacing_mm: 1.0
+  # How far the tumor is eroded and dilated.
+  margin_mm: 3.0
+  # The least denominator of percent enhancement, as a share of the mean pre-contrast intensity of tissue.
+  enhancement_floor: 0.1
+
+segmentation:
+  # `bundled`, `ftv` (needs a `box`), or a folder: a trained segmenter, a MONAI bundle or nnU-Net results.
+  segmenter: bundled
+  # Lesions within this distance of the largest join the mask; the others are only reported.
+  satellite_mm: 10.0
+  # What a MONAI bundle or nnU-Net takes as each input channel; by default, read from its channel names.
+  channels: null
+  # Average an nnU-Net over mirror images, as its own program does by default; up to 8 times slower.
+  nnunet_mirroring: false
+  # Functional tumor volume: the least early enhancement.
+  ftv_enhancement_percent: 70.0
+  # Functional tumor volume: how many of a voxel's 26 neighbors must pass as well.
+  ftv_neighbors: 4
+  # Functional tumor volume: the least pre-contrast signal, as a share of its 95th percentile in the box.
+  ftv_background_percent: 60.0
+
+  # For `vbiopsy train segmenter`.
+  training:
+    # Optimizer steps. A stopped or finished run goes on from where it was if this is raised.
+    steps: 2000
+    # Patches of 128 mm in each step.
+    batch_size: 4
+    # AdamW's rate; it falls to zero over the last 40% of the steps.
+    learning_rate: 0.003
+    # Share of a cohort's patients that is kept out of training, to measure Dice and HD95.
+    held_out: 0.2
+    # Without a cohort: how many simulated studies to measure on. Every other one is a hard one.
+    simulated_held_out: 20
+    # The weights that training starts from.
+    start: bundled
+
+radiomics:
+  # `native`, or `pyradiomics` where that library is installed. Both give the same names and values.
+  engine: native
+  # A pyradiomics parameter file, as its path or its content. It applies to every map and region.
+  parameters: {setting: {binCount: 64}, imageType: {Original: {}, Wavelet: {}}}
+
+histology:
+  # Let all the tissue of a slide with no annotation file count as tumor.
+  whole_slides: false
+  # The annotation classes that are tumor; empty for the usual words, such as Tumor and Malignant.
+  roi_labels: []
+  # A tile with a larger share of gray pixels is background.
+  max_gray_fraction: 0.6
+  # A tile whose Laplacian has a lower variance is blurred; 0 keeps all, as the published models did.
+  min_sharpness: 0.0
+  # The feature space of other tools' bags that do not record it: `pack`, or the space written out.
+  foreign_space: null
+  # A local file with the extractor's weights, instead of the Hugging Face hub.
+  extractor_weights: null
+
+encoder:
+  # `tuned` starts at ridge and chooses its settings inside the fold; `paper` is the published recipe.
+  recipe: tuned
+  # Radiomics become uniform ranks, or z-scores clipped at 5; `auto` takes the better inside each fold.
+  input_scaling: auto
+  # The scale on which histology is fitted and errors measured. `auto`: ranks if its columns differ in unit.
+  target_scaling: auto
+  # Remove site effects from the radiomics with ComBat, fitted in the fold.
+  combat: false
+  # Keep only features whose ICC under small changes of the mask reaches this, such as 0.8. Empty keeps all.
+  min_stability: null
+  # Weight of the second loss term, which passes through the generator and the extractor.
+  generator_weight: 1.0
+  # For the tuned recipe: how often each training patient passes through the generator and back.
+  generator_epochs: 2
+
+validation:
+  # Random folds of patients, or one fold for each site.
+  design: folds
+  # Number of random folds.
+  folds: 5
+  # Repeat with new random folds. Errors and agreement average the repeats; tiles and scores come from the first.
+  repeats: 1
+  # A column of the cohort table whose values are spread evenly over the folds.
+  stratify: null
+  # The cohort table's column of scanners or hospitals. Empty: `site`, if there is one.
+  site_column: null
+  # Tumor size: a column of the radiomics or of the cohort table. Empty: the tumor's volume in the radiomics.
+  size_column: null
+  # Columns of measured values in the cohort table: `name`, for the score of that name, or `score=column`.
+  measured: []
+  # False discovery rate (Benjamini-Hochberg).
+  fdr: 0.05
+  # Share of patients whose real score a conformal interval should hold.
+  coverage: 0.9
+  # Further tiles a patient, for the range compatible with the MRI, and as many for variation within a tumor.
+  extra_tiles: 2
+
+scorers:
+  # Folds of cross-validation.
+  folds: 5
+  # Tiles of each patient that are kept in memory, drawn at random.
+  max_tiles: 1024
+  # Width of the layer that all targets share; each target has its own attention and output.
+  hidden: 256
+  # Share of the hidden units dropped in training.
+  dropout: 0.5
+  # AdamW's step size.
+  learning_rate: 0.0005
+  # AdamW's weight decay.
+  weight_decay: 0.01
+  # Bags in one step.
+  batch_size: 32
+  # Tiles drawn from each bag for one step.
+  tiles_per_step: 128
+  # Most steps of training. Fewer are taken where the loss on held-back bags stops falling.
+  max_steps: 2000
+
+survival:
+  # Columns to adjust for. Numbers enter as they are, and words as categories.
+  covariates: []
+  # More columns to adjust for, whose numbers are codes of categories.
+  categorical: []
+  # Columns whose groups each get their own baseline risk.
+  strata: []
+  # The values that mean the event happened; needed unless they are 0/1 or words such as dead/alive.
+  event_values: []
+  # Columns with a yes-or-no outcome, such as complete response.
+  binary_outcomes: []
+  # For a binary outcome coded otherwise than 0/1 or yes/no, the values that mean yes, as in {response: [1]}.
+  positive_values: {}
+  # A column's own codes for missing, as in {age: [999]}, beside NA, NP, [Not Available] and the like.
+  missing_values: {}
+  # False discovery rate over the scores, for each outcome.
+  fdr: 0.05
+  # Scores to draw Kaplan-Meier curves for; if empty, the four with the smallest p.
+  curves: []
+  # Groups of equal size in those curves: 2 cuts at the median, 3 at the tertiles.
+  curve_groups: 2
+  # The unit of the follow-up times, for the axis of the curves.
+  time_unit: ''
+
+executor:
+  # A patient's stage that takes longer is stopped, and that patient fails.
+  timeout_minutes: 180.0
+  # A worker that uses more is stopped, and its patient fails. Empty: three quarters of the machine's memory.
+  memory_gb: null
+  # Address of a running Dask scheduler. Empty: work on this machine.
+  scheduler: null
+  # Start `workers` SLURM jobs through dask-jobqueue.
+  slurm: null

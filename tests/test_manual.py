@@ -1,0 +1,66 @@
+"""The demo, and the manual's Python examples run beside it."""
+
+import json
+import os
+import re
+import runpy
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from tests.support.cli import vbiopsy
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def snippets(page):
+    return re.findall(r"(?<!<!-- not run -->\n)^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.S | re.M)
+
+
+@pytest.fixture(scope="module")
+def beside_demo(tmp_path_factory):
+    """A folder that holds a finished `vbiopsy demo --out demo`."""
+    if finished := os.environ.get("VBIOPSY_TEST_DEMO"):
+        return Path(finished)
+    folder = tmp_path_factory.mktemp("manual")
+    ran = vbiopsy("demo", "--out", folder / "demo")
+    assert ran.status == 0, ran.output
+    return folder
+
+
+def test_the_demo_beats_the_constant_and_says_what_it_is(beside_demo):
+    results = beside_demo / "demo/results"
+    summary = json.loads((results / "summary.json").read_text())
+    assert summary["l1"]["encoder"] < 0.95 * summary["l1"]["constant"]
+    assert summary["n_significant"] > 0
+    cohort = pd.read_csv(beside_demo / "demo/cohort/cohort.csv")
+    assert cohort["mask"].isna().any()
+    assert cohort["histology"].isna().any()
+    assert all((results / f"tiles/{patient}.png").exists() for patient in cohort["patient"])
+    assert pd.read_csv(results / "survival.csv")["hazard_ratio"].notna().any()
+    page = (results / "report.html").read_text(encoding="utf-8")
+    assert "All the patients here are simulated" in page
+    assert "Real tile" not in page
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if snippets(page)], ids=lambda page: page.name)
+def test_a_pages_examples_run_in_order(page, beside_demo, monkeypatch):
+    monkeypatch.chdir(beside_demo)
+    names = {}
+    for snippet in snippets(page):
+        exec(compile(snippet, page.name, "exec"), names)
+
+
+@pytest.mark.parametrize("script", sorted((ROOT / "examples").glob("*.py")), ids=lambda script: script.name)
+def test_an_example_runs_and_says_something(script, beside_demo, monkeypatch, capsys):
+    monkeypatch.chdir(beside_demo)
+    runpy.run_path(str(script), run_name="__main__")
+    assert capsys.readouterr().out
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []

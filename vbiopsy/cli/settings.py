@@ -1,0 +1,10 @@
+"""`vbiopsy config`."""
+
+import typer
+
+
+def config() -> None:
+    """Print every setting with its default, as a file for --config."""
+    from vbiopsy.workflows.default_config import default_config
+
+    typer.echo(default_config(), nl=False)
