@@ -24,7 +24,7 @@ def finding(analysis: Analysis, fdr: float) -> str:
     patients, events = len(analysis.sample.event), int(analysis.sample.event.sum())
     if tested.empty:
         reason = effects["note"].mode()[0] if patients else "no patient has all that is needed"
-        text = f"No {RATIO_NAMES[analysis.outcome.kind]} is given ({reason}), for {_count(patients, 'patient')}."
+        text = f"No {RATIO_NAMES[analysis.outcome.kind]} is given for {_count(patients, 'patient')}; {reason}."
     else:
         text = (
             f"Associated at a false discovery rate of {fdr * 100:g}%: {(tested['q'] <= fdr).sum()} of "
@@ -33,7 +33,7 @@ def finding(analysis: Analysis, fdr: float) -> str:
     lost = left_out[left_out["reason"] != NO_SCORES]
     if len(lost):
         reasons = (f"{reason}: {count}" for reason, count in lost["reason"].value_counts().items())
-        text += f" Left out: {_count(lost['patient'].nunique(), 'patient')} with scores ({some_of(reasons, 3)})."
+        text += f" Left out: {_count(lost['patient'].nunique(), 'patient')} with scores ({'; '.join(reasons)})."
     return text
 
 
@@ -42,7 +42,7 @@ def cautions(analysis: Analysis, fdr: float) -> list[str]:
     if tested.empty:
         return []
     lines = [
-        f"No ratio for {some_of(rows['name'])} ({note})."
+        f"No ratio for {some_of(rows['name'])}; {note}."
         for note, rows in effects[effects["note"] != ""].groupby("note", sort=False)
     ][:5]
     drifting = tested[(tested["q"] <= fdr) & (tested["proportional_hazards_p"] < CHECK_LEVEL)]
@@ -77,8 +77,8 @@ def methods(analysis: Analysis, settings: SurvivalSettings) -> str:
         + (f", adjusted for {_listed(list(outcome.covariates.columns))}" if outcome.covariates.shape[1] else "")
         + (f", stratified by {_listed(strata)}" if strata else "")
         + f", on the {len(sample.event)} patients with complete data.",
-        f"Intervals are Wald's. Likelihood-ratio p-values were corrected over "
-        f"{_count(len(analysis.effects.tested), 'score')} by the Benjamini-Hochberg procedure at {settings.fdr * 100:g}%.",
+        "Intervals are Wald's. Likelihood-ratio p-values were corrected by the Benjamini-Hochberg procedure at "
+        f"{settings.fdr * 100:g}% over {_count(len(analysis.effects.tested), 'score')}.",
     ]
     if survival:
         sentences.append(

@@ -108,7 +108,7 @@ def _score_table(analysis: Analysis, footnote: str) -> Table:
             "Gain, corrected": tested["c_index_gain_corrected"].round(3),
         }
         caption += (
-            " Gain is C less that of the covariates alone, and is optimistic; the corrected gain judges each pair of"
+            " Gain is C less that of the covariates alone, and tends to flatter; the corrected gain judges each pair of"
             " patients by a model fitted without them. Neither allows for picking the best of many scores."
         )
     return Table(pd.DataFrame(columns), caption + footnote, shown=10)

@@ -88,7 +88,8 @@ def read_events(column: pd.Series, positive: Sequence[str], option: str) -> Even
 
 def _usual_meaning(name: str, values: list[str], option: str) -> dict[str, bool]:
     words = {value: _word(value) for value in values}
-    found, remedy = set(words.values()), f"say which value means the event with {option}"
+    found = set(words.values())
+    remedy = f"name each value that means the event with {option}, and the rest will mean no event"
     if not found <= set(_WORDS):
         raise InputError(f"column '{name}' holds {some_of(values, 10)}, which is ambiguous as an outcome; {remedy}")
     if _REVERSED_NAME.search(name.casefold()) and found & _BARE_ANSWERS:
