@@ -43,7 +43,8 @@ class TrainedSegmenter:
     def headline(self) -> str:
         dice, hd95_mm = self.held_out["dice"], self.held_out["hd95_mm"].dropna()
         distance = f"median HD95 {hd95_mm.median():.1f} mm" if len(hd95_mm) else "no tumor found"
-        return f"Mean Dice {dice.mean():.2f}, {distance}, on {len(dice)} held out. Use it with --segmenter {self.segmenter}"
+        accuracy = f"Mean Dice {dice.mean():.2f}, {distance}, on {len(dice)} held out."
+        return f"{accuracy} Use it with --segmenter {self.segmenter}"
 
 
 def train_segmenter(

@@ -77,7 +77,8 @@ class Bundle:
     def _as_loaded(self, study: Study) -> MetaTensor:
         """What MONAI's LoadImage gives for the user's file: its own axes in x, y, z order, and an affine to RAS."""
         grid = study.file_grid
-        stack = [Orientation.of(grid).undo(foreign.channel_voxels(study, name)).T for name in self.channels]
+        channels = (foreign.channel_voxels(study, name) for name in self.channels)
+        stack = [foreign.turned_back(voxels, Orientation.of(grid)).T for voxels in channels]
         affine = np.eye(4)
         affine[:3] = _LPS_TO_RAS @ np.column_stack([*grid.steps[::-1], grid.origin])
         return MetaTensor(torch.from_numpy(np.stack(stack)), affine=torch.from_numpy(affine))
@@ -86,7 +87,7 @@ class Bundle:
 def _check_size(transform: Transform, image: MetaTensor) -> None:
     if isinstance(transform, transforms.Spacingd):
         spacing = np.broadcast_to(transform.spacing_transform.pixdim, 3)
-        zoom = np.where(spacing > 0, np.array(image.pixdim) / spacing, 1)
+        zoom = np.where(spacing > 0, np.linalg.norm(image.affine.numpy()[:3, :3], axis=0) / spacing, 1)
         foreign.require_workable(zoom * image.shape[1:], "at the bundle's spacing, the study")
 
 

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from vbiopsy.core.errors import InputError, some_of
+from vbiopsy.mri.grid import Orientation
 from vbiopsy.mri.segment.settings import Channel, SegmentationSettings
 from vbiopsy.mri.study import Study
 
@@ -88,6 +89,11 @@ def channel_voxels(study: Study, channel: Channel) -> np.ndarray:
     if index >= len(study.voxels):
         raise InputError(f"the segmenter needs {channel}, and the study has {len(study.voxels)} phases; add that phase")
     return study.voxels[index].astype(np.float32)
+
+
+def turned_back(voxels: np.ndarray, orientation: Orientation) -> np.ndarray:
+    """A view with the axes that `orientation` starts from."""
+    return np.flip(voxels, orientation.flips).transpose(np.argsort(orientation.order))
 
 
 def tumor_channel(names: Sequence[str]) -> int:

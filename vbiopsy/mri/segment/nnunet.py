@@ -73,7 +73,7 @@ class NnUNet:
 
     def _oriented(self, study: Study, voxels: np.ndarray) -> np.ndarray:
         """A view in the network's axes."""
-        return self._reader_axes(study).undo(voxels).transpose(self.plans.transpose_forward)
+        return foreign.turned_back(voxels, self._reader_axes(study)).transpose(self.plans.transpose_forward)
 
     def _spacing(self, study: Study) -> np.ndarray:
         return study.grid.spacing[np.argsort(self._reader_axes(study).order)][list(self.plans.transpose_forward)]

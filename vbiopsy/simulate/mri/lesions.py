@@ -42,7 +42,7 @@ class Lesion:
             diameter_mm=19.5 * math.exp(0.2 * size),
             early=1.7 * math.exp(0.2 * enhancement),
             late_ratio=0.95 - 0.06 * enhancement,
-            mottling=0.17 + 0.065 * heterogeneity,
+            mottling=0.19 + 0.075 * heterogeneity,
             core_loss=0.4 + 0.16 * rim,
             roughness=0.11 + 0.04 * spiculation,
             spicules=round(10 + 4 * spiculation),

@@ -1,0 +1,140 @@
+import json
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+import torch
+from monai.metrics import compute_hausdorff_distance
+
+from tests.support.segmenters import study_of
+from vbiopsy.core.errors import InputError
+from vbiopsy.mri.segment.accuracy import measure_accuracy
+from vbiopsy.mri.segment.inputs import resize
+from vbiopsy.mri.segment.segmentation import segment_study
+from vbiopsy.mri.segment.segmenters import load_segmenter
+from vbiopsy.mri.segment.settings import SegmentationSettings
+from vbiopsy.mri.study import Study
+
+SHAPE = (20, 40, 150)
+RIGHT, SATELLITE, LEFT = np.s_[5:15, 10:20, 20:30], np.s_[8:12, 10:14, 33:37], np.s_[5:13, 10:18, 110:118]
+FTV = SegmentationSettings(segmenter="ftv")
+
+
+def marked(*windows, shape=SHAPE):
+    mask = np.zeros(shape, np.float32)
+    for window in windows:
+        mask[window] = 1
+    return mask
+
+
+@dataclass
+class Finds:
+    confidence: np.ndarray
+
+    def detect(self, study, box):
+        return self.confidence
+
+
+def segment(confidence, *, origin_x=-150, uptake=100, box=None, side=None, **settings):
+    pre = np.full(confidence.shape, 100)
+    study = study_of([pre, pre + uptake * (confidence > 0)], spacing=(2, 2, 2), origin=(origin_x, 0, 0))
+    box = None if box is None else study.grid.image(box.astype(np.uint8))
+    found = segment_study(study, Finds(confidence), SegmentationSettings(**settings), box, side)
+    return sitk.GetArrayFromImage(found.mask), found
+
+
+def test_the_largest_lesion_and_its_satellites_are_kept_and_the_rest_reported():
+    mask, found = segment(marked(RIGHT, SATELLITE, LEFT, np.s_[0, 0, 70]))
+    assert np.array_equal(mask, marked(RIGHT, SATELLITE))
+    assert [(other.volume_mm3, other.center_mm) for other in found.other_lesions] == [(4096, (77, 27, 17))]
+    assert found.notes == ("another lesion was left out: 4,096 mm³ at x 77, y 27, z 17 mm (LPS)",)
+    assert found.doubts == ("another lesion could be the tumor",)
+    assert np.array_equal(segment(marked(RIGHT, SATELLITE), satellite_mm=7)[0], marked(RIGHT))
+
+
+def test_a_convincing_lesion_wins_over_a_larger_faint_one():
+    assert np.array_equal(segment(0.55 * marked(RIGHT) + marked(LEFT))[0], marked(LEFT))
+    assert "unsure" in segment(0.55 * marked(RIGHT))[1].doubts[0]
+
+
+@pytest.mark.parametrize("origin_x", [-150, 0, -300])
+@pytest.mark.parametrize(("side", "lesion"), [("left", LEFT), ("right", RIGHT)])
+def test_side_picks_the_breast_even_if_the_origin_is_lost(origin_x, side, lesion):
+    assert np.array_equal(segment(marked(RIGHT, LEFT), origin_x=origin_x, side=side)[0], marked(lesion))
+
+
+def test_a_study_of_one_breast_is_not_cut_in_half():
+    confidence = marked(RIGHT, shape=(20, 40, 70))
+    for origin_x in (20, -70):
+        assert np.array_equal(segment(confidence, origin_x=origin_x, side="left")[0], confidence)
+    with pytest.raises(InputError, match="`side` is right, but the study shows one breast"):
+        segment(confidence, origin_x=20, side="right")
+
+
+def test_a_box_picks_the_lesion_and_says_if_it_cuts_it():
+    mask, found = segment(marked(RIGHT, LEFT), box=marked(np.s_[:, :, 100:]))
+    assert np.array_equal(mask, marked(LEFT))
+    assert found.doubts == ()
+    mask, found = segment(marked(RIGHT, LEFT), box=marked(np.s_[:, :, 114:]))
+    assert mask.sum() == 8 * 8 * 4
+    assert found.doubts == ("the box cuts off much of it",)
+
+
+@pytest.mark.parametrize(
+    ("confidence", "options", "reason"),
+    [
+        (marked(), {}, "no tumor was found; check the order"),
+        (marked(np.s_[3, 3, 3]), {}, "no tumor was found"),
+        (marked(RIGHT), {"side": "left"}, "on the left, though there is a lesion elsewhere"),
+        (marked(RIGHT), {"box": marked(LEFT)}, "in the box, though"),
+        (marked(RIGHT), {"uptake": 3}, "enhances by 3% at most"),
+        (marked(np.s_[3:6, 3:6, :]), {}, "spans 300 mm"),
+        (np.ones((60, 60, 60), np.float32), {}, "fills 1,728 mL"),
+    ],
+)
+def test_an_empty_or_implausible_mask_fails_with_the_reason(confidence, options, reason):
+    with pytest.raises(InputError, match=reason):
+        segment(confidence, **options)
+
+
+def test_functional_tumor_volume_applies_its_three_rules():
+    weak, dark, thread, outside = np.s_[:4, :4, :4], np.s_[:4, :4, 50:54], np.s_[2, 30, 40:90], np.s_[:4, :4, 140:144]
+    pre = 100 - 60 * marked(dark)
+    study = study_of([pre, pre + 70 * marked(RIGHT, LEFT, dark, thread, outside) + 69 * marked(weak)])
+    box = study.grid.image(marked(np.s_[:, :, :130]))
+    found = segment_study(study, load_segmenter(FTV), FTV, box)
+    assert np.array_equal(sitk.GetArrayFromImage(found.mask), marked(RIGHT, LEFT))
+    with pytest.raises(InputError, match="only inside a box"):
+        segment_study(study, load_segmenter(FTV), FTV)
+
+
+def test_functional_tumor_volume_matches_ucsfs_own(shared):
+    folder = shared / "data/breast-dce-nact-pilot/nifti/UCSF-BR-06"
+    images = [sitk.ReadImage(folder / f"{name}.nii.gz") for name in ("pre", "post1")]
+    reference = json.loads((folder / "ucsf_reference.json").read_text())
+    spans = zip(reference["voi_start_xyz"][::-1], reference["voi_end_xyz"][::-1], strict=True)
+    box = sitk.GetImageFromArray(marked(tuple(slice(a, b + 1) for a, b in spans), shape=images[0].GetSize()[::-1]))
+    box.CopyInformation(images[0])
+    found = segment_study(Study.from_images(images), load_segmenter(FTV), FTV, box)
+    assert sitk.GetArrayViewFromImage(found.mask).sum() == pytest.approx(reference["ucsf_ftv"][0]["voxels"], rel=0.001)
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_dice_and_hd95_agree_with_monai():
+    found, truth = marked(RIGHT, SATELLITE) > 0, marked(np.s_[5:15, 12:22, 20:30]) > 0
+    accuracy = measure_accuracy(found, truth, np.array([2.0, 1.0, 0.7]))
+    pair = (torch.from_numpy(mask)[None, None] for mask in (found, truth))
+    assert accuracy.hd95_mm == pytest.approx(
+        compute_hausdorff_distance(*pair, percentile=95, spacing=[2.0, 1.0, 0.7]).item()
+    )
+    assert accuracy.dice == pytest.approx(2 * 800 / 2064)
+    assert accuracy.took_tumor
+    assert not measure_accuracy(marked(RIGHT, LEFT) > 0, marked(LEFT) > 0, np.ones(3)).took_tumor
+
+
+def test_resizing_averages_down_and_interpolates_up():
+    volume = np.random.default_rng(0).random((6, 8, 9), np.float32)
+    np.testing.assert_allclose(resize(volume, (3, 2, 3)), volume.reshape(3, 2, 2, 4, 3, 3).mean((1, 3, 5)), atol=1e-6)
+    larger = torch.nn.functional.interpolate(torch.from_numpy(volume)[None, None], (13, 20, 9), mode="trilinear")
+    np.testing.assert_allclose(resize(volume, (13, 20, 9)), larger[0, 0], atol=1e-5)
