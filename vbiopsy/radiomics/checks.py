@@ -1,6 +1,5 @@
 """What both engines refuse."""
 
-import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -51,7 +50,7 @@ def require_few_levels(low: float, high: float, bin_width: float) -> None:
     """Texture matrices grow with the square of the gray levels, so these are counted before any is allocated."""
     levels = high // bin_width - low // bin_width + 1
     if not levels <= MAX_GRAY_LEVELS:
-        suggested = max((high - low) / SUGGESTED_LEVELS, math.ulp(high))
+        suggested = (high - low) / SUGGESTED_LEVELS
         raise InputError(
             f"binWidth {bin_width:g} cuts the values {low:g}..{high:g} into {levels:,.0f} gray levels, and the limit "
             f"is {MAX_GRAY_LEVELS:,}; use a binWidth near {suggested:.2g}, or binCount {SUGGESTED_LEVELS}"

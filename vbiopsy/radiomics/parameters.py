@@ -1,6 +1,7 @@
 """pyradiomics' parameter files and dicts, as plain JSON data that both engines take."""
 
 import json
+import re
 from pathlib import Path
 
 import yaml
@@ -12,6 +13,7 @@ from vbiopsy.core.settings import explain
 Parameters = dict[str, dict[str, JsonValue]]
 
 SECTIONS = ("setting", "imageType", "featureClass", "voxelSetting")
+_EXPONENT = re.compile(r"[-+]?\d+\.?\d*[eE][-+]?\d+")
 
 
 def read_parameters(given: object) -> Parameters:
@@ -25,7 +27,9 @@ def read_parameters(given: object) -> Parameters:
             "settings such as binWidth go under `setting`, beside `imageType` and `featureClass`"
         )
     try:
-        plain = json.loads(json.dumps({name: section for name, section in content.items() if section}))
+        plain = json.loads(
+            json.dumps({name: section for name, section in content.items() if section}), object_hook=_with_numbers
+        )
         parameters: Parameters = TypeAdapter(Parameters).validate_python(plain)
     except (TypeError, ValueError) as error:
         cause = explain(error) if isinstance(error, ValidationError) else error
@@ -37,6 +41,14 @@ def read_parameters(given: object) -> Parameters:
     for name in [name for name, value in setting.items() if value is None]:
         del setting[name]
     return parameters
+
+
+def _with_numbers(section: dict[str, object]) -> dict[str, object]:
+    """PyYAML reads `1e-4` as text, where pyradiomics' YAML reader gives a number."""
+    return {
+        name: float(value) if isinstance(value, str) and _EXPONENT.fullmatch(value) else value
+        for name, value in section.items()
+    }
 
 
 def _read_file(path: Path) -> object:

@@ -1,9 +1,19 @@
 """What a parameter file asks of the native engine, checked before any image is read."""
 
+import math
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from pydantic import Field, JsonValue, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, ValidationError
+from pydantic import (
+    Field,
+    JsonValue,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    field_validator,
+)
 
 from vbiopsy.core.errors import InputError, some_of
 from vbiopsy.core.settings import Settings, explain
@@ -13,6 +23,7 @@ from vbiopsy.radiomics.parameters import Parameters
 MAX_GRAY_LEVELS = 4096
 MAX_DISTANCE_VOXELS = 10
 MAX_WAVELET_LEVEL = 8
+_LOG_REACH_SIGMAS = 5
 
 IMAGE_TYPES = ("Original", "Wavelet", "LoG", "Gradient", "Square", "SquareRoot", "Logarithm", "Exponential")
 
@@ -70,6 +81,15 @@ class Options(Settings):
     distances: tuple[Distance, ...] = Field(default=(1,), min_length=1)
     gldm_a: NonNegativeInt = 0
 
+    @field_validator("wavelet")
+    @classmethod
+    def _known_wavelet(cls, name: str) -> str:
+        import pywt
+
+        if name not in pywt.wavelist(kind="discrete"):
+            raise ValueError("use one of PyWavelets' discrete wavelets, such as coif1, db2 or haar")
+        return name
+
     @property
     def axes(self) -> tuple[int, ...]:
         """The array axes (z, y, x) along which wavelets and textures work."""
@@ -100,6 +120,21 @@ def plan_extraction(parameters: Parameters) -> Plan:
         shape=features.pop("shape", ()),
         features=features,
     )
+
+
+def filter_reach_voxels(parameters: Parameters, spacing_mm: float) -> int:
+    """How far beyond a region the filters of either engine read."""
+    import pywt
+
+    reach = [1]
+    for image_type, own in parameters.get("imageType", {}).items():
+        setting = parameters.get("setting", {}) | (own if isinstance(own, dict) else {})
+        options = _options({name: value for name, value in setting.items() if name in Options.model_fields})
+        if image_type == "Wavelet":
+            reach.append(pywt.Wavelet(options.wavelet).dec_len // 2 * (options.start_level + options.level))
+        elif image_type == "LoG":
+            reach += [math.ceil(_LOG_REACH_SIGMAS * sigma_mm / spacing_mm) for sigma_mm in options.sigma]
+    return max(reach)
 
 
 def _options(setting: dict[str, JsonValue]) -> Options:

@@ -11,6 +11,7 @@ import SimpleITK as sitk
 
 from vbiopsy.core.errors import InputError
 from vbiopsy.radiomics.checks import RegionTooSmall, naming, require_few_levels, require_finite, require_volumes
+from vbiopsy.radiomics.names import FEATURES
 from vbiopsy.radiomics.parameters import Parameters
 from vbiopsy.radiomics.plan import MAX_GRAY_LEVELS, Options
 
@@ -70,8 +71,9 @@ def extract_pairs(
 def _extractor(parameters: Parameters) -> _CheckedExtractor:
     setting = parameters.get("setting", {}) | {"additionalInfo": False}
     image_types = {name: own or {} for name, own in parameters.get("imageType", {"Original": {}}).items()}
+    classes = parameters.get("featureClass", dict.fromkeys(FEATURES))  # its own default adds shape2D
     with _library_call():
-        return _CheckedExtractor(parameters | {"setting": setting, "imageType": image_types})
+        return _CheckedExtractor(parameters | {"setting": setting, "imageType": image_types, "featureClass": classes})
 
 
 def _execute(extractor: _CheckedExtractor, image: sitk.Image, mask: sitk.Image) -> dict[str, float]:

@@ -7,7 +7,7 @@ from pydantic import Field, field_validator, model_validator
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.settings import Settings
 from vbiopsy.radiomics.parameters import Parameters, read_parameters
-from vbiopsy.radiomics.plan import plan_extraction
+from vbiopsy.radiomics.plan import filter_reach_voxels, plan_extraction
 
 Engine = Literal["native", "pyradiomics"]
 
@@ -29,6 +29,10 @@ class RadiomicsSettings(Settings):
     """`native`, or `pyradiomics` where that library is installed. Both give the same names and values."""
     parameters: Parameters = Field(default_factory=_default_parameters)
     """A pyradiomics parameter file, as its path or its content. It applies to every map and region."""
+
+    def margin_voxels(self, spacing_mm: float) -> int:
+        """The margin that cropped maps need around the regions, for the filters not to see the crop."""
+        return filter_reach_voxels(self.parameters, spacing_mm)
 
     @field_validator("parameters", mode="before")
     @classmethod

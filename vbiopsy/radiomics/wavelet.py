@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 import pywt
 
-from vbiopsy.core.errors import InputError
 from vbiopsy.radiomics.kernel import kernel
 from vbiopsy.radiomics.plan import Options
 from vbiopsy.radiomics.region import Box
@@ -13,9 +12,10 @@ from vbiopsy.radiomics.region import Box
 
 def wavelet_bands(image: np.ndarray, box: Box, options: Options) -> Iterator[tuple[str, np.ndarray]]:
     """Each level's detail bands, then the last level's smooth band. Letters are in x, y, z order."""
-    filters = _filters(options.wavelet)
+    wavelet = pywt.Wavelet(options.wavelet)
+    filters = {"L": np.array(wavelet.dec_lo), "H": np.array(wavelet.dec_hi)}
     axes = options.axes[::-1]
-    before, after = len(filters["L"]) // 2 - 1, len(filters["L"]) // 2
+    before, after = wavelet.dec_len // 2 - 1, wavelet.dec_len // 2
     passes = options.start_level + options.level
     smooth = _periodic_window(image, box, axes, passes * before, passes * after)
     smooth_letters = "L" * len(axes)
@@ -30,13 +30,6 @@ def wavelet_bands(image: np.ndarray, box: Box, options: Options) -> Iterator[tup
             elif level >= 1:
                 yield f"{prefix}-{letters}", band[within_box]
     yield f"{prefix}-{smooth_letters}", smooth
-
-
-def _filters(name: str) -> dict[str, np.ndarray]:
-    if name not in pywt.wavelist(kind="discrete"):
-        raise InputError(f"there is no discrete wavelet {name!r}; use one of PyWavelets', such as coif1, db2 or haar")
-    wavelet = pywt.Wavelet(name)
-    return {"L": np.array(wavelet.dec_lo), "H": np.array(wavelet.dec_hi)}
 
 
 def _periodic_window(image: np.ndarray, box: Box, axes: tuple[int, ...], before: int, after: int) -> np.ndarray:
