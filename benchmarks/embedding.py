@@ -57,12 +57,16 @@ def write_slide(path, tile_um, tiles_across, mpp):
                 shape=(side, side, 3),
                 dtype=np.uint8,
                 tile=(STORED_PX, STORED_PX),
-                compression="jpeg",
-                photometric="ycbcr",
+                compression="zlib",
                 subfiletype=int(downsample > 1),
                 resolution=(1e4 / mpp, 1e4 / mpp),
                 resolutionunit="CENTIMETER",
             )
+    # tifffile stores encoded tiles as they are, but will not call them JPEG unless it has a codec of its own.
+    with tifffile.TiffFile(path, mode="r+") as written:
+        for page in written.pages:
+            page.tags["Compression"].overwrite(tifffile.COMPRESSION.JPEG)
+            page.tags["PhotometricInterpretation"].overwrite(tifffile.PHOTOMETRIC.YCBCR)
     return path
 
 
@@ -113,7 +117,7 @@ def main():
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
                 peaks.append(pool.submit(peak_megabytes, write_slide(Path(scratch, "a.tif"), 400, across, 1)).result())
         print(f"16 times the slide's area takes {peaks[1] / peaks[0]:.2f} times the memory ({peaks[1]:.0f} MB)")
-        for name, space, across in ("CTransPath", published_space("ctranspath"), 14), ("starter", STARTER, 28):
+        for name, space, across in ("CTransPath", published_space("ctranspath"), 12), ("starter", STARTER, 20):
             extractor = random_extractor(space)
             for magnification in 20, 40:
                 path = write_slide(Path(scratch, "a.tif"), space.tile_um, across, 10 / magnification)

@@ -113,6 +113,13 @@ def test_aperio_layers_without_names_must_be_chosen(tmp_path):
     assert area(path, "layer 2") == 100
 
 
+def test_aperio_region_keeps_its_layers_class_beside_its_own_text(tmp_path):
+    regions = aperio_region(SQUARE, Text="see me 2") + aperio_region(HOLE, Text="necrosis") + aperio_region(APART)
+    path = written(tmp_path / "a.xml", f'<Annotations><Annotation Name="Tumor">{regions}</Annotation></Annotations>')
+    assert area(path) == 100**2 - 60**2 + 100
+    assert str(read_region(path)) == "Tumor, Tumor: see me (not Tumor: necrosis) in a.xml"
+
+
 def test_asap_orders_its_vertices_and_reads_decimal_commas(tmp_path):
     vertices = [(0, "0", "0"), (2, "10,5", "10"), (1, "10,5", "0"), (3, "0", "10")]
     text = "".join(f'<Coordinate Order="{order}" X="{x}" Y="{y}"/>' for order, x, y in vertices)

@@ -89,6 +89,18 @@ def test_each_of_several_slides_needs_exactly_one_annotation(two_slides):
     assert_refused("several annotation files", two_slides, two_slides)
 
 
+def test_slides_named_alike_never_share_an_annotation(tmp_path):
+    for folder in "ab":
+        write_slide(tmp_path / "slides" / folder / "HE.svs", tissue(1, 1))
+    write_geojson(tmp_path / "slides/a/HE.geojson", FIRST_TILE)
+    write_geojson(tmp_path / "rois/HE.geojson", FIRST_TILE)
+
+    assert_refused("no annotation named HE", tmp_path / "slides/b", tmp_path / "slides")
+    assert_refused("could belong to several slides", tmp_path / "slides", tmp_path / "rois")
+    write_geojson(tmp_path / "slides/b/HE.geojson", FIRST_TILE)
+    assert target(tmp_path / "slides", tmp_path / "slides").bag.tile_names == ("a/HE.svs", "b/HE.svs")
+
+
 @pytest.mark.parametrize("name", ["a.svs", "deeper/B.1.TIF"])
 def test_corrupt_slide_is_left_out_and_named(name, two_slides):
     write_slide(two_slides / "c.svs", painted([[PINK]]))

@@ -29,7 +29,8 @@ from tests.support.slides import (
 from vbiopsy.core.errors import InputError
 from vbiopsy.histology import embedding, grid, thumbnail
 from vbiopsy.histology.filters import gray_fraction
-from vbiopsy.histology.parts import embed_source
+from vbiopsy.histology.parts import embed_plan
+from vbiopsy.histology.plan import plan_source
 from vbiopsy.histology.region import read_region
 from vbiopsy.histology.settings import HistologySettings
 from vbiopsy.histology.slide import Slide
@@ -38,8 +39,9 @@ from vbiopsy.histology.tiles import is_synthetic, read_tile
 
 
 def embedded(path, roi=None, mpp=None, space=SPACE, **settings):
-    source = HistologySource(path, roi, mpp)
-    (part,) = embed_source(source, space, lambda: color_extractor(space), HistologySettings(**settings))
+    settings = HistologySettings(**settings)
+    plan = plan_source(HistologySource(path, roi, mpp), settings)
+    (part,) = embed_plan(plan, space, lambda: color_extractor(space), settings).parts
     return part
 
 

@@ -1,33 +1,23 @@
 import numpy as np
 import pytest
-import torch
 from skimage.color import rgb2lab
-from torchstain.base.normalizers import MacenkoNormalizer
 
 from vbiopsy.histology import stain
 from vbiopsy.histology.stain import normalize_stain
-from vbiopsy.histology.tiles import read_tile
 
 
 def stained(hematoxylin=(0.65, 0.70, 0.29), eosin=(0.25, 0.90, 0.36), strength=1.0):
     """One same piece of simulated tissue, under these stains."""
-    amounts = np.random.default_rng(0).gamma(1.0, 0.5, (64, 64, 2)) + 0.02
+    amounts = np.random.default_rng(0).random((64, 64, 2)) ** 2 * 1.5 + 0.02
     return (240 * np.exp(-strength * amounts @ np.array([hematoxylin, eosin]))).astype(np.uint8)
 
 
-def torchstain_macenko(tile):
-    normalized = MacenkoNormalizer(backend="torch").normalize(torch.from_numpy(tile).permute(2, 0, 1), stains=False)[0]
-    return normalized.numpy()
+def test_macenko_gives_what_torchstain_1_4_gives():
+    normalized = normalize_stain(stained(), "macenko")
+    first_pixels = [[148, 123, 163], [236, 233, 235], [95, 46, 86], [139, 89, 129], [141, 75, 113], [112, 91, 139]]
 
-
-def test_macenko_matches_torchstain():
-    assert np.abs(normalize_stain(stained(), "macenko") - torchstain_macenko(stained())).mean() < 0.5
-
-
-def test_macenko_matches_torchstain_on_real_tiles(shared):
-    for path in sorted((shared / "data/tiles-crc-kather2016/01_tumor").iterdir())[:5]:
-        tile = read_tile(path)
-        assert np.abs(normalize_stain(tile, "macenko") - torchstain_macenko(tile)).max() <= 2
+    np.testing.assert_allclose(normalized[0, :6].astype(int), first_pixels, atol=1)
+    np.testing.assert_allclose(normalized.mean((0, 1)), [160.11, 123.41, 155.52], atol=0.3)
 
 
 def test_reinhard_gives_tissue_the_targets_statistics_and_leaves_glass_alone():

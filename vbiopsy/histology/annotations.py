@@ -49,7 +49,7 @@ def read_outlines(path: Path, bounds_corner: tuple[int, int] = (0, 0)) -> list[O
                 raise InputError(f"{path} is no annotation file; export GeoJSON (QuPath), XML (Aperio, ASAP) or CSV")
     except InputError:
         raise
-    except (ValueError, LookupError, TypeError, AttributeError, ShapelyError, ElementTree.ParseError) as error:
+    except (OSError, ValueError, LookupError, TypeError, AttributeError, ShapelyError, ElementTree.ParseError) as error:
         raise InputError(f"{path} cannot be read as annotations ({error!r}); export it again") from error
     if not (outlines := [outline for outline in outlines if outline.area.area > 0]):
         raise InputError(f"{path} outlines no area (points, lines and detections do not count); outline the tumor")
@@ -125,7 +125,7 @@ def _aperio(root: ElementTree.Element) -> Iterator[Outline]:
         holes = shapely.union_all([_aperio_area(region) for region in regions if region.get("NegativeROA") == "1"])
         for region in regions:
             if region.get("NegativeROA") != "1":
-                label = _unnumbered(region.get("Text")) or name or f"layer {layer.get('Id')}"
+                label = ": ".join(filter(None, (name, _unnumbered(region.get("Text"))))) or f"layer {layer.get('Id')}"
                 yield Outline(label, _aperio_area(region).difference(holes))
 
 

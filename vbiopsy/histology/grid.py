@@ -27,7 +27,7 @@ class Grid:
 
     @property
     def centers(self) -> NDArray[np.float64]:
-        return self.corners + self.side_px / 2
+        return self.corners.astype(np.float64) + self.side_px / 2
 
 
 def plan_grid(slide: Slide, space: FeatureSpace, region: Region | None) -> Grid:

@@ -1,5 +1,6 @@
 """What a path holds (slides, bags or tiles), and which annotation file belongs to which."""
 
+import os
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -41,7 +42,7 @@ def find_histology(path: Path, skip: Path | None = None) -> HistologyFiles:
         return HistologyFiles(_kind_of_named_file(path), path.parent, (path,))
     if not path.is_dir():
         raise InputError(f"{path} does not exist; check the path")
-    kinds = {file: kind for file in _visible_files(path, skip) if (kind := _kind(file))}
+    kinds = {file: kind for file in _visible_files(path, {skip.resolve()} if skip else set()) if (kind := _kind(file))}
     if "slide" in kinds.values():  # A TIFF that OpenSlide does not know is then a damaged slide, to be reported.
         kinds |= {file: "slide" for file in kinds if file.suffix.lower() in TIFF_SUFFIXES}
     for kind in "slide", "bag", "tile":
@@ -58,27 +59,32 @@ def find_annotation(roi: Path, slide: Path) -> Path | None:
         return roi
     if not roi.is_dir():
         raise InputError(f"the annotation {roi} does not exist; check the path")
-    found = [
-        file
-        for file in _visible_files(roi)
-        if file.suffix.lower() in ANNOTATION_SUFFIXES
-        and file.stem.casefold() in (slide.stem.casefold(), slide.name.casefold())
-    ]
-    found = [file for file in found if file.parent == slide.parent] or found
+    names = slide.stem.casefold(), slide.name.casefold()
+    namesakes = [file for file in _visible_files(roi, set()) if file.stem.casefold() in names]
+    # Slides are often named alike in every patient's folder, and an annotation beside one belongs to that one.
+    taken = {file.parent for file in namesakes if file.suffix == slide.suffix and file.resolve() != slide.resolve()}
+    found = [file for file in namesakes if file.suffix.lower() in ANNOTATION_SUFFIXES and file.parent not in taken]
+    found = [file for file in found if file.parent.name == slide.parent.name] or found
     if len(found) > 1:
         raise InputError(f"{slide.name} has several annotation files ({some_of(found)}); keep one")
     return found[0] if found else None
 
 
-def _visible_files(folder: Path, skip: Path | None = None) -> list[Path]:
+def _visible_files(folder: Path, passed: set[Path]) -> list[Path]:
+    """In order of name. Links are followed, but to no folder twice."""
+    passed.add(folder.resolve())
+    try:
+        entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+    except OSError as error:
+        raise InputError(f"{folder} cannot be listed ({error.strerror}); check its permissions") from error
     files = []
-    for entry in sorted(folder.iterdir()):
+    for entry in entries:
         if entry.name.startswith(".") or entry.name == "__MACOSX":
             continue
         if not entry.is_dir():
-            files.append(entry)
-        elif entry.resolve() not in (skip and skip.resolve(), folder.resolve(), *folder.resolve().parents):
-            files += _visible_files(entry, skip)
+            files.append(folder / entry.name)
+        elif Path(entry).resolve() not in passed:
+            files += _visible_files(folder / entry.name, passed)
     return files
 
 

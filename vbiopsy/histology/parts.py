@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -16,11 +16,10 @@ from vbiopsy.core.files import file_stem
 from vbiopsy.core.space import FeatureSpace
 from vbiopsy.histology.bags import Bag, Origin, join_bags, read_bag
 from vbiopsy.histology.embedding import checked_bag, embed_slide, embed_stream
-from vbiopsy.histology.plan import Item, Plan, describe_resizing, describe_skipped, plan_source, require_positions
+from vbiopsy.histology.plan import Item, Plan, describe_resizing, describe_skipped, require_positions
 from vbiopsy.histology.region import read_region
 from vbiopsy.histology.settings import HistologySettings
 from vbiopsy.histology.slide import Slide, UnusableSlide
-from vbiopsy.histology.source import HistologySource
 from vbiopsy.histology.tiles import Pixels, open_image, read_tile
 
 if TYPE_CHECKING:
@@ -43,19 +42,9 @@ class Parts:
     """Why each slide that is not among the parts could not be used."""
     notes: tuple[str, ...]
 
-    def __iter__(self) -> Iterator[Part]:
-        return iter(self.parts)
-
     @property
     def bag(self) -> Bag:
         return join_bags([part.bag for part in self.parts])
-
-
-def embed_source(
-    source: HistologySource, space: FeatureSpace, get_extractor: Callable[[], Extractor], settings: HistologySettings
-) -> Parts:
-    """A slide with no annotation is used whole. `get_extractor` is not called for bags."""
-    return embed_plan(plan_source(source, settings), space, get_extractor, settings)
 
 
 def embed_plan(
@@ -65,14 +54,14 @@ def embed_plan(
     settings: HistologySettings,
     thumbnails: Path | None = None,
 ) -> Parts:
+    """A slide with no annotation is used whole. `get_extractor` is not called for bags."""
     if plan.kind == "bag":
         return _gather([_stored_part(item, plan.mpp, space, settings) for item in plan.items], [], plan)
     extractor = get_extractor()
     space.require_same(extractor.space, ours="the pack", theirs="the extractor")
     if plan.kind == "tile":
-        return _gather(
-            [_fields_part(plan, extractor, settings) if plan.mpp else _tiles_part(plan, extractor)], [], plan
-        )
+        tiles = _fields_part(plan, extractor, settings) if plan.mpp else _tiles_part(plan, extractor)
+        return _gather([tiles], [], plan)
     parts, left_out = [], []
     for item in plan.items:
         thumbnail = thumbnails / f"{file_stem(item.name)}.png" if thumbnails else None

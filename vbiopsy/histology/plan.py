@@ -1,5 +1,6 @@
 """The files of a histology source, each with its annotation, and the rule for what may serve as a training target."""
 
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -68,6 +69,10 @@ def require_one_annotation_each(found: HistologyFiles, roi: Path | None) -> None
             f"{roi.name} is one annotation file for {len(found.files)} {found.kind}s; "
             "give as roi a folder of annotation files that are named as they are"
         )
+    alike = [file for name, file in zip(found.names, found.files, strict=True) if name != file.stem]
+    annotations = Counter(find_annotation(roi, file) for file in alike) if roi else {}
+    if shared := [annotation for annotation, uses in annotations.items() if annotation and uses > 1]:
+        raise InputError(f"{shared[0]} could belong to several {found.kind}s of that name; put each beside its own")
 
 
 def require_annotated(plan: Plan, settings: HistologySettings) -> None:

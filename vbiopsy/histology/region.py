@@ -15,8 +15,8 @@ from vbiopsy.histology.annotations import read_outlines
 _TUMOR = re.compile(r"\b(tumou?rs?|malignant|cancer|carcinoma|invasive|idc|ilc)\b")
 _BESIDE_TUMOR = re.compile(r"\b(peri|adjacent|bed|margin|front|associated|infiltrating lymphocytes|situ)\b")
 _NOT_TUMOR = re.compile(
-    r"\b(no|non|not|free|normal|benign|healthy|negative|stroma|necrosis|necrotic|fat|adipose|background|"
-    r"art[ie]facts?|ignore|exclude|exclusion)\b|\bnontumou?r"
+    r"\b(no tumou?r|no cancer|non|not|free|normal|benign|healthy|negative|stroma|necrosis|necrotic|"
+    r"fat|adipose|background|art[ie]facts?|ignore|exclude|exclusion)\b|\bnontumou?r"
 )
 
 
@@ -25,12 +25,14 @@ class Region:
     area: BaseGeometry
     file: Path
     labels: tuple[str, ...]
+    other_labels: tuple[str, ...]
 
     def holds(self, points: NDArray) -> NDArray[np.bool_]:
         return shapely.contains_xy(self.area, points)
 
     def __str__(self) -> str:
-        return f"{', '.join(self.labels)} in {self.file.name}"
+        others = f" (not {some_of(self.other_labels)})" if self.other_labels else ""
+        return f"{', '.join(self.labels)}{others} in {self.file.name}"
 
 
 def read_region(path: Path, labels: tuple[str, ...] = (), bounds_corner: tuple[int, int] = (0, 0)) -> Region:
@@ -53,7 +55,7 @@ def read_region(path: Path, labels: tuple[str, ...] = (), bounds_corner: tuple[i
     ]
     area = shapely.union_all(parts)
     shapely.prepare(area)
-    return Region(area, path, tuple(chosen))
+    return Region(area, path, tuple(chosen), tuple(label for label in present if label not in chosen))
 
 
 def _words(label: str) -> str:
@@ -62,7 +64,7 @@ def _words(label: str) -> str:
 
 def _named(present: list[str], labels: tuple[str, ...]) -> list[str]:
     wanted = {label.strip().casefold() for label in labels}
-    return [label for label in present if label.strip().casefold() in wanted]
+    return [label for label in present if wanted & {part.strip().casefold() for part in (label, *label.split(":"))}]
 
 
 def _meaning_tumor(present: list[str]) -> list[str]:

@@ -31,7 +31,8 @@ class Slide:
 
     def __init__(self, path: Path, mpp: float | None = None) -> None:
         self.path = path
-        self._handles = threading.local()
+        self._handles, self._decoding = threading.local(), threading.Lock()
+        self._decoded: Image.Image | None = None
         self._plain = path.suffix.lower() in TILE_SUFFIXES + TIFF_SUFFIXES and not OpenSlide.detect_format(path)
         try:
             header = self._plain_header() if self._plain else self._handle()
@@ -95,10 +96,13 @@ class Slide:
             return ImageSlide(image)
 
     def _decode(self) -> ImageSlide:
-        try:
-            return ImageSlide(Image.fromarray(read_tile(self.path)))
-        except InputError as error:
-            raise UnusableSlide(str(error)) from error
+        """A plain image has no tiles to read singly, so it is decoded once for all threads."""
+        with self._decoding:
+            try:
+                self._decoded = self._decoded or Image.fromarray(read_tile(self.path))
+            except InputError as error:
+                raise UnusableSlide(str(error)) from error
+            return ImageSlide(self._decoded)
 
     def _drop_handle(self) -> None:
         if handle := vars(self._handles).pop("slide", None):

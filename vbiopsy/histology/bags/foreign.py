@@ -124,7 +124,7 @@ def open_torch(path: Path) -> StoredBag:
     config = path.with_name("bags_config.json")
     if not config.is_file():
         return StoredBag("CLAM", features, origins=_one_slide(path, features))
-    recorded = _slideflow_space(json.loads(config.read_bytes()))
+    recorded = slideflow_space(json.loads(config.read_bytes()))
     # Slideflow's normalizers have targets of their own, so the method's name alone does not make the spaces equal.
     unsettled = () if recorded.get("stain") == "none" else ("stain",)
     return StoredBag(
@@ -132,7 +132,8 @@ def open_torch(path: Path) -> StoredBag:
     )
 
 
-def _slideflow_space(config: dict[str, Any]) -> dict[str, Any]:
+def slideflow_space(config: dict[str, Any]) -> dict[str, Any]:
+    """The fields of FeatureSpace that the content of a bags_config.json settles."""
     described = config.get("extractor") or {}
     recorded: dict[str, Any] = {
         key: config[key] for key in ("tile_px", "tile_um") if isinstance(config.get(key), int | float)

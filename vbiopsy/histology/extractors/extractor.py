@@ -42,8 +42,8 @@ class Extractor(nn.Module):
     @property
     def readers(self) -> int:
         """How many threads it takes to keep this extractor supplied with tiles."""
-        threads = torch.get_num_threads()
-        return min(MAX_READERS, max(1, threads // 2) if self.mean.is_cpu else max(2, threads))
+        # One for each of torch's threads: a lone reader would hold up one of them, and the rest would wait for it.
+        return min(MAX_READERS, max(1 if self.mean.is_cpu else 2, torch.get_num_threads()))
 
     def forward(self, images: Tensor) -> Tensor:
         """[n, 3, h, w] in [-1, 1], whole tiles or their central `space.window_px`, to [n, d]. Nothing is clamped."""

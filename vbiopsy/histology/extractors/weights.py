@@ -3,6 +3,7 @@
 import hashlib
 import pickle
 from pathlib import Path
+from typing import Any
 
 import torch
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
@@ -44,6 +45,7 @@ def read_weights(path: Path) -> dict[str, Tensor]:
     """The learned tensors of a safetensors or torch file, in float32. Nothing in the file is run."""
     if not path.is_file():
         raise InputError(f"the extractor's weights file {path} does not exist; check the path")
+    content: Any
     try:
         if path.suffix.lower() == ".safetensors":
             content = load_file(path)
