@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 import torch
-from tests.support.snapshots import write_snapshot
 from torch import nn
 from torch.nn import functional
 
@@ -10,6 +9,7 @@ from tests.support.cli import vbiopsy as command
 from tests.support.packs import tiny_pack
 from tests.support.slideflow import write_mil
 from tests.support.slides import SPACE
+from tests.support.snapshots import write_snapshot
 from vbiopsy.core.errors import InputError
 from vbiopsy.gan.generator import Generator
 from vbiopsy.histology.extractors import Extractor

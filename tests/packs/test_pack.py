@@ -50,6 +50,13 @@ def test_a_result_does_not_depend_on_the_rest_of_the_batch(pack):
     np.testing.assert_allclose(pack.redraw(crowd)[:1], pack.redraw(FEATURES[:1]), atol=2e-5)
 
 
+def test_scores_have_gradients(pack):
+    z, step = torch.tensor(FEATURES, requires_grad=True), 1e-3 * np.eye(64)[7]
+    pack.scorers(z).sum().backward()
+    slope = (pack.score(FEATURES + step) - pack.score(FEATURES - step)).sum(axis=1) / 2e-3
+    np.testing.assert_allclose(z.grad[:, 7], slope, atol=2e-3)
+
+
 def test_drawing_only_the_window_gives_the_features_of_the_whole_tile(pack):
     np.testing.assert_allclose(pack.redraw(FEATURES), pack.embed(pack.reconstruct(FEATURES)), atol=5e-3)
 

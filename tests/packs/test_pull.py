@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 import torch
 from rars import RarBuilder
-from tests.support.snapshots import write_snapshot
 
 import vbiopsy
 from tests.support.cli import vbiopsy as command
 from tests.support.slideflow import write_mil
+from tests.support.snapshots import write_snapshot
 from vbiopsy.core.errors import InputError
 from vbiopsy.gan.generator import Generator
 from vbiopsy.packs.choosing import choose_snapshot

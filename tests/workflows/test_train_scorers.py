@@ -111,7 +111,7 @@ def test_real_slide_vectors_predict_signatures_and_subtype(shared, tmp_path):
     generator = Generator(768, 512, channels=(1,) * 8, style_dim=1, mapping_layers=1)
     base = save_pack(tmp_path / "base", name="base", space=published_space("ctranspath"), generator=generator)
     signatures = pd.read_csv(data / "signature_scores.csv.gz", index_col=0)
-    subtype = pd.read_csv(data / "clinical.csv").set_index("patient")["histological_type"].rename("subtype")
+    subtype = pd.read_csv(data / "clinical.csv").groupby("patient")["histological_type"].first().rename("subtype")
     pd.concat([signatures, subtype], axis=1).rename_axis("patient").to_csv(tmp_path / "labels.csv")
     result = vbiopsy.train_scorers(
         data / "ctranspath_slide_means.csv.gz", labels=tmp_path / "labels.csv", pack=base, out=tmp_path / "out"

@@ -22,7 +22,9 @@ def measure_round_trip(generator: Generator, extractor: Extractor) -> RoundTrip:
         fitted = copy.copy(extractor)
         fitted.space = extractor.space.model_copy(update={"fit": fit})
         probes = fitted(tiles)
-        unrelated = torch.pdist(probes, p=1).mean().clamp(min=1e-12)
+        unrelated = torch.pdist(probes, p=1).mean()
+        if not unrelated > 0:
+            return 1.0  # one tile for every vector comes back exactly, and shows nothing
         return float((fitted(_draw(generator, probes)) - probes).abs().sum(dim=1).mean() / unrelated)
 
     can_crop = extractor.space.input_px <= generator.resolution

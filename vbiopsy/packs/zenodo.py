@@ -79,7 +79,8 @@ def download(record: Record, file: RemoteFile, folder: Path) -> Path:
             f"{file} is over {MAX_ARCHIVE_BYTES / 2**30:g} GiB, the limit for an archive; check the record"
         )
     # A folder for each checksum: a part of one version of a file is never continued with another.
-    path = folder / file.checksum.removeprefix("md5:") / file_stem(file.key)
+    stem, dot, suffix = file.key.rpartition(".")
+    path = folder / file.checksum.removeprefix("md5:") / f"{file_stem(stem)}{dot}{file_stem(suffix)}"
     if path.is_file() and _checksum(path) == file.checksum:
         return path
     partial = path.with_name(f"{path.name}.part")

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import Tensor
 
 from vbiopsy.core.errors import InputError
@@ -91,7 +91,8 @@ class Scorers:
 def save_scorers(scorers: Scorers, folder: Path) -> None:
     for number, stack in enumerate(scorers.stacks):
         with atomic_file(_stack_file(folder, number)) as temporary:
-            save_file({key: tensor.cpu().contiguous() for key, tensor in stack.weights.items()}, temporary)
+            # Not save_file, whose files only their owner may read.
+            temporary.write_bytes(save({key: tensor.cpu().contiguous() for key, tensor in stack.weights.items()}))
     scorers.index.write(folder / INDEX_FILE)
 
 

@@ -79,7 +79,7 @@ class Stack:
         step = max(1, _BLOCK_UNITS // weight.shape[1])
         for start in range(0, len(weight), step):
             part = slice(start, start + step)
-            hidden = torch.addmm(bias[part].reshape(-1, 1), weight[part].flatten(0, 1), tiles.T).relu_()
+            hidden = _dense(weight[part].flatten(0, 1), bias[part].flatten(), tiles).relu_()
             yield part, hidden.unflatten(0, (-1, weight.shape[1]))
 
     def _layer(self, name: str, part: slice, inputs: Tensor) -> Tensor:
@@ -88,6 +88,14 @@ class Stack:
     def _outputs_and_raw_attention(self, part: slice, hidden: Tensor) -> Tensor:
         raw = self._layer("attention", part, self._layer("attention_hidden", part, hidden).tanh())
         return torch.stack([self._layer("head", part, hidden), raw])
+
+
+def _dense(weight: Tensor, bias: Tensor, tiles: Tensor) -> Tensor:
+    """[units, tiles]. As a 1×1 convolution in oneDNN, this is twice as fast on AMD processors as MKL's product."""
+    if tiles.is_cpu and len(tiles) and torch.backends.mkldnn.is_available():
+        row = tiles.contiguous()[None, None].permute(0, 3, 1, 2)
+        return torch.mkldnn_convolution(row, weight[:, :, None, None], bias, (0, 0), (1, 1), (1, 1), 1)[0, :, 0]
+    return torch.addmm(bias[:, None], weight, tiles.T)
 
 
 def _attention(raw: Tensor, network: Network) -> Tensor:
