@@ -79,9 +79,10 @@ def time_check(source: StudySource, folder: Path) -> None:
         shutil.copytree(source.mask.parent, folder / str(patient), copy_function=os.link)
         lines.append(",".join([str(patient), *(f"{patient}/{path.name}" for path in source.paths)]))
     (folder / "cohort.csv").write_text("\n".join(lines))
-    start = time.perf_counter()
+    start, before = time.perf_counter(), sum(os.times()[2:4])
     subprocess.run([Path(sys.executable).with_name("vbiopsy"), "check", folder / "cohort.csv"], check=True)
-    print(f"vbiopsy check, {PATIENTS} NIfTI patients: {time.perf_counter() - start:.1f} s (target: under 10)")
+    seconds, cpu = time.perf_counter() - start, sum(os.times()[2:4]) - before
+    print(f"vbiopsy check, {PATIENTS} NIfTI patients: {seconds:.1f} s (target: under 10), {cpu:.1f} CPU s")
 
 
 def main() -> None:

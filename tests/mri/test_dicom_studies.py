@@ -88,7 +88,7 @@ def test_phases_are_found_among_localizers_t2_and_derived_series(tmp_path):
     (tmp_path / "README.txt").write_text("exported")
     study = read(dce=tmp_path)
     assert_phases(study, IMAGES)
-    assert "3 phases from series 5 " in study.notes[0]
+    assert "the 3 phases are series 5 'dyn', 6 'dyn', 7 'dyn', the only" in study.notes[0]
     assert study.notes[1] == (
         "set aside: series 1 (localizer), series 2, 3 (not T1-weighted), series 4 (another protocol or name), "
         "series 8, 9 (derived)"
@@ -101,13 +101,23 @@ def test_phases_are_found_among_localizers_t2_and_derived_series(tmp_path):
     [
         lambda: a_series_each(("ax dyn pre", "ax dyn 1st pass", "ax dyn 2nd pass"), ContrastBolusAgent="Gd"),
         lambda: a_series_each(("vibrant", "Ph1/vibrant", "Ph2/vibrant"), (700, 602, 601), ("101500",) * 3),
+        lambda: [slices(NOISE, 3, "dyn pre"), *a_series_each(("dyn", "Ph1/dyn", "Ph2/dyn"), (500, 501, 502))],
         lambda: a_series_each(numbers=(9, 3, 6)),
         lambda: a_series_each(numbers=(5, 6, 6)),
         lambda: a_series_each(("t1 pre", "multiphase", "multiphase"), (5, 6, 6)),
         lambda: a_series_each(times=("",) * 3),
         lambda: [slices(NOISE, 2, "ax t1"), *a_series_each(("dyn pre", "dyn post1", "dyn post2"))],
     ],
-    ids=["duke", "ge", "renumbered", "pre apart", "pre named apart", "no times", "other t1 with the same protocol"],
+    ids=[
+        "duke",
+        "ge",
+        "ge after a trial run",
+        "renumbered",
+        "pre apart",
+        "pre named apart",
+        "no times",
+        "other t1 with the same protocol",
+    ],
 )
 def test_phases_in_several_series(tmp_path, series):
     assert_phases(read(dce=export(tmp_path, *series())), IMAGES)

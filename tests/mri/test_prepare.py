@@ -136,6 +136,7 @@ def test_missing_values_matter_only_near_the_tumor(tmp_path):
     ("images", "message"),
     [
         ([IMAGES[0]] * 2, "the same image"),
+        ([IMAGES[0], IMAGES[0] + 1, IMAGES[1]], "post1 seems to precede the contrast"),
         (IMAGES[1::-1], "darker after contrast"),
         ([sitk.Normalize(image) for image in IMAGES], "z-scored"),
         ([IMAGES[0] * 0, IMAGES[1]], "blank"),

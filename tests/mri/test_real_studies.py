@@ -44,4 +44,4 @@ def test_the_ibsi_contours_match_their_nifti_mask(shared):
     study = read(phases=(folder / "dicom" / "image",) * 2)
     expected = sitk.ReadImage(folder / "nifti" / "mask" / "mask.nii.gz")
     expected = sitk.Resample(expected, study.pre, interpolator=sitk.sitkNearestNeighbor)
-    assert dice(read_mask(folder / "dicom" / "mask", study), expected) >= 0.98
+    assert dice(read_mask(folder / "dicom" / "mask", study), expected) > 0.999

@@ -1,14 +1,17 @@
-"""What a study's intensities mean: the level of tissue, and whether it enhances. A sparse sample is enough for both."""
+"""What a study's intensities mean: the level of tissue, and whether it enhances."""
 
 import numpy as np
 
 from vbiopsy.core.errors import InputError
+from vbiopsy.mri.grid import bounds
 from vbiopsy.mri.phases import phase_name
 from vbiopsy.mri.study import Study
 
 _TISSUE_SHARE = 1 / 3
 _SAMPLES_AN_AXIS = 48
 _MAX_NEGATIVE_SHARE = 0.1
+_NO_CHANGE_PERCENT = 10.0
+_CLEAR_ENHANCEMENT_PERCENT = 50.0
 _MAX_DARKENING_OVER_BRIGHTENING = 3.0
 
 
@@ -34,6 +37,29 @@ def tissue_level(study: Study) -> float:
     """The mean pre-contrast intensity of tissue."""
     values = _sample(study, 0)
     return float(values[values > tissue_threshold(study)].mean())
+
+
+def enhancement_percent(study: Study, tumor: np.ndarray) -> np.ndarray:
+    """How much brighter the tumor is in each phase than before contrast; zeros if it had no signal then."""
+    window = bounds(tumor)
+    means = np.array([voxels[window][tumor[window]].mean(dtype=np.float64) for voxels in study.voxels])
+    return 100 * (means / means[0] - 1) if means[0] > 0 else np.zeros_like(means)
+
+
+def require_tumor_enhancement(study: Study, tumor: np.ndarray) -> None:
+    """Refuse a curve that no tumor has. One that is merely weak, as after treatment, passes."""
+    curve = enhancement_percent(study, tumor)
+    percent, name = curve[study.post_index], phase_name(study.post_index)
+    if percent < -_NO_CHANGE_PERCENT:
+        raise InputError(
+            f"the tumor is {-percent:.0f}% darker after contrast than before; check the order of the phases, and that "
+            "the mask was drawn on this study"
+        )
+    if study.times_s is None and percent < _NO_CHANGE_PERCENT and curve.max() > _CLEAR_ENHANCEMENT_PERCENT:
+        raise InputError(
+            f"the tumor enhances by {percent:.0f}% in {name} and by {curve.max():.0f}% later, so {name} seems to "
+            "precede the contrast; leave that phase out, or give the phases' `times` in the cohort table"
+        )
 
 
 def require_enhancement(study: Study) -> None:

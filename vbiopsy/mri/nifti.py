@@ -61,7 +61,7 @@ def _stream(path: Path) -> Iterator[BinaryIO]:
     try:
         with igzip.open(path) if _is_gzip(path) else path.open("rb") as stream:
             yield stream
-    except (EOFError, igzip.BadGzipFile, isal_zlib.error) as error:
+    except (EOFError, igzip.BadGzipFile, isal_zlib.error) as error:  # type: ignore[misc]
         raise InputError(_DAMAGED) from error
 
 

@@ -8,7 +8,7 @@ import SimpleITK as sitk
 
 from vbiopsy.core.errors import InputError
 from vbiopsy.mri.grid import Grid, Window, bounds
-from vbiopsy.mri.intensity import tissue_level
+from vbiopsy.mri.intensity import require_tumor_enhancement, tissue_level
 from vbiopsy.mri.masks import mask_voxels
 from vbiopsy.mri.resample import Resampler
 from vbiopsy.mri.settings import MriSettings
@@ -18,7 +18,6 @@ TISSUE_INTENSITY = 100.0
 """The mean of pre-contrast tissue, after scaling."""
 MAX_REGION_VOXELS = 2**24
 """Voxels in the box around the regions: a cube of 256 mm at 1 mm."""
-MIN_ENHANCEMENT_PERCENT = -15.0
 
 _WAVELET_VOXELS = 3
 _PERTURBATION_VOXELS = 1
@@ -56,7 +55,9 @@ def prepare(study: Study, mask: sitk.Image, settings: MriSettings) -> Prepared:
     if study.gaps is not None:
         _require_covered(study.gaps, drawn, regions["dilated"], resampler)
     maps = _maps(study, resampler, settings)
-    _require_enhancing(maps, tumor)
+    if not maps["sub"].any():
+        raise InputError("pre and post are the same image around the tumor; check the paths in the cohort table")
+    require_tumor_enhancement(study, drawn)
     return Prepared({name: grid.image(values) for name, values in maps.items()}, regions, resampler.imaged)
 
 
@@ -97,14 +98,4 @@ def _require_covered(gaps: np.ndarray, drawn: np.ndarray, dilated: sitk.Image, r
         raise InputError(
             "a phase has no values in or beside the tumor (NaN, or beyond its field of view); "
             "give phases that all cover the tumor"
-        )
-
-
-def _require_enhancing(maps: dict[str, np.ndarray], tumor: np.ndarray) -> None:
-    if not maps["sub"].any():
-        raise InputError("pre and post are the same image around the tumor; check the paths in the cohort table")
-    if (percent := np.median(maps["pe"][tumor])) < MIN_ENHANCEMENT_PERCENT:
-        raise InputError(
-            f"the tumor is {-percent:.0f}% darker after contrast than before; check the order of the phases, and that "
-            "the mask was drawn on this study"
         )

@@ -10,7 +10,8 @@ from PIL import Image
 from scipy import ndimage
 
 from vbiopsy.core.settings import Document
-from vbiopsy.mri.grid import Window, bounds
+from vbiopsy.mri.grid import Window, bounds, widen
+from vbiopsy.mri.intensity import enhancement_percent
 from vbiopsy.mri.masks import mask_voxels
 from vbiopsy.mri.study import Study
 
@@ -24,7 +25,7 @@ MAX_SPAN_MM = 150.0
 _OUTLINE_RGB = (255, 190, 0)
 _VIEW_OVER_TUMOR = 1.5
 _WEBP_QUALITY = 72
-_MAX_PLANE_BYTES = 3200
+_MAX_PLANE_BYTES = 3100
 
 
 class MaskPreview(Document):
@@ -53,10 +54,8 @@ def preview(study: Study, mask: sitk.Image, doubts: Sequence[str] = ()) -> MaskP
     tumor, spacing = mask_voxels(mask, study), study.grid.spacing
     window = bounds(tumor)
     inside = tumor[window]
-    means = np.array([voxels[window][inside].mean(dtype=np.float64) for voxels in study.voxels])
-    # A tumor with no signal before contrast has no percentage to show.
-    curve = 100 * (means / means[0] - 1) if means[0] > 0 else np.zeros_like(means)
-    volume_mm3, span_mm = np.count_nonzero(inside) * study.grid.voxel_mm3, float((inside.shape * spacing).max())
+    curve = enhancement_percent(study, tumor)
+    volume_mm3, span_mm = np.count_nonzero(inside) * study.grid.voxel_mm3, float((spacing * inside.shape).max())
     view_mm = max(MIN_VIEW_MM, _VIEW_OVER_TUMOR * span_mm)
     return MaskPreview(
         planes_webp=tuple(_encode(plane) for plane in _planes(study, tumor, window, view_mm)),
@@ -85,16 +84,19 @@ def _doubts(study: Study, window: Window, volume_mm3: float, span_mm: float, per
 
 def _planes(study: Study, tumor: np.ndarray, window: Window, view_mm: float) -> list[np.ndarray]:
     """The tumor's largest section across each axis, as radiologists view it: head up, else front up."""
-    offsets_mm = (np.arange(PLANE_PX) - (PLANE_PX - 1) / 2) * view_mm / PLANE_PX
-    centers = [(part.start + part.stop - 1) / 2 for part in window]
-    positions = [center + offsets_mm / mm for center, mm in zip(centers, study.grid.spacing, strict=True)]
+    spacing, offsets_mm = study.grid.spacing, (np.arange(PLANE_PX) - (PLANE_PX - 1) / 2) * view_mm / PLANE_PX
+    view = widen(window, view_mm / 2 / spacing - [(part.stop - part.start) / 2 - 1 for part in window], tumor.shape)
+    positions = [
+        (part.start + part.stop - 1) / 2 - seen.start + offsets_mm / mm
+        for part, seen, mm in zip(window, view, spacing, strict=True)
+    ]
     positions[0] = positions[0][::-1]
     grays, outlines = [], []
     for axis in range(3):
         others = tuple(other for other in range(3) if other != axis)
         areas = tumor[window].sum(axis=others)
         largest = np.flatnonzero(areas == areas.max())
-        section = (*[slice(None)] * axis, window[axis].start + int(largest[len(largest) // 2]))
+        section = (*view[:axis], window[axis].start + int(largest[len(largest) // 2]), *view[axis + 1 :])
         points = np.meshgrid(*(positions[other] for other in others), indexing="ij")
         gray, inside = (
             ndimage.map_coordinates(voxels[section].astype(np.float32), points, order=1, mode="grid-constant")

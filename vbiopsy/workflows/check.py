@@ -123,7 +123,7 @@ def _shared_files(cohort: Cohort) -> list[Finding]:
     users: dict[Path, dict[str, None]] = defaultdict(dict)
     for patient in cohort.usable:
         study, histology = patient.study, patient.histology
-        for path in filter(None, (*study.phases, study.dce, study.mask, histology and histology.path)):
+        for path in filter(None, (*study.phases, study.dce, study.mask, histology.path if histology else None)):
             users[path.resolve()][patient.name] = None
     findings = {}
     for path, (first, *others) in users.items():

@@ -99,7 +99,7 @@ def _add_dicom(row: Row, folder: Path, found: Survey) -> None:
             for each, column in phases.items():
                 row.files[column].append(each)
         else:
-            row.files["dce"] = [folder if len(series) > 1 else series[0]]
+            row.files["dce"] = [folder]
     if found.masks and "mask" not in row.files:
         tumors = [mask for mask in found.masks if mask.tumor_labels]
         if not tumors:

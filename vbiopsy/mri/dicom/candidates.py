@@ -8,7 +8,7 @@ import numpy as np
 
 from vbiopsy.core.errors import InputError
 from vbiopsy.mri.dicom.frames import CLOCKS, Kind
-from vbiopsy.mri.dicom.names import ge_phase, says_after, says_before, stem
+from vbiopsy.mri.dicom.names import ge_name, ge_phase, says_after, says_before, stem
 from vbiopsy.mri.dicom.series import Series, order_values, since
 from vbiopsy.mri.words import words_of
 
@@ -102,6 +102,11 @@ def _same_protocol(one: Series, other: Series) -> bool:
 
 def _named_alike(group: Sequence[Series]) -> list[Series]:
     """Leave out other T1 series with the same protocol, where the names make plain which those are."""
+    ge_names = {ge_name(series) for series in group if ge_phase(series)}
+    if bare := [series for series in group if not ge_phase(series) and ge_name(series) in ge_names]:
+        if len(ge_names) > 1 or sum(series.repeats for series in bare) > 1:
+            raise Ambiguous("more than one volume has the name of GE's pre-contrast phase")
+        return [series for series in group if ge_name(series) in ge_names]
     if len({stem(series) for series in group}) == 1:
         return list(group)
     before = [series for series in group if says_before(series)]
@@ -147,11 +152,12 @@ def _possible_role(other: Series, members: Sequence[Series]) -> str:
         return ""
     numbers = [member.first.series_number or 0 for member in members]
     same_name = bool(stem(first)) and stem(other) == stem(first)
-    if same_name and min(numbers) < number < max(numbers):
+    if same_name and min(numbers) < number < max(numbers) and not says_before(other):
         return "one of the phases"
     same_look = _same_plane(other, first) and other.first.protocol.fat_suppressed == first.first.protocol.fat_suppressed
     before = (says_before(other) and same_look) or (same_name and number < min(numbers))
-    return "the pre-contrast phase" if before and not says_before(first) else ""
+    known = says_before(first) or any(ge_phase(member) and ge_name(member) == ge_name(first) for member in members)
+    return "the pre-contrast phase" if before and not known else ""
 
 
 def _is_other_contrast(series: Series) -> bool:

@@ -14,6 +14,7 @@ from vbiopsy.mri.dicom.frames import read_frames
 from vbiopsy.mri.dicom.pixels import stacks_of
 from vbiopsy.mri.dicom.series import Series, Volume, since, split_into_series
 from vbiopsy.mri.stack import Stack
+from vbiopsy.mri.words import known_words
 
 _MOST_LISTED = 20
 _MAX_WAIT_S = 900.0
@@ -32,16 +33,17 @@ def find_phases(path: Path, numbers: str | None = None) -> DicomPhases:
     """The phases in a study's folder: those of the series in `numbers`, or else found by their headers."""
     folder = read_frames(path)
     study = split_into_series(folder.frames)
-    if (count := len({series.first.study_uid for series in study})) > 1:
-        raise InputError(f"it holds {count} examinations; give the folder of one, or name each phase's own folder")
     reasons = {series: reason_to_set_aside(series, study) for series in study}
+    if (count := len({series.first.study_uid for series in study if not reasons[series]})) > 1:
+        raise InputError(f"it holds {count} examinations; give the folder of one, or name each phase's own folder")
     chosen, why = _as_named(study, numbers) if numbers else _by_headers(study, reasons)
     layouts = [series.layout() for series in chosen]
     volumes = [volume for layout in layouts for volume in layout.volumes]
     orders = [
         f"{s.name} by {layout.ordered_by}" for s, layout in zip(chosen, layouts, strict=True) if layout.ordered_by
     ]
-    notes = [f"{len(volumes)} phases from {', '.join(series.describe() for series in chosen)}, {why}"]
+    named = (f"{series.first.series_number} {known_words(series.first.description)}".strip() for series in chosen)
+    notes = [f"the {len(volumes)} phases are series {some_of(named, _MOST_LISTED)}, {why}"]
     if orders:
         notes.append(f"volumes ordered within {', '.join(orders)}")
     if others := _set_aside({series: reason for series, reason in reasons.items() if series not in chosen}):

@@ -28,6 +28,10 @@ def says_after(series: Series) -> bool:
     return ge_phase(series) > 0 or bool(_AFTER.intersection(words_of(series.first.description)))
 
 
+def ge_name(series: Series) -> str:
+    return _GE_PHASE.sub("", series.first.description).strip()
+
+
 def ge_phase(series: Series) -> int:
     """GE names its phases `Ph1/<name>`, `Ph2/<name>`, ...; the bare name, 0 here, is the pre-contrast one."""
     found = _GE_PHASE.search(series.first.description)
