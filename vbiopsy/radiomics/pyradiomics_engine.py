@@ -71,7 +71,7 @@ def extract_pairs(
 def _extractor(parameters: Parameters) -> _CheckedExtractor:
     setting = parameters.get("setting", {}) | {"additionalInfo": False}
     image_types = {name: own or {} for name, own in parameters.get("imageType", {"Original": {}}).items()}
-    classes = parameters.get("featureClass", dict.fromkeys(FEATURES))  # its own default adds shape2D
+    classes = dict(parameters.get("featureClass", dict.fromkeys(FEATURES)))  # its own default adds shape2D
     with _library_call():
         return _CheckedExtractor(parameters | {"setting": setting, "imageType": image_types, "featureClass": classes})
 

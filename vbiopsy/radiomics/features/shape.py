@@ -28,10 +28,10 @@ def features(inside: np.ndarray, spacing_mm: np.ndarray) -> dict[str, float]:
         "SphericalDisproportion": 1 / sphericity,
         "Compactness1": volume / math.sqrt(math.pi * area**3),
         "Compactness2": sphericity**3,
-        "Maximum3DDiameter": _diameter(inside, spacing_mm, (0, 1, 2)),
-        "Maximum2DDiameterSlice": _diameter(inside, spacing_mm, (1, 2)),
-        "Maximum2DDiameterColumn": _diameter(inside, spacing_mm, (0, 2)),
-        "Maximum2DDiameterRow": _diameter(inside, spacing_mm, (0, 1)),
+        "Maximum3DDiameter": _span(inside, spacing_mm, (0, 1, 2), to_faces=True),
+        "Maximum2DDiameterSlice": _planar_diameter(inside, spacing_mm, across=0),
+        "Maximum2DDiameterColumn": _planar_diameter(inside, spacing_mm, across=1),
+        "Maximum2DDiameterRow": _planar_diameter(inside, spacing_mm, across=2),
         "MajorAxisLength": major,
         "MinorAxisLength": minor,
         "LeastAxisLength": least,
@@ -40,8 +40,15 @@ def features(inside: np.ndarray, spacing_mm: np.ndarray) -> dict[str, float]:
     }
 
 
-def _diameter(inside: np.ndarray, spacing_mm: np.ndarray, axes: tuple[int, ...]) -> float:
-    """The greatest distance between two mesh vertices that differ only along `axes`."""
+def _planar_diameter(inside: np.ndarray, spacing_mm: np.ndarray, across: int) -> float:
+    """Mesh vertices are the centers of outer faces, so they lie in slices and halfway between slices."""
+    axes = tuple(axis for axis in range(3) if axis != across)
+    between = np.diff(inside, axis=across)
+    return max(_span(inside, spacing_mm, axes, to_faces=True), _span(between, spacing_mm, axes, to_faces=False))
+
+
+def _span(inside: np.ndarray, spacing_mm: np.ndarray, axes: tuple[int, ...], *, to_faces: bool) -> float:
+    """The greatest distance between the centers, or the faces, of two voxels that differ only along `axes`."""
     across = [axis for axis in range(3) if axis not in axes]
     # A voxel between two others cannot end a diameter, which leaves few to compare.
     flat, corners = inside.ravel(), inside.flatten()
@@ -51,7 +58,8 @@ def _diameter(inside: np.ndarray, spacing_mm: np.ndarray, axes: tuple[int, ...])
     points = _points(corners.reshape(inside.shape))
     plane = points[:, across].sum(axis=1)
     order = np.argsort(plane)
-    return _widest(points[order].take(axes, axis=1) * spacing_mm.take(axes), plane[order], spacing_mm.take(axes))
+    sides_mm = spacing_mm.take(axes)
+    return _widest(points[order].take(axes, axis=1) * sides_mm, plane[order], sides_mm * to_faces)
 
 
 def _points(inside: np.ndarray) -> np.ndarray:
@@ -60,15 +68,15 @@ def _points(inside: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _widest(centers_mm: np.ndarray, plane: np.ndarray, spacing_mm: np.ndarray) -> float:
-    """Voxels are sorted by plane. Vertices lie mid-face, so two voxels span one voxel more along a single axis."""
+def _widest(centers_mm: np.ndarray, plane: np.ndarray, sides_mm: np.ndarray) -> float:
+    """Voxels are sorted by plane. From face to face, two of them span one side more, along the axis that gains most."""
     widest, start = 0.0, 0
     for a in range(len(centers_mm)):
         if plane[a] != plane[start]:
             start = a
         for b in range(start, a + 1):
             squared = gain = 0.0
-            for axis, side in enumerate(spacing_mm):
+            for axis, side in enumerate(sides_mm):
                 apart = abs(centers_mm[a, axis] - centers_mm[b, axis])
                 squared += apart**2
                 gain = max(gain, (apart + side) ** 2 - apart**2)

@@ -1,0 +1,183 @@
+"""The native engine against the definitions, worked out slowly here. Needs neither pyradiomics nor outside files."""
+
+import itertools
+
+import numpy as np
+import pytest
+import pywt
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import ndimage, stats
+from scipy.spatial.distance import pdist
+from skimage.measure import marching_cubes
+
+from tests.support.radiomics import as_image, ball, texture
+from vbiopsy.radiomics import extract
+from vbiopsy.radiomics.features.mcc import maximal_correlation
+
+DIRECTIONS = [way for way in itertools.product((-1, 0, 1), repeat=3) if way > (0, 0, 0)]
+seeds = st.integers(0, 2**32 - 1)
+
+
+def ragged_levels(seed):
+    """Levels from 1, with 0 outside the region and a border of 0."""
+    rng = np.random.default_rng(seed)
+    levels = rng.choice([1, 2, 3, 5, 8], (5, 6, 7), p=rng.dirichlet(np.ones(5))) * (rng.random((5, 6, 7)) < 0.8)
+    levels[0, 0, :2] = 1, 8
+    return np.pad(levels, 1)
+
+
+def measure(levels, feature_class):
+    params = {"setting": {"binWidth": 1}, "featureClass": {feature_class: None}}
+    found = extract(as_image(levels), as_image(levels > 0), params)
+    return {name.removeprefix(f"original_{feature_class}_"): value for name, value in found.items()}
+
+
+def shifted(levels, direction):
+    return np.roll(levels, direction, (0, 1, 2))
+
+
+def groups(levels, structure):
+    """The level and size of each connected group of one level."""
+    sizes = {i: np.bincount(ndimage.label(levels == i, structure)[0].ravel())[1:] for i in np.unique(levels)[1:]}
+    return np.array([(i, size) for i in sizes for size in sizes[i]], float).T
+
+
+def entropy_of(*columns):
+    return stats.entropy(np.unique(np.transpose(columns), axis=0, return_counts=True)[1], base=2)
+
+
+def second_singular_value(pairs):
+    pairs = pairs[pairs.any(axis=1)][:, pairs.any(axis=1)]
+    margin = pairs.sum(axis=1)
+    return np.append(np.linalg.svd(pairs / np.sqrt(np.outer(margin, margin)), compute_uv=False), 0)[1]
+
+
+@given(seeds)
+def test_cooccurrence(seed):
+    levels, expected = ragged_levels(seed), []
+    for direction in DIRECTIONS:
+        both = (levels > 0) & (shifted(levels, direction) > 0)
+        one, other = levels[both], shifted(levels, direction)[both]
+        i, j = np.append(one, other), np.append(other, one)
+        pairs = np.histogram2d(i, j, np.arange(10))[0]
+        shade = np.mean((i + j - 2 * i.mean()) ** 3)
+        expected.append([np.mean(i * j), np.mean((i - j) ** 2), shade, entropy_of(i, j), second_singular_value(pairs)])
+    found = measure(levels, "glcm")
+    names = ["Autocorrelation", "Contrast", "ClusterShade", "JointEntropy", "MCC"]
+    assert [found[name] for name in names] == pytest.approx(np.mean(expected, axis=0), rel=1e-8, abs=1e-9)
+
+
+@given(seeds, st.integers(1, 150), st.sampled_from(["noise", "band", "blocks", "alternating"]))
+def test_maximal_correlation_is_the_second_singular_value(seed, size, kind):
+    i, j = np.indices((size, size))
+    rate = {
+        "noise": np.full((size, size), 3.0),
+        "band": 50 * np.exp(-((i - j) ** 2) / 4),
+        "blocks": 20.0 * (i // 7 == j // 7),
+        "alternating": 20.0 * ((i + j) % 2) + 0.01,
+    }[kind]
+    pairs = np.random.default_rng(seed).poisson(rate).astype(np.int32)
+    pairs[0, 0] += 1
+    pairs = pairs + pairs.T
+    found = maximal_correlation(pairs, pairs.sum(axis=1) / pairs.sum())
+    assert found == pytest.approx(second_singular_value(pairs), abs=1e-8)
+
+
+@given(seeds)
+def test_runs(seed):
+    levels, expected = ragged_levels(seed), []
+    for direction in DIRECTIONS:
+        line = np.zeros((3, 3, 3))
+        line[tuple(1 + np.outer(direction, [-1, 0, 1]))] = 1
+        i, j = groups(levels, line)
+        expected.append([np.mean(j**2 / i**2), np.mean(i**2 / j**2), j.var(), entropy_of(i, j)])
+    found = measure(levels, "glrlm")
+    names = ["LongRunLowGrayLevelEmphasis", "ShortRunHighGrayLevelEmphasis", "RunVariance", "RunEntropy"]
+    assert [found[name] for name in names] == pytest.approx(np.mean(expected, axis=0))
+
+
+@given(seeds)
+def test_zones(seed):
+    levels = ragged_levels(seed)
+    i, j = groups(levels, np.ones((3, 3, 3)))
+    found = measure(levels, "glszm")
+    names = ["LargeAreaHighGrayLevelEmphasis", "SmallAreaEmphasis", "GrayLevelVariance", "ZonePercentage"]
+    expected = [np.mean(i**2 * j**2), np.mean(1 / j**2), i.var(), len(j) / j.sum()]
+    assert [found[name] for name in names] == pytest.approx(expected)
+
+
+@given(seeds)
+def test_dependences_and_tone_differences(seed):
+    levels = ragged_levels(seed)
+    inside = levels > 0
+    around = np.array([shifted(levels, sign * np.array(way))[inside] for way in DIRECTIONS for sign in (1, -1)])
+    i, j = levels[inside], 1 + (around == levels[inside]).sum(axis=0)
+    assert measure(levels, "gldm")["LargeDependenceLowGrayLevelEmphasis"] == pytest.approx(np.mean(j**2 / i**2))
+    difference = np.abs(i - around.sum(axis=0) / (around > 0).sum(axis=0).clip(1)) * around.any(axis=0)
+    share = np.bincount(i)[i] / len(i)
+    assert measure(levels, "ngtdm")["Coarseness"] == pytest.approx(1 / np.sum(share * difference))
+
+
+def test_first_order():
+    x = texture()[ball()]
+    p10, p90 = np.percentile(x, [10, 90])
+    middle = x[(x >= p10) & (x <= p90)]
+    expected = {
+        "90Percentile": p90,
+        "Median": np.median(x),
+        "InterquartileRange": stats.iqr(x),
+        "Skewness": stats.skew(x),
+        "Kurtosis": stats.kurtosis(x, fisher=False),
+        "RobustMeanAbsoluteDeviation": np.abs(middle - middle.mean()).mean(),
+        "TotalEnergy": np.sum((x + 7) ** 2) * 0.8 * 1.7,
+        "Entropy": stats.entropy(np.histogram(x, 20)[0], base=2),
+    }
+    params = {"setting": {"binCount": 20, "voxelArrayShift": 7}, "featureClass": {"firstorder": list(expected)}}
+    found = extract(as_image(texture()), as_image(ball()), params)
+    assert list(found.values()) == pytest.approx(list(expected.values()), rel=1e-10)
+
+
+@pytest.mark.parametrize("wavelet", ["coif1", "haar", "sym8"])
+def test_wavelet_bands_wrap_around_odd_and_even_axes(wavelet):
+    image, inside = texture((5, 8, 7)), ~ball((5, 8, 7), 2)
+    bands = pywt.swtn(np.pad(image, [(0, 1), (0, 0), (0, 1)], "wrap"), wavelet, 1, axes=(2, 1, 0))[0]
+    params = {"imageType": {"Wavelet": {"wavelet": wavelet}}, "featureClass": {"firstorder": ["Energy"]}}
+    found = extract(as_image(image), as_image(inside), params)
+    for key, band in bands.items():
+        name = f"wavelet-{key.replace('a', 'L').replace('d', 'H')}_firstorder_Energy"
+        assert found[name] == pytest.approx(np.sum(band[:5, :, :7][inside] ** 2), rel=1e-12)
+
+
+@given(seeds)
+def test_diameters_join_the_farthest_mesh_vertices(seed):
+    levels = ragged_levels(seed) * np.pad(np.random.default_rng(seed).random((5, 6, 7)) < 0.3, 1)
+    vertices = marching_cubes(levels > 0, 0.5, method="lorensen")[0].astype(float) * (1.7, 1.0, 0.8)
+    found = measure(levels, "shape")
+    assert found["Maximum3DDiameter"] == pytest.approx(pdist(vertices).max())
+    for axis, plane in enumerate(["Slice", "Column", "Row"]):
+        same_plane = pdist(vertices[:, [axis]]) == 0
+        assert found[f"Maximum2DDiameter{plane}"] == pytest.approx(pdist(vertices)[same_plane].max())
+
+
+def test_box_has_the_volume_of_its_voxels_less_the_bevels():
+    found = measure(np.pad(np.ones((4, 5, 6), int), 1), "shape")
+    edges_cut, corners_cut = 4 * (3 + 4 + 5) / 8, 8 * (1 / 8 - 1 / 48)
+    assert found["MeshVolume"] == pytest.approx((4 * 5 * 6 - edges_cut - corners_cut) * 0.8 * 1.7)
+    assert found["MajorAxisLength"] == pytest.approx(4 * np.std(np.arange(4) * 1.7))
+
+
+@given(seeds)
+def test_mesh_volume_of_a_ragged_region_survives_a_distant_voxel(seed):
+    """An open mesh would make the volume depend on where the region lies in its bounding box."""
+    levels = np.pad(ragged_levels(seed), [(9, 0), (5, 0), (3, 0)])
+    alone = measure(levels, "shape")["MeshVolume"]
+    levels[0, 0, 0] = 1
+    assert measure(levels, "shape")["MeshVolume"] == pytest.approx(alone + 0.8 * 1.7 / 6)
+
+
+def test_region_of_one_value():
+    found = extract(as_image(np.full(ball().shape, 0.1)), as_image(ball()), {"setting": {"binCount": 64}})
+    assert np.isfinite(list(found.values())).all()
+    expected = {"glcm_Correlation": 1, "glcm_MCC": 1, "ngtdm_Coarseness": 1e6, "firstorder_Skewness": 0}
+    assert {name: found[f"original_{name}"] for name in expected} == expected
