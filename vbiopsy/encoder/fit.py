@@ -10,7 +10,7 @@ from vbiopsy.encoder.network import Network, Trained
 from vbiopsy.encoder.paper_recipe import left_out_as_published, train_as_published
 from vbiopsy.encoder.patients import Patients
 from vbiopsy.encoder.preprocessing import Preprocessing, fit_preprocessing, usable_columns
-from vbiopsy.encoder.ridge import Reduction, Ridge, fit_reduction, fit_ridge
+from vbiopsy.encoder.ridge import Reduction, Ridge, clearly_lower, fit_reduction, fit_ridge
 from vbiopsy.encoder.scaling import Scaler, fill_missing, fit_scaler, natural_scaling
 from vbiopsy.encoder.second_term import train_through_generator
 from vbiopsy.encoder.settings import EncoderSettings, Scaling
@@ -112,4 +112,7 @@ def _fit_linear(training: Patients, targets: np.ndarray, settings: EncoderSettin
 
     if settings.input_scaling != "auto":
         return with_scaling(settings.input_scaling)
-    return min(with_scaling("rank"), with_scaling("standard"), key=lambda fit: fit.ridge.error)
+    # Ranks are safe from a new patient's outliers, so z-scores must win by more than noise.
+    ranks, z_scores = with_scaling("rank"), with_scaling("standard")
+    before, after = (np.abs(fit.ridge.left_out - targets).mean(axis=1) for fit in (ranks, z_scores))
+    return z_scores if clearly_lower(after, before) else ranks

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from vbiopsy.encoder.network import LEAK, Network, Trained
-from vbiopsy.encoder.ridge import Ridge
+from vbiopsy.encoder.ridge import Ridge, clearly_lower
 
 INNER_FOLDS = 5
 UNITS_A_FOLD = 32
@@ -46,8 +46,7 @@ def train_hidden_layer(components: np.ndarray, targets: np.ndarray, ridge: Ridge
     best = min((_train(components[:, :count], errors, folds, rng) for count in counts), key=lambda one: one.error)
 
     # The best of many checkpoints wins a little by luck, so the layer is used only for a gain beyond its noise.
-    gains = np.abs(errors).mean(axis=1) - best.row_errors
-    weight = unit if gains.mean() > 2 * gains.std() / np.sqrt(len(gains)) else 0.0
+    weight = unit if clearly_lower(best.row_errors, np.abs(errors).mean(axis=1)) else 0.0
     layer = Network(ridge.weights, best.hidden_weight, best.hidden_bias, weight * best.output_weight, ridge.intercept)
     bias = ridge.intercept - layer.hidden(components).mean(axis=0) @ layer.output_weight
     return Trained(replace(layer, output_bias=bias), ridge.left_out + weight * best.held_out)

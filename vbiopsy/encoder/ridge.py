@@ -1,10 +1,11 @@
 """Principal components, and ridge regression on them with its penalty chosen by exact leave-one-out."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
-_RELATIVE_PENALTIES = np.logspace(2, -6, 25)  # of the total sum of squares
+_EXPONENTS = np.arange(2.0, -7, -1)  # the penalty is 10**exponent times the total sum of squares
 
 
 @dataclass(frozen=True)
@@ -57,11 +58,25 @@ def fit_ridge(components: np.ndarray, targets: np.ndarray) -> Ridge:
     unreachable = targets - intercept - directions @ projections
     slack = np.maximum(1 - 1 / len(targets) - (directions**2).sum(axis=1), 0)
 
-    def left_out_errors(penalty: float) -> np.ndarray:
-        given_up = directions * (penalty / (squares + penalty))
-        return (unreachable + given_up @ projections) / (slack + (given_up * directions).sum(axis=1))[:, None]
+    unreachable32, projections32 = unreachable.astype(np.float32), projections.astype(np.float32)
 
-    penalty = min(_RELATIVE_PENALTIES * squares.sum(), key=lambda penalty: np.abs(left_out_errors(penalty)).mean())
-    errors = left_out_errors(penalty)
+    @cache
+    def left_out_errors(exponent: float) -> np.ndarray:
+        penalty = 10**exponent * squares.sum()
+        given_up = directions * (penalty / (squares + penalty))
+        shares = slack + np.einsum("ij,ij->i", given_up, directions)
+        return (unreachable32 + given_up.astype(np.float32) @ projections32) / shares.astype(np.float32)[:, None]
+
+    def best(exponents: np.ndarray) -> float:
+        return min(exponents, key=lambda exponent: np.abs(left_out_errors(exponent)).mean())
+
+    exponent = best(best(_EXPONENTS) + np.array([2, 1, 0, -1, -2]) / 3)
+    errors, penalty = left_out_errors(exponent), 10**exponent * squares.sum()
     weights = (np.sqrt(squares) / (squares + penalty))[:, None] * projections
     return Ridge(weights, intercept, float(penalty), targets - errors, float(np.abs(errors).mean()))
+
+
+def clearly_lower(errors: np.ndarray, reference: np.ndarray) -> bool:
+    """Whether the patients' mean error is below the reference's by two standard errors of the difference."""
+    gains = reference - errors
+    return bool(gains.mean() > 2 * gains.std() / np.sqrt(len(gains)))

@@ -15,7 +15,7 @@ class EncoderSettings(Settings):
     recipe: Literal["tuned", "paper"] = "tuned"
     """`tuned` starts at ridge and chooses its settings inside the fold; `paper` is the published recipe."""
     input_scaling: Literal["auto", "rank", "standard"] = "auto"
-    """Radiomics become uniform ranks, or z-scores clipped at 5; `auto` takes the better inside each fold."""
+    """Radiomics become uniform ranks, or z-scores clipped at 5; `auto`: ranks, unless z-scores clearly do better."""
     target_scaling: Literal["auto", "rank", "standard", "none"] = "auto"
     """The scale on which histology is fitted and errors measured. `auto`: ranks if its columns differ in unit."""
     combat: bool = False

@@ -13,6 +13,7 @@ from vbiopsy.core.tables import column_key, match_rows, read_features, read_keye
 from vbiopsy.encoder.scaling import varying_columns
 from vbiopsy.encoder.settings import ValidationSettings
 from vbiopsy.histology.tiles import read_tile
+from vbiopsy.packs.columns import feature_columns
 from vbiopsy.packs.pack import Pack, load_pack
 from vbiopsy.report.left_out import left_out_section
 from vbiopsy.report.packs import pack_notices
@@ -108,6 +109,8 @@ def _read_inputs(
         cohort = read_keyed(radiomics_path)[about_patients] if about_patients else pd.DataFrame()
 
     targets = histology.values.loc[match.both]
+    if pack is not None:
+        targets = feature_columns(targets, pack.space.feature_dim)
     flat = [] if pack else list(targets.columns[~varying_columns(targets.to_numpy())])
     flat += [name for name in targets if column_key(name) in _COHORT_COLUMNS and name not in flat]
     if len(flat) == targets.shape[1]:
@@ -121,7 +124,9 @@ def _read_inputs(
         f"Text columns of {radiomics_path.name}": radiomics.text_columns,
         f"Text columns of {histology_path.name}": histology.text_columns,
         f"Columns of {radiomics_path.name} that are not radiomics, or are also in the histology": not_features,
-        f"Columns of {histology_path.name} that are not histology, or do not vary among the paired patients": flat,
+        f"Columns of {histology_path.name} that are not features, or do not vary among the paired patients": [
+            name for name in histology.values if name in flat or name not in targets
+        ],
         "Patients with histology and no radiomics": match.only_second,
     }
     notes = [f"{len(match.both)} patients are in both tables, and {len(match.only_first)} have radiomics alone."]

@@ -110,11 +110,8 @@ def _histology(table: pd.DataFrame, pack: Pack | None, model: Model | None) -> p
             f"the histology has {table.shape[1]} columns of numbers, but the pack {pack.name} takes {len(names)} "
             f"features from {pack.space.extractor}; choose the pack that matches, or leave out --pack"
         )
-    if set(table.columns) == set(names):
-        table = table[names]
-    return table.set_axis(names if isinstance(table.columns, pd.RangeIndex) else table.columns.map(str), axis=1)[
-        np.isfinite(table).all(axis=1)
-    ]
+    named = table.set_axis(names, axis=1) if isinstance(table.columns, pd.RangeIndex) else table.rename(columns=str)
+    return named[(named.abs() <= np.finfo(np.float32).max).all(axis=1)]
 
 
 def _fit(

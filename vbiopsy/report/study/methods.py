@@ -14,7 +14,7 @@ from vbiopsy.stats.bootstrap import RESAMPLES
 _INPUT_SCALINGS = {
     "rank": "turned to uniform ranks",
     "standard": "turned to z-scores clipped at 5",
-    "auto": "turned to uniform ranks or to z-scores clipped at 5, whichever gave ridge the lower leave-one-out error",
+    "auto": "turned to uniform ranks, or to z-scores clipped at 5 where those clearly lowered the leave-one-out error",
 }
 
 

@@ -13,7 +13,7 @@ from vbiopsy.report.page import Block, Plot, Section, Table, Text
 from vbiopsy.report.study.figures import MOST_IN_FOREST, agreement_figure, error_figure, scores_figure
 from vbiopsy.report.study.labels import CONFOUNDERS, PREDICTORS, ROUTES, SCALES, listed, marked, percent
 
-_HEADINGS = {"target": "score", "ci_low": "CI low", "ci_high": "CI high", "r_slide": "r of real histology"}
+_HEADINGS = {"target": "score", "ci_low": "95% CI", "r_slide": "r of real histology"}
 
 
 def study_sections(findings: Findings, measured: pd.DataFrame, settings: ValidationSettings) -> tuple[Section, ...]:
@@ -49,7 +49,7 @@ def _errors(evaluation: Evaluation) -> list[Block]:
         Table(table, f"Mean absolute error of held-out patients' histology features, in {SCALES[evaluation.scaling]}."),
     ]
     if evaluation.cross_validated and (unknown := [name for name in CONFOUNDERS if name not in evaluation.l1]):
-        remedies = {"size": "validation.size_column names the size", "site": "a `site` column gives the sites"}
+        remedies = {"size": "validation.size_column names the size", "site": "a column named site gives the sites"}
         hints = "; ".join(remedies[name] for name in unknown)
         blocks.append(
             Text(
@@ -77,8 +77,9 @@ def _agreement(findings: Findings, evaluation: Evaluation, settings: ValidationS
         if "direct" in evaluation.agreements:
             caption += " B: a score under the diagonal is better predicted by ridge straight from the radiomics."
         blocks.append(Plot.of(scores_figure(evaluation, real, failed), caption))
+    names = ROUTES if has_pack else ROUTES | {"virtual": "Encoder"}
     routes = [
-        (ROUTES[route], r.value, r.low, r.high, int(evaluation.agreements[route]["significant"].sum()))
+        (names[route], r.value, r.low, r.high, int(evaluation.agreements[route]["significant"].sum()))
         for route, r in evaluation.mean_r.items()
     ]
     columns = ["route", "mean r", "CI low", "CI high", "significant scores"]
@@ -118,7 +119,12 @@ def _choices(findings: Findings) -> Table:
 
 
 def _worded(table: pd.DataFrame, column: str, failed: Collection[str]) -> pd.DataFrame:
-    return table.assign(**{column: [marked(name, failed) for name in table[column]]}).rename(columns=_HEADINGS)
+    table = table.assign(**{column: [marked(name, failed) for name in table[column]]})
+    if "ci_low" in table:
+        bounds = zip(table["ci_low"], table["ci_high"], strict=True)
+        intervals = [f"{low:.2f} to {high:.2f}".replace("-", "−") if np.isfinite(low) else None for low, high in bounds]
+        table = table.assign(ci_low=intervals).drop(columns="ci_high")
+    return table.rename(columns=_HEADINGS)
 
 
 def _footnote(findings: Findings) -> list[Block]:

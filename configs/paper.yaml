@@ -1,0 +1,26 @@
+# The virtual biopsy of Howard et al. (2024), as far as the paper and its notebook state it. For comparison, not for a
+# new study: this encoder can do worse than a constant. docs/departures.md lists what still differs, and why.
+pack: histoxgan-ctranspath
+
+mri:
+  margin_mm: 3.0            # the tumor is eroded and dilated by about 3 mm
+
+histology:
+  whole_slides: false       # tiles come from the annotated tumor
+  max_gray_fraction: 0.6
+
+encoder:
+  # 768 hidden units from a random start, uncentered targets, no reduction and no early stopping; Adam at 1e-4 with
+  # weight decay 1e-6, for 5 epochs of batches of 16 or 17 in a fixed order.
+  recipe: paper
+  generator_weight: 1.0     # both loss terms count equally
+  input_scaling: standard   # the paper does not say how its radiomics were scaled
+  target_scaling: none
+  combat: false
+  min_stability: null
+
+validation:
+  design: folds
+  folds: 5
+  repeats: 1
+  fdr: 0.05
