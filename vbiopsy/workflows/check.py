@@ -10,9 +10,9 @@ import pandas as pd
 from vbiopsy.core.errors import InputError, some_of
 from vbiopsy.core.space import FeatureSpace
 from vbiopsy.mri.check import check_study
-from vbiopsy.packs.manifest import named_packs, read_manifest
+from vbiopsy.packs.manifest import DEFAULT_PACK, named_packs, read_manifest
 from vbiopsy.workflows.cohort import Cohort, Patient, read_cohort
-from vbiopsy.workflows.config import DEFAULT_PACK, Config, ConfigSource, resolve_config
+from vbiopsy.workflows.config import Config, ConfigSource, resolve_config
 from vbiopsy.workflows.executors.each import run_each
 from vbiopsy.workflows.executors.outcome import Failure
 from vbiopsy.workflows.folder import ResultsFolder

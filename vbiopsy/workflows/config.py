@@ -21,7 +21,6 @@ from vbiopsy.stats.settings import SurvivalSettings
 from vbiopsy.workflows.executors.settings import ExecutorSettings
 from vbiopsy.workflows.folder import ResultsFolder
 
-DEFAULT_PACK = "histoxgan-ctranspath"
 RECORDED_LIBRARIES = (
     "vbiopsy", "torch", "timm", "monai", "SimpleITK", "numba", "numpy", "scipy", "pandas", "scikit-learn",
     "statsmodels", "lifelines",

@@ -18,7 +18,6 @@ MISSING_WORDS = frozenset(
 # "Not pertinent" and "not collected" in clinical tables, but also the codes of two TCGA sites.
 MISSING_CODES = frozenset({"np", "nc"})
 
-_ONLY_PLAIN_CHARACTERS = re.compile(r"[0-9eE+.-]*")
 _DECIMAL_OR_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _WITH_DECIMAL_MARK = {
     mark: re.compile(
@@ -49,32 +48,40 @@ def numbers(column: pd.Series) -> pd.Series:
     """A column of text as floats. A cell that is no number, or that could be two, is refused by row."""
     if pd.api.types.is_numeric_dtype(column):
         return column.astype(float)
-    values = parse_numbers(column.to_numpy(object), column.index, str(column.name), column.attrs.get("decimal", "."))
-    return pd.Series(values, index=column.index, name=column.name)
-
-
-def parse_numbers(cells: np.ndarray, rows: pd.Index, name: str, table_mark: str) -> np.ndarray:
-    present = pd.notna(cells)
+    cells, rows, name = column.to_numpy(object), column.index, str(column.name)
+    texts = {int(row): str(cells[row]) for row in np.flatnonzero(pd.notna(cells)) if str(cells[row]).lower() != "none"}
+    mark = _decimal_mark(texts, rows, name, column.attrs.get("decimal", "."))
     values = np.full(len(cells), np.nan)
-    if table_mark == "." and _ONLY_PLAIN_CHARACTERS.fullmatch("".join(map(str, cells[present]))):
-        try:
-            values[present] = cells[present].astype(float)
-        except ValueError:
-            pass  # such as a date: the careful path names the cell
-        else:
-            return _finite(values, rows, name)
-
-    texts = {int(row): str(cells[row]) for row in np.flatnonzero(present) if str(cells[row]).casefold() != "none"}
-    mark = _decimal_mark(texts, rows, name, table_mark)
     for row, text in texts.items():
         values[row] = float(re.sub(rf"[^\deE+\-{mark}]", "", _normalized(text)).replace(",", "."))
-    return _finite(values, rows, name)
+        if np.isinf(values[row]):
+            raise InputError(f"{_place(name, rows, row)} is too large a number; correct it")
+    return pd.Series(values, index=rows, name=column.name)
 
 
-def _finite(values: np.ndarray, rows: pd.Index, name: str) -> np.ndarray:
-    if np.isinf(values).any():
-        raise InputError(f"{_place(name, rows, int(np.isinf(values).argmax()))} is too large a number; correct it")
-    return values
+def plain_numbers(cells: np.ndarray, table_mark: str) -> tuple[np.ndarray, np.ndarray]:
+    """The quick path for a wide table of raw cells: the values, and which columns must go through `numbers` instead.
+
+    It works row by row, which is how the text lies in memory.
+    """
+    values, odd = np.full(cells.shape, np.nan), np.full(cells.shape[1], not table_mark)
+    characters = re.compile(rf"[0-9eE+\-{table_mark}\n]*")
+    one_number = re.compile(rf"[+-]?\d+(?:[{table_mark or '.'}]\d*)?(?:[eE][+-]?\d+)?", re.ASCII)
+
+    def convert(row: np.ndarray) -> np.ndarray:
+        text = "\n".join(row)
+        if not characters.fullmatch(text):
+            raise ValueError
+        return np.array(text.replace(",", ".").split("\n") if text else [], dtype=float)
+
+    for row, converted in zip(cells, values, strict=True):
+        present = ~odd & (row != "") & (row != "NA") & (row != "nan")
+        try:
+            converted[present] = convert(row[present])
+        except ValueError:
+            odd[present] = [not one_number.fullmatch(cell) for cell in row[present]]
+            converted[present & ~odd] = convert(row[present & ~odd])
+    return values, odd | np.isinf(values).any(axis=0)
 
 
 def _decimal_mark(texts: dict[int, str], rows: pd.Index, name: str, table_mark: str) -> str:

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from vbiopsy.core.errors import InputError, some_of
-from vbiopsy.core.tables.cells import parse_numbers, possible_marks
+from vbiopsy.core.tables.cells import numbers, plain_numbers, possible_marks
 from vbiopsy.core.tables.columns import find_column, identifier_position
-from vbiopsy.core.tables.read import read_table
+from vbiopsy.core.tables.read import read_raw, read_table
 
 
 @dataclass(frozen=True)
@@ -36,21 +36,24 @@ def read_keyed(path: Path | str, expect: Sequence[str] = ()) -> pd.DataFrame:
 
 def read_features(path: Path | str) -> FeatureTable:
     """A table of numbers with the identifier first. A column of mostly numbers may not hold stray text."""
-    table = read_table(path)
-    if all(possible_marks(name) for name in table.columns[1:]) and any("." in name for name in table.columns[1:]):
+    raw = read_raw(Path(path))
+    if all(possible_marks(name) for name in raw.names[1:]) and any("." in name for name in raw.names[1:]):
         raise InputError(f"{path} starts with numbers where the column names should be; add a header row")
-    table = _indexed(path, table, identifier_position(list(table.columns), prefer_first=True))
-    columns, text_columns = {}, []
-    for name, cells in zip(table.columns, table.to_numpy().T, strict=True):
+    identifier = identifier_position(raw.names, prefer_first=True)
+    values, odd = plain_numbers(raw.cells, raw.decimal_mark)
+    positions = [int(position) for position in np.flatnonzero(odd) if position != identifier]
+    table, text_columns = _indexed(path, raw.text([identifier, *positions]), 0), []
+    for position, (name, column) in zip(positions, table.items(), strict=True):
         try:
-            columns[name] = parse_numbers(cells, table.index, name, table.attrs["decimal"])
+            values[:, position] = numbers(column)
         except InputError as error:
-            if np.mean([bool(possible_marks(cell)) for cell in cells[pd.notna(cells)]]) >= 0.5:
+            if np.mean([bool(possible_marks(cell)) for cell in column.dropna()]) >= 0.5:
                 raise InputError(f"{path}: {error}") from error
-            text_columns.append(name)
-    if not columns:
+            text_columns.append(str(name))
+    features = pd.DataFrame(values, table.index, raw.names).drop(columns=[raw.names[identifier], *text_columns])
+    if features.empty:
         raise InputError(f"{path} has no column of numbers beside its identifiers; check that it is the right file")
-    return FeatureTable(pd.DataFrame(columns, index=table.index), tuple(text_columns))
+    return FeatureTable(features, tuple(text_columns))
 
 
 def match_rows(first: Iterable[str], second: Iterable[str]) -> Match:

@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
@@ -18,32 +19,51 @@ from vbiopsy.core.tables.write import unescape
 CELLS_SAMPLED_FOR_DECIMAL_MARK = 50_000
 
 
+@dataclass(frozen=True)
+class RawTable:
+    names: list[str]
+    rows: pd.Index
+    cells: np.ndarray
+    """Text as it was saved, with "" for an empty cell."""
+    decimal_mark: str
+
+    def text(self, positions: Sequence[int]) -> pd.DataFrame:
+        """These columns, with NaN for whatever means missing."""
+        identifiers = {identifier_position(self.names), identifier_position(self.names, prefer_first=True)}
+        cells = self.cells[:, positions]
+        for column, position in enumerate(positions):
+            words = MISSING_WORDS if column_key(self.names[position]) == "site" else MISSING_WORDS | MISSING_CODES
+            missing = {""} if position in identifiers else words
+            cells[:, column] = [
+                np.nan if cell.casefold() in missing else unescape(unicodedata.normalize("NFC", cell))
+                for cell in cells[:, column]
+            ]
+        table = pd.DataFrame(cells, self.rows, [self.names[position] for position in positions], dtype=object)
+        table.attrs["decimal"] = self.decimal_mark
+        return table
+
+
 def read_table(path: Path | str, expect: Sequence[str] = ()) -> pd.DataFrame:
     """Every cell as text, or NaN where it is missing, indexed by the row numbers that a spreadsheet shows.
 
     `expect` names columns that help to tell the header row, and the sheet of a workbook.
     """
-    path = Path(path)
+    raw = read_raw(Path(path), expect)
+    return raw.text(range(len(raw.names)))
+
+
+def read_raw(path: Path, expect: Sequence[str] = ()) -> RawTable:
     grid, header_row = _locate(path, expect)
     header, rows = cut_table(path, grid, header_row)
     if not rows:
         raise InputError(f"{path} has a header but no rows; check that it is the right file")
 
-    header = [unescape(name) for name in header]
     cells = np.array(list(rows.values()), dtype=object)
     used = [position for position, name in enumerate(header) if name or _holds_data(cells[:, position], header)]
-    header, cells = [header[position] for position in used], cells[:, used]
+    cells = cells if len(used) == len(header) else cells.take(used, axis=1)
     sample = islice((cell for cell in cells.flat if "." in cell or "," in cell), CELLS_SAMPLED_FOR_DECIMAL_MARK)
-    decimal = table_decimal_mark(sample, grid.separator)
-
-    identifiers = {identifier_position(header), identifier_position(header, prefer_first=True)}
-    for position, name in enumerate(header):
-        words = MISSING_WORDS if column_key(name) == "site" else MISSING_WORDS | MISSING_CODES
-        cells[:, position] = _cleaned(cells[:, position], frozenset({""}) if position in identifiers else words)
-
-    table = pd.DataFrame(cells, index=pd.Index(list(rows), name="row"), columns=distinct_names(header), dtype=object)
-    table.attrs["decimal"] = decimal
-    return table
+    names = distinct_names([unescape(header[position]) for position in used])
+    return RawTable(names, pd.Index(list(rows), name="row"), cells, table_decimal_mark(sample, grid.separator))
 
 
 def _locate(path: Path, expect: Sequence[str]) -> tuple[Grid, int]:
@@ -63,13 +83,3 @@ def _holds_data(unnamed: np.ndarray, header: list[str]) -> bool:
     """False for an empty column, and for the row numbers that R and pandas write beside a named identifier."""
     counts = any(list(unnamed) == [str(start + n) for n in range(len(unnamed))] for start in (0, 1))
     return any(unnamed) and not (counts and identifier_position(header) > 0)
-
-
-def _cleaned(column: np.ndarray, missing: frozenset[str]) -> list[str | float]:
-    def clean(cell: str) -> str | float:
-        return np.nan if cell.casefold() in missing else unescape(unicodedata.normalize("NFC", cell))
-
-    # Most cells of a large table are numbers, which need no cleaning.
-    return [
-        cell if "0" <= cell[-1:] <= "9" and "(" < cell[0] <= "9" and cell.isascii() else clean(cell) for cell in column
-    ]

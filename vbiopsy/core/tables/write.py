@@ -4,9 +4,12 @@ import csv
 import re
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from vbiopsy.core.files import atomic_file
+
+CELLS_AT_ONCE = 500_000
 
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _NUMBER = re.compile(r"-\d+(\.\d+)?([eE][+-]?\d+)?")
@@ -22,13 +25,16 @@ def unescape(text: str) -> str:
 
 def write_table(frame: pd.DataFrame, path: Path) -> None:
     """Write the columns, not the index. Floats keep every digit that is needed to read them back."""
-    singles = frame.select_dtypes("float32").columns
-    if len(singles):  # as doubles they would print 17 digits, of which 9 mean something
-        shortest = pd.DataFrame(frame[singles].to_numpy().astype(str).astype(float), frame.index, singles)
-        frame = pd.concat([frame.drop(columns=singles), shortest], axis=1)[frame.columns]
+    texts = np.flatnonzero([not pd.api.types.is_numeric_dtype(kind) for kind in frame.dtypes])
+    singles = np.flatnonzero(frame.dtypes == np.float32)
+    step = max(1, CELLS_AT_ONCE // max(1, frame.shape[1]))
     with atomic_file(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(escape(str(name)) for name in frame.columns)
-        for start in range(0, len(frame), 100):
-            cells = frame.iloc[start : start + 100].to_numpy(object, na_value=None).tolist()
-            writer.writerows([escape(cell) if type(cell) is str else cell for cell in row] for row in cells)
+        for start in range(0, len(frame), step):
+            part = frame.iloc[start : start + step]
+            cells = part.to_numpy(object, copy=True)
+            cells[:, texts] = np.frompyfunc(lambda cell: escape(str(cell)), 1, 1)(cells[:, texts])
+            cells[:, singles] = part.iloc[:, singles].to_numpy().astype(str)  # as doubles they would print 17 digits
+            cells[part.isna().to_numpy()] = None
+            writer.writerows(cells.tolist())
