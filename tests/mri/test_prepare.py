@@ -114,6 +114,11 @@ def test_a_tumor_at_the_edge_keeps_the_wavelets_margin_and_stays_inside_the_scan
     assert result.imaged[0].start == bounds(array(result.regions["tumor"]))[0].start
 
 
+def test_a_longer_filter_gets_a_wider_margin():
+    dilated = array(prepare(Study.from_images(IMAGES), TUMOR, DEFAULTS, filter_voxels=12).regions["dilated"])
+    assert dilated[12:-12, 12:-12, 12:-12].sum() == dilated.sum() == array(prepared().regions["dilated"]).sum()
+
+
 @pytest.mark.parametrize("column", range(48, 52))
 def test_a_tumor_of_one_voxel_has_an_empty_eroded_region_only(column):
     regions = prepared(mask=only(np.s_[11, 40, column])).regions

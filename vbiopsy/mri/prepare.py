@@ -19,7 +19,6 @@ TISSUE_INTENSITY = 100.0
 MAX_REGION_VOXELS = 2**24
 """Voxels in the box around the regions: a cube of 256 mm at 1 mm."""
 
-_WAVELET_VOXELS = 3
 _PERTURBATION_VOXELS = 1
 _DECIMALS = 6
 _MAX_GAP_WEIGHT = 0.05
@@ -37,9 +36,10 @@ class Prepared:
     """The part that lies inside the scan. Beyond it the maps are mirrored, and no region reaches there."""
 
 
-def prepare(study: Study, mask: sitk.Image, settings: MriSettings) -> Prepared:
+def prepare(study: Study, mask: sitk.Image, settings: MriSettings, filter_voxels: int = 3) -> Prepared:
+    """`filter_voxels` is how far the radiomics filters read beyond a region: 3 for one level of coif1."""
     drawn = mask_voxels(mask, study)
-    margin = int(np.ceil(settings.margin_mm / settings.spacing_mm)) + _WAVELET_VOXELS + _PERTURBATION_VOXELS
+    margin = int(np.ceil(settings.margin_mm / settings.spacing_mm)) + filter_voxels + _PERTURBATION_VOXELS
     resampler = Resampler.around(bounds(drawn), study.grid, settings.spacing_mm, margin)
     grid = resampler.grid
     if grid.size > MAX_REGION_VOXELS:
