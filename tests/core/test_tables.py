@@ -106,9 +106,9 @@ def test_text_columns_are_set_aside_and_named(tmp_path):
     assert (table.text_columns, list(table.values)) == (("lesion",), ["x"])
 
 
-def test_codes_for_missing_are_still_sites(tmp_path):
-    table = read_keyed(saved(tmp_path, "patient,Site,days,therapy\na,NC,NP,None\nb,NA,12,x\n"))
-    assert table.fillna("missing").to_numpy().tolist() == [["NC", "missing", "None"], ["missing", "12", "x"]]
+def test_codes_for_missing_are_values_among_other_codes(tmp_path):
+    table = read_keyed(saved(tmp_path, "patient,response,days,therapy\na,NC,NP,None\nb,PR,12,x\n"))
+    assert table.fillna("missing").to_numpy().tolist() == [["NC", "missing", "None"], ["PR", "12", "x"]]
 
 
 def test_columns_are_found_in_any_case_unless_two_fit(tmp_path):

@@ -84,7 +84,7 @@ def _segmenter(settings: "SegmentationSettings", device: str, digest: str) -> "S
 def _write_radiomics(job: ImagingJob, study: Study, mask: sitk.Image, folder: Path) -> None:
     from vbiopsy.radiomics.extraction import extract_study
 
-    prepared = prepare(study, mask, job.config.mri)
+    prepared = prepare(study, mask, job.config.mri, job.config.radiomics.margin_voxels(job.config.mri.spacing_mm))
     outlines = [prepared.regions, *(perturbed_masks(prepared, job.config.mri) if job.perturb else ())]
     rows = [extract_study(prepared.maps, regions, job.config.radiomics) for regions in outlines]
     (folder / NAMES_FILE).write_bytes(gzip.compress("\n".join(rows[0]).encode(), compresslevel=1))

@@ -15,8 +15,6 @@ MISSING_WORDS = frozenset(
     | {"not available", "not applicable", "not evaluated", "not reported"}
     | {"[not available]", "[not applicable]", "[not evaluated]", "[unknown]", "[discrepancy]"}
 )
-# "Not pertinent" and "not collected" in clinical tables, but also the codes of two TCGA sites.
-MISSING_CODES = frozenset({"np", "nc"})
 
 _DECIMAL_OR_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _WITH_DECIMAL_MARK = {
@@ -29,6 +27,12 @@ _WITH_DECIMAL_MARK = {
 
 def _normalized(cell: str) -> str:
     return cell if cell.isascii() else unicodedata.normalize("NFKC", cell).replace("−", "-").replace("\u2019", "'")
+
+
+def missing_words(column: Iterable[str]) -> frozenset[str]:
+    """NP and NC are "not pertinent" and "not collected", except among other two-letter codes: sites, or responses."""
+    codes = {cell.casefold() for cell in column if len(cell) == 2 and cell.isalpha()}
+    return MISSING_WORDS | {"np", "nc"} if codes <= {"np", "nc", "na", "no"} else MISSING_WORDS
 
 
 def possible_marks(cell: str) -> set[str]:

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from vbiopsy.core.errors import InputError
-from vbiopsy.core.tables.cells import MISSING_CODES, MISSING_WORDS, table_decimal_mark
-from vbiopsy.core.tables.columns import column_key, distinct_names, identifier_position
+from vbiopsy.core.tables.cells import missing_words, table_decimal_mark
+from vbiopsy.core.tables.columns import distinct_names, identifier_position
 from vbiopsy.core.tables.grid import Grid, read_grids
 from vbiopsy.core.tables.layout import cut_table, named_header, widest_header
 from vbiopsy.core.tables.write import unescape
@@ -32,8 +32,7 @@ class RawTable:
         identifiers = {identifier_position(self.names), identifier_position(self.names, prefer_first=True)}
         cells = self.cells[:, positions]
         for column, position in enumerate(positions):
-            words = MISSING_WORDS if column_key(self.names[position]) == "site" else MISSING_WORDS | MISSING_CODES
-            missing = {""} if position in identifiers else words
+            missing = {""} if position in identifiers else missing_words(cells[:, column])
             cells[:, column] = [
                 np.nan if cell.casefold() in missing else unescape(unicodedata.normalize("NFC", cell))
                 for cell in cells[:, column]
