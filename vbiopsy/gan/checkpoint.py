@@ -45,7 +45,10 @@ def restore_checkpoint(
         state: dict[int, dict[str, torch.Tensor]] = {}
         for key, value in _under(f"optimizer{number}/", tensors).items():
             parameter, name = key.split("/")
-            state.setdefault(int(parameter), {})[name] = value.clone()
+            weight = optimizer.param_groups[0]["params"][int(parameter)]
+            # Rounding can depend on the layout in memory, so that is restored too.
+            restored = torch.empty_like(weight if value.shape == weight.shape else value).copy_(value)
+            state.setdefault(int(parameter), {})[name] = restored
         optimizer.load_state_dict({"state": state, "param_groups": optimizer.state_dict()["param_groups"]})
     return int(metadata["step"])
 

@@ -12,6 +12,7 @@ from vbiopsy.gan.muon import Muon
 from vbiopsy.gan.recipe import Batch, Losses, Recipe, descend
 
 CHANNELS = (128, 128, 128, 96, 64, 32, 32, 16, 16, 16)
+STYLE_DIM = 256
 GENERATOR_RATE = 0.02
 VECTOR_RATE = 0.01
 CRITIC_RATE = 0.002
@@ -36,7 +37,7 @@ class FastRecipe(Recipe):
             space.feature_dim,
             space.tile_px,
             channels=CHANNELS[: space.tile_px.bit_length() - 2],
-            style_dim=256,
+            style_dim=STYLE_DIM,
             mapping_layers=2,
             mapping_rate=1.0,
             clamp=None,

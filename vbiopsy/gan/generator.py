@@ -19,6 +19,8 @@ from vbiopsy.gan.layout import DerivedLayout, StoredLayout
 
 ARCHITECTURE_FILE = "generator.json"
 WEIGHTS_FILE = "generator.safetensors"
+SINGLY_FROM_PX = 256
+"""A CPU draws tiles of this size faster one at a time, and in far less memory."""
 
 
 class Generator(nn.Module):
@@ -61,7 +63,11 @@ class Generator(nn.Module):
     def forward(self, features: Tensor, window_px: int | None = None) -> Tensor:
         """With `window_px`, only that central square is computed; it equals the crop of the whole tile."""
         with torch.autocast(features.device.type, enabled=False):
-            return self.synthesize(features, self.styles(features), window_px)
+            styles = self.styles(features)
+            if not styles.is_cpu or styles.requires_grad or self.resolution < SINGLY_FROM_PX or len(styles) < 2:
+                return self.synthesize(features, styles, window_px)
+            pairs = zip(features.split(1), styles.split(1), strict=True)
+            return torch.cat([self.synthesize(*pair, window_px) for pair in pairs])
 
     def styles(self, features: Tensor) -> Tensor:
         """[n, slots, style_dim]: the same style in every slot."""
@@ -143,4 +149,7 @@ def with_weights(architecture: Architecture, weights: dict[str, Tensor]) -> Gene
     with torch.device("meta"):
         generator = Generator(**architecture.model_dump())
     generator.load_state_dict(weights, assign=True)
+    for layer in generator.modules():
+        if isinstance(layer, StyledConv):
+            layer.arrange()
     return generator.requires_grad_(False).eval()

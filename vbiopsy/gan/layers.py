@@ -1,7 +1,7 @@
 """StyleGAN2's layers. Maps are [n, channels, h, w].
 
-Every map is a central square of its layer's canvas, given by its `inset`: the pixels left out on each side. A
-negative inset reaches beyond the canvas. A layer reads zeros wherever its input ends.
+Every map is a square centered on its layer's canvas, and may be smaller or larger than that. A layer reads zeros
+wherever its input ends.
 """
 
 import math
@@ -13,6 +13,7 @@ from torch.nn import functional
 GAIN = math.sqrt(2)
 SLOPE = 0.2
 EPSILON = 1e-8
+BAND_BYTES = 2**23
 TAPS = (0.125, 0.375, 0.375, 0.125)
 
 
@@ -30,8 +31,8 @@ def lowpass(x: Tensor, gain: float = 1.0) -> Tensor:
     return (gain * torch.outer(taps, taps)).expand(x.shape[1], 1, 4, 4)
 
 
-def blur(x: Tensor, padding: int, stride: int = 1, gain: float = 1.0) -> Tensor:
-    return functional.conv2d(x, lowpass(x, gain), padding=padding, stride=stride, groups=x.shape[1])
+def blur(x: Tensor, padding: int, stride: int = 1) -> Tensor:
+    return functional.conv2d(x, lowpass(x), padding=padding, stride=stride, groups=x.shape[1])
 
 
 def upsample(image: Tensor, side_px: int) -> Tensor:
@@ -71,27 +72,57 @@ class StyledConv(nn.Module):
         self.bias = nn.Parameter(torch.zeros(outputs))
         strength = torch.randn(layout_maps, outputs) * 0.1 if layout_maps else torch.zeros(1, 1)
         self.noise_strength = nn.Parameter(strength)
+        self.arrange()
 
     def forward(self, x: Tensor, style: Tensor, noise: Tensor) -> Tensor:
         """`noise` is [n or 1, side, side, maps], and sets the side of the result."""
-        side_px = noise.shape[1]
-        scale = self.affine(style)
-        # Unit-sized scales and filters keep 16-bit sums in range; demodulation cancels both factors.
-        peak = scale.detach().abs().amax(1, keepdim=True).clamp_min(EPSILON)
-        fan = math.sqrt(self.weight[0].numel())
-        demodulation = (scale.square() @ self.weight.square().sum((2, 3)).T + EPSILON).rsqrt() * (peak * fan * GAIN)
-        x = self._convolve(x * (scale / peak).to(x.dtype)[:, :, None, None], (self.weight / fan).to(x.dtype), side_px)
-        strength = self.noise_strength.T.expand(len(self.bias), -1)
-        offset = functional.linear(noise.to(x.dtype), (strength * GAIN).to(x.dtype), (self.bias * GAIN).to(x.dtype))
-        x = (x * demodulation.to(x.dtype)[:, :, None, None]).add_(offset.permute(0, 3, 1, 2))
-        return clip(functional.leaky_relu_(x, SLOPE), self.clamp)
+        side_px, scale = noise.shape[1], self.affine(style)
+        spare_px = x.shape[-1] - 1 - side_px // 2 if self.up else (x.shape[-1] - side_px) // 2 - 1
+        noise = (noise.to(x.dtype) @ (self.noise_strength * GAIN).to(x.dtype)).permute(0, 3, 1, 2)
+        bias = (self.bias * GAIN).to(x.dtype)
+        energy = self._filters().square().sum((2, 3))
+        demodulation = (scale.square() @ (energy if self.up else energy.T) + EPSILON).rsqrt() * GAIN
+        differentiated = any(term.requires_grad for term in (x, demodulation, noise, bias))
+        if len(x) == 1 and x.is_cpu and not differentiated and side_px**2 > 4 * len(bias):
+            factors = scale.T * demodulation if self.up else demodulation.T * scale
+            return self._in_bands(x, (self._filters() * factors[:, :, None, None]).to(x.dtype), noise, bias, spare_px)
 
-    def _convolve(self, x: Tensor, weight: Tensor, side_px: int) -> Tensor:
+        # Scaling the maps lets one convolution serve the batch, and the style's gradient needs none to the filters.
+        shrink = (scale.detach().abs().amax(1, keepdim=True) + EPSILON) * math.sqrt(self.weight[0].numel())
+        x = x * (scale / shrink).to(x.dtype)[:, :, None, None]  # Shrinking keeps 16-bit sums in range.
+        x = self._convolve(x, self._filters().to(x.dtype), None, spare_px)
+        x = x * (demodulation * shrink).to(x.dtype)[:, :, None, None]
+        return clip(functional.leaky_relu_(x.add_(noise).add_(bias[:, None, None]), SLOPE), self.clamp)
+
+    def arrange(self) -> None:
+        """Lay the filters out in memory as the convolution wants them, which saves it a copy at each call."""
+        filters = self._filters().detach().contiguous(memory_format=torch.channels_last)
+        self.weight.data = filters.transpose(0, int(self.up))
+
+    def _filters(self) -> Tensor:
+        """A transposed convolution takes its input channels first."""
+        return self.weight.transpose(0, int(self.up))
+
+    def _in_bands(self, x: Tensor, filters: Tensor, noise: Tensor, bias: Tensor, spare_px: int) -> Tensor:
+        """For one large tile, whose style is in the filters: each band of rows is finished while in the cache."""
+        side_px, stride, limit = noise.shape[-1], 1 + self.up, self.clamp or math.inf
+        result = x.new_empty(1, side_px, side_px, len(bias)).permute(0, 3, 1, 2)
+        rows = 2 * math.ceil(side_px / math.ceil(result.nbytes / BAND_BYTES) / 2)
+        for top in range(0, side_px, rows):
+            first, end = max(top // stride - 1, 0), (top + rows) // stride + spare_px + 2
+            band = self._convolve(x[:, :, first:end], filters, bias, spare_px)[:, :, top - first * stride :][
+                :, :, :rows
+            ]
+            band = functional.leaky_relu_(band.add_(noise[:, :, top : top + rows]), SLOPE)
+            torch.clamp(band, -limit, limit, out=result[:, :, top : top + rows])
+        return result
+
+    def _convolve(self, x: Tensor, filters: Tensor, bias: Tensor | None, spare_px: int) -> Tensor:
+        """`spare_px` is cut from each side of the result; where negative, it is padding."""
         if not self.up:
-            return functional.conv2d(x, weight, padding=(side_px + 2 - x.shape[-1]) // 2)
-        spare = x.shape[-1] - 1 - side_px // 2
-        x = functional.conv_transpose2d(x, weight.transpose(0, 1), stride=2, padding=max(spare, 0))
-        return blur(x, padding=max(-spare, 0), gain=4)
+            return functional.conv2d(x, filters, bias, padding=-spare_px)
+        x = functional.conv_transpose2d(x, filters, stride=2, padding=max(spare_px, 0))
+        return functional.conv2d(x, lowpass(x, 4), bias, padding=max(-spare_px, 0), groups=x.shape[1])
 
 
 class ToRGB(nn.Module):

@@ -1,0 +1,180 @@
+import copy
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from torch import nn
+
+from tests.support.generators import tiny_generator
+from vbiopsy.core.errors import InputError
+from vbiopsy.core.space import FeatureSpace
+from vbiopsy.gan import fast_recipe
+from vbiopsy.gan.critic import Critic, color_distance
+from vbiopsy.gan.crops import TileSource, draw_tiles
+from vbiopsy.gan.fidelity import measure_fidelity
+from vbiopsy.gan.muon import orthogonalize
+from vbiopsy.gan.paper_recipe import PaperRecipe, r1_penalty
+from vbiopsy.gan.recipe import Batch
+from vbiopsy.gan.settings import GeneratorTraining
+from vbiopsy.gan.training import Training
+
+SPACE = FeatureSpace(extractor="colors", feature_dim=3, tile_um=8, tile_px=8, input_px=6)
+COLORS = np.random.default_rng(0).integers(30, 225, (24, 3))
+SOURCES = [
+    TileSource((color + np.random.default_rng(1).integers(-20, 20, (12, 12, 1))).astype(np.uint8).view, (8, 12))
+    for color in COLORS
+]
+both_recipes = pytest.mark.parametrize("recipe", ["fast", "paper"])
+
+
+class MeanColor(nn.Module):
+    def forward(self, images):
+        return images.mean((2, 3))
+
+
+class Backbone(nn.Conv2d):
+    def forward(self, images):
+        return [super().forward(images).relu()]
+
+
+@pytest.fixture(autouse=True)
+def narrow_generator(monkeypatch):
+    monkeypatch.setattr(fast_recipe, "CHANNELS", (8, 8))
+    monkeypatch.setattr(fast_recipe, "STYLE_DIM", 16)
+
+
+def make_training(recipe, seed=0, precision=torch.float32, **settings):
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(0)
+        if recipe == "fast":
+            made = fast_recipe.FastRecipe(SPACE, MeanColor(), Critic(Backbone(3, 4, 3, 2), [4], 3), precision)
+        else:
+            generator = tiny_generator(3, 8).requires_grad_()
+            generator.precision = precision
+            made = PaperRecipe(generator, MeanColor(), None)
+    settings = {"images": 40, "batch": 4, "pool": 8, "checkpoint_images": 12, "stain_variation": 0.5} | settings
+    return Training(made, MeanColor(), SOURCES, GeneratorTraining(**settings), seed, torch.device("cpu"))
+
+
+def run(training, folder, identity="same"):
+    return training.run(folder / "checkpoint.safetensors", folder, identity)
+
+
+def same_weights(first, second):
+    return all(map(torch.equal, first.state_dict().values(), second.state_dict().values()))
+
+
+@pytest.mark.parametrize(("recipe", "share"), [("fast", 0.5), ("paper", 0.85)])
+def test_training_brings_the_drawn_tiles_features_to_those_asked_for(recipe, share, tmp_path):
+    training = make_training(recipe, images=400, pool=64, checkpoint_images=400)
+    features, untrained = torch.tensor(COLORS / 127.5 - 1).float(), copy.deepcopy(training.recipe.generator)
+    before, after = (
+        (MeanColor()(drawer(features)) - features).abs().mean() for drawer in (untrained, run(training, tmp_path))
+    )
+    assert after < share * before
+
+
+@both_recipes
+@pytest.mark.parametrize("precision", [torch.float32, torch.bfloat16])
+def test_a_killed_and_resumed_training_equals_an_unbroken_one(recipe, precision, tmp_path):
+    unbroken = run(make_training(recipe, precision=precision), tmp_path / "unbroken")
+    killed = make_training(recipe, precision=precision)
+    whole_step = killed.recipe.step
+
+    def step_until_killed(batch, step, *rest):
+        if step == 4:
+            raise KeyboardInterrupt
+        return whole_step(batch, step, *rest)
+
+    killed.recipe.step = step_until_killed
+    with pytest.raises(KeyboardInterrupt):
+        run(killed, tmp_path / "resumed")
+    assert same_weights(run(make_training(recipe, precision=precision), tmp_path / "resumed"), unbroken)
+    histories = [pd.read_csv(tmp_path / name / "history.csv") for name in ("resumed", "unbroken")]
+    pd.testing.assert_frame_equal(*histories)
+    assert histories[0]["images"].tolist() == [12, 24, 36, 40]
+
+
+@both_recipes
+def test_the_seed_alone_decides_the_result(recipe, tmp_path):
+    state = torch.get_rng_state()
+    first, second = (run(make_training(recipe, seed, images=4), tmp_path / str(seed)) for seed in (0, 1))
+    assert not same_weights(first, second)
+    assert torch.equal(state, torch.get_rng_state())
+
+
+def test_a_checkpoint_that_cannot_be_continued_is_refused(tmp_path):
+    run(make_training("paper", images=8), tmp_path)
+    with pytest.raises(InputError, match="other tiles, extractor, seed or settings"):
+        run(make_training("paper"), tmp_path, identity="other")
+    with pytest.raises(InputError, match="on 8 tiles, more than the 4"):
+        run(make_training("paper", images=4), tmp_path)
+    (tmp_path / "checkpoint.safetensors").write_bytes(b"cut")
+    with pytest.raises(InputError, match="delete it"):
+        run(make_training("paper"), tmp_path)
+
+
+def test_divergence_stops_the_training_before_a_checkpoint_is_spoiled(tmp_path):
+    training = make_training("paper", checkpoint_images=4)
+    training.recipe.discriminator.out.bias.data.fill_(torch.nan)
+    with pytest.raises(InputError, match="diverged at step 1"):
+        run(training, tmp_path)
+    assert not (tmp_path / "checkpoint.safetensors").exists()
+
+
+def test_the_feature_term_starts_at_ten_unless_its_weight_is_given():
+    features = torch.tensor(COLORS / 255).float()
+    batch, generator = Batch(None, features, features, None), tiny_generator(3, 8)
+    chosen, given = PaperRecipe(generator, MeanColor(), None), PaperRecipe(generator, MeanColor(), 100)
+    chosen.calibrate(batch)
+    given.calibrate(batch)
+    assert chosen.feature_weight * (MeanColor()(generator(features)) - features).abs().mean() == pytest.approx(10)
+    assert given.feature_weight == 100
+
+
+def test_r1_of_a_linear_discriminator_is_its_squared_weights():
+    linear = nn.Sequential(nn.Flatten(), nn.Linear(12, 1))
+    torch.testing.assert_close(r1_penalty(linear, torch.ones(5, 3, 2, 2)), linear[1].weight.square().sum())
+
+
+@pytest.mark.parametrize("shape", [(6, 20), (20, 6)])
+def test_an_update_keeps_its_directions_and_has_singular_values_near_one(shape):
+    matrix = torch.randn(shape, generator=torch.Generator().manual_seed(0))
+    left, _, right = torch.linalg.svd(matrix, full_matrices=False)
+    torch.testing.assert_close(left.T @ orthogonalize(matrix, torch.float32) @ right.T, torch.eye(6), atol=0.35, rtol=0)
+
+
+def test_color_distance_ignores_where_colors_are():
+    tiles = torch.rand(2, 3, 28, 28, generator=torch.Generator().manual_seed(0))
+    assert color_distance(tiles, tiles.flip(2)) < 1e-6 < 0.1 < color_distance(tiles, tiles + 0.1)
+
+
+def test_crops_reach_every_place_and_orientation_and_keep_their_pixels():
+    image = np.arange(27, dtype=np.uint8).reshape(3, 3, 3)
+    tiles = draw_tiles([TileSource(image.view, (2, 2))], 400, 2, np.random.default_rng(0))
+    crops = [image[top : top + 2, left : left + 2] for top in (0, 1) for left in (0, 1)]
+    expected = {np.rot90(side, turn).tobytes() for crop in crops for side in (crop, crop[::-1]) for turn in range(4)}
+    assert {tile.tobytes() for tile in tiles} == expected
+
+
+def test_restaining_varies_tissue_and_leaves_glass_light():
+    image = np.array([[[255, 255, 255], [120, 60, 160]]] * 2, np.uint8)
+    pixels = draw_tiles([TileSource(image.view, (2, 2))], 50, 2, np.random.default_rng(0), 1).reshape(50, 4, 3)
+    assert pixels.max(1).min() > 225
+    assert (pixels.min(1).std(0) > 5).all()
+
+
+def test_fidelity_of_perfect_and_of_constant_reconstructions():
+    rng = np.random.default_rng(0)
+    real, training, tiles = (
+        rng.normal(size=(300, 50)),
+        rng.normal(size=(2000, 50)),
+        rng.integers(256, size=(300, 8, 8, 3)),
+    )
+    perfect = measure_fidelity(real, real, real, tiles)
+    assert (perfect.reconstruction, perfect.nearest_training_tile, perfect.self_retrieval) == (0, 0, 1)
+    assert abs(perfect.pixel_correlation) < 0.01
+    constant = measure_fidelity(real, 0 * real, training, tiles[:1] + tiles[:, :1, :1])
+    assert (constant.reconstruction, constant.training_mean) == pytest.approx((0.5**0.5, 0.5**0.5), rel=0.01)
+    assert (constant.self_retrieval, constant.pixel_correlation) == pytest.approx((1 / 128, 1))
