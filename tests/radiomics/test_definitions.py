@@ -68,7 +68,7 @@ def test_cooccurrence(seed):
     assert [found[name] for name in names] == pytest.approx(np.mean(expected, axis=0), rel=1e-8, abs=1e-9)
 
 
-@given(seeds, st.integers(1, 150), st.sampled_from(["noise", "band", "blocks", "alternating"]))
+@given(seeds, st.integers(1, 400), st.sampled_from(["noise", "band", "blocks", "alternating"]))
 def test_maximal_correlation_is_the_second_singular_value(seed, size, kind):
     i, j = np.indices((size, size))
     rate = {
@@ -176,8 +176,10 @@ def test_mesh_volume_of_a_ragged_region_survives_a_distant_voxel(seed):
     assert measure(levels, "shape")["MeshVolume"] == pytest.approx(alone + 0.8 * 1.7 / 6)
 
 
-def test_region_of_one_value():
-    found = extract(as_image(np.full(ball().shape, 0.1)), as_image(ball()), {"setting": {"binCount": 64}})
+@pytest.mark.parametrize("value", [0.1, -3e38])
+@pytest.mark.parametrize("setting", [{"binCount": 64}, {"binWidth": 25}], ids=str)
+def test_region_of_one_value(value, setting):
+    found = extract(as_image(np.full(ball().shape, value)), as_image(ball()), {"setting": setting})
     assert np.isfinite(list(found.values())).all()
     expected = {"glcm_Correlation": 1, "glcm_MCC": 1, "ngtdm_Coarseness": 1e6, "firstorder_Skewness": 0}
     assert {name: found[f"original_{name}"] for name in expected} == expected

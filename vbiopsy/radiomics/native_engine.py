@@ -91,5 +91,6 @@ def _image_features(image: sitk.Image, regions: RegionSet, plan: Plan) -> dict[s
                     sample = Sample(filtered, region, options, voxel_mm3)
                 for feature_class, wanted in plan.features.items():
                     found, prefix = _FEATURE_CLASSES[feature_class](sample), f"{image_name}_{feature_class}_"
-                    measured[name] |= {prefix + feature: float(found[feature]) for feature in wanted}
+                    for feature in wanted:
+                        measured[name][prefix + feature] = float(found[feature])
     return measured

@@ -24,6 +24,7 @@ MAX_GRAY_LEVELS = 4096
 MAX_DISTANCE_VOXELS = 10
 MAX_WAVELET_LEVEL = 8
 _LOG_REACH_SIGMAS = 5
+_FILTER_SETTINGS = ("wavelet", "level", "start_level", "sigma")
 
 IMAGE_TYPES = ("Original", "Wavelet", "LoG", "Gradient", "Square", "SquareRoot", "Logarithm", "Exponential")
 
@@ -129,7 +130,7 @@ def filter_reach_voxels(parameters: Parameters, spacing_mm: float) -> int:
     reach = [1]
     for image_type, own in parameters.get("imageType", {}).items():
         setting = parameters.get("setting", {}) | (own if isinstance(own, dict) else {})
-        options = _options({name: value for name, value in setting.items() if name in Options.model_fields})
+        options = _options({name: value for name, value in setting.items() if name in _FILTER_SETTINGS})
         if image_type == "Wavelet":
             reach.append(pywt.Wavelet(options.wavelet).dec_len // 2 * (options.start_level + options.level))
         elif image_type == "LoG":

@@ -41,10 +41,11 @@ class Sample:
 def bin_edges(low: float, high: float, options: Options) -> np.ndarray:
     """pyradiomics' edges, to the last bit: whole-number images put many values exactly on one."""
     if options.binCount:
-        widening = 0.5 if low == high else 0
-        return np.linspace(low - widening, high + widening, options.binCount + 1)
+        low, high = (low - 0.5, high + 0.5) if low == high else (low, high)
+        return low + np.arange(options.binCount + 1) * ((high - low) / options.binCount)
     require_few_levels(low, high, options.binWidth)
-    return np.arange(low - low % options.binWidth, high + 2 * options.binWidth, options.binWidth)
+    edges = np.arange(low - low % options.binWidth, high + 2 * options.binWidth, options.binWidth)
+    return edges if len(edges) > 1 else np.array([low, high])  # the width is lost in a huge value's rounding
 
 
 @kernel
@@ -52,7 +53,7 @@ def _place_levels(
     values: np.ndarray, edges: np.ndarray, voxels: np.ndarray, levels: np.ndarray, grid: np.ndarray
 ) -> np.ndarray:
     """A value on an edge goes up, except on the last edge. Returns the histogram."""
-    lowest, top = edges[0], max(len(edges) - 1, 1)
+    lowest, top = edges[0], len(edges) - 1
     bins_per_unit = top / (edges[-1] - lowest) if edges[-1] > lowest else 0.0
     for n in range(len(values)):
         levels[n] = np.int32(max(1.0, min((values[n] - lowest) * bins_per_unit + 1, float(top))))

@@ -23,14 +23,14 @@ def features(sample: Sample) -> dict[str, float]:
     cluster_squared = cluster**2
     tendency, contrast = np.vecdot(p_sum, cluster_squared), p_diff @ k**2
     covariance = (tendency - contrast) / 4
-    varies = np.count_nonzero(px, axis=1) > 1
+    varies = (px > 0).sum(axis=1) > 1
     information = np.maximum(2 * level_entropy - joint_entropy, 0) * varies  # HXY1 = HXY2 = HX + HY
     return _mean_over_directions(
         {
             "JointAverage": mean,
             "SumSquares": level_variance,
             "Autocorrelation": covariance + mean**2,
-            "Correlation": np.divide(covariance, level_variance, out=np.ones_like(mean), where=varies),
+            "Correlation": np.divide(covariance, level_variance, out=np.ones(len(steps)), where=varies),
             "ClusterTendency": tendency,
             "ClusterShade": np.vecdot(p_sum, cluster_squared * cluster),
             "ClusterProminence": np.vecdot(p_sum, cluster_squared**2),
@@ -48,9 +48,9 @@ def features(sample: Sample) -> dict[str, float]:
             "JointEnergy": joint_energy,
             "JointEntropy": joint_entropy,
             "MaximumProbability": most_likely,
-            "Imc1": np.divide(-information, level_entropy, out=np.zeros_like(mean), where=varies),
+            "Imc1": np.divide(-information, level_entropy, out=np.zeros(len(steps)), where=varies),
             "Imc2": np.sqrt(1 - np.exp(-2 * information)),
-            "MCC": mcc if np.count_nonzero(sample.histogram) > 1 else np.ones_like(mcc),
+            "MCC": mcc if np.count_nonzero(sample.histogram) > 1 else np.ones(len(steps)),
         }
     )
 
@@ -62,7 +62,7 @@ def _variance(p: np.ndarray, x: np.ndarray) -> np.ndarray:
 def _mean_over_directions(features: dict[str, np.ndarray]) -> dict[str, float]:
     """NaN for a region so scattered that no two of its voxels are neighbors."""
     table = np.array(list(features.values()))
-    means = table.mean(axis=1) if table.size else np.full(len(table), np.nan)
+    means = table.sum(axis=1) / table.shape[1] if table.size else np.full(len(table), np.nan)
     return dict(zip(features, means.tolist(), strict=True))
 
 
@@ -75,8 +75,8 @@ def _count_pairs(grid: np.ndarray, levels: np.ndarray, voxels: np.ndarray, step:
         one_way[levels[n], ahead[voxels[n]]] += 1
     pairs = np.empty((n_levels, n_levels), np.int32)
     for i in range(n_levels):
-        for j in range(n_levels):
-            pairs[i, j] = one_way[i + 1, j + 1] + one_way[j + 1, i + 1]
+        for j in range(i + 1):
+            pairs[i, j] = pairs[j, i] = one_way[i + 1, j + 1] + one_way[j + 1, i + 1]
     return pairs
 
 
@@ -86,16 +86,17 @@ def _summarize(pairs: np.ndarray, px: np.ndarray, p_sum: np.ndarray, p_diff: np.
     total = largest = 0
     squares = count_logs = 0.0
     for i in range(len(pairs)):
+        row = pairs[i]
         in_row = 0
-        for j in range(len(pairs)):
-            in_row += pairs[i, j]
+        for j in range(len(row)):
+            in_row += row[j]
         px[i] = in_row
         total += in_row
         for j in range(i + 1):
-            count = pairs[i, j]
+            count = np.uint32(row[j])
             with_mirror = float(count if i == j else 2 * count)
-            p_sum[i + j] += with_mirror
-            p_diff[i - j] += with_mirror
+            p_sum[np.uint32(i + j)] += with_mirror
+            p_diff[np.uint32(i - j)] += with_mirror
             squares += with_mirror * count
             count_logs += with_mirror * (LOG2[count] if count < len(LOG2) else np.log2(float(count)))
             largest = max(largest, count)

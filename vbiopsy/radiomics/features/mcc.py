@@ -10,19 +10,20 @@ import numpy as np
 from vbiopsy.radiomics.kernel import summing_kernel
 
 _EPSILON = float(np.spacing(1))
-_SETTLED = 1e-13
+_SETTLED = 1e-13  # far below the accuracy wanted, since the estimate rests a while between two close eigenvalues
+_STEPS_A_CHECK = 2
 _GOLDEN_RATIO = (1 + 5**0.5) / 2
 _MAX_LANCZOS_STEPS = 256
 
 
 @summing_kernel
 def maximal_correlation(pairs: np.ndarray, px: np.ndarray) -> float:
-    size, total = len(px), pairs.sum()
+    size, per_pair = len(px), 1 / pairs.sum()
     matrix = np.empty((size, size))
     for i in range(size):
         for j in range(size):
             # pyradiomics adds this epsilon, which shows in the rare levels of a large region.
-            matrix[i, j] = (pairs[i, j] / total - px[i] * px[j]) / np.sqrt(px[i] * px[j] + _EPSILON)
+            matrix[i, j] = (pairs[i, j] * per_pair - px[i] * px[j]) / np.sqrt(px[i] * px[j] + _EPSILON)
     return np.sqrt(_largest_eigenvalue_of_square(matrix))
 
 
@@ -34,11 +35,8 @@ def _largest_eigenvalue_of_square(matrix: np.ndarray) -> float:
     previous, current, halfway, residual = np.zeros(size), np.zeros(size), np.empty(size), np.empty(size)
     for n in range(size):
         residual[n] = (n + 1) ** 2 * _GOLDEN_RATIO % 1  # a fixed start that shares no symmetry with any matrix
-    estimate = 0.0
-    for step in range(_MAX_LANCZOS_STEPS):
-        beta[step] = np.sqrt(np.dot(residual, residual))
-        if beta[step] <= _SETTLED * estimate:
-            break
+    estimate, beta[0] = 0.0, np.sqrt(np.dot(residual, residual))
+    for step in range(_MAX_LANCZOS_STEPS - 1):
         for n in range(size):
             previous[n], current[n] = current[n], residual[n] / beta[step]
         np.dot(matrix, current, halfway)
@@ -46,18 +44,21 @@ def _largest_eigenvalue_of_square(matrix: np.ndarray) -> float:
         alpha[step] = np.dot(halfway, halfway)
         for n in range(size):
             residual[n] -= alpha[step] * current[n] + beta[step] * previous[n]
-        earlier = estimate
-        ceiling = max(earlier, alpha[step]) + (beta[step] if step else 0.0)
-        estimate = _largest_root(alpha[: step + 1], beta, ceiling)
-        if estimate - earlier <= _SETTLED * estimate:
-            break
+        beta[step + 1] = np.sqrt(np.dot(residual, residual))
+        exhausted = beta[step + 1] <= _SETTLED * alpha[step]
+        if exhausted or (step + 1) % _STEPS_A_CHECK == 0:
+            earlier, estimate = estimate, _largest_root(alpha[: step + 1], beta)
+            if exhausted or estimate - earlier <= _SETTLED * estimate:
+                break
     return estimate
 
 
 @summing_kernel
-def _largest_root(alpha: np.ndarray, beta: np.ndarray, ceiling: float) -> float:
+def _largest_root(alpha: np.ndarray, beta: np.ndarray) -> float:
     """Of the tridiagonal matrix's characteristic polynomial, which is the product of the pivots: Newton from above."""
-    x = ceiling
+    x = 0.0
+    for n in range(len(alpha)):
+        x = max(x, alpha[n] + (beta[n] if n else 0.0) + beta[n + 1])  # Gershgorin's bound
     while True:
         pivot, slope, log_derivative = np.inf, 0.0, 0.0
         for n in range(len(alpha)):
