@@ -9,7 +9,7 @@ from vbiopsy.gan.critic import Critic, color_distance, texture_distance
 from vbiopsy.gan.generator import Generator
 from vbiopsy.gan.layers import central
 from vbiopsy.gan.muon import Muon
-from vbiopsy.gan.recipe import Batch, Losses, Recipe, descend
+from vbiopsy.gan.recipe import Batch, Losses, Recipe, backward, descend
 
 CHANNELS = (128, 128, 128, 96, 64, 32, 32, 16, 16, 16)
 STYLE_DIM = 256
@@ -18,8 +18,9 @@ VECTOR_RATE = 0.01
 CRITIC_RATE = 0.002
 WARM_UP_STEPS = 30
 TEXTURE_WEIGHT = 2.0
-GRADIENT_LENGTHS = (1.0, 0.7, 0.15)
-"""Of the terms for features, realism and color, on each tile."""
+CRITIC_EVERY = 2
+CRITIC_SHARE, COLOR_SHARE = 0.35, 0.03
+"""Lengths of these terms' gradients on a tile, where the feature term's is 1."""
 RETRIEVAL_WEIGHT = 0.02
 RETRIEVAL_TEMPERATURE = 0.03
 
@@ -64,33 +65,35 @@ class FastRecipe(Recipe):
         self.critic.calibrate(central(batch.images, self.window_px))
 
     def step(self, batch: Batch, step: int, progress: float, rng: torch.Generator) -> Losses:
-        share = min((step + 1) / WARM_UP_STEPS, 1, (1 - progress) / 0.7 + 0.03)
+        share = min((step + 1) / WARM_UP_STEPS, 1, (1 - progress) / 0.9 + 0.02)
         for optimizer in self.optimizers:
             optimizer.param_groups[0]["lr"] = optimizer.defaults["lr"] * share
-        z = (batch.features - self.generator.feature_mean) / self.generator.feature_scale
         # This generator treats every place alike, so what it learns in the window holds for the whole tile.
         drawn = self.generator(batch.features, self.window_px)
         images, real = drawn.detach().requires_grad_(), central(batch.images, self.window_px)
 
-        with torch.no_grad():
-            real_maps = self.critic.maps(real)
-        drawn_maps = self.critic.maps(images)
-        real_logits, drawn_logits = self.critic(real_maps, z), self.critic(drawn_maps, z)
-        hinge = _mean([(1 - logits).relu() for logits in real_logits] + [(1 + x).relu() for x in drawn_logits])
-        adversarial = -_mean(drawn_logits)
-        realism = adversarial + TEXTURE_WEIGHT * texture_distance(drawn_maps, real_maps) / len(real_maps)
-
         redrawn = self.extract(images).float()
         feature_l1 = functional.l1_loss(redrawn, batch.features)
         likeness = feature_l1 / self.spread + RETRIEVAL_WEIGHT * self._retrieval_loss(redrawn, batch)
+        gradient = _unit_gradient(likeness, images) + COLOR_SHARE * _unit_gradient(color_distance(images, real), images)
+        losses: Losses = {"feature_l1": feature_l1.item()}
+        if step % CRITIC_EVERY == 0:
+            adversarial, texture, hinge = self._criticize(images, real, batch.features)
+            backward(hinge, inputs=list(self.critic.heads.parameters()), retain_graph=True)
+            gradient += CRITIC_SHARE * _unit_gradient(adversarial + TEXTURE_WEIGHT * texture, images)
+            losses |= {"adversarial": adversarial.item(), "discriminator": hinge.item()}
+        backward(drawn, gradient)
+        for optimizer in self.optimizers:
+            descend(optimizer)
+        return losses
 
-        with torch.autocast(images.device.type, enabled=False):
-            hinge.backward(inputs=list(self.critic.heads.parameters()), retain_graph=True)
-            terms = zip(GRADIENT_LENGTHS, (likeness, realism, color_distance(images, real)), strict=True)
-            drawn.backward(sum(length * _unit_gradient(term, images) for length, term in terms))
-            for optimizer in self.optimizers:
-                descend(optimizer)
-        return Losses(feature_l1.item(), adversarial.item(), hinge.item())
+    def _criticize(self, drawn: Tensor, real: Tensor, features: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The generator's adversarial and texture losses, and the critic's hinge loss."""
+        z = (features - self.generator.feature_mean) / self.generator.feature_scale
+        real_maps, drawn_maps = self.critic.maps(real), self.critic.maps(drawn)
+        real_logits, drawn_logits = self.critic(real_maps, z), self.critic(drawn_maps, z)
+        hinge = _mean([(1 - x).relu() for x in real_logits] + [(1 + x).relu() for x in drawn_logits])
+        return -_mean(drawn_logits), texture_distance(drawn_maps, real_maps) / len(real_maps), hinge
 
     def _retrieval_loss(self, redrawn: Tensor, batch: Batch) -> Tensor:
         """A tile should be nearer to its source than to other real tiles. L1 alone draws the average tile."""
@@ -104,5 +107,6 @@ def _mean(terms: list[Tensor]) -> Tensor:
 
 def _unit_gradient(loss: Tensor, images: Tensor) -> Tensor:
     """Length 1 on each tile: extractors' gradients are heavy-tailed, and their scale differs between extractors."""
-    (gradient,) = torch.autograd.grad(loss, images)
+    with torch.autocast(images.device.type, enabled=False):
+        (gradient,) = torch.autograd.grad(loss, images)
     return gradient / (torch.linalg.vector_norm(gradient, dim=(1, 2, 3), keepdim=True) + 1e-20)

@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from vbiopsy.gan.discriminator import Discriminator
 from vbiopsy.gan.generator import Generator
-from vbiopsy.gan.recipe import Batch, Losses, Recipe, descend
+from vbiopsy.gan.recipe import Batch, Losses, Recipe, backward, descend
 
 RATE = 0.002
 R1_EVERY = 16
@@ -51,14 +51,16 @@ class PaperRecipe(Recipe):
         self._update(1, judged.mean())
         if step % R1_EVERY == 0:
             self._update(1, R1_EVERY * self.r1_gamma / 2 * r1_penalty(discriminator, batch.images))
-        return Losses(feature_l1.item(), adversarial.item(), judged.mean().item())
+        return {
+            "feature_l1": feature_l1.item(),
+            "adversarial": adversarial.item(),
+            "discriminator": judged.mean().item(),
+        }
 
     def _update(self, number: int, loss: Tensor) -> None:
         optimizer = self.optimizers[number]
-        with torch.autocast(loss.device.type, enabled=False):
-            loss.backward(inputs=optimizer.param_groups[0]["params"])
-            descend(optimizer)
-        torch.clear_autocast_cache()
+        backward(loss, inputs=optimizer.param_groups[0]["params"])
+        descend(optimizer)
 
 
 def r1_penalty(discriminator: nn.Module, real: Tensor) -> Tensor:

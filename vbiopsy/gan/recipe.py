@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
@@ -20,11 +21,8 @@ class Batch:
     rows: Tensor
 
 
-@dataclass(frozen=True)
-class Losses:
-    feature_l1: float
-    adversarial: float
-    discriminator: float
+Losses = dict[Literal["feature_l1", "adversarial", "discriminator"], float]
+"""Those that a step computed."""
 
 
 class Recipe(nn.Module, ABC):
@@ -46,6 +44,14 @@ class Recipe(nn.Module, ABC):
         """Update the networks once. `progress` runs from 0 to 1."""
 
 
+def backward(result: Tensor, gradient: Tensor | None = None, **options: Any) -> None:
+    """Steps run under autocast, which is meant for forward passes only."""
+    with torch.autocast(result.device.type, enabled=False):
+        result.backward(gradient, **options)
+
+
 def descend(optimizer: torch.optim.Optimizer) -> None:
-    optimizer.step()
+    with torch.autocast(optimizer.param_groups[0]["params"][0].device.type, enabled=False):
+        optimizer.step()
     optimizer.zero_grad()
+    torch.clear_autocast_cache()  # It holds 16-bit copies of the weights as they were.

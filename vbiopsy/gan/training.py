@@ -4,7 +4,7 @@ import copy
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -75,7 +75,7 @@ class Training:
                     recipe.calibrate(batch)
                 rng = torch.Generator().manual_seed(int(self._rng(STEP, step).integers(2**63)))
                 recent.append(recipe.step(batch, step, step / steps, rng))
-            if not np.isfinite(astuple(recent[-1])).all():
+            if not all(map(math.isfinite, recent[-1].values())):
                 raise InputError(
                     f"training diverged at step {step + 1} ({recent[-1]}); "
                     "train into a new folder with another seed, a larger batch or without half precision"
