@@ -40,7 +40,7 @@ def extract_study(
     names = next(iter(measured.values()))
     shape_names = [name for name in names if name.startswith(SHAPE_PREFIX)]
     other_names = [name for name in names if not name.startswith(SHAPE_PREFIX)]
-    row = {}
+    row: dict[str, float] = {}
     for region in regions:
         first: dict[str, float] = next((found for (_, name), found in measured.items() if name == region), {})
         row |= {f"{region}_{name}": first.get(name, math.nan) for name in shape_names}

@@ -14,7 +14,7 @@ Box = tuple[slice, ...]
 
 
 def bounding_box(inside: np.ndarray) -> Box:
-    plane = inside.any(axis=0)
+    plane = np.logical_or.reduce(inside, axis=0)
     if not plane.any():
         raise RegionTooSmall("the region is empty; check the mask and its label")
     occupied = [np.flatnonzero(line) for line in (inside.any(axis=(1, 2)), plane.any(axis=1), plane.any(axis=0))]

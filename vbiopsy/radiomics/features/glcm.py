@@ -99,7 +99,7 @@ def _summarize(pairs: np.ndarray, px: np.ndarray, p_sum: np.ndarray, p_diff: np.
             p_diff[np.uint32(i - j)] += with_mirror
             squares += with_mirror * count
             count_logs += with_mirror * (LOG2[count] if count < len(LOG2) else np.log2(float(count)))
-            largest = max(largest, count)
+            largest = max(largest, row[j])
     for marginal in (px, p_sum, p_diff):
         for n in range(len(marginal)):
             marginal[n] /= total

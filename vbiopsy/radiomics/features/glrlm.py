@@ -51,7 +51,7 @@ def _count_reaching(
             n = preceding[voxel] + 1
             preceding_next[voxel] = n
             reaching[direction, n, grid[voxel] - 1] += 1
-            longest = max(longest, n + 1)
+            longest = max(longest, int(n) + 1)
         for voxel in links:
             preceding_next[voxel] = 0
     return longest
