@@ -110,7 +110,7 @@ def _space(snapshot: Snapshot, extractor: ExtractorChoice) -> FeatureSpace:
         tile_px=tile_px,
         input_px=input_px,
         fit=extractor.fit or ("resize" if input_px > tile_px else "crop"),
-        stain=stain,  # type: ignore[arg-type]
+        stain=stain,
     )
 
 

@@ -6,7 +6,6 @@ import numpy as np
 from matplotlib.collections import PolyCollection
 from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullFormatter
 
 from vbiopsy.histology.thumbnail import Overview
 from vbiopsy.report.style import PAGE_WIDTH_IN, new_figure, styled
@@ -45,7 +44,7 @@ def heatmap_figure(
         if layout.overview:
             image = layout.overview.image if panel is axes[0] else layout.overview.image.convert("L").convert("RGB")
             panel.imshow(image, extent=layout.extent_px)
-        panel.set(xlim=(left, right), ylim=(bottom, top), aspect="equal")
+        panel.set(xlim=(left, right), ylim=(bottom, top), aspect="equal", anchor="S")
         panel.set_axis_off()
 
     share = np.maximum(attention * len(attention), 1e-6)
@@ -64,7 +63,7 @@ def heatmap_figure(
         bar.ax.tick_params(labelsize=8)
         if isinstance(norm, LogNorm):
             bar.set_ticks([1 / reach, 1, reach], labels=[f"1/{reach}", "1", str(reach)])
-            bar.ax.xaxis.set_minor_formatter(NullFormatter())
+            bar.minorticks_off()
     if layout.overview:
         axes[0].set_title("Slide", fontweight="normal")
     return figure

@@ -40,8 +40,8 @@ def redrawn_card(name: str, real: np.ndarray | None, drawn: np.ndarray, error: f
 def redrawn_section(cards: Sequence[Card], n_tiles: int, error: RedrawnError | None) -> Section:
     blocks: list[Block] = [
         Text(
-            "Each synthetic tile was drawn from a feature vector alone. It shows tissue of the same character as its "
-            "source, not the same cells in the same places."
+            "Each synthetic tile was drawn from a feature vector alone. At best it shows tissue of the same "
+            "character as its source, never the same cells in the same places."
         )
     ]
     if error:

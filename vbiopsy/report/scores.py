@@ -12,7 +12,7 @@ from vbiopsy.report.style import BLUE, GRAY, PAGE_WIDTH_IN, new_figure, styled
 from vbiopsy.scoring.crossval import ScorerValidation
 
 MOST_HEATMAPS = 12
-_MOST_COLUMNS, _MOST_CURVES = 8, 6
+_MOST_COLUMNS, _MOST_CURVES = 6, 6
 
 
 def scores_section(scores: pd.DataFrame, meanings: Mapping[str, str], *, pooled: bool) -> Section:
@@ -42,7 +42,7 @@ def validation_section(validation: ScorerValidation, held_out: str, left_out: Ma
         Text(
             f"{len(validation.folds)} patients in {len(np.unique(validation.folds))} folds by {held_out}. Each was "
             "scored by a network that was trained, scaled and stopped without their fold. Numbers are judged by "
-            "Pearson's r centered within folds, and classes by AUROC. The new pack's were then trained on everyone."
+            "Pearson's r centered within folds, and classes by AUROC. The final scorers were trained on everyone."
         ),
         _validation_plot(validation),
         Table(

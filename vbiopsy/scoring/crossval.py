@@ -43,7 +43,7 @@ def cross_validate(
     truth = _truth(labels)
     by_bag, by_mean = np.empty(truth.shape), np.empty(truth.shape)
     for fold in track(np.unique(folds), "Cross-validating scorers"):
-        train, test = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+        train, test = np.flatnonzero(folds != fold).tolist(), np.flatnonzero(folds == fold).tolist()
         scorers = train_scorers([bags[row] for row in train], labels.rows(train), settings, seed=seed, device=device)
         by_bag[test] = [scorers.score_bag(bags[row]).scores for row in test]
         by_mean[test] = scorers.score(np.stack([bags[row].mean(axis=0) for row in test]))

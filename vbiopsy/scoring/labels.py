@@ -33,5 +33,5 @@ class Labels:
             raise InputError("the labels have no column, or hold an infinite value; give finite numbers or classes")
         return cls(tuple(targets), np.column_stack(columns))
 
-    def rows(self, chosen: np.ndarray) -> "Labels":
+    def rows(self, chosen: np.ndarray | list[int]) -> "Labels":
         return Labels(self.targets, self.values[chosen])

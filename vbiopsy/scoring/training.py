@@ -40,7 +40,7 @@ def train_scorers(
     labels = labels if isinstance(labels, Labels) else Labels.of(labels)
     if len(bags) != len(labels.values):
         raise InputError(f"there are {len(bags)} bags but {len(labels.values)} rows of labels; give one row a bag")
-    tensors = [torch.from_numpy(np.require(np.atleast_2d(bag), np.float32, "CW")) for bag in bags]
+    tensors = [torch.from_numpy(np.require(np.atleast_2d(bag), np.float32, ["C", "W"])) for bag in bags]
     if not all(len(bag) and bag.shape[1:] == tensors[0].shape[1:] and bag.isfinite().all() for bag in tensors):
         raise InputError("a bag is empty, has another width than the first, or holds NaN; embed its tiles again")
     names, group_of_bag = np.unique(np.arange(len(bags)) if groups is None else groups, return_inverse=True)

@@ -55,6 +55,7 @@ def write_heatmaps(
         attention, alone = scores.attention[:, column], scores.tile_scores[:, column]
         columns |= {f"{score} attention": attention, f"{score} score": alone}
         title = f"{name}: {score} = {scores.scores[column]:.3g}"
+        title += f" ({pack.name}, a demonstration pack)" if pack.demonstration else ""
         figure = heatmap_figure(layout, attention, alone, title, pack.score_meanings[score], score in probabilities)
         with styled(), atomic_file(folder / f"{stem}.png") as temporary:
             figure.savefig(temporary, dpi=PLOT_DPI)

@@ -181,9 +181,11 @@ def _statuses(
 
 def _headline(performance: pd.DataFrame, n_trained: int, n_bags: int, n_left_out: int, pack: Path) -> str:
     means = performance.groupby("metric")["whole_bag"].agg(["mean", "size"])
-    results = ", ".join(f"mean {metric} {mean:.3f} over {size}" for metric, mean, size in means.itertuples())
-    left_out = f" {n_left_out} targets were left out." if n_left_out else ""
+    results = ", ".join(
+        f"{metric} {mean:.3f}" + f" (mean of {size})" * (size > 1) for metric, mean, size in means.itertuples()
+    )
+    left_out = f" Targets left out: {n_left_out}." if n_left_out else ""
     return (
-        f"Trained {len(performance)} scores on {n_trained} of {n_bags} patients. Out of fold: {results}.{left_out} "
-        f"Use them with --pack {pack}"
+        f"Trained on {n_trained} of {n_bags} patients. Out of fold: {results}.{left_out} "
+        f"Use the scorers with --pack {pack}"
     )
