@@ -58,7 +58,7 @@ def train_through_generator(
             weight = step[:-1] / spread
             network = replace(
                 start.network,
-                output_weight=start.network.output_weight + weight,
+                output_weight=(start.network.output_weight + weight).astype(np.float32),
                 output_bias=start.network.output_bias + step[-1] - center @ weight,
             )
             return Trained(network, start.left_out + basis @ step)

@@ -103,10 +103,11 @@ def _read_inputs(
     about_patients = [name for name in (*radiomics.values, *radiomics.text_columns) if column_key(name) in reserved]
     if cohort_path is not None:
         cohort = read_keyed(cohort_path)
-        if cohort.index.intersection(match.both).empty:
-            raise InputError(f"{cohort_path} names none of the paired patients, such as {match.both[0]}; check it")
     else:
         cohort = read_keyed(radiomics_path)[about_patients] if about_patients else pd.DataFrame()
+    unlisted = match_rows(match.both, cohort.index).only_first if cohort_path else []
+    if len(unlisted) == len(match.both):
+        raise InputError(f"{cohort_path} names none of the paired patients, such as {match.both[0]}; check it")
 
     targets = histology.values.loc[match.both]
     if pack is not None:
@@ -131,6 +132,8 @@ def _read_inputs(
     }
     notes = [f"{len(match.both)} patients are in both tables, and {len(match.only_first)} have radiomics alone."]
     notes += [f"{what} were set aside: {some_of(names, 10)}." for what, names in set_aside.items() if names]
+    if unlisted:
+        notes.append(f"The cohort table has no row for {some_of(unlisted)}; their site and the like count as unknown.")
     if pack is not None:
         if stated := config.histology.stated_space(pack.space):
             pack.space.require_same(stated, ours="the pack", theirs=f"{histology_path}, by histology.foreign_space,")

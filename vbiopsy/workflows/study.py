@@ -72,8 +72,8 @@ def run_study(
         folder.keep("model")  # an earlier study's model in this folder is no stale output
 
     scores, measured, evaluation = findings.table("scores"), pd.DataFrame(), findings.evaluation
-    if measurements:
-        unseen = scores.drop(index=list(findings.seen_in_training), errors="ignore")
+    unseen = scores.drop(index=list(findings.seen_in_training), errors="ignore")
+    if measurements and len(unseen):
         real = pd.DataFrame() if evaluation is None else evaluation.real_scores
         measured = measured_agreement(measurements, unseen, findings.folds, real, config.validation.fdr)
     write_tables(folder, findings, measured)
@@ -158,7 +158,7 @@ def _final_model(
     config: Config,
     pack: Pack | None,
 ) -> Model:
-    rng = np.random.default_rng([config.seed, len(paired), 0, 1])
+    rng = np.random.default_rng(config.seed)
     fit = fit_encoder(paired, config.encoder, pack, rng)
     manifest = ModelManifest(
         verdict=verdict(evaluation, config.validation.fdr),

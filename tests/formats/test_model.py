@@ -1,0 +1,26 @@
+"""Models saved by an earlier release open, and predict what they did then."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.support.studies import patients_of
+from vbiopsy.encoder.model import load_model
+from vbiopsy.workflows.study_types import StudyInputs
+
+SAMPLES = Path(__file__).parent / "samples"
+
+
+@pytest.mark.parametrize("name", ["model-v1", "model-with-pack-v1"])
+def test_a_stored_model_gives_its_stored_values(name):
+    model, expected = load_model(SAMPLES / name), json.loads((SAMPLES / name / "expected.json").read_text())
+    radiomics = pd.DataFrame(expected["radiomics"], ["a", "b", "c"], model.manifest.input_names, float)
+    patients = replace(patients_of(StudyInputs(radiomics)), sites=np.array(expected["sites"]))
+    np.testing.assert_allclose(model.encoder.predict(patients), expected["features"], rtol=1e-4, atol=1e-6)
+    np.testing.assert_allclose(model.uncertainty.margin, expected["margin"])
+    assert list(model.objections(patients)) == ["c"]
+    assert (model.manifest.pack and model.manifest.pack.digest) == expected["pack_digest"]
