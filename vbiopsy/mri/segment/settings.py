@@ -14,8 +14,8 @@ class SegmenterTraining(Settings):
     """Optimizer steps. A stopped or finished run goes on from where it was if this is raised."""
     batch_size: int = Field(default=4, ge=1, le=256)
     """Patches of 128 mm in each step."""
-    learning_rate: PositiveFloat = 0.003
-    """AdamW's rate; it falls to zero over the last 40% of the steps."""
+    learning_rate: PositiveFloat = 0.001
+    """Suits the bundled start; use 0.003 from a random one. It falls to zero over the last 40% of the steps."""
     held_out: float = Field(default=0.2, gt=0, lt=1)
     """Share of a cohort's patients that is kept out of training, to measure Dice and HD95."""
     simulated_held_out: int = Field(default=20, ge=1)

@@ -12,6 +12,7 @@ from vbiopsy.core.device import half_precision
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.progress import track
 from vbiopsy.mri.segment.network import TumorNetwork, read_tensors, set_weights, weights_of, write_tensors
+from vbiopsy.mri.segment.optimizer import Optimizer
 from vbiopsy.mri.segment.patches import Example, cut_patch
 from vbiopsy.mri.segment.settings import SegmenterTraining
 
@@ -38,7 +39,7 @@ def train_network(
     Patches come from a pool of volumes, whose oldest gives way to the next every `steps_a_study` steps.
     """
     network.to(device, memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
-    optimizer = torch.optim.AdamW(network.parameters(), betas=(0.9, 0.99), weight_decay=0.02, fused=True)
+    optimizer = Optimizer(network)
     losses = _restore(checkpoint, network, optimizer) if checkpoint.exists() else []
     if len(losses) > settings.steps:
         raise InputError(f"{checkpoint} is already at step {len(losses)}; ask for more steps, or use another folder")
@@ -60,14 +61,12 @@ def train_network(
             raise InputError(f"training diverged at step {step}; lower segmentation.training.learning_rate")
 
         schedule = min((step + 1) / _WARM_UP_STEPS, 1, (1 - step / settings.steps) / _DECAY_SHARE)
-        optimizer.param_groups[0]["lr"] = settings.learning_rate * schedule
-        optimizer.zero_grad()
         loss.backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
-        optimizer.step()
+        optimizer.step(step + 1, settings.learning_rate * schedule)
         losses.append(loss.item())
         if len(losses) % CHECKPOINT_STEPS == 0 or len(losses) == settings.steps:
-            _save(checkpoint, network, optimizer, losses)
+            write_tensors({**weights_of(network), **optimizer.state, "losses": torch.tensor(losses)}, checkpoint)
     network.eval()
     return losses
 
@@ -86,21 +85,9 @@ def _batch(pool: list[Example], size: int, side: int, rng: np.random.Generator) 
     return np.stack([cut_patch(pool[index], side, rng) for index in chosen])
 
 
-def _save(path: Path, network: TumorNetwork, optimizer: torch.optim.Optimizer, losses: list[float]) -> None:
-    moments = {
-        f"optimizer.{name}.{key}": tensor
-        for name, parameter in network.named_parameters()
-        for key, tensor in optimizer.state[parameter].items()
-    }
-    write_tensors({**weights_of(network), **moments, "losses": torch.tensor(losses)}, path)
-
-
-def _restore(path: Path, network: TumorNetwork, optimizer: torch.optim.Optimizer) -> list[float]:
+def _restore(path: Path, network: TumorNetwork, optimizer: Optimizer) -> list[float]:
     tensors = read_tensors(path)
     set_weights(network, tensors, path)
-    for name, parameter in network.named_parameters():
-        state = optimizer.state[parameter]
-        state["step"] = tensors[f"optimizer.{name}.step"].to(parameter.device, copy=True)
-        for key in ("exp_avg", "exp_avg_sq"):  # the fused optimizer needs them in the parameter's memory layout
-            state[key] = torch.empty_like(parameter).copy_(tensors[f"optimizer.{name}.{key}"])
+    for name, tensor in optimizer.state.items():
+        tensor.copy_(tensors[name])
     return tensors["losses"].tolist()

@@ -7,12 +7,15 @@ from vbiopsy.mri.study import Study
 from vbiopsy.simulate.mri.studies import simulate_varied_study
 
 _TRAINING, _HELD_OUT = 1, 2
+_EASIER_STUDIES = 480
+"""Strong parenchyma comes more often once a network has learnt what a tumor looks like."""
 
 
 def training_study(seed: int, index: int) -> tuple[Study, sitk.Image]:
-    """Simulated near the network's own resolution, which is cheap, and with up to three lesions to learn from."""
+    """Simulated near the network's own resolution, which is cheap, and with up to four lesions to learn from."""
     rng = np.random.default_rng([_TRAINING, seed, index])
-    voxel_mm, lesions, hard = rng.uniform(1.75, 2.2), rng.choice([1, 1, 2, 3]), rng.random() < 0.1
+    hard_share = 0.12 if index < _EASIER_STUDIES else 0.3
+    voxel_mm, lesions, hard = rng.uniform(1.75, 2.2), rng.integers(1, 5), rng.random() < hard_share
     return simulate_varied_study(rng, voxel_mm=voxel_mm, lesions=int(lesions), hard=hard)
 
 

@@ -49,6 +49,7 @@ def simulate_varied_study(
     low, high = _whole_chest(draws, build) if hard or draws.chance(0.4) else _one_breast(draws, build)
     canvas = Canvas.blank((low + high) / 2, high - low, spacing, rng)
     drawn = [Lesion.draw(draws, build.parenchyma_early) for _ in range(lesions)]
+    drawn[1:] = [replace(other, diameter_mm=min(other.diameter_mm, draws.between(10, 32))) for other in drawn[1:]]
     return _study(canvas, draws, build, drawn, post_phases=2 if draws.chance(0.75) else 1)
 
 
