@@ -29,8 +29,9 @@ def draw_tiles(
     """uint8 [count, tile_px, tile_px, 3]"""
     weights = np.array([source.weight for source in sources])
     tiles = np.empty((count, tile_px, tile_px, 3), np.uint8)
-    for row, chosen in enumerate(rng.choice(len(sources), count, p=weights / weights.sum())):
-        tile = np.rot90(_crop(sources[chosen], tile_px, rng), rng.integers(4))[:: rng.choice([1, -1])]
+    chosen = rng.choice(len(sources), count, p=weights / weights.sum())
+    for row in np.argsort(chosen, kind="stable"):  # An image's crops come together, so a cache decodes it once.
+        tile = np.rot90(_crop(sources[chosen[row]], tile_px, rng), rng.integers(4))[:: rng.choice([1, -1])]
         tiles[row] = _restain(tile, rng) if rng.random() < stain_variation else tile
     return tiles
 

@@ -26,7 +26,7 @@ RETRIEVAL_TEMPERATURE = 0.03
 
 
 class FastRecipe(Recipe):
-    reuse = 3
+    reuse = 2
     average_images = 400.0
     spread: Tensor
 
