@@ -96,7 +96,8 @@ def scale(out: Path) -> None:
         status = pd.read_csv(results / "status.csv")["status"]
         print(
             f"{size} patients: {costs[size]}; failed {(status == 'failed').sum()}, exactly the broken ones: "
-            f"{(status == 'failed').equals(table['broken'].head(size))}; out of range {(status == 'out-of-range').sum()}; "
+            f"{(status == 'failed').equals(table['broken'].head(size))}; "
+            f"out of range {(status == 'out-of-range').sum()}; "
             f"report {(results / 'report.html').stat().st_size / 1e6:.1f} MB; "
             f"repeat {repeat.seconds / costs[size].seconds:.1%} of the time",
             flush=True,

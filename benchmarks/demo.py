@@ -52,7 +52,7 @@ def cohort_with_real_tiles(data: Path, out: Path) -> Path:
 
 def compare(label: str, cohort: Path, out: Path) -> None:
     """The shuffled cohort goes into a copy of the results, whose radiomics it can reuse."""
-    show(label, vbiopsy.run(cohort, out=out / "results", pack="starter").summary)
+    show(label, vbiopsy.run(cohort, out=out / "results", pack="starter", extrapolate=True).summary)
     table = pd.read_csv(cohort, dtype=str)
     paired = table["histology"].notna()
     table.loc[paired, "histology"] = np.random.default_rng(0).permutation(table.loc[paired, "histology"])
@@ -60,7 +60,7 @@ def compare(label: str, cohort: Path, out: Path) -> None:
     shutil.copytree(out / "results", out / "shuffled")
     show(
         f"{label}, shuffled",
-        vbiopsy.run(cohort.with_name("shuffled.csv"), out=out / "shuffled", pack="starter").summary,
+        vbiopsy.run(cohort.with_name("shuffled.csv"), out=out / "shuffled", pack="starter", extrapolate=True).summary,
     )
 
 

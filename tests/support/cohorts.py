@@ -17,7 +17,7 @@ validation: {extra_tiles: 1}
 
 def _tinted_tiles(place, traits, rng):
     for number in range(3):
-        tile = np.clip(128 + 40 * traits + rng.normal(0, 10, (32, 32, 3)), 0, 255).astype(np.uint8)
+        tile = np.clip(128 + 40 * np.append(traits, 0) + rng.normal(0, 10, (32, 32, 3)), 0, 255).astype(np.uint8)
         write_tile(place / "tiles" / f"{number}.png", tile, synthetic=False)
     return place / "tiles"
 

@@ -11,10 +11,10 @@ from vbiopsy.core.files import ASSETS
 from vbiopsy.mri.study import Study
 from vbiopsy.simulate.mri import TumorTraits, simulate_study
 
-N_TRAITS = 3
+N_TRAITS = 2
 TRAIT_NOISE = 0.3  # neither the MRI nor the tissue shows a trait exactly
-NEAREST_SHARE = 0.08
-LOG_HAZARDS = np.array([0.9, 0.5, 0.0])
+NEAREST_SHARE = 0.1
+LOG_HAZARDS = np.array([0.9, 0.5])
 MEAN_SURVIVAL_MONTHS = 70
 FOLLOW_UP_MONTHS = (48, 120)
 
@@ -29,10 +29,11 @@ class SimulatedPatient:
 
 
 def simulate_patient(rng: np.random.Generator, *, tiny: bool = False) -> SimulatedPatient:
-    traits = rng.standard_normal(N_TRAITS)
-    enhancement, heterogeneity, rim = traits + TRAIT_NOISE * rng.standard_normal(N_TRAITS)
-    size, spiculation = rng.standard_normal(2)
-    study, mask = simulate_study(rng, TumorTraits(size, enhancement, heterogeneity, rim, spiculation), tiny=tiny)
+    growth, vascularity = traits = rng.standard_normal(N_TRAITS)
+    size, spiculation = rng.normal(growth, TRAIT_NOISE, 2)
+    enhancement, heterogeneity, rim = rng.normal(vascularity, TRAIT_NOISE, 3)
+    tumor = TumorTraits(size, enhancement, heterogeneity, rim, spiculation)
+    study, mask = simulate_study(rng, tumor, tiny=tiny)
     death = rng.exponential(MEAN_SURVIVAL_MONTHS / np.exp(traits @ LOG_HAZARDS))
     last_visit = rng.uniform(*FOLLOW_UP_MONTHS)
     return SimulatedPatient(traits, study, mask, min(death, last_visit), bool(death <= last_visit))

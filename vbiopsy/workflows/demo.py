@@ -28,7 +28,8 @@ def demo(
     with ResultsFolder(Path(out, "cohort"), "demo", report="cohort.csv") as folder:
         depends_on = [settings.seed, pack_digest("starter"), code_digest("simulate")]
         reuse_or_make(folder, "simulation", depends_on, partial(_simulate, folder, settings), type(None))
-    return run(folder.path / "cohort.csv", out=Path(out, "results"), config=settings)
+    # About one patient in a hundred is flagged by chance. Here they keep the flag and get a tile all the same.
+    return run(folder.path / "cohort.csv", out=Path(out, "results"), config=settings, extrapolate=True)
 
 
 def _simulate(folder: ResultsFolder, config: Config) -> None:

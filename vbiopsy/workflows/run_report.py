@@ -89,7 +89,7 @@ def _sections(
     ]
     return [
         *_thawed(study.verdict),
-        patients_section(_views(previews, targets, study, folder), scores, study.failed_scores),
+        patients_section(_views(previews, targets, study, folder)),
         *_thawed(study.sections),
         *outcomes.sections,
         *problems,
@@ -110,6 +110,7 @@ def _views(
             virtual=folder.path / tiles.virtual,
             compatible=[folder.path / path for path in tiles.compatible],
             within_tumor=[folder.path / path for path in tiles.within_tumor],
+            scores=study.shown_scores[name],
             fold=study.folds[name],
             out_of_range=name in study.out_of_range,
         )

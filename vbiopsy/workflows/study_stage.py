@@ -3,23 +3,22 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from vbiopsy.core.tables import column_key
 from vbiopsy.packs.digest import pack_digest
 from vbiopsy.report.page import Section, frozen
+from vbiopsy.report.patients import ShownScore
 from vbiopsy.workflows.cohort import Cohort
 from vbiopsy.workflows.folder import ResultsFolder
 from vbiopsy.workflows.histology_stage import Targets
 from vbiopsy.workflows.imaging import Imaging
 from vbiopsy.workflows.plan import Plan
 from vbiopsy.workflows.resume import code_digest, file_stamps, fingerprint, keys_of, reuse_or_make
-from vbiopsy.workflows.study_types import PatientTiles, StudyInputs
+from vbiopsy.workflows.study_types import PatientTiles, StudyInputs, StudyResult
 
-if TYPE_CHECKING:
-    from vbiopsy.workflows.study_types import StudyResult
+SCORES_SHOWN = 3
 
 
 @dataclass(frozen=True)
@@ -33,6 +32,7 @@ class StudyRecord:
     out_of_range: dict[str, str] = field(default_factory=dict)
     tiles: dict[str, PatientTiles] = field(default_factory=dict)
     """Paths are relative to the results folder."""
+    shown_scores: dict[str, list[ShownScore]] = field(default_factory=dict)
     verdict: tuple[tuple[str, str], ...] = ()
     sections: tuple[tuple[str, str], ...] = ()
     methods: str = ""
@@ -79,7 +79,7 @@ def _columns_in_use(table: pd.DataFrame, plan: Plan) -> pd.DataFrame:
     return table[[name for name in table.columns if column_key(name) in keys]]
 
 
-def _record(key: str, result: "StudyResult", root: Path) -> StudyRecord:
+def _record(key: str, result: StudyResult, root: Path) -> StudyRecord:
     def relative(paths: Sequence[Path]) -> tuple[Path, ...]:
         return tuple(path.relative_to(root) for path in paths)
 
@@ -98,7 +98,18 @@ def _record(key: str, result: "StudyResult", root: Path) -> StudyRecord:
             )
             for name, tiles in result.tiles.items()
         },
+        shown_scores={patient: _shown_scores(patient, result) for patient in result.tiles},
         verdict=stored([result.verdict]),
         sections=stored(result.sections),
         methods=frozen(result.methods),
     )
+
+
+def _shown_scores(patient: str, result: StudyResult) -> list[ShownScore]:
+    """The first few scores, those that passed cross-validation before those that failed."""
+    names = sorted(result.scores.columns, key=lambda name: name in result.failed_scores)[:SCORES_SHOWN]
+    tables = result.scores, result.score_low, result.score_high
+    found = {name: [float(table.at[patient, name]) for table in tables] for name in names}
+    return [
+        ShownScore(name, value, low, high, name in result.failed_scores) for name, (value, low, high) in found.items()
+    ]
