@@ -69,6 +69,15 @@ def test_workbook_with_a_cover_sheet_and_zero_padded_numbers(tmp_path):
     pd.testing.assert_frame_equal(read_features(tmp_path / "table.XLSX").values, VALUES)
 
 
+def test_workbook_with_german_numbers_typed_as_text_is_not_misread(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [["patient", "size", "count"], ["a", "1,5", "1.200"], ["b", 2.5, 850]]:
+        book.active.append(row)
+    book.save(tmp_path / "table.xlsx")
+    with pytest.raises(InputError, match="decimals or thousands"):
+        read_features(tmp_path / "table.xlsx")
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [

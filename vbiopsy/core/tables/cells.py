@@ -43,7 +43,9 @@ def possible_marks(cell: str) -> set[str]:
 def table_decimal_mark(cells: Iterable[str], separator: str | None) -> str:
     """The mark that settles cells such as 1.234, or "" where the table does not show one."""
     seen = {marks.pop() for cell in cells if len(marks := possible_marks(cell)) == 1}
-    if len(seen) == 1 and separator is not None:
+    if separator is None:  # a workbook's numbers arrive with points, so a decimal comma was typed as text
+        return "" if "," in seen else "."
+    if len(seen) == 1:
         return seen.pop()
     return "" if separator == ";" else "."  # semicolons are the separator of countries that write decimal commas
 
@@ -103,7 +105,7 @@ def _decimal_mark(texts: dict[int, str], rows: pd.Index, name: str, table_mark: 
         if _DECIMAL_OR_THOUSANDS.fullmatch(_normalized(text)) and text[-4] != table_mark:
             raise InputError(
                 f"{_place(name, rows, row)} holds {text!r}, where {text[-4]!r} could mark decimals or thousands; "
-                "save the table without thousands separators, or as XLSX"
+                "remove thousands separators or, if these are decimals, give one of them a fourth decimal place"
             )
     return table_mark or "."
 
