@@ -71,7 +71,7 @@ def test_workbook_with_a_cover_sheet_and_zero_padded_numbers(tmp_path):
 
 def test_workbook_with_german_numbers_typed_as_text_is_not_misread(tmp_path):
     book = openpyxl.Workbook()
-    for row in [["patient", "size", "count"], ["a", "1,5", "1.200"], ["b", 2.5, 850]]:
+    for row in [["patient", "size", "count"], ["a", "1,5", "1.200"], ["b", "2,5", 850]]:
         book.active.append(row)
     book.save(tmp_path / "table.xlsx")
     with pytest.raises(InputError, match="decimals or thousands"):
