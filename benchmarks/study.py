@@ -2,7 +2,7 @@
 
     python benchmarks/study.py CHECK [--data DIR] [--workers N]
 
-CHECK is accuracy, discoveries, confounding, intervals, range or generator; each takes under 3 minutes on 2 cores.
+CHECK is accuracy, discoveries, confounding, intervals, range or generator; each is sized for 3 minutes on 2 cores.
 """
 
 import argparse

@@ -78,7 +78,7 @@ def scores_figure(evaluation: Evaluation, real: pd.DataFrame, failed: Collection
         panel.plot(limits, limits, color=LIGHT, linewidth=1, zorder=0)
         panel.set(xlim=limits, ylim=limits, aspect="equal", title="B  Against direct prediction")
         panel.set(xlabel="r, directly from radiomics", ylabel="r, through the encoder")
-        panel.legend(loc="upper left", handletextpad=0)
+        panel.legend(loc="upper left", handletextpad=0, frameon=True, edgecolor=LIGHT)
     return figure
 
 

@@ -83,7 +83,8 @@ def _agreement(findings: Findings, evaluation: Evaluation, settings: ValidationS
         for route, r in evaluation.mean_r.items()
     ]
     columns = ["route", "mean r", "CI low", "CI high", "significant scores"]
-    blocks.append(Table(pd.DataFrame(routes, columns=columns), "Each route to the scores, on the same patients."))
+    caption = "Each route to the scores. The bootstrap takes the fitted models as given, so its interval is no test."
+    blocks.append(Table(pd.DataFrame(routes, columns=columns), caption))
 
     caption = "Every score. p is one-sided, and q is its Benjamini-Hochberg value."
     if (adjusted := evaluation.adjusted) is not None:
