@@ -22,11 +22,13 @@ from vbiopsy.histology.tiles import write_tile
 from vbiopsy.packs.pack import load_pack
 from vbiopsy.simulate.cohort import TileLibrary
 from vbiopsy.workflows.folder import ResultsFolder
-from vbiopsy.workflows.simulated_cohort import write_simulated_cohort
+from vbiopsy.workflows.run.simulated_cohort import write_simulated_cohort
 
 VBIOPSY = Path(sys.executable).with_name("vbiopsy")
 BROKEN_EVERY = 20
+PAIRED_EVERY = 3
 KILLS = 20
+SHORT_STUDY = "validation: {folds: 2, extra_tiles: 0}\nencoder: {generator_epochs: 1}\n"
 
 
 @dataclass(frozen=True)
@@ -75,8 +77,8 @@ def start(cohort: Path, out: Path, *options: object) -> subprocess.Popen[bytes]:
     return subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
 
 
-def measure(cohort: Path, out: Path) -> Cost:
-    began, process = time.perf_counter(), start(cohort, out)
+def measure(cohort: Path, out: Path, *options: object) -> Cost:
+    began, process = time.perf_counter(), start(cohort, out, *options)
     worker = main = 0
     while process.poll() is None:
         with suppress(psutil.Error):
@@ -88,7 +90,9 @@ def measure(cohort: Path, out: Path) -> Cost:
 
 
 def scale(out: Path) -> None:
-    table, costs = break_some(simulate(out / "cohort", 1000), out / "cohort"), {}
+    table = simulate(out / "cohort", 1000)
+    table.loc[table.index % PAIRED_EVERY > 0, "histology"] = None
+    table, costs = break_some(table, out / "cohort"), {}
     for size in (100, 1000):
         cohort, results = out / f"cohort/first-{size}.csv", out / f"results-{size}"
         table.head(size).to_csv(cohort, index=False)
@@ -116,12 +120,13 @@ def differences(results: Path, reference: Path) -> list[str]:
 def kills(out: Path) -> None:
     simulate(out / "cohort", 28)
     cohort, chance = out / "cohort/cohort.csv", random.Random(0)
-    unbroken = measure(cohort, out / "unbroken")
+    (out / "short.yaml").write_text(SHORT_STUDY)
+    unbroken = measure(cohort, out / "unbroken", "--config", out / "short.yaml")
 
     # Whenever a run gets to its end the folder starts afresh, so that the kills fall in every stage.
     landed, longest_s, found = 0, unbroken.seconds / 2, []
     while True:
-        process = start(cohort, out / "killed")
+        process = start(cohort, out / "killed", "--config", out / "short.yaml")
         try:
             process.wait(chance.uniform(0, longest_s) if landed < KILLS else None)
         except subprocess.TimeoutExpired:
@@ -141,7 +146,7 @@ def lose_a_dask_worker(cohort: Path, out: Path) -> None:
     from distributed import LocalCluster
 
     with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster:
-        (out / "dask.yaml").write_text(f"executor: {{scheduler: '{cluster.scheduler_address}'}}")
+        (out / "dask.yaml").write_text(f"{SHORT_STUDY}executor: {{scheduler: '{cluster.scheduler_address}'}}")
         process = start(cohort, out / "dask", "--config", out / "dask.yaml")
         while process.poll() is None and len(list(out.glob("dask/.vbiopsy/cache/radiomics/*"))) < 8:
             time.sleep(0.05)

@@ -18,9 +18,9 @@ import psutil
 import vbiopsy
 from vbiopsy.histology.tiles import read_tile, write_tile
 from vbiopsy.simulate.cohort import TileLibrary
-from vbiopsy.workflows.demo import N_PATIENTS, TILES_PER_PATIENT
 from vbiopsy.workflows.folder import ResultsFolder
-from vbiopsy.workflows.simulated_cohort import write_simulated_cohort
+from vbiopsy.workflows.run.demo import N_PATIENTS, TILES_PER_PATIENT
+from vbiopsy.workflows.run.simulated_cohort import write_simulated_cohort
 
 REAL_TILES = 600
 

@@ -23,7 +23,7 @@ from vbiopsy.scoring.scorers import Scorers
 from vbiopsy.scoring.stack import LAYERS, Stack
 from vbiopsy.scoring.targets import Network, Target
 from vbiopsy.workflows.folder import ResultsFolder
-from vbiopsy.workflows.simulated_cohort import write_simulated_cohort
+from vbiopsy.workflows.run.simulated_cohort import write_simulated_cohort
 
 N_SCORERS, HIDDEN, FEATURES, N_VECTORS, N_PATIENTS = 777, 256, 768, 1000, 24
 SMALL_STUDY = {

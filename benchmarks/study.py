@@ -32,9 +32,9 @@ from vbiopsy.simulate.tables import Tables, simulate_tables
 from vbiopsy.stats.agreement import Design, agreement
 from vbiopsy.workflows.config import Config
 from vbiopsy.workflows.folder import ResultsFolder
-from vbiopsy.workflows.study import run_study
-from vbiopsy.workflows.study_patients import build_patients
-from vbiopsy.workflows.study_types import StudyInputs
+from vbiopsy.workflows.study.exchange import StudyInputs
+from vbiopsy.workflows.study.patients import build_patients
+from vbiopsy.workflows.study.study import run_study
 
 SEEDS = range(10)
 SHUFFLES = 200

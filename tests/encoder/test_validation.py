@@ -13,7 +13,7 @@ from vbiopsy.encoder.folds import assign_folds
 from vbiopsy.encoder.novelty import fit_range_guard
 from vbiopsy.encoder.settings import ValidationSettings
 from vbiopsy.report.study.verdict import answer
-from vbiopsy.workflows.study_types import StudyInputs
+from vbiopsy.workflows.study.exchange import StudyInputs
 
 
 def folds_of(inputs, seed=0, **settings):

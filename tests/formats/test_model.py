@@ -10,7 +10,7 @@ import pytest
 
 from tests.support.studies import patients_of
 from vbiopsy.encoder.model import load_model
-from vbiopsy.workflows.study_types import StudyInputs
+from vbiopsy.workflows.study.exchange import StudyInputs
 
 SAMPLES = Path(__file__).parent / "samples"
 

@@ -5,7 +5,7 @@ import pandas as pd
 
 from vbiopsy.histology.tiles import write_tile
 from vbiopsy.workflows.folder import ResultsFolder
-from vbiopsy.workflows.simulated_cohort import write_simulated_cohort
+from vbiopsy.workflows.run.simulated_cohort import write_simulated_cohort
 
 # One image type keeps a run quick; the radiomics tests cover the rest.
 QUICK_SETTINGS = """

@@ -11,9 +11,9 @@ from vbiopsy.encoder.validation import cross_validate
 from vbiopsy.simulate.tables import simulate_tables
 from vbiopsy.workflows.config import resolve_config
 from vbiopsy.workflows.folder import ResultsFolder
-from vbiopsy.workflows.study import run_study
-from vbiopsy.workflows.study_patients import build_patients
-from vbiopsy.workflows.study_types import StudyInputs
+from vbiopsy.workflows.study.exchange import StudyInputs
+from vbiopsy.workflows.study.patients import build_patients
+from vbiopsy.workflows.study.study import run_study
 
 
 def study_inputs(patients=30, columns=20, targets=6, link="linear", seed=0, **cohort):

@@ -10,10 +10,10 @@ from tests.support.slides import GLASS, feature, painted, ring, tissue, write_ge
 from vbiopsy.core.errors import InputError
 from vbiopsy.histology.bags import read_bag
 from vbiopsy.histology.tiles import write_tile
-from vbiopsy.workflows import embed as workflow
-from vbiopsy.workflows import embed_jobs
-from vbiopsy.workflows.embed import embed
 from vbiopsy.workflows.executors.outcome import attempt
+from vbiopsy.workflows.tiles import embed as workflow
+from vbiopsy.workflows.tiles import embed_jobs
+from vbiopsy.workflows.tiles.embed import embed
 
 
 @pytest.fixture(scope="module")

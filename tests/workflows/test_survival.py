@@ -8,8 +8,8 @@ from tests.support.outcomes import DUKE_EVENT, DUKE_FOLLOW_UPS, DUKE_TIMES, duke
 from vbiopsy.core.errors import InputError
 from vbiopsy.stats.settings import SurvivalSettings
 from vbiopsy.workflows.folder import ResultsFolder
-from vbiopsy.workflows.outcomes import analyze_outcomes, check_outcomes
-from vbiopsy.workflows.survival import survival
+from vbiopsy.workflows.outcomes.analysis import analyze_outcomes, check_outcomes
+from vbiopsy.workflows.outcomes.survival import survival
 
 
 @pytest.fixture(autouse=True)

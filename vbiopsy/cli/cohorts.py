@@ -24,7 +24,7 @@ def demo(
     workers: options.Workers = None,
 ) -> None:
     """Simulate a cohort and run its whole study."""
-    from vbiopsy.workflows.demo import demo
+    from vbiopsy.workflows.run.demo import demo
 
     finish(demo(out=out, config=config, seed=seed, device=device, workers=workers))
 
@@ -48,7 +48,7 @@ def run(
     Rows with histology are cross-validated and fit DIR/model, which then predicts the other rows.
     Repeating the command redoes only what has changed.
     """
-    from vbiopsy.workflows.run import run
+    from vbiopsy.workflows.run.run import run
 
     finish(
         run(
@@ -75,7 +75,7 @@ def segment(
     workers: options.Workers = None,
 ) -> None:
     """Write a tumor mask for each patient."""
-    from vbiopsy.workflows.segment import segment
+    from vbiopsy.workflows.imaging.commands import segment
 
     finish(segment(cohort, out=out, segmenter=segmenter, config=config, device=device, workers=workers))
 
@@ -92,7 +92,7 @@ def radiomics(
     workers: options.Workers = None,
 ) -> None:
     """Extract radiomics, segmenting where there is no mask."""
-    from vbiopsy.workflows.segment import extract_radiomics
+    from vbiopsy.workflows.imaging.commands import extract_radiomics
 
     finish(
         extract_radiomics(

@@ -42,7 +42,7 @@ def crossval(
 
     Without --pack, the histology columns are themselves the scores that are tested.
     """
-    from vbiopsy.workflows.crossval import crossval
+    from vbiopsy.workflows.study.crossval import crossval
 
     result = crossval(
         radiomics,

@@ -25,7 +25,7 @@ def embed(
     workers: Annotated[int | None, Option(help="Bags made at once.", show_default="1, on all cores")] = None,
 ) -> None:
     """Turn slides or tiles into bags of features, with a thumbnail of each slide's kept tiles."""
-    from vbiopsy.workflows.embed import embed
+    from vbiopsy.workflows.tiles.embed import embed
 
     result = embed(input, out=out, pack=pack, roi=roi, mpp=mpp, config=config, device=device, workers=workers)
     finish(result)

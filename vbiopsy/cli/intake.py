@@ -10,7 +10,7 @@ from vbiopsy.cli import options
 from vbiopsy.cli.present import MOST_FAILURES_SHOWN
 
 if TYPE_CHECKING:
-    from vbiopsy.workflows.check import Finding
+    from vbiopsy.workflows.intake.check import Finding
 
 _STYLES = {"problem": "red", "warning": "yellow", "note": ""}
 
@@ -22,7 +22,7 @@ def cohort(
     ] = None,
 ) -> None:
     """Write a cohort table for a folder of patients."""
-    from vbiopsy.workflows.discover import discover_cohort
+    from vbiopsy.workflows.intake.discover import discover_cohort
 
     result = discover_cohort(folder, out=out)
     for line in (*result.failures, *result.remarks[-MOST_FAILURES_SHOWN:]):
@@ -42,7 +42,7 @@ def check(
     workers: options.Workers = None,
 ) -> None:
     """Say what would fail, and why, from headers alone."""
-    from vbiopsy.workflows.check import check
+    from vbiopsy.workflows.intake.check import check
 
     result = check(cohort, out=out, pack=pack, config=config, workers=workers)
     if shown := [finding for finding in result.findings if notes or finding.level != "note"]:

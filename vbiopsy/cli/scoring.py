@@ -28,7 +28,7 @@ def reconstruct(
     device: options.Device = None,
 ) -> None:
     """Draw synthetic tiles from feature vectors, and show real tiles beside their redrawing."""
-    from vbiopsy.workflows.reconstruct import reconstruct
+    from vbiopsy.workflows.tiles.reconstruct import reconstruct
 
     finish(reconstruct(input, out=out, pack=pack, roi=roi, mpp=mpp, max_tiles=max_tiles, config=config, device=device))
 
@@ -48,7 +48,7 @@ def score(
     device: options.Device = None,
 ) -> None:
     """Score feature vectors, tiles, slides or bags, with attention heat maps of slides."""
-    from vbiopsy.workflows.score import score
+    from vbiopsy.workflows.tiles.score import score
 
     heatmaps = [] if no_heatmaps else heatmap or None
     finish(score(input, out=out, pack=pack, roi=roi, mpp=mpp, heatmaps=heatmaps, config=config, device=device))

@@ -44,7 +44,7 @@ def survival(
 
     Repeat an option to give several columns or values.
     """
-    from vbiopsy.workflows.survival import survival
+    from vbiopsy.workflows.outcomes.survival import survival
 
     finish(
         survival(

@@ -13,7 +13,7 @@ from vbiopsy.core.tables import write_table
 from vbiopsy.mri.files import is_image_file
 from vbiopsy.mri.phases import phase_name
 from vbiopsy.workflows.folder import PRIVATE
-from vbiopsy.workflows.patient_folder import Row, read_patient_folder
+from vbiopsy.workflows.intake.patient_folder import Row, read_patient_folder
 
 CHOOSE = "CHOOSE ONE: "
 """Begins a cell with several candidates. It is no path, so the patient fails until the user has chosen."""

@@ -13,14 +13,14 @@ from vbiopsy.packs.digest import pack_digest
 from vbiopsy.workflows.cohort import Cohort, read_cohort
 from vbiopsy.workflows.config import ConfigSource, resolve_config
 from vbiopsy.workflows.folder import ResultsFolder
-from vbiopsy.workflows.histology_stage import embed_targets
-from vbiopsy.workflows.imaging import analyze_images
-from vbiopsy.workflows.plan import Plan, plan_run
+from vbiopsy.workflows.imaging.stage import analyze_images
 from vbiopsy.workflows.resume import file_stamps, reuse_or_make
-from vbiopsy.workflows.run_report import RunRecord, report_stage
+from vbiopsy.workflows.run.histology_stage import embed_targets
+from vbiopsy.workflows.run.plan import Plan, plan_run
+from vbiopsy.workflows.run.report_stage import RunRecord, report_stage
+from vbiopsy.workflows.run.study_stage import study_stage
 from vbiopsy.workflows.status import Status, cohort_statuses, write_status
-from vbiopsy.workflows.study_stage import study_stage
-from vbiopsy.workflows.study_types import STUDY_OUTPUTS
+from vbiopsy.workflows.study.exchange import STUDY_OUTPUTS
 
 
 @dataclass(frozen=True)
@@ -76,8 +76,8 @@ def _check_before_the_long_work(cohort: Cohort, folder: ResultsFolder, plan: Pla
     n_paired = sum(patient.histology is not None for patient in cohort.usable)
 
     def check() -> None:
-        from vbiopsy.workflows.outcomes import check_outcomes
-        from vbiopsy.workflows.study import check_study
+        from vbiopsy.workflows.outcomes.analysis import check_outcomes
+        from vbiopsy.workflows.study.study import check_study
 
         check_study(cohort.table, n_paired, plan.config, plan.load_model())
         check_outcomes(cohort.table, plan.config.survival)

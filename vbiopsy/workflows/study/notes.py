@@ -9,7 +9,7 @@ from vbiopsy.encoder.model import Model
 from vbiopsy.encoder.patients import Patients
 from vbiopsy.stats.combat import MIN_SITE_PATIENTS
 from vbiopsy.workflows.config import Config
-from vbiopsy.workflows.study_types import StudyInputs
+from vbiopsy.workflows.study.exchange import StudyInputs
 
 
 def on_fitting(inputs: StudyInputs, everyone: Patients, model: Model, config: Config) -> tuple[str, ...]:

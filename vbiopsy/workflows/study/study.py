@@ -23,11 +23,12 @@ from vbiopsy.packs.pack import Pack
 from vbiopsy.report.study.methods import methods_section
 from vbiopsy.report.study.sections import study_sections
 from vbiopsy.report.study.verdict import headline, verdict, verdict_section
-from vbiopsy.workflows import study_notes
 from vbiopsy.workflows.config import Config
 from vbiopsy.workflows.folder import ResultsFolder
-from vbiopsy.workflows.study_files import write_tables, write_tiles
-from vbiopsy.workflows.study_patients import (
+from vbiopsy.workflows.study import notes
+from vbiopsy.workflows.study.exchange import STUDY_OUTPUTS, StudyInputs, StudyResult
+from vbiopsy.workflows.study.files import write_tables, write_tiles
+from vbiopsy.workflows.study.patients import (
     build_patients,
     measured_columns,
     read_measurements,
@@ -35,7 +36,6 @@ from vbiopsy.workflows.study_patients import (
     read_sizes,
     read_strata,
 )
-from vbiopsy.workflows.study_types import STUDY_OUTPUTS, StudyInputs, StudyResult
 
 
 def check_study(cohort: pd.DataFrame, n_paired: int, config: Config, model: Model | None = None) -> None:
@@ -145,7 +145,7 @@ def _fit(
         choices=choices | {FINAL: model.manifest.choices},
         n_paired=len(paired),
         out_of_range=out_of_range,
-        notes=study_notes.on_fitting(inputs, everyone, model, config),
+        notes=notes.on_fitting(inputs, everyone, model, config),
     )
     return findings, model
 
@@ -209,7 +209,7 @@ def _apply(
         choices={FINAL: manifest.choices},
         n_paired=int(everyone.paired.sum()),
         out_of_range=out_of_range,
-        notes=study_notes.on_applying(everyone, seen, external, model),
+        notes=notes.on_applying(everyone, seen, external, model),
         seen_in_training=frozenset(everyone.names[seen]),
     )
 

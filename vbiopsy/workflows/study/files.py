@@ -15,7 +15,7 @@ from vbiopsy.histology.tiles import write_tile
 from vbiopsy.packs.pack import Pack
 from vbiopsy.stats.bootstrap import Estimate
 from vbiopsy.workflows.folder import ResultsFolder
-from vbiopsy.workflows.study_types import PatientTiles, StudyInputs
+from vbiopsy.workflows.study.exchange import PatientTiles, StudyInputs
 
 SUMMARY_VERSION = 1
 

@@ -10,7 +10,7 @@ from vbiopsy.core.tables import column_key, find_column, numbers
 from vbiopsy.encoder.measured import Measurement
 from vbiopsy.encoder.patients import Patients
 from vbiopsy.encoder.settings import ValidationSettings
-from vbiopsy.workflows.study_types import StudyInputs
+from vbiopsy.workflows.study.exchange import StudyInputs
 
 MOST_NUMERIC_STRATA = 10
 _VOLUME_COLUMNS = ("tumor_original_shape_VoxelVolume", "original_shape_VoxelVolume", "original_shape_MeshVolume")

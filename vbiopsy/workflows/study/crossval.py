@@ -21,8 +21,8 @@ from vbiopsy.report.page import Card, Cards, Picture, Section, Text, render_page
 from vbiopsy.workflows.config import Config, ConfigSource, resolve_config, write_config
 from vbiopsy.workflows.folder import ResultsFolder
 from vbiopsy.workflows.status import Status, status_table, write_status
-from vbiopsy.workflows.study import run_study
-from vbiopsy.workflows.study_types import StudyInputs, StudyResult
+from vbiopsy.workflows.study.exchange import StudyInputs, StudyResult
+from vbiopsy.workflows.study.study import run_study
 
 MOST_PATIENTS_PICTURED = 60
 # The cohort table's own columns. Among the features, they would leak the site or the outcome into the scores.

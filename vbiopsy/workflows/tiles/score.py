@@ -15,9 +15,9 @@ from vbiopsy.report.page import Plot, render_page
 from vbiopsy.report.scores import MOST_HEATMAPS, heatmaps_section, scores_section
 from vbiopsy.workflows.config import ConfigSource, resolve_config, write_config
 from vbiopsy.workflows.folder import ResultsFolder
-from vbiopsy.workflows.heatmaps import choose_scores, tile_layout, write_heatmaps
-from vbiopsy.workflows.specimens import Specimens
 from vbiopsy.workflows.status import status_table, write_status
+from vbiopsy.workflows.tiles.heatmaps import choose_scores, tile_layout, write_heatmaps
+from vbiopsy.workflows.tiles.specimens import Specimens
 
 _IDENTIFIER = {"table": "patient", "tile": "tile", "slide": "slide", "bag": "slide"}
 

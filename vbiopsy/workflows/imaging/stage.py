@@ -16,7 +16,7 @@ from vbiopsy.workflows.config import Config
 from vbiopsy.workflows.executors.each import run_each
 from vbiopsy.workflows.executors.outcome import Failure
 from vbiopsy.workflows.folder import ResultsFolder
-from vbiopsy.workflows.imaging_job import MASK_FILE, NAMES_FILE, PREVIEW_FILE, VALUES_FILE, ImagingJob, analyze_patient
+from vbiopsy.workflows.imaging.job import MASK_FILE, NAMES_FILE, PREVIEW_FILE, VALUES_FILE, ImagingJob, analyze_patient
 from vbiopsy.workflows.resume import Entry, code_digest, file_stamps, keys_of, reuse_or_make
 from vbiopsy.workflows.status import Status
 

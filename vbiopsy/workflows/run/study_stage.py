@@ -12,11 +12,11 @@ from vbiopsy.report.page import Section, frozen
 from vbiopsy.report.patients import ShownScore
 from vbiopsy.workflows.cohort import Cohort
 from vbiopsy.workflows.folder import ResultsFolder
-from vbiopsy.workflows.histology_stage import Targets
-from vbiopsy.workflows.imaging import Imaging
-from vbiopsy.workflows.plan import Plan
+from vbiopsy.workflows.imaging.stage import Imaging
 from vbiopsy.workflows.resume import code_digest, file_stamps, fingerprint, keys_of, reuse_or_make
-from vbiopsy.workflows.study_types import PatientTiles, StudyInputs, StudyResult
+from vbiopsy.workflows.run.histology_stage import Targets
+from vbiopsy.workflows.run.plan import Plan
+from vbiopsy.workflows.study.exchange import PatientTiles, StudyInputs, StudyResult
 
 SCORES_SHOWN = 3
 
@@ -54,7 +54,7 @@ def study_stage(cohort: Cohort, imaging: Imaging, targets: Targets, folder: Resu
     )
 
     def study() -> StudyRecord:
-        from vbiopsy.workflows.study import run_study
+        from vbiopsy.workflows.study.study import run_study
 
         inputs = StudyInputs(
             radiomics=imaging.tables(patients)[0] if patients else pd.DataFrame(),

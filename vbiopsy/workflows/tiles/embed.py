@@ -12,12 +12,12 @@ from vbiopsy.core.files import file_digest, file_stems
 from vbiopsy.histology.plan import Plan
 from vbiopsy.packs.pack import Pack, load_pack
 from vbiopsy.workflows.config import Config, ConfigSource, resolve_config, write_config
-from vbiopsy.workflows.embed_jobs import RECORD_FILE, STAGE, BagJob, Plans, Record, make_bag, plan_bags
 from vbiopsy.workflows.executors.each import run_each
 from vbiopsy.workflows.executors.outcome import Failure
 from vbiopsy.workflows.folder import ResultsFolder
 from vbiopsy.workflows.resume import Entry, code_digest, file_stamps
 from vbiopsy.workflows.status import Status, write_status
+from vbiopsy.workflows.tiles.embed_jobs import RECORD_FILE, STAGE, BagJob, Plans, Record, make_bag, plan_bags
 
 
 @dataclass(frozen=True)

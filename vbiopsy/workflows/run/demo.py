@@ -9,7 +9,7 @@ from vbiopsy.packs.digest import pack_digest
 from vbiopsy.workflows.config import Config, ConfigSource, resolve_config
 from vbiopsy.workflows.folder import ResultsFolder
 from vbiopsy.workflows.resume import code_digest, reuse_or_make
-from vbiopsy.workflows.run import RunResult, run
+from vbiopsy.workflows.run.run import RunResult, run
 
 N_PATIENTS = 60
 TILES_PER_PATIENT = 16
@@ -36,7 +36,7 @@ def _simulate(folder: ResultsFolder, config: Config) -> None:
     from vbiopsy.histology.tiles import write_tile
     from vbiopsy.packs.pack import load_pack
     from vbiopsy.simulate.cohort import TileLibrary
-    from vbiopsy.workflows.simulated_cohort import write_simulated_cohort
+    from vbiopsy.workflows.run.simulated_cohort import write_simulated_cohort
 
     pack, library = load_pack("starter", config.device), TileLibrary.bundled()
 

@@ -14,8 +14,8 @@ from vbiopsy.stats.outcomes.clinical import Outcome, SurvivalColumns, read_binar
 from vbiopsy.stats.settings import SurvivalSettings
 from vbiopsy.workflows.config import ConfigSource, resolve_config, write_config
 from vbiopsy.workflows.folder import ResultsFolder, writer_of
-from vbiopsy.workflows.outcomes import write_outcomes
-from vbiopsy.workflows.survival_inputs import read_clinical, read_folds, read_verdicts
+from vbiopsy.workflows.outcomes.analysis import write_outcomes
+from vbiopsy.workflows.outcomes.inputs import read_clinical, read_folds, read_verdicts
 
 Names = str | Sequence[str]
 # These lie beside folds.csv in a results folder, but no fold's model made them.

@@ -13,7 +13,7 @@ from vbiopsy.report.page import Section, Text, render_page
 from vbiopsy.workflows.cohort import Cohort, read_cohort
 from vbiopsy.workflows.config import Config, ConfigSource, resolve_config, write_config
 from vbiopsy.workflows.folder import ResultsFolder
-from vbiopsy.workflows.imaging import Imaging, analyze_images
+from vbiopsy.workflows.imaging.stage import Imaging, analyze_images
 from vbiopsy.workflows.resume import code_digest, keys_of, reuse_or_make
 from vbiopsy.workflows.status import Status, cohort_statuses, status_table, write_status
 

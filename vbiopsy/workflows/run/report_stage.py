@@ -17,12 +17,12 @@ from vbiopsy.report.patients import PatientView, patients_section
 from vbiopsy.workflows.cohort import Cohort
 from vbiopsy.workflows.config import write_config
 from vbiopsy.workflows.folder import ResultsFolder
-from vbiopsy.workflows.histology_stage import Targets
-from vbiopsy.workflows.imaging import Imaging
-from vbiopsy.workflows.plan import Plan
+from vbiopsy.workflows.imaging.stage import Imaging
 from vbiopsy.workflows.resume import code_digest, keys_of, reuse_or_make
+from vbiopsy.workflows.run.histology_stage import Targets
+from vbiopsy.workflows.run.plan import Plan
+from vbiopsy.workflows.run.study_stage import StudyRecord
 from vbiopsy.workflows.status import Status, cohort_statuses, status_table, write_status
-from vbiopsy.workflows.study_stage import StudyRecord
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ def _sections(
     if not study.tiles:
         return [*(_thawed(study.verdict) or [Section("Summary", [Text(study.headline)])]), *problems, *masks]
 
-    from vbiopsy.workflows.outcomes import analyze_outcomes
+    from vbiopsy.workflows.outcomes.analysis import analyze_outcomes
 
     scored = bool(score_meanings(plan.pack))
     scores = read_features(folder.path / "scores.csv").values if scored else pd.DataFrame(index=list(study.tiles))

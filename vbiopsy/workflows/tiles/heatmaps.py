@@ -18,7 +18,7 @@ from vbiopsy.report.heatmap import TileLayout, heatmap_figure
 from vbiopsy.report.page import PLOT_DPI, Plot
 from vbiopsy.report.style import styled
 from vbiopsy.scoring.scorers import BagScores
-from vbiopsy.workflows.specimens import Specimen
+from vbiopsy.workflows.tiles.specimens import Specimen
 
 DEFAULT_HEATMAPS = 2
 

@@ -20,7 +20,7 @@ from vbiopsy.workflows.executors.outcome import Failure
 from vbiopsy.workflows.folder import ResultsFolder
 from vbiopsy.workflows.resume import Entry, code_digest, file_stamps
 from vbiopsy.workflows.status import Status
-from vbiopsy.workflows.study_types import TILES_SAMPLED
+from vbiopsy.workflows.study.exchange import TILES_SAMPLED
 
 if TYPE_CHECKING:
     from vbiopsy.histology.extractors import Extractor

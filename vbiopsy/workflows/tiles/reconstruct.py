@@ -19,8 +19,8 @@ from vbiopsy.report.page import Card, render_page
 from vbiopsy.report.redrawn import MOST_CARDS, RedrawnError, redrawn_card, redrawn_section
 from vbiopsy.workflows.config import ConfigSource, resolve_config, write_config
 from vbiopsy.workflows.folder import ResultsFolder
-from vbiopsy.workflows.specimens import Specimen, Specimens
 from vbiopsy.workflows.status import status_table, write_status
+from vbiopsy.workflows.tiles.specimens import Specimen, Specimens
 
 _TILES_AT_ONCE = 16
 

@@ -1,0 +1,1 @@
+"""Masks and radiomics for each patient."""

@@ -1,0 +1,1 @@
+"""Scores against survival and other outcomes."""

@@ -1,0 +1,1 @@
+"""From tables of radiomics and histology to predictions, statistics and a model."""

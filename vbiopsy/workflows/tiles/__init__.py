@@ -1,0 +1,1 @@
+"""Embedding, redrawing and scoring slides, tiles and vectors."""
