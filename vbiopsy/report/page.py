@@ -122,7 +122,8 @@ def format_cell(cell: object) -> str:
     if isinstance(cell, bool | np.bool_):
         return "yes" if cell else "no"
     if isinstance(cell, float | np.floating):
-        form = ",.0f" if abs(cell) >= 100 or cell == 0 else ".1e" if abs(cell) < 0.001 else ".3f"
+        size = abs(float(cell))
+        form = ",.0f" if size >= 100 or size == 0 else ".1e" if size < 0.001 else ".3f"
         return format(cell, form).replace("-", "−")
     return str(cell)
 

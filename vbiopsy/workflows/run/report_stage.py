@@ -12,7 +12,7 @@ from vbiopsy.report.imaging_methods import imaging_methods
 from vbiopsy.report.left_out import left_out_section
 from vbiopsy.report.masks import masks_section
 from vbiopsy.report.packs import pack_notices
-from vbiopsy.report.page import Html, Section, Text, render_page
+from vbiopsy.report.page import Block, Html, Section, Text, render_page
 from vbiopsy.report.patients import PatientView, patients_section
 from vbiopsy.workflows.cohort import Cohort
 from vbiopsy.workflows.config import write_config
@@ -82,11 +82,12 @@ def _sections(
     validated = pd.Series(~scores.columns.isin(study.failed_scores), scores.columns)
     outcomes = analyze_outcomes(scores, cohort.table, pd.Series(study.folds), folder, plan.config.survival, validated)
     n_segmented = sum(not patient.study.mask and patient.name in study.tiles for patient in cohort.usable)
-    methods = [
+    methods: list[Block] = [
         Text(imaging_methods(plan.config.mri, plan.config.segmentation, plan.config.radiomics, n_segmented)),
         Html(study.methods),
-        *([Text(outcomes.methods)] if outcomes.methods else []),
     ]
+    if outcomes.methods:
+        methods.append(Text(outcomes.methods))
     return [
         *_thawed(study.verdict),
         patients_section(_views(previews, targets, study, folder)),
