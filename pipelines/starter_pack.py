@@ -43,7 +43,7 @@ from vbiopsy.workflows.train_generator import fit_generator, progress_section
 
 HERE = Path(__file__).parent
 TILE_UM, TILE_PX, INPUT_PX = 64, 128, 112
-TRAINING = GeneratorTraining(images=32_256, stain_variation=0.5, checkpoint_images=768)
+TRAINING = GeneratorTraining(images=31_488, stain_variation=0.5, checkpoint_images=768)
 QUICK_TRAINING = GeneratorTraining(images=96, pool=48, stain_variation=0.5, checkpoint_images=48)
 LOGIT_GAP = 5.0
 DEMO_VECTORS, DEMO_SIDE_PX = 600, 160

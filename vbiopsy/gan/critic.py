@@ -1,5 +1,7 @@
 """The fast recipe's discriminator: small heads on the pixels and on a frozen network's maps, as in Projected GAN."""
 
+from typing import cast
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -32,6 +34,14 @@ class Head(nn.Module):
         )
         self.direction = nn.Linear(feature_dim, WIDTH)
 
+    def calibrate(self, maps: Tensor) -> None:
+        scale, mean = torch.std_mean(maps.float(), (0, 2, 3))
+        self.mean.copy_(mean[:, None, None])
+        self.scale.copy_(scale[:, None, None] + 0.2 * scale.mean() + 1e-3)
+
+    def standardize(self, maps: Tensor) -> Tensor:
+        return (maps - self.mean.to(maps.dtype)) / self.scale.to(maps.dtype)
+
     def forward(self, maps: Tensor, z: Tensor) -> Tensor:
         patches = self.patches(maps).permute(0, 2, 3, 1).flatten(1, 2)
         return (patches @ self.direction(z * 0.25)[:, :, None]).float()
@@ -42,7 +52,7 @@ class Critic(nn.Module):
 
     def __init__(self, backbone: nn.Module, channels: list[int], feature_dim: int) -> None:
         super().__init__()
-        self.backbone = backbone.requires_grad_(False).eval().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.backbone = backbone.requires_grad_(False).eval().to(memory_format=torch.channels_last)
         shapes = [(3, 5, (3, 2)), (channels[0], 3, (1, 2)), *((width, 1, (1, 1)) for width in channels[1:])]
         self.heads = nn.ModuleList(Head(width, feature_dim, kernel, strides) for width, kernel, strides in shapes)
 
@@ -50,14 +60,12 @@ class Critic(nn.Module):
         mean, std = (images.new_tensor(values)[:, None, None] for values in (IMAGENET_MEAN, IMAGENET_STD))
         pixels = (((images + 1) / 2 - mean) / std).contiguous(memory_format=torch.channels_last)
         levels = zip([pixels, *self.backbone(pixels)], self.heads, strict=True)
-        return [(x - head.mean.to(x.dtype)) / head.scale.to(x.dtype) for x, head in levels]
+        return [cast(Head, head).standardize(maps) for maps, head in levels]
 
     @torch.no_grad()
     def calibrate(self, images: Tensor) -> None:
         for maps, head in zip(self.maps(images), self.heads, strict=True):
-            scale, mean = torch.std_mean(maps.float(), (0, 2, 3))
-            head.mean.copy_(mean[:, None, None])
-            head.scale.copy_(scale[:, None, None] + 0.2 * scale.mean() + 1e-3)
+            cast(Head, head).calibrate(maps)
 
     def forward(self, maps: list[Tensor], z: Tensor) -> list[Tensor]:
         return [head(level, z) for head, level in zip(self.heads, maps, strict=True)]

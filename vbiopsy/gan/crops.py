@@ -31,7 +31,7 @@ def draw_tiles(
     tiles = np.empty((count, tile_px, tile_px, 3), np.uint8)
     chosen = rng.choice(len(sources), count, p=weights / weights.sum())
     for row in np.argsort(chosen, kind="stable"):  # An image's crops come together, so a cache decodes it once.
-        tile = np.rot90(_crop(sources[chosen[row]], tile_px, rng), rng.integers(4))[:: rng.choice([1, -1])]
+        tile = np.rot90(_crop(sources[chosen[row]], tile_px, rng), int(rng.integers(4)))[:: rng.choice([1, -1])]
         tiles[row] = _restain(tile, rng) if rng.random() < stain_variation else tile
     return tiles
 

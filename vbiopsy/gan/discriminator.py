@@ -1,6 +1,7 @@
 """StyleGAN2's residual discriminator: [n, 3, h, w] -> one logit a tile. It never sees features."""
 
 import math
+from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
@@ -44,7 +45,7 @@ class Discriminator(nn.Module):
         super().__init__()
         widths, self.clamp = architecture.channels[::-1], architecture.clamp
         self.from_rgb = Conv(3, widths[0], 1)
-        self.blocks = nn.Sequential(*(Block(*widths[i : i + 2], self.clamp) for i in range(len(widths) - 1)))
+        self.blocks = nn.Sequential(*(Block(before, after, self.clamp) for before, after in pairwise(widths)))
         self.conv = Conv(widths[-1] + 1, widths[-1], 3)
         self.fc, self.out = Dense(widths[-1] * 16, widths[-1]), Dense(widths[-1], 1)
 

@@ -68,7 +68,7 @@ class FastRecipe(Recipe):
         share = min((step + 1) / WARM_UP_STEPS, 1, (1 - progress) / 0.9 + 0.02)
         for optimizer in self.optimizers:
             optimizer.param_groups[0]["lr"] = optimizer.defaults["lr"] * share
-        # This generator treats every place alike, so what it learns in the window holds for the whole tile.
+        # This generator has no border, so what it learns in the window carries on to the rest of the tile.
         drawn = self.generator(batch.features, self.window_px)
         images, real = drawn.detach().requires_grad_(), central(batch.images, self.window_px)
 

@@ -1,5 +1,6 @@
 """StyleGAN2, fed a feature vector in place of noise: [n, d] -> [n, 3, h, w] in about [-1, 1]."""
 
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -49,10 +50,8 @@ class Generator(nn.Module):
         self.layout = DerivedLayout(spec) if spec.layout_maps else StoredLayout(spec)
         widths = [width for width in spec.channels for _ in range(2)]
         self.convs = nn.ModuleList(
-            StyledConv(
-                *widths[i : i + 2], spec.style_dim, up=i % 2 == 1, clamp=spec.clamp, layout_maps=spec.layout_maps
-            )
-            for i in range(len(widths) - 1)
+            StyledConv(before, after, spec.style_dim, up=layer % 2 == 1, clamp=spec.clamp, layout_maps=spec.layout_maps)
+            for layer, (before, after) in enumerate(pairwise(widths))
         )
         self.to_rgb = nn.ModuleList(ToRGB(width, spec.style_dim, spec.clamp) for width in spec.channels)
         self.register_buffer("mean_style", torch.zeros(spec.style_dim))

@@ -41,7 +41,7 @@ class StoredLayout(nn.Module):
 class DerivedLayout(nn.Module):
     """Input and noise are smooth functions of the features, and extend beyond the canvas.
 
-    No place in the tile is special, so nothing can be learned that recurs at one place in every tile.
+    There is no constant input and no border, so nothing can be learned that recurs at one place in every tile.
     """
 
     margin_px = MARGIN_PX

@@ -1,0 +1,28 @@
+"""The bundled pack, as far as it can be checked without its extractor."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from safetensors.numpy import load_file
+
+from vbiopsy.core.files import ASSETS
+from vbiopsy.packs.pack import load_pack
+
+
+def test_real_vectors_give_distinct_stained_tiles_and_unsaturated_scores():
+    pack, vectors = load_pack("starter", "cpu"), load_file(ASSETS / "demo_vectors.safetensors")["features"]
+    tiles, scores = pack.reconstruct(vectors[:12]), pack.score(vectors)
+    red, green, blue = tiles.mean((0, 1, 2))
+    assert green < min(red, blue)
+    assert np.corrcoef(tiles.mean(3).reshape(12, -1))[np.triu_indices(12, 1)].mean() < 0.2
+    assert (scores.std() > 0.01).all()
+    assert (((scores < 0.01) | (scores > 0.99)).mean() < 0.05).all()
+
+
+def test_every_class_is_both_held_out_and_trained_on(shared):
+    held_out = pd.read_csv(Path(__file__).parents[2] / "pipelines" / "starter_held_out.csv")
+    for (tiles, column), groups in held_out.groupby(["tiles", "column"]):
+        table = pd.read_csv(shared / "data" / tiles / "labels.csv")
+        assert set(groups["value"]) < set(table[column])
+        assert (pd.crosstab(table[column].isin(groups["value"]), table["label"]) > 0).all(axis=None)
