@@ -28,7 +28,7 @@ from vbiopsy.workflows.config import Config
 from vbiopsy.workflows.folder import ResultsFolder
 from vbiopsy.workflows.train_segmenter import train_segmenter
 
-FULL = SegmenterTraining(steps=4000, start="random", learning_rate=0.003, simulated_held_out=160)
+FULL = SegmenterTraining(steps=5000, start="random", learning_rate=0.003, simulated_held_out=50)
 QUICK = SegmenterTraining(steps=120, start="random", learning_rate=0.003, simulated_held_out=2)
 REAL = {
     "NACT UCSF-BR-06": ("breast-dce-nact-pilot/nifti/UCSF-BR-06", "ftv_mask", "threshold mask"),

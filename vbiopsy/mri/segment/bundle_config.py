@@ -51,7 +51,8 @@ class BundleConfig:
 
     def components(self, key: str) -> list[Component]:
         """What a top-level entry names, with each Compose opened; nothing if there is no such entry."""
-        found, pending = [], [self.root[key]] if key in self.root else []
+        found: list[Component] = []
+        pending = [self.root[key]] if key in self.root else []
         for _ in range(MAX_VALUES):
             if not pending:
                 return found

@@ -115,7 +115,7 @@ def tumor_confidence(logits: torch.Tensor, tumor: int, *, exclusive: bool) -> np
     return (probabilities[tumor] * (probabilities[tumor] >= rival)).numpy()
 
 
-def require_workable(shape: Sequence[float], what: str) -> None:
+def require_workable(shape: Sequence[float] | np.ndarray, what: str) -> None:
     if not 1 <= np.prod(shape, dtype=float) <= MAX_WORKING_VOXELS:
         size = " × ".join(f"{length:.0f}" for length in shape)
         raise InputError(

@@ -9,8 +9,8 @@ from vbiopsy.mri.grid import Grid, bounds, widen
 
 MIN_LESION_MM3 = 20.0
 """A ball of 3.4 mm. Anything smaller is a speck."""
-CONVINCING = 0.8
-"""A lesion of lower mean confidence is taken for the tumor only if there is no other."""
+CONFIDENCE_MARGIN = 0.02
+"""A lesion this much less sure than the surest is not taken for the tumor, however large."""
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,7 @@ class Lesion:
     center_mm: tuple[float, ...]
     """In LPS patient coordinates."""
     confidence: float
+    """That of its surest voxel."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,14 +33,14 @@ class Lesions:
         """The connected parts of a segmenter's answer, without the specks."""
         labels, count = ndimage.label(confidence > 0, np.ones((3, 3, 3)))
         voxels = np.nonzero(labels)
-        sizes, sums, *moments = (
-            np.bincount(labels[voxels], weights, count + 1) for weights in (None, confidence[voxels], *voxels)
-        )
+        sizes, *moments = (np.bincount(labels[voxels], weights, count + 1) for weights in (None, *voxels))
+        peaks = np.zeros(count + 1, np.float32)
+        np.maximum.at(peaks, labels[voxels], confidence[voxels])
         by_label = {
             int(label): Lesion(
                 float(sizes[label] * grid.voxel_mm3),
                 tuple(grid.points(np.array([moment[label] for moment in moments]) / sizes[label]).tolist()),
-                float(sums[label] / sizes[label]),
+                float(peaks[label]),
             )
             for label in np.flatnonzero(sizes * grid.voxel_mm3 >= MIN_LESION_MM3)
         }
@@ -47,9 +48,10 @@ class Lesions:
 
     def ranked(self) -> list[int]:
         """Labels, with the one most likely to be the tumor first."""
+        surest = max((lesion.confidence for lesion in self.by_label.values()), default=0)
 
         def rank(label: int) -> tuple[bool, float]:
-            return self.by_label[label].confidence >= CONVINCING, self.by_label[label].volume_mm3
+            return self.by_label[label].confidence >= surest - CONFIDENCE_MARGIN, self.by_label[label].volume_mm3
 
         return sorted(self.by_label, key=rank, reverse=True)
 

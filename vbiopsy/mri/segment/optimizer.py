@@ -36,7 +36,7 @@ class Optimizer:
                 direction = _orthogonal(gradient.lerp(momentum, _MOMENTUM).flatten(1))
                 update = _KERNEL_STEP * max(direction.shape) ** 0.5 * direction.reshape(parameter.shape)
                 update += _WEIGHT_DECAY * parameter
-            parameter -= learning_rate * update
+            parameter.sub_(update, alpha=learning_rate)
 
 
 def _orthogonal(matrix: torch.Tensor) -> torch.Tensor:

@@ -9,7 +9,7 @@ from scipy import ndimage
 from vbiopsy.core.errors import InputError
 from vbiopsy.mri.grid import bounds
 from vbiopsy.mri.masks import mask_voxels
-from vbiopsy.mri.segment.lesions import CONVINCING, Lesion, Lesions
+from vbiopsy.mri.segment.lesions import Lesion, Lesions
 from vbiopsy.mri.segment.segmenters import Segmenter
 from vbiopsy.mri.segment.settings import SegmentationSettings
 from vbiopsy.mri.segment.sides import on_side
@@ -18,6 +18,7 @@ from vbiopsy.mri.study import Study
 MAX_VOLUME_ML = 1000.0
 MAX_SPAN_MM = 220.0
 MIN_ENHANCEMENT_PERCENT = 10.0
+CONVINCING = 0.95
 RIVAL_SHARE = 0.25
 """Another lesion of this share of the mask's volume makes the choice between them doubtful."""
 OUTSIDE_BOX_SHARE = 0.3
