@@ -17,8 +17,8 @@ from vbiopsy.mri.segment.settings import SegmentationSettings
 from vbiopsy.mri.study import Study
 from vbiopsy.report.segmenter import accuracy_summary
 from vbiopsy.simulate.mri import simulate_varied_study
-from vbiopsy.workflows.segmenter_data import simulated_held_out
-from vbiopsy.workflows.segmenter_trial import trial_table, try_segmenter
+from vbiopsy.workflows.training.segmenter_data import simulated_held_out
+from vbiopsy.workflows.training.segmenter_trial import trial_table, try_segmenter
 
 SHAPE, EXTENT_MM = (160, 448, 448), np.array([176.0, 340.0, 340.0])
 

@@ -45,8 +45,8 @@ segmentation:
     steps: 2000
     # Patches of 128 mm in each step.
     batch_size: 4
-    # AdamW's rate; it falls to zero over the last 40% of the steps.
-    learning_rate: 0.003
+    # Suits the bundled start; use 0.003 from a random one. It falls to zero over the last 40% of the steps.
+    learning_rate: 0.001
     # Share of a cohort's patients that is kept out of training, to measure Dice and HD95.
     held_out: 0.2
     # Without a cohort: how many simulated studies to measure on. Every other one is a hard one.
@@ -77,7 +77,7 @@ histology:
 encoder:
   # `tuned` starts at ridge and chooses its settings inside the fold; `paper` is the published recipe.
   recipe: tuned
-  # Radiomics become uniform ranks, or z-scores clipped at 5; `auto` takes the better inside each fold.
+  # Radiomics become uniform ranks, or z-scores clipped at 5; `auto`: ranks, unless z-scores clearly do better.
   input_scaling: auto
   # The scale on which histology is fitted and errors measured. `auto`: ranks if its columns differ in unit.
   target_scaling: auto

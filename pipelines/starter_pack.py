@@ -39,7 +39,7 @@ from vbiopsy.scoring.scorers import Scorers
 from vbiopsy.scoring.settings import ScorerSettings
 from vbiopsy.scoring.training import train_scorers
 from vbiopsy.workflows.folder import ResultsFolder
-from vbiopsy.workflows.train_generator import fit_generator, progress_section
+from vbiopsy.workflows.training.generator import fit_generator, progress_section
 
 HERE = Path(__file__).parent
 TILE_UM, TILE_PX, INPUT_PX = 64, 128, 112

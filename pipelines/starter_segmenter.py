@@ -26,7 +26,7 @@ from vbiopsy.report.masks import masks_section
 from vbiopsy.report.page import Notice, Section, Table, render_page
 from vbiopsy.workflows.config import Config
 from vbiopsy.workflows.folder import ResultsFolder
-from vbiopsy.workflows.train_segmenter import train_segmenter
+from vbiopsy.workflows.training.segmenter import train_segmenter
 
 FULL = SegmenterTraining(steps=5000, start="random", learning_rate=0.003, simulated_held_out=50)
 QUICK = SegmenterTraining(steps=120, start="random", learning_rate=0.003, simulated_held_out=2)

@@ -20,6 +20,6 @@ from .workflows.study.crossval import crossval as crossval
 from .workflows.tiles.embed import embed as embed
 from .workflows.tiles.reconstruct import reconstruct as reconstruct
 from .workflows.tiles.score import score as score
-from .workflows.train_generator import train_generator as train_generator
-from .workflows.train_scorers import train_scorers as train_scorers
-from .workflows.train_segmenter import train_segmenter as train_segmenter
+from .workflows.training.generator import train_generator as train_generator
+from .workflows.training.scorers import train_scorers as train_scorers
+from .workflows.training.segmenter import train_segmenter as train_segmenter

@@ -9,7 +9,7 @@ from safetensors.torch import save_file
 from tests.support.cli import vbiopsy
 from vbiopsy.gan import fast_recipe, generator
 from vbiopsy.packs.pack import load_pack
-from vbiopsy.workflows import train_generator
+from vbiopsy.workflows.training import generator as train_generator
 
 
 @pytest.fixture

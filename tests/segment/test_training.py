@@ -12,8 +12,8 @@ from vbiopsy.mri.segment.patches import Example, cut_patch, training_volume
 from vbiopsy.mri.segment.segmenters import load_segmenter
 from vbiopsy.mri.segment.settings import SegmentationSettings, SegmenterTraining
 from vbiopsy.simulate.mri import simulate_study
-from vbiopsy.workflows import segmenter_data
-from vbiopsy.workflows.train_segmenter import train_segmenter
+from vbiopsy.workflows.training import segmenter_data
+from vbiopsy.workflows.training.segmenter import train_segmenter
 
 SMALL = NetworkManifest(patch_voxels=32, filters=(8, 8, 8))
 

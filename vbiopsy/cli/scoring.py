@@ -78,7 +78,7 @@ def train_scorers(
     device: options.Device = None,
 ) -> None:
     """Fit and cross-validate attention-MIL scorers, and write DIR/pack: a copy of the pack with them added."""
-    from vbiopsy.workflows.train_scorers import train_scorers
+    from vbiopsy.workflows.training.scorers import train_scorers
 
     result = train_scorers(
         bags,

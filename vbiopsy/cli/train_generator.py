@@ -39,7 +39,7 @@ def generator(
     device: Device = None,
 ) -> None:
     """Train a generator on tiles, and write it as the pack DIR/pack. Repeat the command to resume."""
-    from vbiopsy.workflows.train_generator import train_generator
+    from vbiopsy.workflows.training.generator import train_generator
 
     finish(
         train_generator(

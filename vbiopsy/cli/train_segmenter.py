@@ -21,6 +21,6 @@ def train_segmenter(
     workers: options.Workers = None,
 ) -> None:
     """Train a tumor segmenter, and measure Dice and HD95 on held-out patients. Repeat the command to resume."""
-    from vbiopsy.workflows.train_segmenter import train_segmenter
+    from vbiopsy.workflows.training.segmenter import train_segmenter
 
     finish(train_segmenter(cohort, out=out, steps=steps, config=config, seed=seed, device=device, workers=workers))

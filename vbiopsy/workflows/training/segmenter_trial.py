@@ -12,7 +12,7 @@ from vbiopsy.mri.segment.accuracy import Accuracy, measure_accuracy
 from vbiopsy.mri.segment.segmentation import segment_study
 from vbiopsy.mri.segment.segmenters import Segmenter
 from vbiopsy.mri.segment.settings import SegmentationSettings
-from vbiopsy.workflows.segmenter_data import HeldOut
+from vbiopsy.workflows.training.segmenter_data import HeldOut
 
 
 @dataclass(frozen=True)

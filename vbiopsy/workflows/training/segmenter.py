@@ -19,9 +19,9 @@ from vbiopsy.report.segmenter import training_section
 from vbiopsy.workflows.config import Config, ConfigSource, resolve_config, write_config
 from vbiopsy.workflows.folder import ResultsFolder
 from vbiopsy.workflows.resume import fingerprint
-from vbiopsy.workflows.segmenter_data import cohort_data, simulated_data
-from vbiopsy.workflows.segmenter_trial import trial_table, try_segmenter
 from vbiopsy.workflows.status import write_status
+from vbiopsy.workflows.training.segmenter_data import cohort_data, simulated_data
+from vbiopsy.workflows.training.segmenter_trial import trial_table, try_segmenter
 
 SIMULATED_NOTICE = "Every study here is simulated. Accuracy on real scans will be lower."
 

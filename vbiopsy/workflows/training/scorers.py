@@ -19,9 +19,9 @@ from vbiopsy.scoring.crossval import cross_validate
 from vbiopsy.scoring.labels import Labels
 from vbiopsy.workflows.config import ConfigSource, resolve_config, write_config
 from vbiopsy.workflows.folder import ResultsFolder
-from vbiopsy.workflows.scorer_labels import PatientTables, expression_targets, is_tcga_normal, typed_targets
 from vbiopsy.workflows.status import Status, status_table, write_status
 from vbiopsy.workflows.tiles.specimens import Specimens
+from vbiopsy.workflows.training.scorer_labels import PatientTables, expression_targets, is_tcga_normal, typed_targets
 
 _OUTPUTS = ("performance.csv", "scores.csv", "folds.csv", "status.csv", "config.yaml")
 

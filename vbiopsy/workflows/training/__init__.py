@@ -1,0 +1,1 @@
+"""Training segmenters, generators and scorers."""
