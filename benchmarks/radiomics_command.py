@@ -70,7 +70,7 @@ def further_patient(study, extra, engine="native", workers=1):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--patients", type=int, default=24, help="further patients in the native engine's long runs")
+    parser.add_argument("--patients", type=int, default=60, help="further patients in the native engine's long runs")
     extra = parser.parse_args().patients
     with tempfile.TemporaryDirectory() as scratch:
         usual, large = Path(scratch, "usual"), Path(scratch, "large")

@@ -115,7 +115,7 @@ def test_text_columns_are_set_aside_and_named(tmp_path):
     assert (table.text_columns, list(table.values)) == (("lesion",), ["x"])
 
 
-def test_codes_for_missing_are_values_among_other_codes(tmp_path):
+def test_codes_for_missing_are_values_among_responses(tmp_path):
     table = read_keyed(saved(tmp_path, "patient,response,days,therapy\na,NC,NP,None\nb,PR,12,x\n"))
     assert table.fillna("missing").to_numpy().tolist() == [["NC", "missing", "None"], ["PR", "12", "x"]]
 

@@ -68,6 +68,6 @@ def test_a_sound_cohort_has_no_failures(cohort):
 
 
 def test_checking_reading_and_preparing_do_not_import_torch():
-    modules = "workflows.check", "workflows.discover", "histology.check", "mri.read", "mri.perturb", "report.masks"
+    modules = "workflows.intake.check", "histology.check", "mri.read", "mri.perturb", "report.masks"
     code = f"import sys, {', '.join(f'vbiopsy.{name}' for name in modules)}; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

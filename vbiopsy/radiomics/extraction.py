@@ -11,7 +11,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any, get_args
 
 from vbiopsy.core.errors import InputError
-from vbiopsy.radiomics.names import SHAPE_PREFIX
+from vbiopsy.radiomics.names import SHAPE_PREFIX, prefixed
 from vbiopsy.radiomics.parameters import read_parameters
 from vbiopsy.radiomics.settings import Engine, RadiomicsSettings
 
@@ -39,14 +39,14 @@ def extract_study(
     # Every region has the columns of those that could be measured.
     names = next(iter(measured.values()))
     shape_names = [name for name in names if name.startswith(SHAPE_PREFIX)]
-    other_names = [name for name in names if not name.startswith(SHAPE_PREFIX)]
+    other_names = tuple(name for name in names if not name.startswith(SHAPE_PREFIX))
     row: dict[str, float] = {}
     for region in regions:
         first: dict[str, float] = next((found for (_, name), found in measured.items() if name == region), {})
         row |= {f"{region}_{name}": first.get(name, math.nan) for name in shape_names}
     for map_name, region in itertools.product(maps, regions):
-        found = measured.get((map_name, region), {})
-        row |= {f"{map_name}_{region}_{name}": found.get(name, math.nan) for name in other_names}
+        values = map(measured.get((map_name, region), {}).get, other_names, itertools.repeat(math.nan))
+        row.update(zip(prefixed(f"{map_name}_{region}_", other_names), values, strict=True))
     return row
 
 

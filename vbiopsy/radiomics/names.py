@@ -1,5 +1,7 @@
 """pyradiomics' feature classes and names, in its order."""
 
+from functools import lru_cache
+
 _NAMES = {
     "shape": """
         Elongation Flatness LeastAxisLength MajorAxisLength Maximum2DDiameterColumn Maximum2DDiameterRow
@@ -36,3 +38,9 @@ FEATURES = {feature_class: tuple(names.split()) for feature_class, names in _NAM
 ON_REQUEST = {"shape": ("Compactness1", "Compactness2", "SphericalDisproportion"), "firstorder": ("StandardDeviation",)}
 
 SHAPE_PREFIX = "original_shape_"
+
+
+@lru_cache(maxsize=1024)
+def prefixed(prefix: str, names: tuple[str, ...]) -> tuple[str, ...]:
+    """Every patient has the same thousands of names, so they are joined and hashed once."""
+    return tuple(prefix + name for name in names)

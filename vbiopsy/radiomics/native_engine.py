@@ -10,7 +10,7 @@ import SimpleITK as sitk
 from vbiopsy.radiomics.checks import RegionTooSmall, naming, require_volumes
 from vbiopsy.radiomics.features import firstorder, glcm, gldm, glrlm, glszm, ngtdm, shape
 from vbiopsy.radiomics.filters import filtered_images
-from vbiopsy.radiomics.names import SHAPE_PREFIX
+from vbiopsy.radiomics.names import SHAPE_PREFIX, prefixed
 from vbiopsy.radiomics.parameters import Parameters
 from vbiopsy.radiomics.plan import Options, Plan, plan_extraction
 from vbiopsy.radiomics.preprocess import as_boolean, preprocess, require_same_grid, resegment
@@ -91,6 +91,6 @@ def _image_features(image: sitk.Image, regions: RegionSet, plan: Plan) -> dict[s
                     sample = Sample(filtered, region, options, voxel_mm3)
                 for feature_class, wanted in plan.features.items():
                     found, prefix = _FEATURE_CLASSES[feature_class](sample), f"{image_name}_{feature_class}_"
-                    for feature in wanted:
-                        measured[name][prefix + feature] = float(found[feature])
+                    values = map(float, map(found.__getitem__, wanted))
+                    measured[name].update(zip(prefixed(prefix, tuple(wanted)), values, strict=True))
     return measured

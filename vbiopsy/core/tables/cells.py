@@ -29,10 +29,12 @@ def _normalized(cell: str) -> str:
     return cell if cell.isascii() else unicodedata.normalize("NFKC", cell).replace("−", "-").replace("\u2019", "'")
 
 
-def missing_words(column: Iterable[str]) -> frozenset[str]:
-    """NP and NC are "not pertinent" and "not collected", except among other two-letter codes: sites, or responses."""
-    codes = {cell.casefold() for cell in column if len(cell) == 2 and cell.isalpha()}
-    return MISSING_WORDS | {"np", "nc"} if codes <= {"np", "nc", "na", "no"} else MISSING_WORDS
+def missing_words(column_key: str, cells: Iterable[str]) -> frozenset[str]:
+    """NP and NC are "not pertinent" and "not collected", but also TCGA sites; among responses, NC is "no change"."""
+    if column_key == "site":
+        return MISSING_WORDS
+    responses = any(cell.upper() in ("CR", "PR", "PD") for cell in cells)
+    return MISSING_WORDS | ({"np"} if responses else {"np", "nc"})
 
 
 def possible_marks(cell: str) -> set[str]:

@@ -11,7 +11,7 @@ import pandas as pd
 
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.tables.cells import missing_words, table_decimal_mark
-from vbiopsy.core.tables.columns import distinct_names, identifier_position
+from vbiopsy.core.tables.columns import column_key, distinct_names, identifier_position
 from vbiopsy.core.tables.grid import Grid, read_grids
 from vbiopsy.core.tables.layout import cut_table, named_header, widest_header
 from vbiopsy.core.tables.write import unescape
@@ -32,7 +32,8 @@ class RawTable:
         identifiers = {identifier_position(self.names), identifier_position(self.names, prefer_first=True)}
         cells = self.cells[:, positions]
         for column, position in enumerate(positions):
-            missing = {""} if position in identifiers else missing_words(cells[:, column])
+            key = column_key(self.names[position])
+            missing = {""} if position in identifiers else missing_words(key, cells[:, column])
             cells[:, column] = [
                 np.nan if cell.casefold() in missing else unescape(unicodedata.normalize("NFC", cell))
                 for cell in cells[:, column]

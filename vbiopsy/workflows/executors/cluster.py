@@ -29,7 +29,9 @@ def run_on_cluster(
         futures = [client.submit(_run_watched, work, job, settings, pure=False) for job in jobs]
         positions = {future.key: position for position, future in enumerate(futures)}
         for future in distributed.as_completed(futures, loop=client.loop):
-            yield positions[future.key], _outcome(future, distributed.KilledWorker)
+            outcome = _outcome(future, distributed.KilledWorker)
+            future.release()  # or Dask would do this patient again if the worker that holds the outcome is lost
+            yield positions[future.key], outcome
 
 
 def slurm_options(slurm: SlurmSettings) -> dict[str, Any]:

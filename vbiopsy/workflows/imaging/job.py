@@ -1,6 +1,5 @@
 """What a worker does with one patient's MRI: the mask, then the radiomics."""
 
-import gzip
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import SimpleITK as sitk
+from isal import igzip
 
 from vbiopsy.mri.masks import read_box, read_mask, write_mask
 from vbiopsy.mri.perturb import perturbed_masks
@@ -87,5 +87,5 @@ def _write_radiomics(job: ImagingJob, study: Study, mask: sitk.Image, folder: Pa
     prepared = prepare(study, mask, job.config.mri, job.config.radiomics.margin_voxels(job.config.mri.spacing_mm))
     outlines = [prepared.regions, *(perturbed_masks(prepared, job.config.mri) if job.perturb else ())]
     rows = [extract_study(prepared.maps, regions, job.config.radiomics) for regions in outlines]
-    (folder / NAMES_FILE).write_bytes(gzip.compress("\n".join(rows[0]).encode(), compresslevel=1))
+    (folder / NAMES_FILE).write_bytes(igzip.compress("\n".join(rows[0]).encode()))
     np.save(folder / VALUES_FILE, np.array([list(row.values()) for row in rows], dtype=np.float64))
