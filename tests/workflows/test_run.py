@@ -176,6 +176,7 @@ def test_a_saved_model_repeats_its_predictions_and_withholds_a_stranger(study, t
     result = vbiopsy.run(study.root / "new.csv", extrapolate=True, **options)
     assert (result.statuses[-1].status, result.failures) == ("out-of-range", ())
     assert "stranger" in result.scores.index
+    assert "trained on simulated patients" in (tmp_path / "new/report.html").read_text()
 
 
 def test_settings_that_contradict_a_model_are_refused(study, tmp_path):

@@ -50,6 +50,8 @@ class ModelManifest(Document):
     pack: PackReference | None
     extraction: dict[str, JsonValue]
     """The settings that made the radiomics; empty where they came as a table."""
+    simulated: bool = False
+    """Whether any training patient was simulated."""
     encoder_settings: dict[str, JsonValue]
     choices: Choices
     coverage: float

@@ -44,10 +44,14 @@ class Cohort:
         return [patient.name for patient in self.patients]
 
     @property
-    def notices(self) -> list[str]:
-        """What a report on this cohort must say first. A `simulated` column of yes or no tells."""
+    def n_simulated(self) -> int:
         marks = self.table["simulated"].str.lower() if "simulated" in self.table else pd.Series()
-        count = int(marks.isin(["yes", "true", "1"]).sum())
+        return int(marks.isin(["yes", "true", "1"]).sum())
+
+    @property
+    def notices(self) -> list[str]:
+        """What a report on this cohort must say first."""
+        count = self.n_simulated
         who = "All the patients" if count == len(self.table) else f"{count} of the {len(self.table)} patients"
         return [f"{who} here are simulated, as is any link between their MRI, histology and outcome."] if count else []
 

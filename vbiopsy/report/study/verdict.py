@@ -7,6 +7,7 @@ from vbiopsy.report.study.labels import listed, p_text, percent
 
 ALPHA = 0.05
 SUBSTANTIAL_GAIN = 0.05
+SIMULATED_MODEL = "The model was trained on simulated patients, so its tiles and scores say nothing about real ones."
 
 
 def answer(evaluation: Evaluation) -> str:
@@ -58,7 +59,8 @@ def verdict_section(findings: Findings, fdr: float) -> Section:
         paragraphs = [f"This cohort cannot show whether the MRI told anything about its histology. {earlier}"]
     else:
         paragraphs = [verdict(findings.evaluation, fdr), *([earlier] if findings.applied else [])]
-    return Section("Summary", [*map(Text, paragraphs), *map(Notice, findings.notes)])
+    simulated = [Notice(SIMULATED_MODEL)] if findings.applied and findings.manifest.simulated else []
+    return Section("Summary", [*simulated, *map(Text, paragraphs), *map(Notice, findings.notes)])
 
 
 def headline(findings: Findings) -> str:

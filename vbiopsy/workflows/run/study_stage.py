@@ -47,7 +47,7 @@ def study_stage(cohort: Cohort, imaging: Imaging, targets: Targets, folder: Resu
     key = fingerprint(
         keys_of({name: imaging.radiomics[name] for name in patients}),
         keys_of({name: targets.entries[name] for name in paired}),
-        table.to_csv(),
+        (table.to_csv(), cohort.n_simulated),
         (config.seed, config.device, config.encoder, config.validation, plan.extrapolate),
         (pack_digest(plan.pack), file_stamps([plan.model] if plan.model else [])),
         code_digest("encoder", "stats", "packs", "gan", "scoring", "report", "workflows"),
@@ -63,6 +63,7 @@ def study_stage(cohort: Cohort, imaging: Imaging, targets: Targets, folder: Resu
             perturbed=imaging.tables(paired, perturbed=True) if plan.perturbs and paired else (),
             tile_samples=targets.samples(paired),
             extraction=plan.extraction,
+            simulated=cohort.n_simulated > 0,
         )
         result = run_study(inputs, folder, config, plan.load_pack(), plan.load_model(), plan.extrapolate)
         return _record(key, result, folder.path)

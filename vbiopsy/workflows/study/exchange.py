@@ -33,6 +33,8 @@ class StudyInputs:
     """For paired patients, a random sample [tiles, d] of their tile vectors."""
     extraction: Mapping[str, JsonValue] = field(default_factory=dict)
     """The settings that made the radiomics. The model stores them for new patients."""
+    simulated: bool = False
+    """Whether any of the patients are simulated."""
 
 
 @dataclass(frozen=True)

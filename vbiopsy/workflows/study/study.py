@@ -164,6 +164,7 @@ def _final_model(
         verdict=verdict(evaluation, config.validation.fdr),
         pack=None if pack is None else PackReference.of(pack.folder),
         extraction=dict(inputs.extraction),
+        simulated=inputs.simulated,
         encoder_settings=config.encoder.model_dump(mode="json"),
         choices=fit.choices,
         coverage=config.validation.coverage,
