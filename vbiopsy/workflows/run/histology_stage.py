@@ -3,9 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -21,9 +19,7 @@ from vbiopsy.workflows.folder import ResultsFolder
 from vbiopsy.workflows.resume import Entry, code_digest, file_stamps
 from vbiopsy.workflows.status import Status
 from vbiopsy.workflows.study.exchange import TILES_SAMPLED
-
-if TYPE_CHECKING:
-    from vbiopsy.histology.extractors import Extractor
+from vbiopsy.workflows.worker_pack import worker_pack
 
 MEAN_FILE, SAMPLE_FILE, TILE_FILE, NOTES_FILE = "mean.npy", "sample.npy", "tile.png", "notes.json"
 # An extractor uses every core or the GPU by itself, and the largest take several GB each.
@@ -85,7 +81,7 @@ def _embed(job: _Job) -> None:
     found = embed_patient(
         job.source,
         job.space,
-        lambda: _extractor(job.pack, job.space, job.config.device, settings.extractor_weights),
+        lambda: worker_pack(job.pack, job.space, job.config.device, settings.extractor_weights).extractor,
         settings,
     )
     vectors = found.bag.features
@@ -104,11 +100,3 @@ def _is_drawn(source: HistologySource) -> bool:
 
     files = source.path.rglob("*.png") if source.path.is_dir() else [source.path]
     return any(is_synthetic(file) for file in files if file.suffix == ".png")
-
-
-@lru_cache(maxsize=1)
-def _extractor(pack: Path, space: FeatureSpace, device: str, weights: Path | None) -> "Extractor":
-    """Loaded once a worker. The space is here for a cluster's workers, which may outlive the pack."""
-    from vbiopsy.packs.pack import load_pack
-
-    return load_pack(pack, device, weights).extractor

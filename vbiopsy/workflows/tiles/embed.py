@@ -85,7 +85,7 @@ def _jobs(plans: Plans, pack: Pack, config: Config, folder: ResultsFolder) -> li
     for name, stem in file_stems(plans).items():
         if isinstance(plan := plans[name], Plan):
             entry = Entry.of(folder, "embed", name, stem, plan, file_stamps(plan.paths), shared)
-            jobs.append(BagJob(name, stem, plan, pack.folder, config.device, settings, entry))
+            jobs.append(BagJob(name, stem, plan, pack.folder, pack.space, config.device, settings, entry))
     return jobs
 
 

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from pathlib import Path
 from typing import ClassVar
 
@@ -11,16 +10,17 @@ from pydantic import Field
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.files import file_digest
 from vbiopsy.core.settings import Document
+from vbiopsy.core.space import FeatureSpace
 from vbiopsy.histology.bags import write_bag
 from vbiopsy.histology.inputs import HistologyFiles, find_histology
 from vbiopsy.histology.parts import embed_plan
 from vbiopsy.histology.plan import Plan, plan_files, plan_source, require_one_annotation_each
 from vbiopsy.histology.settings import HistologySettings
 from vbiopsy.histology.slide import UnusableSlide
-from vbiopsy.packs.pack import Pack, load_pack
 from vbiopsy.workflows.cohort import read_cohort
 from vbiopsy.workflows.resume import Entry
 from vbiopsy.workflows.status import Status
+from vbiopsy.workflows.worker_pack import worker_pack
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls")
 RECORD_FILE = "record.json"
@@ -64,9 +64,10 @@ def _groups(found: HistologyFiles, path: Path) -> dict[str, tuple[Path, ...]]:
 def _plan_cohort(path: Path, settings: HistologySettings) -> Plans:
     cohort = read_cohort(path, needs_mri=False)
     plans: Plans = {}
+    refused = cohort.refused
     for patient in cohort.patients:
-        if patient.problem:
-            plans[patient.name] = Status(patient.name, "failed", "table", patient.problem)
+        if patient.name in refused:
+            plans[patient.name] = refused[patient.name]
         elif patient.histology:
             try:
                 plans[patient.name] = plan_source(patient.histology, settings)
@@ -96,6 +97,7 @@ class BagJob:
     stem: str
     plan: Plan
     pack: Path
+    space: FeatureSpace
     device: str
     settings: HistologySettings
     entry: Entry
@@ -105,14 +107,9 @@ class BagJob:
         return f"bags/{self.stem}.h5"
 
 
-@lru_cache(maxsize=1)
-def _pack(folder: Path, device: str, weights: Path | None) -> Pack:
-    return load_pack(folder, device, weights)
-
-
 def make_bag(job: BagJob) -> None:
     """Fill the job's entry with its outputs, laid out as in the results folder, and a record."""
-    pack = _pack(job.pack, job.device, job.settings.extractor_weights)
+    pack = worker_pack(job.pack, job.space, job.device, job.settings.extractor_weights)
     with job.entry.writing() as entry:
         pictures = entry / "thumbnails" / job.stem
         try:

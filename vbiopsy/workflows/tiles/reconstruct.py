@@ -93,6 +93,7 @@ def reconstruct(
 
 
 def _jobs(specimens: Specimens, max_tiles: int) -> Iterator[_Job]:
+    slide_stems = file_stems(specimens.found.names) if specimens.pooled else {}
     for specimen in specimens:
         count = len(specimen.features)
         if not specimens.pooled:
@@ -102,7 +103,7 @@ def _jobs(specimens: Specimens, max_tiles: int) -> Iterator[_Job]:
             for row, name in enumerate(specimen.row_names):
                 yield _Job(name, f"{stems[name]}.png", specimen.features[row], specimen, row)
             continue
-        stem = file_stems(specimens.found.names)[specimen.name]
+        stem = slide_stems[specimen.name]
         yield _Job(f"{specimen.name}_mean", f"{stem}_mean.png", specimen.features.mean(axis=0), specimen, None)
         if count > max_tiles:
             specimens.notes.append(f"{max_tiles} of the {count} tiles of {specimen.name} were drawn (--max-tiles).")
