@@ -78,7 +78,7 @@ def test_several_slides_pool_their_tumor_tiles(two_slides):
 
     np.testing.assert_allclose(colors_of(found.mean), [np.mean([PINK, PURPLE, PURPLE], 0)], atol=0.01)
     assert [(origin.name, origin.n_tiles) for origin in found.bag.origins] == [("a", 1), ("B.1", 2)]
-    np.testing.assert_array_equal(found.example_tile, painted([[PURPLE]]))
+    np.testing.assert_array_equal(found.example_tile.pixels, painted([[PURPLE]]))
     assert "label.png" in found.notes[-1]
 
 
@@ -125,7 +125,16 @@ def test_tiles_are_taken_as_they_are_and_a_corrupt_one_is_counted(tmp_path):
 
     assert found.bag.tile_names == ("a", "c", "d")
     assert found.notes[0].startswith(f"3 tiles, 1 skipped ({tmp_path / 'e.png'} is damaged")
-    np.testing.assert_array_equal(found.example_tile, painted([[PURPLE]]))
+    np.testing.assert_array_equal(found.example_tile.pixels, painted([[PURPLE]]))
+
+
+@pytest.mark.parametrize("mpp", [None, 1])
+@pytest.mark.parametrize("synthetic", [False, True])
+def test_the_example_tile_is_synthetic_only_if_its_own_image_is(synthetic, mpp, tmp_path):
+    write_tile(tmp_path / "a.png", painted([[PINK]]), not synthetic)
+    for name in "bc":
+        write_tile(tmp_path / f"{name}.png", painted([[PURPLE]]), synthetic)
+    assert target(tmp_path, mpp=mpp).example_tile.synthetic == synthetic
 
 
 @pytest.mark.parametrize("side", [16, 64])

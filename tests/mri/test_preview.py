@@ -1,5 +1,9 @@
+import base64
+import io
+
 import numpy as np
 import pytest
+from PIL import Image
 
 from tests.support.mri import array, blank, like, phantom
 from vbiopsy.mri.preview import MaskPreview, preview
@@ -7,6 +11,10 @@ from vbiopsy.mri.study import Study
 
 GRID = blank((60, 60, 31), (1.0, 1.0, 2.0))
 IMAGES, TUMOR = phantom(GRID, phases=4)
+
+
+def planes_of(shown):
+    return [np.asarray(Image.open(io.BytesIO(base64.b64decode(uri.partition(",")[2])))) for uri in shown.plane_uris]
 
 
 def test_the_curve_and_volume_are_the_tumors(tmp_path):
@@ -22,7 +30,7 @@ def test_the_curve_and_volume_are_the_tumors(tmp_path):
 def test_the_outline_is_to_scale_in_each_plane():
     shown = preview(Study.from_images(IMAGES), TUMOR)
     z, y, x = (np.ptp(np.argwhere(array(TUMOR)), axis=0) + 1) * [2, 1, 1]
-    for plane, height_and_width_mm in zip(shown.planes, [(y, x), (z, x), (z, y)], strict=True):
+    for plane, height_and_width_mm in zip(planes_of(shown), [(y, x), (z, x), (z, y)], strict=True):
         outline = np.argwhere(plane[..., 0].astype(int) - plane[..., 2] > 80)
         assert (np.ptp(outline, axis=0) - 1) * shown.view_mm / 128 == pytest.approx(height_and_width_mm, abs=1.5)
 
@@ -30,7 +38,7 @@ def test_the_outline_is_to_scale_in_each_plane():
 def test_planes_have_the_head_or_the_front_up_and_the_patients_left_on_the_right():
     z, y, x = np.indices(array(GRID).shape)
     towards_head_front_and_left = like(GRID, 200.0 + 6 * z - 3 * y + 3 * x)
-    axial, coronal, sagittal = preview(Study.from_images([towards_head_front_and_left] * 2), TUMOR).planes
+    axial, coronal, sagittal = planes_of(preview(Study.from_images([towards_head_front_and_left] * 2), TUMOR))
     for plane in axial, coronal, sagittal:
         assert plane[34, 64, 2] > plane[94, 64, 2]
     assert [plane[64, 94, 2] > plane[64, 34, 2] for plane in (axial, coronal, sagittal)] == [True, True, False]

@@ -20,7 +20,7 @@ from vbiopsy.histology.plan import Item, Plan, describe_resizing, describe_skipp
 from vbiopsy.histology.region import read_region
 from vbiopsy.histology.settings import HistologySettings
 from vbiopsy.histology.slide import Slide, UnusableSlide
-from vbiopsy.histology.tiles import Pixels, open_image, read_tile
+from vbiopsy.histology.tiles import Pixels, marked_synthetic, open_image, read_tile
 
 if TYPE_CHECKING:
     from vbiopsy.histology.extractors import Extractor
@@ -33,6 +33,8 @@ class Part:
     note: str
     tile: Callable[[int], Pixels] | None = None
     """Reads the real tile of one row of the bag, at `tile_px`. A stored bag has no pixels."""
+    synthetic_rows: frozenset[int] = frozenset()
+    """The rows whose image is marked as a generator's."""
 
 
 @dataclass(frozen=True)
@@ -87,7 +89,8 @@ def _slide_part(
         region = read_region(item.annotation, settings.roi_labels, slide.bounds[:2]) if item.annotation else None
         bag, note = embed_slide(slide, region, extractor, settings, thumbnail)
     bag = replace(bag, origins=(bag.origins[0].model_copy(update={"name": item.name}),))
-    return Part(item.name, bag, note, partial(_slide_tile, item.path, bag))
+    synthetic_rows = frozenset(range(len(bag.features)) if slide.synthetic else ())
+    return Part(item.name, bag, note, partial(_slide_tile, item.path, bag), synthetic_rows)
 
 
 def _slide_tile(path: Path, bag: Bag, row: int) -> Pixels:
@@ -104,7 +107,7 @@ def _slide_tile(path: Path, bag: Bag, row: int) -> Pixels:
 
 def _tiles_part(plan: Plan, extractor: Extractor) -> Part:
     """Each image is one tile, whatever its pixel size."""
-    space, sizes = extractor.space, set()
+    space, sizes, synthetic = extractor.space, set(), set()
 
     def read(item: Item) -> Pixels | str:
         try:
@@ -113,6 +116,8 @@ def _tiles_part(plan: Plan, extractor: Extractor) -> Part:
         except InputError as error:
             return str(error)
         sizes.add(image.width)
+        if marked_synthetic(image):
+            synthetic.add(item.path)
         return extractor.window(tile)
 
     embedded = embed_stream(plan.items, read, extractor)
@@ -120,7 +125,8 @@ def _tiles_part(plan: Plan, extractor: Extractor) -> Part:
     note = f"{len(kept)} tiles" + describe_skipped(list(embedded.rejected), len(kept)) + describe_resizing(sizes, space)
     origins = tuple(Origin(name=item.name, n_tiles=1, region="tiles") for item in kept)
     bag = checked_bag(Path(plan.name), embedded.features, extractor, None, origins)
-    return Part(plan.name, bag, note, lambda row: read_tile(kept[row].path, space.tile_px))
+    synthetic_rows = frozenset(row for row, item in enumerate(kept) if item.path in synthetic)
+    return Part(plan.name, bag, note, lambda row: read_tile(kept[row].path, space.tile_px), synthetic_rows)
 
 
 def _fields_part(plan: Plan, extractor: Extractor, settings: HistologySettings) -> Part:
@@ -135,8 +141,9 @@ def _fields_part(plan: Plan, extractor: Extractor, settings: HistologySettings) 
     bag = join_bags([part.bag for part in parts])
     bag = replace(bag, origins=tuple(origin.model_copy(update={"region": "tiles"}) for origin in bag.origins))
     readers = [partial(part.tile, row) for part in parts if part.tile for row in range(len(part.bag.features))]
+    synthetic = np.concatenate([np.full(len(part.bag.features), bool(part.synthetic_rows)) for part in parts])
     note = f"{len(readers)} tiles cut from {len(parts)} images at {plan.mpp:g} µm per pixel (as given){skipped}"
-    return Part(plan.name, bag, note, lambda row: readers[row]())
+    return Part(plan.name, bag, note, lambda row: readers[row](), frozenset(np.flatnonzero(synthetic).tolist()))
 
 
 def _stored_part(item: Item, mpp: float | None, space: FeatureSpace, settings: HistologySettings) -> Part:

@@ -24,11 +24,18 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
+class ExampleTile:
+    pixels: Pixels
+    synthetic: bool
+    """Whether a generator drew it, as in a simulated cohort."""
+
+
+@dataclass(frozen=True)
 class PatientHistology:
     bag: Bag
     mean: NDArray[np.float32]
-    example_tile: Pixels | None
-    """The real tile whose features are nearest to the mean; a stored bag has none."""
+    example_tile: ExampleTile | None
+    """The tile whose features are nearest to the mean; a stored bag has none."""
     notes: tuple[str, ...]
 
 
@@ -46,9 +53,10 @@ def embed_patient(
     return PatientHistology(bag, bag.mean, _nearest_tile(embedded.parts, bag.mean), embedded.notes)
 
 
-def _nearest_tile(parts: tuple[Part, ...], mean: NDArray[np.float32]) -> Pixels | None:
+def _nearest_tile(parts: tuple[Part, ...], mean: NDArray[np.float32]) -> ExampleTile | None:
     distances = [np.abs(part.bag.features - mean).mean(axis=1) for part in parts]
     part, distance = min(zip(parts, distances, strict=True), key=lambda pair: pair[1].min())
+    row = int(distance.argmin())
     with suppress(UnusableSlide):  # Damage outside the extractor's window costs the picture, not the patient.
-        return part.tile(int(distance.argmin())) if part.tile else None
+        return ExampleTile(part.tile(row), row in part.synthetic_rows) if part.tile else None
     return None

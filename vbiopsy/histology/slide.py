@@ -10,7 +10,7 @@ from PIL import Image
 
 from vbiopsy.core.errors import InputError
 from vbiopsy.histology.inputs import TIFF_SUFFIXES, TILE_SUFFIXES
-from vbiopsy.histology.tiles import on_background, open_image, read_tile
+from vbiopsy.histology.tiles import marked_synthetic, on_background, open_image, read_tile
 
 MAX_SLIDE_PIXELS = 500_000_000_000
 HEADER_MPP_RANGE = (0.1, 2.2)
@@ -30,7 +30,7 @@ class Slide:
     """Opening reads the header alone. Any thread may read pixels, and a damaged spot does not affect later reads."""
 
     def __init__(self, path: Path, mpp: float | None = None) -> None:
-        self.path = path
+        self.path, self.synthetic = path, False
         self._handles, self._decoding = threading.local(), threading.Lock()
         self._decoded: Image.Image | None = None
         self._plain = path.suffix.lower() in TILE_SUFFIXES + TIFF_SUFFIXES and not OpenSlide.detect_format(path)
@@ -93,6 +93,7 @@ class Slide:
 
     def _plain_header(self) -> ImageSlide:
         with open_image(self.path) as image:
+            self.synthetic = marked_synthetic(image)
             return ImageSlide(image)
 
     def _decode(self) -> ImageSlide:

@@ -82,4 +82,8 @@ def write_tile(path: Path, tile: Pixels, synthetic: bool = True) -> None:
 
 def is_synthetic(path: Path) -> bool:
     with open_image(path) as image:
-        return image.info.get("Synthetic") == "true"
+        return marked_synthetic(image)
+
+
+def marked_synthetic(image: Image.Image) -> bool:
+    return image.info.get("Synthetic") == "true"

@@ -44,9 +44,8 @@ class MaskPreview(Document):
     notes: tuple[str, ...]
 
     @property
-    def planes(self) -> tuple[np.ndarray, ...]:
-        """The planes as uint8 RGB."""
-        return tuple(np.asarray(Image.open(io.BytesIO(base64.b64decode(plane)))) for plane in self.planes_webp)
+    def plane_uris(self) -> tuple[str, ...]:
+        return tuple(f"data:image/webp;base64,{plane}" for plane in self.planes_webp)
 
 
 def preview(study: Study, mask: sitk.Image, doubts: Sequence[str] = ()) -> MaskPreview:

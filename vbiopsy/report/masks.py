@@ -28,16 +28,13 @@ def masks_section(previews: Mapping[str, MaskPreview]) -> Section:
         "Each is outlined on the post-contrast phase, in its largest section along each axis. The curve is the "
         "tumor's mean enhancement over the pre-contrast phase; its orange point is the phase used for radiomics."
     )
-    cards = [_card(patient, preview) for patient, preview in ranked]
+    cards = [mask_card(patient, preview) for patient, preview in ranked]
     shown = min(max(doubtful, _LEAST_SHOWN), _MOST_SHOWN)
     return Section("Tumor masks", [Text(f"{verdict} {explanation}"), Cards(cards, picture_px=112, shown=shown)])
 
 
-def _card(patient: str, preview: MaskPreview) -> Card:
-    planes = [
-        Picture(f"data:image/webp;base64,{plane}", name)
-        for plane, name in zip(preview.planes_webp, PLANES, strict=True)
-    ]
+def mask_card(patient: str, preview: MaskPreview) -> Card:
+    planes = [Picture(uri, name) for uri, name in zip(preview.plane_uris, PLANES, strict=True)]
     facts = (
         f"{preview.volume_mm3:,.0f} mm³, {preview.enhancement_percent[preview.post_index]:+.0f}% in "
         f"{phase_name(preview.post_index)}; each plane is {preview.view_mm:.0f} mm wide."

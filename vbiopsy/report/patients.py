@@ -66,7 +66,7 @@ def _card(view: PatientView, extras: bool) -> Card:
     def picture(path: Path, label: str) -> Picture:
         return Picture.of(read_tile(path), label, 2 * PICTURE_PX if extras else PICTURE_PX)
 
-    pictures = [Picture.of(view.mask.planes[0], "MRI with mask")]
+    pictures = [Picture(view.mask.plane_uris[0], "MRI with mask")]
     if view.own_tile:
         pictures.append(picture(view.own_tile, "Own tile (simulated)" if is_synthetic(view.own_tile) else "Real tile"))
     pictures.append(picture(view.virtual, "Virtual (synthetic)"))

@@ -90,13 +90,5 @@ def _embed(job: _Job) -> None:
         np.save(folder / MEAN_FILE, found.mean)
         np.save(folder / SAMPLE_FILE, vectors[sampled])
         (folder / NOTES_FILE).write_text(json.dumps(list(found.notes)), encoding="utf-8")
-        if found.example_tile is not None:
-            write_tile(folder / TILE_FILE, found.example_tile, synthetic=_is_drawn(job.source))
-
-
-def _is_drawn(source: HistologySource) -> bool:
-    """Whether the patient's tiles are a generator's, so that the report does not call them real."""
-    from vbiopsy.histology.tiles import is_synthetic
-
-    files = source.path.rglob("*.png") if source.path.is_dir() else [source.path]
-    return any(is_synthetic(file) for file in files if file.suffix == ".png")
+        if example := found.example_tile:
+            write_tile(folder / TILE_FILE, example.pixels, example.synthetic)
