@@ -9,13 +9,12 @@ from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
 from vbiopsy.core.progress import track
-from vbiopsy.stats.outcomes.concordance import Pairs, auroc_with_interval
+from vbiopsy.stats.outcomes.concordance import Z_95, Pairs, auroc_with_interval
 from vbiopsy.stats.outcomes.cox import Cox
 from vbiopsy.stats.outcomes.logistic import Logistic
 from vbiopsy.stats.outcomes.newton import Fit, NoConvergence, maximize
 from vbiopsy.stats.outcomes.sample import Kind, Sample
 
-Z_95 = stats.norm.ppf(0.975)
 REDUNDANT = 1e-5  # of a column's standard deviation is left once the strata and the columns before it are removed
 
 

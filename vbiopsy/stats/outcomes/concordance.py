@@ -1,10 +1,14 @@
-"""How well a model or a score ranks patients: Harrell's C, its optimism, and the AUROC."""
+"""How well a model or a score ranks patients: Harrell's C, its optimism, and the AUROC with DeLong's tests."""
+
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import stats
 
+from vbiopsy.stats.bootstrap import Estimate
 from vbiopsy.stats.outcomes.newton import Fit, Likelihood
 
+Z_95 = stats.norm.ppf(0.975)
 TIED_RISK = 1e-10
 EVENTS_AT_ONCE = 128
 
@@ -55,11 +59,35 @@ class Pairs:
         return 0.5 + lead / pairs / 2 if pairs else np.nan
 
 
+@dataclass(frozen=True)
+class AurocDifference:
+    difference: Estimate
+    """The second AUROC less the first."""
+    p: float
+    """Two-sided. NaN where the two differ but the difference has no variance."""
+
+
 def auroc_with_interval(score: np.ndarray, event: np.ndarray) -> tuple[float, float, float]:
     """The AUROC of higher scores for the event, and DeLong's 95% interval."""
-    ranks = stats.rankdata(score)
-    beaten_by_each_event = (ranks[event] - stats.rankdata(score[event])) / (~event).sum()
-    beaten_by_each_other = (ranks[~event] - stats.rankdata(score[~event])) / event.sum()
-    variance = sum(shares.var(ddof=1) / len(shares) for shares in (beaten_by_each_event, beaten_by_each_other))
-    auroc, margin = beaten_by_each_event.mean(), stats.norm.ppf(0.975) * np.sqrt(variance)
-    return auroc, max(auroc - margin, 0.0), min(auroc + margin, 1.0)
+    auroc, error = _mean_and_error(_placements(score, event), event)
+    return auroc, max(auroc - Z_95 * error, 0.0), min(auroc + Z_95 * error, 1.0)
+
+
+def compare_aurocs(first: np.ndarray, second: np.ndarray, event: np.ndarray) -> AurocDifference:
+    """The paired test. Both scores are of the same cases, with at least two in each class."""
+    gain, error = _mean_and_error(_placements(second, event) - _placements(first, event), event)
+    p = 2 * stats.norm.sf(abs(gain) / error) if error > 1e-12 else np.nan if abs(gain) > 1e-12 else 1.0
+    return AurocDifference(Estimate(gain, max(gain - Z_95 * error, -1.0), min(gain + Z_95 * error, 1.0)), float(p))
+
+
+def _placements(score: np.ndarray, event: np.ndarray) -> np.ndarray:
+    """For each case, the share of the other class against which it is ranked rightly; a tie counts a half."""
+    beaten = stats.rankdata(score)
+    beaten[event] -= stats.rankdata(score[event])
+    beaten[~event] -= stats.rankdata(score[~event])
+    return np.where(event, beaten / (~event).sum(), 1 - beaten / event.sum())
+
+
+def _mean_and_error(placements: np.ndarray, event: np.ndarray) -> tuple[float, float]:
+    variance = sum(shares.var(ddof=1) / len(shares) for shares in (placements[event], placements[~event]))
+    return float(placements[event].mean()), float(np.sqrt(variance))
