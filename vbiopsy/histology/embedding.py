@@ -130,18 +130,23 @@ def _counts(embedded: Embedded, grid: Grid) -> str:
     return ", ".join([f"{len(embedded.kept)} tiles kept", *(f"{n} {why}" for why, n in rejected.items() if n)])
 
 
+def is_background(slide: Slide, left: int, top: int, side: int, settings: HistologySettings) -> bool:
+    """Judged on the coarsest level that still shows the tile. Raises OpenSlideError."""
+    coarse = max(0, sum(downsample < side for downsample in slide.downsamples) - 1)
+    coarse_side = int(side / slide.downsamples[coarse])
+    return gray_fraction(slide.read_level(left, top, coarse, (coarse_side, coarse_side))) > settings.max_gray_fraction
+
+
 def _read_window(
     slide: Slide, side: int, extractor: Extractor, settings: HistologySettings, corner: NDArray[np.int64]
 ) -> Pixels | str:
     space, (left, top) = extractor.space, corner.tolist()
-    coarse = max(0, sum(downsample < side for downsample in slide.downsamples) - 1)
-    coarse_side = int(side / slide.downsamples[coarse])
     # The extractor may see only a fifth of the tile, and decoding is most of the cost. Stain is measured on all of it.
     read_px = space.window_px if space.stain == "none" else space.tile_px
     scale = side / space.tile_px
     inset, extent = (space.tile_px - read_px) // 2 * scale, read_px * scale
     try:
-        if gray_fraction(slide.read_level(left, top, coarse, (coarse_side, coarse_side))) > settings.max_gray_fraction:
+        if is_background(slide, left, top, side, settings):
             return BACKGROUND
         image = slide.read(left + inset, top + inset, extent, extent, (read_px, read_px))
     except OpenSlideError:

@@ -18,6 +18,12 @@ MAX_ANNOTATION_OUTSIDE = 0.5
 
 
 @dataclass(frozen=True)
+class TileSize:
+    tile_um: float
+    tile_px: int
+
+
+@dataclass(frozen=True)
 class Grid:
     side_px: int
     corners: NDArray[np.int64]
@@ -30,7 +36,7 @@ class Grid:
         return self.corners.astype(np.float64) + self.side_px / 2
 
 
-def plan_grid(slide: Slide, space: FeatureSpace, region: Region | None) -> Grid:
+def plan_grid(slide: Slide, space: FeatureSpace | TileSize, region: Region | None) -> Grid:
     """From the header and the region alone."""
     side = _tile_side(slide, space)
     left, top, right, bottom = slide.bounds
@@ -59,7 +65,7 @@ def plan_grid(slide: Slide, space: FeatureSpace, region: Region | None) -> Grid:
     return Grid(side, corners[inside], int((~inside).sum()))
 
 
-def _tile_side(slide: Slide, space: FeatureSpace) -> int:
+def _tile_side(slide: Slide, space: FeatureSpace | TileSize) -> int:
     needed_mpp = space.tile_um / space.tile_px
     if slide.mpp > MAX_ENLARGEMENT * needed_mpp:
         raise InputError(

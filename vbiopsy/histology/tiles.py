@@ -14,6 +14,7 @@ Pixels = NDArray[np.uint8]
 
 MAX_IMAGE_PIXELS = 8192**2
 MAX_TILE_PX = 2048
+ORIENTATIONS = 8
 SYNTHETIC_NOTICE = "Synthetic image drawn by a generative model. It shows no real tissue and is not for diagnosis."
 _EIGHT_BIT_COLOR = ("RGB", "RGBA", "RGBX", "P", "CMYK", "YCbCr")
 
@@ -67,6 +68,11 @@ def on_background(image: Image.Image) -> Image.Image:
 
 def resize_tile(tile: Pixels, tile_px: int) -> Pixels:
     return np.array(Image.fromarray(tile).resize((tile_px, tile_px), Image.Resampling.LANCZOS))
+
+
+def orient(tiles: NDArray, orientation: int) -> NDArray:
+    """One of the eight flips and quarter turns of [..., h, w, 3]; 0 changes nothing."""
+    return np.rot90(tiles[..., ::-1, :] if orientation % 2 else tiles, orientation // 2, axes=(-3, -2))
 
 
 def write_tile(path: Path, tile: Pixels, synthetic: bool = True) -> None:

@@ -52,7 +52,7 @@ class PatientTables:
             raise InputError(f"there is no table in which to find the column {column!r}; give one with --patients")
         having = [table for table in self.tables if column_key(column) in map(column_key, table.columns)]
         table = (having or self.tables)[0]
-        return _one_value_each(_one_spelling(table[find_column(table, column)]))
+        return _one_value_each(one_spelling(table[find_column(table, column)]))
 
 
 def is_tcga_normal(name: str) -> bool:
@@ -70,7 +70,7 @@ def typed_targets(
     table, targets, left_out = table[table.index.isin(patients)], {}, {}
     for name in dict.fromkeys(named if asked else [name for name in table if column_key(name) not in others]):
         try:
-            targets[name] = require_learnable(_one_value_each(_typed(table[name], name in as_classes)))
+            targets[name] = require_learnable(_one_value_each(typed_column(table[name], name in as_classes)))
         except InputError as error:
             if name in named:
                 raise InputError(f"the target {name} cannot be used: {error}") from error
@@ -114,7 +114,7 @@ def require_learnable(column: pd.Series) -> pd.Series:
     return column
 
 
-def _typed(text: pd.Series, as_classes: bool) -> pd.Series:
+def typed_column(text: pd.Series, as_classes: bool) -> pd.Series:
     """Numbers, unless there are only two values, or the cells are mostly words."""
     cells = text.dropna()
     if sum(bool(possible_marks(cell)) for cell in cells) > len(cells) / 2 and not as_classes:
@@ -122,12 +122,12 @@ def _typed(text: pd.Series, as_classes: bool) -> pd.Series:
         if values.nunique() != 2:
             return values
         return values.astype("category").cat.rename_categories(lambda value: f"{value:.12g}")
-    words = _one_spelling(text)
+    words = one_spelling(text)
     order = sorted(words.dropna().unique(), key=lambda word: (word.casefold() in _POSITIVE_WORDS, word.casefold()))
     return words.astype(pd.CategoricalDtype(order))
 
 
-def _one_spelling(text: pd.Series) -> pd.Series:
+def one_spelling(text: pd.Series) -> pd.Series:
     """`High` and `high` are one class, spelt as it first appears."""
     spellings: dict[str, str] = {}
     return text.map(lambda cell: spellings.setdefault(" ".join(cell.casefold().split()), cell), na_action="ignore")

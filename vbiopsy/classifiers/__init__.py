@@ -1,0 +1,1 @@
+"""Weakly supervised tile models: a backbone with one head for each target."""

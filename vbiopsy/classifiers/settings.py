@@ -1,0 +1,50 @@
+"""Settings for training tile classifiers."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+
+from vbiopsy.core.settings import Settings
+
+DEFAULT_BACKBONE = "timm:resnet18.a1_in1k"
+
+Stain = Literal["none", "reinhard", "macenko"]
+
+
+class Cutting(Settings):
+    """How images and slides become tiles."""
+
+    tile_px: Annotated[int, Field(ge=8, le=2048)] | None = None
+    """Side of a tile; by default that of the images, up to 224."""
+    tile_um: PositiveFloat | None = None
+    """Side of a tile in µm; by default 400 for slides, and for images with `mpp` their own resolution."""
+    mpp: PositiveFloat | None = None
+    """µm per pixel. Images are then cut into tiles as slides are; for slides it overrides the header."""
+    roi: Path | None = None
+    """An annotation file, or a folder of them that are named as the slides are."""
+    max_tiles: PositiveInt | None = 256
+    """Most tiles cut from one slide or image, drawn at random."""
+
+
+class ClassifierSettings(Settings):
+    layers: Literal["head", "last", "all"] = "head"
+    """What learns: the head alone, also the backbone's last stages, or everything."""
+    last_stages: PositiveInt = 1
+    """With `layers: last`, how many stages learn. A transformer's stages are its blocks."""
+    epochs: PositiveFloat = 3
+    """Tiles drawn for training, as a multiple of their number. A head alone is solved exactly instead."""
+    batch_size: PositiveInt = 32
+    """Tiles in one step."""
+    learning_rate: PositiveFloat = 1e-4
+    """AdamW's step size."""
+    weight_decay: NonNegativeFloat = 1e-5
+    """AdamW's weight decay."""
+    balance: bool = True
+    """Give each class the same weight, and each patient the same weight within a class."""
+    augment: bool = True
+    """Flip and turn the tiles."""
+    stain: Stain = "none"
+    """Stain normalization, in training and wherever the classifier is applied."""
+    half_precision: bool = True
+    """Train in bfloat16 where the device computes it natively."""

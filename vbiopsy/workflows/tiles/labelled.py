@@ -1,0 +1,157 @@
+"""Tiles with their labels and patients. A slide's or a patient's label goes to all of its tiles."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from vbiopsy.classifiers.balance import assign_folds
+from vbiopsy.classifiers.settings import Cutting
+from vbiopsy.classifiers.tiles import row_positions
+from vbiopsy.core.errors import InputError, some_of
+from vbiopsy.core.tables import column_key, find_column
+from vbiopsy.histology.inputs import HistologyFiles
+from vbiopsy.histology.settings import HistologySettings
+from vbiopsy.scoring.labels import Labels
+from vbiopsy.workflows.tiles.collection import TileCollection, find_images, read_tiles
+from vbiopsy.workflows.tiles.file_table import USUAL_TARGET, FileTable, describe_files
+from vbiopsy.workflows.training.scorer_labels import typed_column
+
+MOST_CLASSES = 50
+MOST_NUMBERED_CLASSES = 10
+
+
+@dataclass(frozen=True)
+class GroupedTiles(TileCollection):
+    groups: np.ndarray
+    """Each tile's patient, case or slide."""
+    group_by: str | None
+    """The column that gave the groups, `file`, or None if nothing says which tiles share a patient."""
+    table: pd.DataFrame
+    """Each tile's row of the user's table, as text."""
+
+    def rows(self, chosen: ArrayLike) -> Self:
+        positions = row_positions(chosen, len(self))
+        table = self.table.iloc[positions].reset_index(drop=True)
+        return replace(super().rows(chosen), groups=self.groups[positions], table=table)
+
+
+@dataclass(frozen=True)
+class LabelledTiles(GroupedTiles):
+    labels: Labels
+    """`.targets`, and `.values` [tiles, targets]: the position of the class, or the number; NaN where missing."""
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """Those of the first target. Of two, the second is the positive one."""
+        return self.labels.targets[0].classes
+
+    @property
+    def codes(self) -> np.ndarray:
+        """Each tile's position in `classes`, or -1."""
+        return np.nan_to_num(self.labels.values[:, 0], nan=-1).astype(int)
+
+    def rows(self, chosen: ArrayLike) -> Self:
+        return replace(super().rows(chosen), labels=self.labels.rows(row_positions(chosen, len(self))))
+
+    def folds(self, count: int, seed: int = 0) -> np.ndarray:
+        """Each tile's fold, counted from 0: split by group, and stratified."""
+        if self.group_by is None:
+            raise InputError(
+                "nothing says which tiles come from one patient, so folds would leak; name that column with --group, "
+                "sort the tiles into class/patient/ folders or, if every file is another patient, give --group file"
+            )
+        return assign_folds(self.labels, self.groups, count, seed)
+
+
+def read_labelled_tiles(
+    tiles: str | Path,
+    labels: str | Path | None = None,
+    target: str | Sequence[str] | None = None,
+    group: str | None = None,
+    *,
+    positive: str | None = None,
+    cutting: Cutting | None = None,
+    settings: HistologySettings | None = None,
+    seed: int = 0,
+    skip: str | Path | None = None,
+    columns: Sequence[str] = (),
+) -> LabelledTiles:
+    """A folder of tiles, fields or slides, labelled by a table or by subfolders. Unlabelled files are not read.
+
+    `skip` is a results folder that may lie inside `tiles`; `columns` are others that will be read from `.table`.
+    """
+    found, asked = find_images(tiles, skip), [target] if isinstance(target, str) else list(target or ())
+    files = describe_files(found, labels, group, [*asked, *columns])
+    if not asked and not (has_column(files.rows, USUAL_TARGET) and _column(files, USUAL_TARGET).notna().any()):
+        raise InputError(
+            f"there are no labels for {tiles}; sort the files into a folder for each class, "
+            "or give a table with --labels and its column with --target"
+        )
+    typed = pd.DataFrame({each.name: _typed(each) for each in (_column(files, n) for n in asked or [USUAL_TARGET])})
+    if len(blank := typed.index[typed.isna().all(axis=1)]):
+        note = f"{len(blank):,} files have no label and are left out: {some_of(blank, 3)}."
+        files = replace(files, rows=files.rows.drop(blank), notes=(*files.notes, note))
+    grouped = read_grouped_tiles(found, files, cutting, settings, seed, tumor_only=True)
+    each_tile = _with_positive(typed.loc[[place.source for place in grouped.places]], positive)
+    return LabelledTiles(**vars(grouped), labels=Labels.of(each_tile))
+
+
+def read_grouped_tiles(
+    found: HistologyFiles,
+    files: FileTable,
+    cutting: Cutting | None,
+    settings: HistologySettings | None,
+    seed: int,
+    *,
+    tumor_only: bool = False,
+) -> GroupedTiles:
+    """The tiles of the files that `files` describes."""
+    read = read_tiles(found, cutting, settings, seed, only=set(files.rows.index), tumor_only=tumor_only)
+    sources = [place.source for place in read.places]
+    return GroupedTiles(
+        **vars(replace(read, notes=(*files.notes, *read.notes))),
+        groups=files.groups[sources].to_numpy(str),
+        group_by=files.group_by,
+        table=files.rows.loc[sources].reset_index(drop=True),
+    )
+
+
+def has_column(table: pd.DataFrame, name: str) -> bool:
+    return column_key(name) in map(column_key, table.columns)
+
+
+def _column(files: FileTable, name: str) -> pd.Series:
+    return files.rows[find_column(files.rows, name)]
+
+
+def _typed(text: pd.Series) -> pd.Series:
+    """Words, and a few whole numbers such as grades, are classes."""
+    column = typed_column(text, as_classes=False)
+    if pd.api.types.is_float_dtype(column):
+        if column.nunique() > MOST_NUMBERED_CLASSES or (column.dropna() % 1).any():
+            return column
+        return column.astype("category").cat.rename_categories(lambda value: f"{value:.12g}")
+    if column.nunique() > MOST_CLASSES:
+        raise InputError(f"{text.name} has {column.nunique()} classes, over the limit of {MOST_CLASSES}; merge some")
+    return column
+
+
+def _with_positive(table: pd.DataFrame, positive: str | None) -> pd.DataFrame:
+    """Each target that has the class `positive` becomes that class against the rest."""
+    if positive is None:
+        return table
+    changed, offered = {}, []
+    for name, column in table.select_dtypes("category").items():
+        classes = list(column.cat.remove_unused_categories().cat.categories)
+        offered += classes
+        if own := next((each for each in classes if each.casefold() == positive.casefold()), None):
+            rest = next(each for each in classes if each != own) if len(classes) == 2 else f"not {own}"
+            changed[name] = pd.Categorical.from_codes(np.where(column.isna(), -1, column == own), [rest, own])
+    if not changed:
+        raise InputError(f"no target has the class {positive!r} (there are {some_of(offered, 8)}); check --positive")
+    return table.assign(**changed)
