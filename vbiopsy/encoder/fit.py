@@ -28,12 +28,18 @@ class Encoder:
     """Of the training patients, on the fitted scale."""
 
     def inputs(self, patients: Patients) -> np.ndarray:
-        scaled = self.preprocessing.apply(patients)
+        return self.reduce(self.preprocessing.apply(patients))
+
+    def reduce(self, scaled: np.ndarray) -> np.ndarray:
         return scaled if self.reduction is None else self.reduction.apply(scaled)
 
     def predict(self, patients: Patients) -> np.ndarray:
         """Histology features, in their own units."""
-        return self.target_scaler.inverse(self.network.predict(self.inputs(patients)))
+        return self.predict_scaled(self.preprocessing.apply(patients))
+
+    def predict_scaled(self, scaled: np.ndarray) -> np.ndarray:
+        """From radiomics that are already preprocessed."""
+        return self.target_scaler.inverse(self.network.predict(self.reduce(scaled)))
 
     @property
     def constant(self) -> np.ndarray:

@@ -49,22 +49,9 @@ class Model:
 
 
 def save_model(model: Model, folder: Path, pack: Pack | None) -> None:
-    encoder, preprocessing = model.encoder, model.encoder.preprocessing
-    parts = {
-        "inputs": vars(preprocessing.scaler) | {"columns": preprocessing.columns},
-        "combat": {"gain": preprocessing.combat.gain, "offset": preprocessing.combat.offset},
-        "reduction": vars(encoder.reduction) if encoder.reduction else {},
-        "network": vars(encoder.network),
-        "targets": vars(encoder.target_scaler) | {"mean": encoder.target_mean},
-        "uncertainty": vars(model.uncertainty),
-        "range": vars(model.guard.usual) | {"limits": model.guard.limits},
-    }
-    tensors = {
-        f"{part}.{name}": np.ascontiguousarray(array)
-        for part, arrays in parts.items()
-        for name, array in arrays.items()
-        if not name.startswith("_")
-    }
+    tensors = encoder_tensors(model.encoder) | _flattened(
+        uncertainty=vars(model.uncertainty), range=vars(model.guard.usual) | {"limits": model.guard.limits}
+    )
     with atomic_folder(folder) as temporary:
         (temporary / WEIGHTS_FILE).write_bytes(save(tensors))
         digest = file_digest(temporary / WEIGHTS_FILE)
@@ -88,22 +75,46 @@ def load_model(folder: str | Path) -> Model:
         raise InputError(f"{path} cannot be read ({error}); copy the model again") from error
 
 
-def _assemble(manifest: ModelManifest, tensors: Mapping[str, np.ndarray]) -> Model:
-    def part(prefix: str, names: str) -> list[np.ndarray]:
-        return [tensors[f"{prefix}.{name}"] for name in names.split()]
+def encoder_tensors(encoder: Encoder) -> dict[str, np.ndarray]:
+    preprocessing = encoder.preprocessing
+    return _flattened(
+        inputs=vars(preprocessing.scaler) | {"columns": preprocessing.columns},
+        combat={"gain": preprocessing.combat.gain, "offset": preprocessing.combat.offset},
+        reduction=vars(encoder.reduction) if encoder.reduction else {},
+        network=vars(encoder.network),
+        targets=vars(encoder.target_scaler) | {"mean": encoder.target_mean},
+    )
 
+
+def encoder_of(tensors: Mapping[str, np.ndarray], harmonized_sites: tuple[str, ...]) -> Encoder:
     def scaler(prefix: str) -> Scaler:
-        ranked = f"{prefix}.knots" in tensors
-        return RankScaler(*part(prefix, "knots")) if ranked else LinearScaler(*part(prefix, "center spread"))
+        knots = tensors.get(f"{prefix}.knots")
+        return LinearScaler(*_part(tensors, prefix, "center spread")) if knots is None else RankScaler(knots)
 
-    combat = Combat(manifest.harmonized_sites, *part("combat", "gain offset"))
-    encoder = Encoder(
+    combat = Combat(harmonized_sites, *_part(tensors, "combat", "gain offset"))
+    return Encoder(
         Preprocessing(tensors["inputs.columns"], scaler("inputs"), combat),
-        Reduction(*part("reduction", "center axes")) if "reduction.axes" in tensors else None,
-        Network(*part("network", "linear hidden_weight hidden_bias output_weight output_bias")),
+        Reduction(*_part(tensors, "reduction", "center axes")) if "reduction.axes" in tensors else None,
+        Network(*_part(tensors, "network", "linear hidden_weight hidden_bias output_weight output_bias")),
         scaler("targets"),
         tensors["targets.mean"],
     )
-    uncertainty = Uncertainty(*part("uncertainty", "margin compatible within_tumor"))
-    guard = RangeGuard(UsualRange(*part("range", "median below above axes")), tensors["range.limits"])
-    return Model(manifest, encoder, uncertainty, guard)
+
+
+def _assemble(manifest: ModelManifest, tensors: Mapping[str, np.ndarray]) -> Model:
+    uncertainty = Uncertainty(*_part(tensors, "uncertainty", "margin compatible within_tumor"))
+    guard = RangeGuard(UsualRange(*_part(tensors, "range", "median below above axes")), tensors["range.limits"])
+    return Model(manifest, encoder_of(tensors, manifest.harmonized_sites), uncertainty, guard)
+
+
+def _flattened(**parts: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    return {
+        f"{part}.{name}": np.ascontiguousarray(array)
+        for part, arrays in parts.items()
+        for name, array in arrays.items()
+        if not name.startswith("_")
+    }
+
+
+def _part(tensors: Mapping[str, np.ndarray], prefix: str, names: str) -> list[np.ndarray]:
+    return [tensors[f"{prefix}.{name}"] for name in names.split()]

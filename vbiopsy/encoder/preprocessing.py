@@ -22,7 +22,16 @@ class Preprocessing:
     combat: Combat
 
     def apply(self, patients: Patients) -> np.ndarray:
-        return self.combat.apply(_scaled(patients.radiomics[:, self.columns], self.scaler), patients.sites)
+        return self.scale(patients.radiomics[:, self.columns], patients.sites)
+
+    def scale(self, values: np.ndarray, sites: np.ndarray) -> np.ndarray:
+        """For values of the used columns alone."""
+        return self.combat.apply(_scaled(values, self.scaler), sites)
+
+    def of_columns(self, used: list[int]) -> "Preprocessing":
+        """The same for a few of the used columns, by their positions among those."""
+        combat = Combat(self.combat.sites, self.combat.gain[:, used], self.combat.offset[:, used])
+        return Preprocessing(self.columns[used], self.scaler.of_columns(used), combat)
 
 
 def usable_columns(training: Patients, min_stability: float | None) -> np.ndarray:

@@ -23,6 +23,9 @@ class LinearScaler:
     def inverse(self, scaled: np.ndarray) -> np.ndarray:
         return scaled * self.spread + self.center
 
+    def of_columns(self, columns: list[int]) -> "LinearScaler":
+        return LinearScaler(self.center[columns], self.spread[columns])
+
 
 @dataclass(frozen=True)
 class RankScaler:
@@ -49,6 +52,9 @@ class RankScaler:
     def inverse(self, scaled: np.ndarray) -> np.ndarray:
         columns = zip(scaled.T, self.knots, strict=True)
         return np.array([np.interp(column, self._grid, knots) for column, knots in columns]).T
+
+    def of_columns(self, columns: list[int]) -> "RankScaler":
+        return RankScaler(self.knots[columns])
 
 
 Scaler = LinearScaler | RankScaler

@@ -44,6 +44,7 @@ class Validation:
     biopsies: tuple[Biopsies, ...] = ()
     """One for each fold of the first repeat."""
     choices: tuple[Choices, ...] = ()
+    encoders: tuple[Encoder, ...] = ()
 
 
 def cross_validate(
@@ -54,7 +55,7 @@ def cross_validate(
     # Errors need one unit over all folds. This decides only how they are measured; no fold's fit depends on it.
     scaling = target_scaling(patients.histology, settings, pack)
     parts: list[list[HeldOut]] = [[] for _ in folds]
-    biopsies, choices = [], []
+    biopsies, choices, encoders = [], [], []
     splits = [(repeat, int(fold)) for repeat, labels in enumerate(folds) for fold in np.unique(labels)]
     for repeat, fold in track(splits, "Cross-validating"):
         rows, rng = folds[repeat] == fold, np.random.default_rng([seed, repeat, fold])
@@ -76,8 +77,11 @@ def cross_validate(
         if repeat == 0:
             biopsies.append(made)
             choices.append(fit.choices)
+            encoders.append(fit.encoder)
     repeats = tuple(_join(part, labels) for part, labels in zip(parts, folds, strict=True))
-    return Validation(patients, real_scores, folds, repeats, True, scaling, tuple(biopsies), tuple(choices))
+    return Validation(
+        patients, real_scores, folds, repeats, True, scaling, tuple(biopsies), tuple(choices), tuple(encoders)
+    )
 
 
 def validate_externally(

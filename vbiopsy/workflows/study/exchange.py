@@ -13,6 +13,7 @@ from vbiopsy.report.page import Section
 STUDY_OUTPUTS = (
     "features.csv", "scores.csv", "intervals.csv", "folds.csv", "score_status.csv", "real_scores.csv", "agreement.csv",
     "agreement_adjusted.csv", "agreement_routes.csv", "agreement_measured.csv", "summary.json", "tiles", "model",
+    "fold_encoders",
 )  # fmt: skip
 TILES_SAMPLED = 32
 """How many of a patient's tile vectors a study has use for."""

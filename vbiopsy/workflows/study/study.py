@@ -10,7 +10,8 @@ from vbiopsy.core.errors import InputError, some_of
 from vbiopsy.encoder.biopsies import FINAL, Biopsies, take_biopsies
 from vbiopsy.encoder.evaluation import MIN_EVALUATED_PATIENTS, Evaluation, evaluate
 from vbiopsy.encoder.findings import Findings
-from vbiopsy.encoder.fit import fit_encoder
+from vbiopsy.encoder.fit import Encoder, fit_encoder
+from vbiopsy.encoder.fold_encoders import FOLD_ENCODERS, save_fold_encoders
 from vbiopsy.encoder.folds import check_cohort_size
 from vbiopsy.encoder.manifest import ModelManifest, PackReference
 from vbiopsy.encoder.measured import measured_agreement
@@ -65,8 +66,10 @@ def run_study(
     score_names = tuple(histology.columns) if pack is None else pack.score_names
     measurements = read_measurements(inputs.cohort, config.validation, score_names)
     if model is None:
-        findings, model = _fit(inputs, histology, score_names, config, pack, extrapolate)
+        findings, model, by_fold = _fit(inputs, histology, score_names, config, pack, extrapolate)
         save_model(model, folder.claim("model"), pack)
+        if pack is not None:
+            save_fold_encoders(by_fold, folder.claim(FOLD_ENCODERS))
     else:
         findings = _apply(inputs, histology, model, config, pack, extrapolate)
         folder.keep("model")  # an earlier study's model in this folder is no stale output
@@ -121,7 +124,7 @@ def _fit(
     config: Config,
     pack: Pack | None,
     extrapolate: bool,
-) -> tuple[Findings, Model]:
+) -> tuple[Findings, Model, dict[str, Encoder]]:
     if pack is not None and config.encoder.target_scaling in ("rank", "standard"):
         raise InputError("a pack's generator needs the features as they are; set encoder.target_scaling to auto")
     if config.encoder.min_stability is not None and not inputs.perturbed:
@@ -147,7 +150,7 @@ def _fit(
         out_of_range=out_of_range,
         notes=notes.on_fitting(inputs, everyone, model, config),
     )
-    return findings, model
+    return findings, model, {part.fold: one for part, one in zip(validation.biopsies, validation.encoders, strict=True)}
 
 
 def _final_model(
