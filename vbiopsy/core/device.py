@@ -1,5 +1,7 @@
 """Where torch runs, and in which precision."""
 
+from contextlib import AbstractContextManager
+
 import torch
 
 from vbiopsy.core.errors import InputError
@@ -23,3 +25,8 @@ def half_precision(device: torch.device) -> torch.dtype:
     if device.type == "cpu" and torch.cpu._is_avx512_bf16_supported():
         return torch.bfloat16
     return torch.float32
+
+
+def full_precision() -> AbstractContextManager[None]:
+    """By default cuDNN rounds float32 convolutions to 10 bits."""
+    return torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)

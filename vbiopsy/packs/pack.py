@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Iterator
-from contextlib import AbstractContextManager
 from functools import cached_property
 from pathlib import Path
 
@@ -12,7 +11,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from vbiopsy.core.device import half_precision, pick_device
+from vbiopsy.core.device import full_precision, half_precision, pick_device
 from vbiopsy.core.errors import InputError, some_of
 from vbiopsy.gan.generator import Generator, load_generator, to_uint8
 from vbiopsy.histology.extractors import Extractor, load_extractor
@@ -57,7 +56,7 @@ class Pack:
 
     def embed(self, tiles: ArrayLike) -> np.ndarray:
         """uint8 [n, h, w, 3] -> float32 [n, d]"""
-        with _full_precision():
+        with full_precision():
             return self.extractor.embed(np.asarray(tiles))
 
     def reconstruct(self, features: ArrayLike) -> np.ndarray:
@@ -78,7 +77,7 @@ class Pack:
         vectors = self._vectors(features)
         redrawn = np.empty_like(vectors)
         for rows, drawn in self._draw(vectors, self.space.window_px):
-            with _full_precision():
+            with full_precision():
                 redrawn[rows] = self.extractor.embed(drawn, normalize=False)
         return redrawn
 
@@ -99,7 +98,7 @@ class Pack:
         step = 1 if self.device.type == "cpu" else _GPU_BATCH
         for start in range(0, len(vectors), step):
             rows = slice(start, start + step)
-            with torch.no_grad(), _full_precision():
+            with torch.no_grad(), full_precision():
                 images = self.generator(torch.tensor(vectors[rows], device=self.device), window_px=side_px)
             yield rows, to_uint8(images)
 
@@ -123,11 +122,6 @@ def _has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return half_precision(device) == torch.bfloat16
-
-
-def _full_precision() -> AbstractContextManager[None]:
-    """By default cuDNN rounds float32 convolutions to 10 bits."""
-    return torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
 
 
 def load_pack(

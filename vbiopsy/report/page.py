@@ -23,7 +23,7 @@ SCREEN_DPI = 104
 MOST_TABLE_ROWS = 2000
 
 
-def _data_uri(kind: str, content: io.BytesIO) -> str:
+def data_uri(kind: str, content: io.BytesIO) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(content.getvalue()).decode()}"
 
 
@@ -51,7 +51,7 @@ class Plot:
         with styled(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing from")  # a name in a script that the font lacks
             figure.savefig(content, format="png", dpi=PLOT_DPI, metadata={"Software": None})
-        return cls(_data_uri("png", content), round(figure.get_figwidth() * SCREEN_DPI), caption)
+        return cls(data_uri("png", content), round(figure.get_figwidth() * SCREEN_DPI), caption)
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,14 @@ class Picture:
         image, content = Image.fromarray(pixels), io.BytesIO()
         image.thumbnail((most_px, most_px))
         image.save(content, "WEBP", quality=80, method=2)
-        return cls(_data_uri("webp", content), label)
+        return cls(data_uri("webp", content), label)
+
+    @classmethod
+    def moving(cls, frames: Sequence[Image.Image], label: str, frame_ms: int, width_px: int) -> "Picture":
+        size, content = (width_px, round(frames[0].height * width_px / frames[0].width)), io.BytesIO()
+        first, *rest = (frame.resize(size, Image.Resampling.BILINEAR) for frame in frames)
+        first.save(content, "WEBP", save_all=True, append_images=rest, duration=frame_ms, quality=65, method=0)
+        return cls(data_uri("webp", content), label)
 
 
 @dataclass(frozen=True)
@@ -130,17 +137,17 @@ def format_cell(cell: object) -> str:
 
 def frozen(section: Section) -> str:
     """A section's blocks as markup, which can be stored and later shown as `Html`."""
-    return _templates().get_template("blocks.html").render(blocks=section.blocks)
+    return templates().get_template("blocks.html").render(blocks=section.blocks)
 
 
 def render_page(title: str, sections: Sequence[Section], notices: Sequence[str] = ()) -> str:
     """One page that loads nothing from anywhere. `notices` come before everything else."""
-    page = _templates().get_template("page.html")
+    page = templates().get_template("page.html")
     return page.render(title=title, sections=sections, notices=notices, version=version("vbiopsy"))
 
 
 @cache
-def _templates() -> Environment:
+def templates() -> Environment:
     environment = Environment(
         loader=PackageLoader("vbiopsy.report"),
         autoescape=True,

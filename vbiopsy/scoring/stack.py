@@ -56,6 +56,10 @@ class Stack:
     def to(self, device: torch.device) -> "Stack":
         return Stack(self.networks, {key: tensor.to(device) for key, tensor in self.weights.items()})
 
+    def only(self, number: int) -> "Stack":
+        part = slice(number, number + 1)
+        return Stack(self.networks[part], {key: tensor[part] for key, tensor in self.weights.items()})
+
     def tile_outputs(self, tiles: Tensor) -> Tensor:
         """[tiles, features] -> [networks, outputs, tiles]: each tile as a bag of its own."""
         columns = [
@@ -64,13 +68,17 @@ class Stack:
         ]
         return torch.cat(columns, dim=2)
 
-    def attend(self, tiles: Tensor) -> Tensor:
-        """One bag -> [2, networks, outputs, tiles]: each tile's outputs, then its attention, which sums to 1."""
+    def tile_outputs_and_attention(self, tiles: Tensor) -> Tensor:
+        """[2, networks, outputs, tiles]: each tile's outputs, then its attention before the softmax over a bag."""
         columns = [
             torch.cat([self._outputs_and_raw_attention(part, hidden) for part, hidden in self._hidden(block)], dim=1)
             for block in tiles.split(_BLOCK_TILES)
         ]
-        outputs, raw = torch.cat(columns, dim=3)
+        return torch.cat(columns, dim=3)
+
+    def attend(self, tiles: Tensor) -> Tensor:
+        """One bag -> [2, networks, outputs, tiles]: each tile's outputs, then its attention, which sums to 1."""
+        outputs, raw = self.tile_outputs_and_attention(tiles)
         attention = torch.stack([_attention(row, network) for row, network in zip(raw, self.networks, strict=True)])
         return torch.stack([outputs, attention])
 

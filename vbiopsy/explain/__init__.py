@@ -1,0 +1,1 @@
+"""Showing what a model has learned, by drawing it."""

@@ -1,0 +1,56 @@
+"""The one way in which a changed feature vector is drawn: in the layout of the vector that it started from.
+
+Where a generator derives its noise from the features, every step of a walk would otherwise reshuffle the tile. For a
+generator with stored noise, as the published ones are, this is ordinary drawing.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from vbiopsy.core.device import full_precision
+from vbiopsy.gan.generator import Generator, to_uint8
+from vbiopsy.packs.pack import Pack
+
+_BATCH_PIXELS = {"cpu": 4 * 128**2, "cuda": 8 * 512**2}
+_RADIUS_OF_LENGTH = 0.5
+
+
+def draw_changed(generator: Generator, start: Tensor, changed: Tensor, window_px: int | None = None) -> Tensor:
+    """[n, 3, h, w], differentiable in `changed` [n, d]. `start` is [d], or [n, d] with a row for each."""
+    with torch.autocast(changed.device.type, enabled=False):
+        return generator.synthesize(start.detach().expand_as(changed), generator.styles(changed), window_px)
+
+
+def changed_tiles(pack: Pack, start: np.ndarray, changed: np.ndarray) -> np.ndarray:
+    """uint8 [n, h, w, 3]. Where nothing has changed, it is the tile that `pack.reconstruct` draws."""
+    with torch.no_grad(), full_precision():
+        pairs = in_batches(pack, np.broadcast_to(start, changed.shape), changed, singly=pack.device.type == "cpu")
+        return np.concatenate([to_uint8(draw_changed(pack.generator, *pair)) for pair in pairs])
+
+
+def in_batches(pack: Pack, *arrays: np.ndarray, singly: bool = False) -> Iterator[list[Tensor]]:
+    """The same few rows of each array, as float32 on the pack's device: as many as can be drawn with gradients."""
+    pixels = _BATCH_PIXELS.get(pack.device.type, _BATCH_PIXELS["cpu"])
+    size = 1 if singly else max(1, pixels // pack.space.tile_px**2)
+    for first in range(0, len(arrays[0]), size):
+        yield [torch.tensor(rows[first : first + size], dtype=torch.float32, device=pack.device) for rows in arrays]
+
+
+def as_saved(images: Tensor) -> Tensor:
+    """Drawn images with the values that their PNG files would have. Gradients pass through the rounding."""
+    levels = ((images + 1) * 127.5).clamp(0, 255)
+    return (levels.detach().floor() + (levels - levels.detach())) / 127.5 - 1
+
+
+def feature_radius(pack: Pack, vector: np.ndarray) -> float:
+    """The unit of distance between feature vectors: about how far a tile's vector lies from the mean of all tiles.
+
+    A generator that standardizes its input has recorded it. Any other ignores a vector's length, which is then all
+    that there is to go by.
+    """
+    if pack.generator.architecture.standardize:
+        return float(pack.generator.feature_scale.norm())
+    return _RADIUS_OF_LENGTH * float(np.linalg.norm(vector))

@@ -1,0 +1,1 @@
+"""The `vbiopsy explain` commands."""
