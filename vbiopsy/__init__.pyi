@@ -4,6 +4,7 @@ from .core.space import FeatureSpace as FeatureSpace
 from .gan.generator import Generator as Generator
 from .packs.pack import Pack as Pack
 from .packs.pack import load_pack as load_pack
+from .stats.network.model import load_network as load_network
 from .workflows.config import Config as Config
 from .workflows.imaging.commands import extract_radiomics as extract_radiomics
 from .workflows.imaging.commands import segment as segment
@@ -13,7 +14,10 @@ from .workflows.models import describe_pack as describe_pack
 from .workflows.models import import_pack as import_pack
 from .workflows.models import list_packs as list_packs
 from .workflows.models import pull_pack as pull_pack
+from .workflows.network.command import bayesian_network as bayesian_network
 from .workflows.outcomes.survival import survival as survival
+from .workflows.readers.results import reader_results as reader_results
+from .workflows.readers.sheet import reader_sheet as reader_sheet
 from .workflows.run.demo import demo as demo
 from .workflows.run.run import run as run
 from .workflows.study.crossval import crossval as crossval

@@ -107,3 +107,16 @@ def test_pairing_finds_a_gain_that_two_intervals_hide():
     better = scores + 0.1 * positive
     assert auroc_difference(better, scores, positive, groups).low > 0
     assert auroc(better, positive, groups).low < auroc(scores, positive, groups).value
+
+
+def test_a_cross_validated_auroc_of_noise_rarely_excludes_chance():
+    random, positive, folds = np.random.default_rng(4), np.arange(100) % 2 == 0, np.arange(100) // 20
+    missed = []
+    for _ in range(300):
+        features = random.normal(size=(100, 30))
+        scores = (features @ features.T * (folds[:, None] != folds)) @ (positive - 0.5)
+        missed.append(
+            [not one.low <= 0.5 <= one.high for one in (auroc(scores, positive, folds=folds), auroc(scores, positive))]
+        )
+    knowing, ignoring = np.mean(missed, axis=0)
+    assert knowing < 0.08 < ignoring

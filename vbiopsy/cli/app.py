@@ -9,8 +9,11 @@ from vbiopsy.cli import (
     cohorts,
     crossval,
     embed,
+    explain,
     intake,
     models,
+    network,
+    readers,
     scoring,
     settings,
     survival,
@@ -40,9 +43,13 @@ app.command()(cohorts.radiomics)
 app.command()(embed.embed)
 app.command()(crossval.crossval)
 app.command()(survival.survival)
+app.command()(network.network)
 app.command()(scoring.reconstruct)
 app.command()(scoring.score)
 app.command()(settings.config)
+explain.app.command()(readers.reader_sheet)
+explain.app.command()(readers.reader_results)
+app.add_typer(explain.app, name="explain")
 app.add_typer(models.app, name="models")
 train.command("scorers")(scoring.train_scorers)
 train.command("segmenter")(train_segmenter.train_segmenter)

@@ -62,15 +62,15 @@ def survival(
             categorical=categorical or None,
             strata=strata or None,
             binary_outcomes=binary or None,
-            positive_values=_by_column("--positive", positive),
-            missing_values=_by_column("--missing", missing),
+            positive_values=by_column("--positive", positive),
+            missing_values=by_column("--missing", missing),
             curves=curve or None,
             time_unit=time_unit,
         )
     )
 
 
-def _by_column(option: str, pairs: Many) -> dict[str, list[str]] | None:
+def by_column(option: str, pairs: Many) -> dict[str, list[str]] | None:
     values: dict[str, list[str]] = {}
     for pair in pairs or []:
         column, _, value = pair.rpartition("=")

@@ -69,14 +69,15 @@ def auroc(
     """The AUROC, with DeLong's variance summed over groups as Obuchowski does.
 
     With `folds`, only rows scored by one model are compared: two models' scores are not on one scale, and each leans
-    toward its training set's prevalence, which runs against its test set's.
+    toward its training set's prevalence, which runs against its test set's. Folds also train on one another, which
+    doubles the variance where there is little signal, so it is doubled.
     """
     positive, codes = np.asarray(positive, bool), _codes(groups, len(scores))
     value, influence, pairs = _auroc_influence(scores, positive, folds)
     if not pairs:
         return UNDEFINED
     fewer_groups = min(len(np.unique(codes[side])) for side in (positive, ~positive))
-    return _wilson(value, _variance(influence, codes), least=fewer_groups, most=pairs)
+    return _wilson(value, _variance(influence, codes, folds), least=fewer_groups, most=pairs)
 
 
 def auroc_difference(
@@ -93,7 +94,8 @@ def auroc_difference(
     )
     if not pairs or not codes.max():
         return UNDEFINED
-    margin = float(stats.t.ppf(0.975, codes.max()) * np.sqrt(_variance(our_influence - their_influence, codes)))
+    variance = _variance(our_influence - their_influence, codes, folds)
+    margin = float(stats.t.ppf(0.975, codes.max()) * np.sqrt(variance))
     return Estimate(ours - theirs, max(ours - theirs - margin, -1.0), min(ours - theirs + margin, 1.0))
 
 
@@ -129,9 +131,9 @@ def _auroc_influence(
     return value, (won - value * played) / max(pairs, 1), pairs
 
 
-def _variance(influence: np.ndarray, codes: np.ndarray) -> float:
-    totals = np.bincount(codes, influence)
-    return float((totals**2).sum() * len(totals) / max(len(totals) - 1, 1))
+def _variance(influence: np.ndarray, codes: np.ndarray, folds: np.ndarray | None) -> float:
+    totals, inflation = np.bincount(codes, influence), 2 if folds is not None and len(set(folds)) > 1 else 1
+    return float(inflation * (totals**2).sum() * len(totals) / max(len(totals) - 1, 1))
 
 
 def _wilson(value: float, variance: float, *, least: int, most: int) -> Estimate:

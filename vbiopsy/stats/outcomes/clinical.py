@@ -40,9 +40,9 @@ class Outcome:
 
 def read_survival(table: pd.DataFrame, columns: SurvivalColumns, settings: SurvivalSettings) -> Outcome:
     def read_times(names: Iterable[str]) -> pd.DataFrame:
-        return pd.concat([read_numbers(_column(table, name, settings)) for name in names], axis=1)
+        return pd.concat([read_numbers(clinical_column(table, name, settings)) for name in names], axis=1)
 
-    column = _column(table, columns.event, settings)
+    column = clinical_column(table, columns.event, settings)
     events = read_events(column, settings.event_values, "--event-value VALUE (survival.event_values)")
     time = read_times(columns.times).min(axis=1)
     if columns.follow_ups:
@@ -53,14 +53,14 @@ def read_survival(table: pd.DataFrame, columns: SurvivalColumns, settings: Survi
 
 
 def read_binary(table: pd.DataFrame, name: str, settings: SurvivalSettings) -> Outcome:
-    column = _column(table, name, settings)
+    column = clinical_column(table, name, settings)
     positive = _values_for(table, name, settings.positive_values)
     events = read_events(column, positive, f"--positive '{column.name}=VALUE' (survival.positive_values)")
     time, adjusters = pd.Series(0.0, table.index), _adjusters(table, settings, [name])
     return Outcome(Kind.BINARY, str(column.name), events.coding, time, events.happened, *adjusters)
 
 
-def _column(table: pd.DataFrame, name: str, settings: SurvivalSettings) -> pd.Series:
+def clinical_column(table: pd.DataFrame, name: str, settings: SurvivalSettings) -> pd.Series:
     return without_missing(table[find_column(table, name)], _values_for(table, name, settings.missing_values))
 
 
@@ -75,7 +75,7 @@ def _adjusters(
     taken = {find_column(table, name) for name in outcome_columns}
     covariates, strata = pd.DataFrame(index=table.index), pd.DataFrame(index=table.index)
     for name in (*settings.covariates, *settings.categorical, *settings.strata):
-        column = _column(table, name, settings)
+        column = clinical_column(table, name, settings)
         if column.name in taken:
             raise InputError(f"column '{column.name}' is part of the outcome; take it out of the covariates and strata")
         if name in settings.strata:

@@ -35,7 +35,7 @@ class Events:
     """How the cells were read, for the report."""
 
 
-def _key(cell: object) -> str:
+def category_key(cell: object) -> str:
     """One spelling for `Dead` and ` dead`, and for `1` and `1.0`."""
     text = " ".join(str(cell).casefold().split())
     return re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", text)
@@ -43,7 +43,7 @@ def _key(cell: object) -> str:
 
 def without_missing(column: pd.Series, codes: Sequence[str]) -> pd.Series:
     """Blank the column's own codes for missing. The table reader has already blanked the usual words."""
-    return column.where(~column.map(_key).isin([_key(code) for code in codes]))
+    return column.where(~column.map(category_key).isin([category_key(code) for code in codes]))
 
 
 def holds_numbers(column: pd.Series) -> bool:
@@ -65,7 +65,7 @@ def read_numbers(column: pd.Series, other_remedy: str = "") -> pd.Series:
 def read_categories(column: pd.Series) -> pd.Series:
     """Each cell in the first spelling of its category."""
     cells = column.dropna()
-    return cells.groupby(cells.map(_key)).transform("first").reindex(column.index)
+    return cells.groupby(cells.map(category_key)).transform("first").reindex(column.index)
 
 
 def read_events(column: pd.Series, positive: Sequence[str], option: str) -> Events:
@@ -73,11 +73,11 @@ def read_events(column: pd.Series, positive: Sequence[str], option: str) -> Even
     cells = read_categories(column).dropna()
     values = sorted(cells.unique(), key=str)
     if positive:
-        if absent := [value for value in positive if _key(value) not in map(_key, values)]:
+        if absent := [value for value in positive if category_key(value) not in map(category_key, values)]:
             raise InputError(
                 f"column '{column.name}' never holds {some_of(absent)}, only {some_of(values, 10)}; correct {option}"
             )
-        meaning = {value: _key(value) in map(_key, positive) for value in values}
+        meaning = {value: category_key(value) in map(category_key, positive) for value in values}
     else:
         meaning = _usual_meaning(str(column.name), values, option)
     yes, no = (
@@ -103,5 +103,5 @@ def _usual_meaning(name: str, values: list[str], option: str) -> dict[str, bool]
 
 
 def _word(value: str) -> str:
-    code = re.sub(r"^([01]):.+", r"\1", _key(value))  # cBioPortal writes 1:DECEASED and 0:LIVING
+    code = re.sub(r"^([01]):.+", r"\1", category_key(value))  # cBioPortal writes 1:DECEASED and 0:LIVING
     return re.sub(r"(?<=[a-z])[-_](?=[a-z])", " ", code)

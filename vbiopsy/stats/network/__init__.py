@@ -1,0 +1,1 @@
+"""A discrete Bayesian network that joins scores with clinical factors."""
