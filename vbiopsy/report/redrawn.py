@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from vbiopsy.gan.fidelity import unrelated_l1
 from vbiopsy.report.page import Block, Card, Cards, Picture, Section, Text
 
 MOST_CARDS = 400
@@ -20,10 +21,8 @@ class RedrawnError:
 
     @classmethod
     def of(cls, errors: np.ndarray, features: np.ndarray) -> "RedrawnError":
-        count = len(features)
-        # Over all pairs, the k-th smallest value is added k times and subtracted count - 1 - k times.
-        total = ((2 * np.arange(count) - count + 1) @ np.sort(features, axis=0)).mean()
-        return cls(float(errors.mean()), float(total / (count * (count - 1) / 2)) if total > 0 else None)
+        unrelated = unrelated_l1(features)
+        return cls(float(errors.mean()), None if np.isnan(unrelated) else unrelated)
 
     def __str__(self) -> str:
         text = f"The mean feature L1 between a real tile and its redrawing is {self.redrawn:.3g}"

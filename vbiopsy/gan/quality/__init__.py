@@ -1,0 +1,1 @@
+"""Checks of drawn tiles that work on plain arrays: their distribution, copies, and repeating artifacts."""
