@@ -1,0 +1,1 @@
+"""Reader studies: a blinded sheet, its key, and what the answers show."""
