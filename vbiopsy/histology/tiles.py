@@ -1,5 +1,6 @@
 """Tiles as image files. In memory a tile is uint8 RGB, [h, w, 3]."""
 
+import io
 from pathlib import Path
 
 import numpy as np
@@ -16,14 +17,15 @@ MAX_IMAGE_PIXELS = 8192**2
 MAX_TILE_PX = 2048
 ORIENTATIONS = 8
 SYNTHETIC_NOTICE = "Synthetic image drawn by a generative model. It shows no real tissue and is not for diagnosis."
-_EIGHT_BIT_COLOR = ("RGB", "RGBA", "RGBX", "P", "CMYK", "YCbCr")
+IMAGE_FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "WEBP")
+EIGHT_BIT_COLOR = ("RGB", "RGBA", "RGBX", "P", "CMYK", "YCbCr")
 
 
 def open_image(path: Path) -> Image.Image:
     """The image with only its header read, once that shows it to be usable."""
     too_large = f"{path} has over {MAX_IMAGE_PIXELS:,} pixels, the limit for a plain image; save it as a tiled TIFF"
     try:
-        image = Image.open(path, formats=("PNG", "JPEG", "TIFF", "BMP", "WEBP"))
+        image = Image.open(path, formats=IMAGE_FORMATS)
     except Image.DecompressionBombError as error:
         raise InputError(too_large) from error
     except (OSError, ValueError) as error:
@@ -31,7 +33,7 @@ def open_image(path: Path) -> Image.Image:
     if image.width * image.height > MAX_IMAGE_PIXELS:
         image.close()
         raise InputError(too_large)
-    if image.mode not in _EIGHT_BIT_COLOR:
+    if image.mode not in EIGHT_BIT_COLOR:
         image.close()
         raise InputError(f"{path} is not a color image (its mode is {image.mode}); export it as 8-bit RGB")
     return image
@@ -76,14 +78,19 @@ def orient(tiles: NDArray, orientation: int) -> NDArray:
 
 
 def write_tile(path: Path, tile: Pixels, synthetic: bool = True) -> None:
-    """Write a PNG. A synthetic one says so in its metadata."""
-    metadata = PngInfo()
+    with atomic_file(path) as temporary:
+        temporary.write_bytes(encode_tile(tile, synthetic))
+
+
+def encode_tile(tile: Pixels, synthetic: bool = True) -> bytes:
+    """A PNG. A synthetic one says so in its metadata."""
+    metadata, content = PngInfo(), io.BytesIO()
     metadata.add_text("Software", "vbiopsy")
     if synthetic:
         metadata.add_text("Synthetic", "true")
         metadata.add_text("Description", SYNTHETIC_NOTICE)
-    with atomic_file(path) as temporary:
-        Image.fromarray(tile).save(temporary, "PNG", pnginfo=metadata)
+    Image.fromarray(tile).save(content, "PNG", pnginfo=metadata)
+    return content.getvalue()
 
 
 def is_synthetic(path: Path) -> bool:

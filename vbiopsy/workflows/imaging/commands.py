@@ -14,6 +14,7 @@ from vbiopsy.workflows.cohort import Cohort, read_cohort
 from vbiopsy.workflows.config import Config, ConfigSource, resolve_config, write_config
 from vbiopsy.workflows.folder import ResultsFolder
 from vbiopsy.workflows.imaging.stage import Imaging, analyze_images
+from vbiopsy.workflows.latest import record_latest
 from vbiopsy.workflows.resume import code_digest, keys_of, reuse_or_make
 from vbiopsy.workflows.status import Status, cohort_statuses, status_table, write_status
 
@@ -83,6 +84,7 @@ def _analyze(
     for name in ("status.csv", "config.yaml", *(["radiomics.csv"] if radiomics else [])):
         folder.check(name)
     imaging = analyze_images(cohort, folder, config, radiomics=radiomics)
+    record_latest(folder, cohort, imaging.preview_files, {})
     depends_on = [keys_of(imaging.masks), imaging.failed, cohort.refused, config, code_digest("report", "workflows")]
 
     def report() -> tuple[str, tuple[Status, ...]]:

@@ -3,6 +3,7 @@
 import gzip
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -27,8 +28,12 @@ class Imaging:
     radiomics: dict[str, Entry]
     failed: dict[str, Status]
 
+    @property
+    def preview_files(self) -> dict[str, Path]:
+        return {patient: entry.path / PREVIEW_FILE for patient, entry in self.masks.items()}
+
     def previews(self) -> dict[str, MaskPreview]:
-        return {patient: MaskPreview.read(entry.path / PREVIEW_FILE) for patient, entry in self.masks.items()}
+        return {patient: MaskPreview.read(path) for patient, path in self.preview_files.items()}
 
     def tables(self, patients: Sequence[str], *, perturbed: bool = False) -> list[pd.DataFrame]:
         """These patients' radiomics: one table for the mask itself or, if `perturbed`, one for each change of it."""

@@ -14,6 +14,7 @@ from vbiopsy.workflows.cohort import Cohort, read_cohort
 from vbiopsy.workflows.config import ConfigSource, resolve_config
 from vbiopsy.workflows.folder import ResultsFolder
 from vbiopsy.workflows.imaging.stage import analyze_images
+from vbiopsy.workflows.latest import record_latest
 from vbiopsy.workflows.resume import file_stamps, reuse_or_make
 from vbiopsy.workflows.run.histology_stage import embed_targets
 from vbiopsy.workflows.run.plan import Plan, plan_run
@@ -92,6 +93,7 @@ def _run_stages(cohort: Cohort, folder: ResultsFolder, plan: Plan) -> RunRecord:
     imaging = analyze_images(
         cohort, folder, plan.config, radiomics=True, perturbed=targets.entries if plan.perturbs else ()
     )
+    record_latest(folder, cohort, imaging.preview_files, targets.example_tiles(), plan.model)
     failed = cohort.refused | targets.failed | imaging.failed
     try:
         study = study_stage(cohort, imaging, targets, folder, plan)
