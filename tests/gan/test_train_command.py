@@ -9,7 +9,7 @@ from safetensors.torch import save_file
 from tests.support.cli import vbiopsy
 from vbiopsy.gan import fast_recipe, generator
 from vbiopsy.packs.pack import load_pack
-from vbiopsy.workflows.training import generator as train_generator
+from vbiopsy.workflows.training import generator_fit
 
 
 @pytest.fixture
@@ -17,7 +17,7 @@ def train(tmp_path, monkeypatch):
     """The command, on three tiles and narrow networks that need no download."""
     monkeypatch.setattr(generator, "published_channels", lambda _: (8, 8, 8))
     monkeypatch.setattr(fast_recipe, "CHANNELS", (8, 8, 8))
-    monkeypatch.setattr(train_generator, "CRITIC_BACKBONE", "timm:test_resnet")
+    monkeypatch.setattr(generator_fit, "CRITIC_BACKBONE", "timm:test_resnet")
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(0)
         save_file(timm.create_model("test_resnet").state_dict(), weights := tmp_path / "weights.safetensors")
@@ -59,7 +59,7 @@ def test_a_training_is_extended_only_with_the_same_settings_and_never_over_its_p
     [
         ((), "--tile-um"),
         (("--tile-um", 8, "--tile-px", 100), "got 100"),
-        (("--tile-um", 8, "--recipe", "best"), "'fast' or 'paper'"),
+        (("--tile-um", 8, "--recipe", "best"), "'paper' or 'stylegan'"),
         (("--tile-um", 8, "--feature-weight", 3), "belongs to the paper recipe"),
         (("--tile-um", 400, "--mpp", 0.5), "a tile is 800 px"),
         (("--tile-um", 8, "--critic-weights", "absent.safetensors"), "--critic-weights"),

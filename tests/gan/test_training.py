@@ -7,62 +7,17 @@ import torch
 from torch import nn
 
 from tests.support.generators import tiny_generator
+from tests.support.trainings import COLORS, MeanColor, make_training, run, same_weights
 from vbiopsy.core.errors import InputError
-from vbiopsy.core.space import FeatureSpace
-from vbiopsy.gan import fast_recipe
-from vbiopsy.gan.critic import Critic, color_distance
+from vbiopsy.gan.critic import color_distance
 from vbiopsy.gan.crops import TileSource, draw_tiles
 from vbiopsy.gan.fidelity import measure_fidelity
 from vbiopsy.gan.muon import orthogonalize
 from vbiopsy.gan.paper_recipe import PaperRecipe, r1_penalty
 from vbiopsy.gan.recipe import Batch
 from vbiopsy.gan.settings import GeneratorTraining
-from vbiopsy.gan.training import Training
 
-SPACE = FeatureSpace(extractor="colors", feature_dim=3, tile_um=8, tile_px=8, input_px=6)
-COLORS = np.random.default_rng(0).integers(30, 225, (24, 3))
-SOURCES = [
-    TileSource((color + np.random.default_rng(1).integers(-20, 20, (12, 12, 1))).astype(np.uint8).view, (8, 12))
-    for color in COLORS
-]
 both_recipes = pytest.mark.parametrize("recipe", ["fast", "paper"])
-
-
-class MeanColor(nn.Module):
-    def forward(self, images):
-        return images.mean((2, 3))
-
-
-class Backbone(nn.Conv2d):
-    def forward(self, images):
-        return [super().forward(images).relu()]
-
-
-@pytest.fixture(autouse=True)
-def narrow_generator(monkeypatch):
-    monkeypatch.setattr(fast_recipe, "CHANNELS", (8, 8))
-    monkeypatch.setattr(fast_recipe, "STYLE_DIM", 16)
-
-
-def make_training(recipe, seed=0, precision=torch.float32, **settings):
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(0)
-        if recipe == "fast":
-            made = fast_recipe.FastRecipe(SPACE, MeanColor(), Critic(Backbone(3, 4, 3, 2), [4], 3), precision)
-        else:
-            generator = tiny_generator(3, 8).requires_grad_()
-            generator.precision = precision
-            made = PaperRecipe(generator, MeanColor(), None)
-    settings = {"images": 40, "batch": 4, "pool": 8, "checkpoint_images": 12, "stain_variation": 0.5} | settings
-    return Training(made, MeanColor(), SOURCES, GeneratorTraining(**settings), seed, torch.device("cpu"))
-
-
-def run(training, folder, identity="same"):
-    return training.run(folder / "checkpoint.safetensors", folder, identity)
-
-
-def same_weights(first, second):
-    return all(map(torch.equal, first.state_dict().values(), second.state_dict().values()))
 
 
 @pytest.mark.parametrize(("recipe", "share"), [("fast", 0.5), ("paper", 0.85)])
@@ -126,7 +81,10 @@ def test_divergence_stops_the_training_before_a_checkpoint_is_spoiled(tmp_path):
 def test_the_feature_term_starts_at_ten_unless_its_weight_is_given():
     features = torch.tensor(COLORS / 255).float()
     batch, generator = Batch(None, features, features, None), tiny_generator(3, 8)
-    chosen, given = PaperRecipe(generator, MeanColor(), None), PaperRecipe(generator, MeanColor(), 100)
+    chosen, given = (
+        PaperRecipe(generator, MeanColor(), GeneratorTraining(recipe="paper", feature_weight=weight))
+        for weight in (None, 100)
+    )
     chosen.calibrate(batch)
     given.calibrate(batch)
     assert chosen.feature_weight * (MeanColor()(generator(features)) - features).abs().mean() == pytest.approx(10)

@@ -1,15 +1,18 @@
 """The recipe for few tiles and little time: a small generator, taught by frozen networks."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from vbiopsy.core.space import FeatureSpace
 from vbiopsy.gan.critic import Critic, color_distance, texture_distance
+from vbiopsy.gan.draws import Draws
 from vbiopsy.gan.generator import Generator
 from vbiopsy.gan.layers import central
 from vbiopsy.gan.muon import Muon
-from vbiopsy.gan.recipe import Batch, Losses, Recipe, backward, descend
+from vbiopsy.gan.recipe import Batch, Losses, Recipe
 
 CHANNELS = (128, 128, 128, 96, 64, 32, 32, 16, 16, 16)
 STYLE_DIM = 256
@@ -25,29 +28,41 @@ RETRIEVAL_WEIGHT = 0.02
 RETRIEVAL_TEMPERATURE = 0.03
 
 
+def small_generator(space: FeatureSpace, **sizes: Any) -> Generator:
+    usual = {"channels": CHANNELS[: space.tile_px.bit_length() - 2], "style_dim": STYLE_DIM, "mapping_layers": 2}
+    generator = Generator(
+        space.feature_dim, space.tile_px, **usual | sizes, mapping_rate=1.0, clamp=None, standardize=True, layout_maps=4
+    )
+    for layer in generator.to_rgb:
+        nn.init.normal_(layer.get_parameter("weight"), std=0.1)
+    return generator
+
+
 class FastRecipe(Recipe):
+    """`start` is a trained generator of any architecture, to be fine-tuned. It keeps its own standardization."""
+
     reuse = 2
     average_images = 400.0
     spread: Tensor
+    feature_mean: Tensor
+    feature_scale: Tensor
 
-    def __init__(self, space: FeatureSpace, extractor: nn.Module, critic: Critic, precision: torch.dtype) -> None:
+    def __init__(
+        self,
+        space: FeatureSpace,
+        extractor: nn.Module,
+        critic: Critic,
+        precision: torch.dtype,
+        start: Generator | None = None,
+        **sizes: Any,
+    ) -> None:
         super().__init__()
         self.window_px, self.extract, self.critic = space.window_px, extractor.forward, critic
         self.register_buffer("spread", torch.ones(()))
-        self.generator = Generator(
-            space.feature_dim,
-            space.tile_px,
-            channels=CHANNELS[: space.tile_px.bit_length() - 2],
-            style_dim=STYLE_DIM,
-            mapping_layers=2,
-            mapping_rate=1.0,
-            clamp=None,
-            standardize=True,
-            layout_maps=4,
-        )
+        self.register_buffer("feature_mean", torch.zeros(space.feature_dim))
+        self.register_buffer("feature_scale", torch.ones(space.feature_dim))
+        self.generator, self.untrained = start or small_generator(space, **sizes), start is None
         self.generator.precision = precision
-        for layer in self.generator.to_rgb:
-            nn.init.normal_(layer.get_parameter("weight"), std=0.1)
         parameters = list(self.generator.parameters())
         matrices = [p for p in parameters if p.ndim > 1 and min(p.shape[:2]) > 4]
         vectors = [p for p in parameters if p.ndim == 1 or min(p.shape[:2]) <= 4]
@@ -59,12 +74,15 @@ class FastRecipe(Recipe):
 
     def calibrate(self, batch: Batch) -> None:
         scale, mean = torch.std_mean(batch.pool, 0)
-        self.generator.feature_mean.copy_(mean)
-        self.generator.feature_scale.copy_(scale + 0.01 * scale.mean() + 1e-8)
+        self.feature_mean.copy_(mean)
+        self.feature_scale.copy_(scale + 0.01 * scale.mean() + 1e-8)
+        if self.untrained:
+            self.generator.feature_mean.copy_(self.feature_mean)
+            self.generator.feature_scale.copy_(self.feature_scale)
         self.spread.copy_((batch.pool - batch.pool.roll(1, 0)).abs().mean() + 1e-8)
         self.critic.calibrate(central(batch.images, self.window_px))
 
-    def step(self, batch: Batch, step: int, progress: float, rng: torch.Generator) -> Losses:
+    def step(self, batch: Batch, step: int, progress: float, draws: Draws) -> Losses:
         share = min((step + 1) / WARM_UP_STEPS, 1, (1 - progress) / 0.9 + 0.02)
         for optimizer in self.optimizers:
             optimizer.param_groups[0]["lr"] = optimizer.defaults["lr"] * share
@@ -79,17 +97,15 @@ class FastRecipe(Recipe):
         losses: Losses = {"feature_l1": feature_l1.item()}
         if step % CRITIC_EVERY == 0:
             adversarial, texture, hinge = self._criticize(images, real, batch.features)
-            backward(hinge, inputs=list(self.critic.heads.parameters()), retain_graph=True)
+            self.backward(hinge, inputs=list(self.critic.heads.parameters()), retain_graph=True)
             gradient += CRITIC_SHARE * _unit_gradient(adversarial + TEXTURE_WEIGHT * texture, images)
             losses |= {"adversarial": adversarial.item(), "discriminator": hinge.item()}
-        backward(drawn, gradient)
-        for optimizer in self.optimizers:
-            descend(optimizer)
+        self.backward(drawn, gradient / len(drawn))
         return losses
 
     def _criticize(self, drawn: Tensor, real: Tensor, features: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The generator's adversarial and texture losses, and the critic's hinge loss."""
-        z = (features - self.generator.feature_mean) / self.generator.feature_scale
+        z = (features - self.feature_mean) / self.feature_scale
         real_maps, drawn_maps = self.critic.maps(real), self.critic.maps(drawn)
         real_logits, drawn_logits = self.critic(real_maps, z), self.critic(drawn_maps, z)
         hinge = _mean([(1 - x).relu() for x in real_logits] + [(1 + x).relu() for x in drawn_logits])

@@ -1,12 +1,14 @@
 """What the training loop and a recipe say to each other."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from vbiopsy.gan.draws import Draws
 from vbiopsy.gan.generator import Generator
 
 
@@ -21,8 +23,11 @@ class Batch:
     rows: Tensor
 
 
-Losses = dict[Literal["feature_l1", "adversarial", "discriminator"], float]
-"""Those that a step computed."""
+Losses = dict[str, float]
+"""Means over tiles, by the names that they get in the history."""
+
+Phase = Callable[[Batch, int, float, Draws], Losses]
+"""Has the arguments and the duties of `Recipe.step`."""
 
 
 class Recipe(nn.Module, ABC):
@@ -34,14 +39,39 @@ class Recipe(nn.Module, ABC):
     """How often each embedded crop is trained on."""
     average_images: float
     """Half-life of the average of the generator's weights."""
+    group = 1
+    """Tiles that are judged together, and so must not be parted."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.scaler = torch.amp.GradScaler("cpu", enabled=False)
 
     @abstractmethod
     def calibrate(self, batch: Batch) -> None:
         """Take scales from real tiles, once, before the first step."""
 
     @abstractmethod
-    def step(self, batch: Batch, step: int, progress: float, rng: torch.Generator) -> Losses:
-        """Update the networks once. `progress` runs from 0 to 1."""
+    def step(self, batch: Batch, step: int, progress: float, draws: Draws) -> Losses:
+        """Pass a mean over these tiles to `backward`. `progress` runs from 0 to 1.
+
+        `batch` may be only a part of the step's. The loop averages the gradients of all parts and processes, and then
+        steps each optimizer that has any. A buffer that depends on the tiles is changed in `conclude`, not here.
+        """
+
+    def phases(self, step: int) -> Sequence[Phase]:
+        """The step's updates, in order."""
+        return (self.step,)
+
+    def conclude(self, step: int, losses: Losses) -> None:
+        """End a step, given the means over its whole batch."""
+
+    def inputs(self, features: Tensor, draws: Draws) -> Tensor:
+        """What the generator is given for tiles with these features."""
+        return features
+
+    def backward(self, result: Tensor, gradient: Tensor | None = None, **options: Any) -> None:
+        """In float16 the gradient is scaled up, lest it underflow; the loop scales it back."""
+        backward(self.scaler.scale(result), gradient, **options)
 
 
 def backward(result: Tensor, gradient: Tensor | None = None, **options: Any) -> None:
@@ -51,6 +81,7 @@ def backward(result: Tensor, gradient: Tensor | None = None, **options: Any) -> 
 
 
 def descend(optimizer: torch.optim.Optimizer) -> None:
+    """For a trainer with a loop of its own. A recipe leaves this to `Training`."""
     with torch.autocast(optimizer.param_groups[0]["params"][0].device.type, enabled=False):
         optimizer.step()
     optimizer.zero_grad()

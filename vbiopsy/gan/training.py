@@ -1,151 +1,227 @@
-"""The training loop. Every random draw is keyed by the seed and the step, so a resumed run equals an unbroken one."""
+"""The training loop.
+
+Every random draw is keyed by the seed, the step and the tile. So a resumed run equals an unbroken one, and it does not
+matter over how many passes and processes a batch is split.
+"""
 
 import copy
+import json
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from pathlib import Path
+from typing import NoReturn
 
 import numpy as np
 import pandas as pd
 import torch
-from PIL import Image
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from vbiopsy.core.errors import InputError
-from vbiopsy.core.files import atomic_file
 from vbiopsy.core.progress import track
-from vbiopsy.gan.checkpoint import restore_checkpoint, write_checkpoint
-from vbiopsy.gan.crops import TileSource, draw_tiles
+from vbiopsy.gan.checkpoint import Checkpoint, write_checkpoint
+from vbiopsy.gan.crew import ALONE, Crew
+from vbiopsy.gan.descent import accumulate, plan_parts, update
+from vbiopsy.gan.draws import Draws
+from vbiopsy.gan.feed import Feed, Stream, as_images, keyed_rng
 from vbiopsy.gan.generator import Generator, to_uint8
+from vbiopsy.gan.health import find_symptom, measure_tiles
+from vbiopsy.gan.logbook import Logbook
 from vbiopsy.gan.recipe import Batch, Losses, Recipe
 from vbiopsy.gan.settings import GeneratorTraining
 from vbiopsy.gan.sheets import paired_sheet
+from vbiopsy.gan.supply import Source, TileSupply
 
-HISTORY_FILE = "history.csv"
 SHEET_TILES, SHEET_COLUMNS = 30, 10
 AVERAGE_RAMP = 0.05
-POOL, ORDER, STEP, SHEET = range(4)
-"""Independent random streams."""
+MEAN_STYLE_RATE = 0.002
+FINE_TUNING_RATE = 0.25
+FINE_TUNING_RAMP_STEPS = 100
+FIRST_LOSS_SCALE = 2.0**10
 
 
-@dataclass(frozen=True)
-class Pool:
-    """Crops that are embedded together, then trained on `recipe.reuse` times."""
-
-    tiles: Tensor
-    features: Tensor
-
-    def batch(self, rows: Tensor) -> Batch:
-        device = self.features.device
-        return Batch(_images(self.tiles[rows], device), self.features[rows], self.features, rows.to(device))
+class Diverged(InputError):
+    """The last good checkpoint is still there."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Training:
     recipe: Recipe
-    extractor: nn.Module
-    sources: Sequence[TileSource]
+    extractor: nn.Module | None
+    """Empty for a recipe that needs no features."""
+    sources: Sequence[Source]
     settings: GeneratorTraining
     seed: int
     device: torch.device
+    crew: Crew = ALONE
+    normalize: Callable[[np.ndarray], np.ndarray] = np.asarray
+    """The feature space's stain normalization of one tile."""
+    fine_tuning: bool = False
+    logbook: Logbook = field(default_factory=Logbook)
+    show: Callable[[Logbook], object] = lambda _: None
+    """Called in the first process whenever the progress folder has changed."""
 
     def run(self, checkpoint: Path, progress: Path, identity: str) -> Generator:
         """Train, or go on from a checkpoint of this `identity`, and give the averaged generator.
 
-        Losses and sample sheets go to the folder `progress`.
+        Losses and sample sheets go to the folder `progress`. Only the first process reads or writes a path.
         """
-        recipe, settings = self.recipe.to(self.device), self.settings
-        self.extractor.to(self.device)
-        average = copy.deepcopy(recipe.generator).requires_grad_(False)
-        networks = nn.ModuleDict({"recipe": recipe, "average": average})
-        done = restore_checkpoint(checkpoint, networks, recipe.optimizers, identity) if checkpoint.exists() else 0
-        steps = math.ceil(settings.images / settings.batch)
-        if done > steps:
-            raise InputError(
-                f"{checkpoint} has been trained on {done * settings.batch:,} tiles, more than the "
-                f"{settings.images:,} asked for; ask for at least as many, or choose another folder"
-            )
-        recent: list[Losses] = []
-        for step, batch in track(self._batches(done, steps), "Training the generator", steps - done):
-            with self._precision():
-                if step == 0:
-                    recipe.calibrate(batch)
-                rng = torch.Generator().manual_seed(int(self._rng(STEP, step).integers(2**63)))
-                recent.append(recipe.step(batch, step, step / steps, rng))
-            if not all(map(math.isfinite, recent[-1].values())):
-                raise InputError(
-                    f"training diverged at step {step + 1} ({recent[-1]}); "
-                    "train into a new folder with another seed, a larger batch or without half precision"
-                )
-            self._follow(average, batch, step)
-            if (step + 1) % math.ceil(settings.checkpoint_images / settings.batch) == 0 or step + 1 == steps:
-                self._report(progress, average, (step + 1) * settings.batch, recent)
-                write_checkpoint(checkpoint, networks, recipe.optimizers, step + 1, identity)
-                recent.clear()
-        average.precision = None
-        return average.cpu().eval()
+        recipe, settings, crew = self.recipe.to(self.device), self.settings, self.crew
+        self._checkpoint, self._progress, self._identity = checkpoint, progress, identity
+        self._parts = plan_parts(settings.batch, settings.micro_batch, recipe.group, crew)
+        self._supply = TileSupply(self.sources, recipe.generator.resolution, settings.stain_variation, self.normalize)
+        self._average = copy.deepcopy(recipe.generator).requires_grad_(False)
+        self._networks = nn.ModuleDict({"recipe": recipe, "average": self._average})
+        recipe.scaler = torch.amp.GradScaler(
+            self.device.type, FIRST_LOSS_SCALE, enabled=recipe.generator.precision == torch.float16
+        )
+        if self.extractor is not None:
+            self.extractor.to(self.device)
+        crew.require_same(identity, "tiles, extractor, seed or settings")
+        self._saved_step = done = self._resume()
 
-    def _rng(self, *keys: int) -> np.random.Generator:
-        return np.random.default_rng([self.seed, *keys])
+        feed = Feed(self._supply, self._embed, settings, recipe.reuse, self.seed, crew, self.device)
+        batches = feed.batches(range(done, settings.steps), self._parts)
+        recent: list[Losses] = []
+        for step, parts in batches if crew.rank else track(batches, "Training the generator", settings.steps - done):
+            if step == 0:
+                with self._precision():
+                    recipe.calibrate(feed.calibration(parts[0].pool))
+            recent.append(self._step(step, parts))
+            if (step + 1) % settings.checkpoint_steps == 0 or step + 1 == settings.steps:
+                self._check(step + 1, recent)
+                recent.clear()
+        self._average.precision = None
+        return self._average.cpu().eval()
+
+    def _resume(self) -> int:
+        path, batch = self._checkpoint, self.settings.batch
+        if not self.crew.first(path.exists):
+            return 0
+        stored = self.crew.first(partial(Checkpoint.read, path, self._identity))
+        if stored.step > self.settings.steps:
+            raise InputError(
+                f"{path} has been trained on {stored.step * batch:,} tiles, more than the "
+                f"{self.settings.images:,} asked for; ask for at least as many, or choose another folder"
+            )
+        stored.restore(self._networks, self.recipe.optimizers)
+        self.logbook.rows, self.logbook.unreadable, scaler = json.loads(stored.notes)
+        if scaler:
+            self.recipe.scaler.load_state_dict(scaler)
+        self.crew.first(self._publish)
+        return stored.step
+
+    def _step(self, step: int, parts: list[Batch]) -> Losses:
+        recipe, settings, losses = self.recipe, self.settings, Losses()
+        rate = generator_rate = settings.learning_rate
+        if self.fine_tuning:  # The discriminator is new, and its first opinions are worth nothing.
+            ramp_steps = min(FINE_TUNING_RAMP_STEPS, settings.steps / 10)
+            generator_rate *= FINE_TUNING_RATE * min(1, (step + 1) / ramp_steps)
+        for number, phase in enumerate(recipe.phases(step)):
+            pairs = zip(parts, self._draws(Stream.STEP, step, number), strict=True)
+            passes = [partial(phase, part, step, step / settings.steps, draws) for part, draws in pairs]
+            with self._precision():
+                losses |= accumulate(recipe, passes, self.crew)
+            update(recipe, rate, generator_rate)
+        if broken := [name for name, value in losses.items() if not math.isfinite(value)]:
+            self._stop(step + 1, f"{broken[0]} is {losses[broken[0]]}")
+        recipe.conclude(step, losses)
+        self._follow(step, parts)
+        return losses
+
+    @torch.no_grad()
+    def _follow(self, step: int, parts: list[Batch]) -> None:
+        """Move the averaged generator towards the one in training."""
+        live, size = self.recipe.generator, self.settings.batch
+        pairs = zip(parts, self._draws(Stream.STYLES, step), strict=True)
+        style = live.styles(torch.cat([self.recipe.inputs(part.features, draws) for part, draws in pairs]))[:, 0].mean(
+            0
+        )
+        self.crew.average([style])
+        live.mean_style.lerp_(style, max(1 / (step + 1), MEAN_STYLE_RATE))
+        half_life = min(self.recipe.average_images, AVERAGE_RAMP * (step + 1) * size)
+        for kept, current in zip(self._average.parameters(), live.parameters(), strict=True):
+            kept.lerp_(current, 1 - 0.5 ** (size / half_life))
+        for kept_buffer, buffer in zip(self._average.buffers(), live.buffers(), strict=True):
+            kept_buffer.copy_(buffer)
+
+    def _check(self, done: int, recent: list[Losses]) -> None:
+        """Write a checkpoint only if the training looks sound, and stop if it has not for too long."""
+        logbook, patience = self.logbook, self.settings.patience
+        if not all(tensor.isfinite().all() for tensor in self._networks.state_dict().values()):
+            self._stop(done, "some weights are not finite")
+        tiles = self.crew.first(self._measure)
+        logbook.rows.append({"images": done * self.settings.batch, **pd.DataFrame(recent).mean().to_dict(), **tiles})
+        for found in self.crew.gather(list(self._supply.unreadable.values())):
+            logbook.unreadable = sorted({*logbook.unreadable, *found})
+        logbook.symptom = find_symptom(logbook.rows) if 0 < patience < done else ""
+        if not logbook.symptom:
+            notes = json.dumps([logbook.rows, logbook.unreadable, self.recipe.scaler.state_dict()])
+            state = self._networks, self.recipe.optimizers, done
+            self.crew.first(partial(write_checkpoint, self._checkpoint, *state, self._identity, notes))
+            self._saved_step = done
+        self.crew.first(self._publish)
+        # Counted from the first check that failed, so that one odd moment never ends a training.
+        if logbook.symptom and done - self._saved_step - self.settings.checkpoint_steps >= patience:
+            self._stop(done, logbook.symptom)
+
+    def _stop(self, done: int, symptom: str) -> NoReturn:
+        kept = (
+            f"the last good checkpoint, of step {self._saved_step:,}, is kept: repeat the command"
+            if self._saved_step
+            else "train again"
+        )
+        self.logbook.stopped = (
+            f"training diverged at step {done:,}: {symptom}; {kept} with a lower --learning-rate "
+            f"(it was {self.settings.learning_rate:g}), or start in a new folder with a larger --batch"
+        )
+        if self.crew.rank == 0 and self.logbook.rows:
+            self.show(self.logbook)
+        raise Diverged(self.logbook.stopped)
+
+    def _measure(self) -> dict[str, float]:
+        return measure_tiles(self._draw_sample(self.recipe.generator), as_images(self._sample[0], self.device))
+
+    def _publish(self) -> None:
+        sheet = paired_sheet(self._sample[0], to_uint8(self._draw_sample(self._average)), SHEET_COLUMNS)
+        self.logbook.write(self._progress, sheet)
+        self.show(self.logbook)
+
+    @cached_property
+    def _sample(self) -> tuple[np.ndarray, Tensor]:
+        """The real tiles of every sheet, and the generator's inputs for them."""
+        picks = self._supply.pick(SHEET_TILES, keyed_rng(self.seed, Stream.SHEET))
+        tiles, draws = self._supply.read(picks), Draws.seeded((pick.seed for pick in picks), self.device)
+        return tiles, self.recipe.inputs(self._embed(tiles), draws)
+
+    @torch.no_grad()
+    def _draw_sample(self, generator: Generator) -> Tensor:
+        return torch.cat([generator(inputs) for inputs in self._sample[1].split(self._pass_tiles)])
+
+    @torch.no_grad()
+    def _embed(self, tiles: np.ndarray) -> Tensor:
+        if self.extractor is None:
+            return torch.zeros(len(tiles), 1, device=self.device)
+        passes = np.split(tiles, range(self._pass_tiles, len(tiles), self._pass_tiles))
+        with self._precision():
+            return torch.cat([self.extractor(as_images(part, self.device)) for part in passes]).float().contiguous()
+
+    @property
+    def _pass_tiles(self) -> int:
+        return self.settings.batch // (len(self._parts) * self.crew.size)
+
+    def _draws(self, stream: Stream, *keys: int) -> list[Draws]:
+        seeds = keyed_rng(self.seed, stream, *keys).integers(2**63, size=self.settings.batch)
+        return [Draws.seeded(seeds[part], self.device) for part in self._parts]
 
     @contextmanager
     def _precision(self) -> Iterator[None]:
+        """In float16 frozen networks stay in float32, as published: their gradients could underflow."""
         half = self.recipe.generator.precision == torch.bfloat16
         # On the CPU, fused attention's backward pass is several times slower than the plain one.
         attention = sdpa_kernel(SDPBackend.MATH) if self.device.type == "cpu" else nullcontext()
         with torch.autocast(self.device.type, torch.bfloat16, enabled=half), attention:
             yield
-
-    def _batches(self, first: int, end: int) -> Iterator[tuple[int, Batch]]:
-        size, reuse = self.settings.batch, self.recipe.reuse
-        pass_steps = math.ceil(self.settings.pool / size)
-        for step in range(first, end):
-            epoch, position = divmod(step, pass_steps)
-            if step == first or (position == 0 and epoch % reuse == 0):
-                pool = self._pool(pass_steps * size, self._rng(POOL, epoch // reuse))
-            order = self._rng(ORDER, epoch).permutation(pass_steps * size)
-            yield step, pool.batch(torch.from_numpy(order[position * size : (position + 1) * size]))
-
-    def _pool(self, count: int, rng: np.random.Generator) -> Pool:
-        tile_px = self.recipe.generator.resolution
-        tiles = torch.from_numpy(draw_tiles(self.sources, count, tile_px, rng, self.settings.stain_variation))
-        with torch.no_grad(), self._precision():
-            features = [self.extractor(_images(part, self.device)) for part in tiles.split(self.settings.batch)]
-        return Pool(tiles, torch.cat(features).float())
-
-    @torch.no_grad()
-    def _follow(self, average: Generator, batch: Batch, step: int) -> None:
-        """Move the averaged generator towards the one in training."""
-        live, size = self.recipe.generator, self.settings.batch
-        half_life = min(self.recipe.average_images, AVERAGE_RAMP * (step + 1) * size)
-        live.mean_style.lerp_(live.styles(batch.features)[:, 0].mean(0), max(1 / (step + 1), 0.002))
-        for kept, current in zip(average.parameters(), live.parameters(), strict=True):
-            kept.lerp_(current, 1 - 0.5 ** (size / half_life))
-        for kept_buffer, buffer in zip(average.buffers(), live.buffers(), strict=True):
-            kept_buffer.copy_(buffer)
-
-    def _report(self, folder: Path, average: Generator, images: int, recent: list[Losses]) -> None:
-        sample = self._pool(SHEET_TILES, self._rng(SHEET))
-        drawn = np.concatenate([to_uint8(average(part)) for part in sample.features.split(self.settings.batch)])
-        with atomic_file(_sheet_path(folder, images)) as temporary:
-            Image.fromarray(paired_sheet(sample.tiles.numpy(), drawn, SHEET_COLUMNS)).save(temporary, quality=90)
-        row = pd.DataFrame(recent).mean().to_frame().T.assign(images=images)
-        earlier = pd.read_csv(folder / HISTORY_FILE) if (folder / HISTORY_FILE).exists() else row
-        history = pd.concat([earlier[earlier["images"] < images], row]).set_index("images")
-        with atomic_file(folder / HISTORY_FILE) as temporary:
-            history.to_csv(temporary, float_format="%.5g")
-
-
-def latest_sheet(progress: Path) -> Path:
-    return _sheet_path(progress, pd.read_csv(progress / HISTORY_FILE)["images"].max())
-
-
-def _sheet_path(progress: Path, images: int) -> Path:
-    return progress / f"sheet-{images:09d}.jpg"
-
-
-def _images(tiles: Tensor, device: torch.device) -> Tensor:
-    return tiles.to(device).permute(0, 3, 1, 2) / 127.5 - 1

@@ -1,41 +1,30 @@
 """`vbiopsy train generator`: a folder of tiles becomes a pack that draws such tiles from their features."""
 
-import hashlib
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
 
 import pandas as pd
-import torch
 from pydantic import ValidationError
-from timm.models import FeatureListNet
 
-from vbiopsy.core.device import half_precision, pick_device
+from vbiopsy.core.device import pick_device
 from vbiopsy.core.errors import InputError, some_of
 from vbiopsy.core.progress import track
 from vbiopsy.core.settings import explain
-from vbiopsy.gan.critic import Critic
 from vbiopsy.gan.crops import TileSource
-from vbiopsy.gan.fast_recipe import FastRecipe
-from vbiopsy.gan.generator import Generator
-from vbiopsy.gan.paper_recipe import PaperRecipe
-from vbiopsy.gan.recipe import Recipe
 from vbiopsy.gan.settings import DEFAULT_EXTRACTOR, GeneratorTraining, TileGeometry
-from vbiopsy.gan.training import HISTORY_FILE, Training, latest_sheet
 from vbiopsy.histology.extractors import load_extractor, published_space, timm_space
 from vbiopsy.histology.extractors.extractor import Extractor
-from vbiopsy.histology.extractors.networks import TIMM, load_network
+from vbiopsy.histology.extractors.networks import TIMM
 from vbiopsy.histology.inputs import find_histology
 from vbiopsy.histology.tiles import read_tile
 from vbiopsy.packs.saving import save_pack
-from vbiopsy.report.generator import training_section
 from vbiopsy.report.page import Section, Table, render_page
 from vbiopsy.workflows.config import ConfigSource, resolve_config
 from vbiopsy.workflows.folder import ResultsFolder
+from vbiopsy.workflows.training.generator_fit import fit_generator, progress_section
 
-CRITIC_BACKBONE = "timm:resnet18.a1_in1k"
 CACHE_BYTES = 2**30
 LEAST_TILES = 2
 
@@ -117,55 +106,6 @@ def train_generator(
             sections.append(Section("Left out", [Table(pd.DataFrame({"problem": failures}), "Images not used.")]))
         folder.write_text("report.html", render_page("Generator training", sections, found.notes))
     return TrainedGenerator(folder.path, pack, f"{headline}; use it with --pack {pack}", tuple(failures))
-
-
-def fit_generator(
-    sources: Sequence[TileSource],
-    extractor: Extractor,
-    settings: GeneratorTraining,
-    folder: ResultsFolder,
-    *,
-    data_identity: object,
-    seed: int,
-    device: torch.device,
-    critic_weights: Path | None = None,
-) -> Generator:
-    """Train in `folder`, going on from its checkpoint. `data_identity` is JSON that changes when the tiles do."""
-    fixed = settings.model_dump(exclude={"images", "checkpoint_images"})
-    identity = json.dumps([data_identity, extractor.space.model_dump(), fixed, seed])
-    native = torch.cuda.is_bf16_supported(False) if device.type == "cuda" else half_precision(device) == torch.bfloat16
-    precision = torch.bfloat16 if settings.half_precision and native else torch.float32
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
-        recipe = _recipe(settings, extractor, precision, critic_weights)
-    return Training(recipe, extractor, sources, settings, seed, device).run(
-        folder.private / "checkpoint.safetensors",
-        folder.claim("progress"),
-        hashlib.sha256(identity.encode()).hexdigest(),
-    )
-
-
-def progress_section(folder: ResultsFolder) -> Section:
-    progress = folder.path / "progress"
-    return training_section(pd.read_csv(progress / HISTORY_FILE), read_tile(latest_sheet(progress)))
-
-
-def _recipe(
-    settings: GeneratorTraining, extractor: Extractor, precision: torch.dtype, critic_weights: Path | None
-) -> Recipe:
-    space = extractor.space
-    if settings.recipe == "paper":
-        generator = Generator(space.feature_dim, space.tile_px)
-        generator.precision = precision
-        return PaperRecipe(generator, extractor, settings.feature_weight)
-    try:
-        backbone = FeatureListNet(load_network(CRITIC_BACKBONE, space.window_px, critic_weights).module, (1, 2, 3))
-    except InputError as error:
-        cause = str(error).rsplit(";", 1)[0]
-        raise InputError(f"{cause}; the fast recipe needs {CRITIC_BACKBONE}: give --critic-weights FILE") from error
-    return FastRecipe(
-        space, extractor, Critic(backbone, backbone.feature_info.channels(), space.feature_dim), precision
-    )
 
 
 def _extractor(name: str, geometry: TileGeometry, weights: Path | None) -> Extractor:
