@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from vbiopsy.classifiers.backbones import new_classifier
 from vbiopsy.classifiers.head import fit_head
-from vbiopsy.classifiers.model import TileClassifier
+from vbiopsy.classifiers.model import TileClassifier, score_table
 from vbiopsy.classifiers.settings import ClassifierSettings
 from vbiopsy.classifiers.tiles import Tiles, TileSet, row_positions
 from vbiopsy.classifiers.tuning import tune
@@ -124,3 +124,16 @@ def as_labels(labels: Labels | pd.DataFrame | ArrayLike) -> Labels:
     if not isinstance(labels, pd.DataFrame):
         return Labels.of(pd.DataFrame({"label": pd.Categorical(labels)}))
     return Labels.of(labels.astype({name: "category" for name, column in labels.items() if column.nunique() == 2}))
+
+
+def out_of_fold(trainer: Trainer, folds: np.ndarray, seed: int, learned: np.ndarray | None = None) -> pd.DataFrame:
+    """Each tile's scores, from a classifier fitted without its fold. Only the tiles in the mask `learned` train."""
+    targets = trainer.labels.targets
+    predictions = np.empty((len(folds), sum(target.outputs for target in targets)), np.float32)
+    for fold in np.unique(folds):
+        try:
+            classifier = trainer.fit((folds != fold) & (True if learned is None else learned), seed)
+        except InputError as error:
+            raise InputError(f"without the patients of fold {fold + 1}, {error}") from error
+        predictions[folds == fold] = trainer.predict(classifier, folds == fold)
+    return score_table(targets, predictions)

@@ -13,7 +13,7 @@ from torch.nn import functional
 
 from vbiopsy.classifiers.settings import Stain
 from vbiopsy.classifiers.tiles import Tiles, TileSet, read_batch
-from vbiopsy.core.device import half_precision
+from vbiopsy.core.device import full_precision, half_precision
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.progress import track
 from vbiopsy.core.settings import Document
@@ -40,6 +40,11 @@ class ClassifierSpec(Document):
     std: tuple[PositiveFloat, ...]
     targets: Annotated[tuple[Target, ...], Field(min_length=1)]
     """One with two classes is binary, one with more multi-class, and several make a multi-label classifier."""
+
+    @property
+    def meanings(self) -> dict[str, str]:
+        """What each score stands for, by its name."""
+        return {name: meaning for target in self.targets for name, meaning in target.meanings.items()}
 
 
 class TileClassifier(nn.Module):
@@ -71,7 +76,7 @@ class TileClassifier(nn.Module):
 
     @property
     def score_meanings(self) -> dict[str, str]:
-        return {name: meaning for target in self.targets for name, meaning in target.meanings.items()}
+        return self.spec.meanings
 
     @property
     def device(self) -> torch.device:
@@ -129,8 +134,7 @@ class TileClassifier(nn.Module):
     def _apply_to(self, tiles: Tiles, function: Callable[[Tensor], Tensor], width: int, half: bool) -> np.ndarray:
         step = max(1, BATCH_PIXELS.get(self.device.type, BATCH_PIXELS["cpu"]) // self.spec.tile_px**2)
         results = np.empty((len(tiles), width), np.float32)
-        exact = torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
-        with torch.no_grad(), exact, self.autocast(half):
+        with torch.no_grad(), full_precision(), self.autocast(half):
             for start in track(range(0, len(tiles), step), "Reading tiles"):
                 batch = read_batch(tiles, range(len(tiles))[start : start + step])
                 results[start : start + step] = function(self.images(batch)).float().cpu().numpy()

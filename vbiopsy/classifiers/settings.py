@@ -3,13 +3,40 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
 
 from vbiopsy.core.settings import Settings
 
 DEFAULT_BACKBONE = "timm:resnet18.a1_in1k"
+# Not the ResNet-18 that the fast recipe's critic is built on, which its generators have learned to satisfy.
+JUDGING_BACKBONE = "timm:resnet50.a1_in1k"
+PAPER_RECIPE: dict[str, object] = {
+    "backbone": "timm:legacy_xception.tf_in1k",
+    "layers": "all",
+    "tile_px": 299,
+    "folds": 3,
+}
 
 Stain = Literal["none", "reinhard", "macenko"]
+
+
+class TrainingPlan(Settings):
+    """Where `train classifier` starts, and how it is judged."""
+
+    backbone: str | None = None
+    weights: Path | None = None
+    """A safetensors or torch file with the backbone's weights."""
+    start: Path | None = None
+    """A saved classifier, whose backbone is used instead."""
+    folds: NonNegativeInt = 5
+    """Folds of cross-validation, or 0 for none."""
+
+    @field_validator("folds")
+    @classmethod
+    def _can_hold_out(cls, folds: int) -> int:
+        if folds == 1:
+            raise ValueError("give 2 or more, or 0 for no cross-validation")
+        return folds
 
 
 class Cutting(Settings):

@@ -6,15 +6,20 @@ from typing import Annotated
 import typer
 
 from vbiopsy.cli import (
+    classifiers,
     cohorts,
+    counterfactuals,
     crossval,
     embed,
     explain,
+    explore,
     intake,
     models,
     network,
     readers,
     scoring,
+    screen,
+    search,
     settings,
     survival,
     train_generator,
@@ -46,14 +51,22 @@ app.command()(survival.survival)
 app.command()(network.network)
 app.command()(scoring.reconstruct)
 app.command()(scoring.score)
+app.command()(classifiers.evaluate)
+app.command()(explore.explore)
+app.command()(screen.screen)
 app.command()(settings.config)
+explain.app.command()(counterfactuals.cam)
+explain.app.command()(counterfactuals.counterfactual)
 explain.app.command()(readers.reader_sheet)
 explain.app.command()(readers.reader_results)
 app.add_typer(explain.app, name="explain")
+app.add_typer(search.app, name="search")
 app.add_typer(models.app, name="models")
 train.command("scorers")(scoring.train_scorers)
 train.command("segmenter")(train_segmenter.train_segmenter)
 train.command("generator")(train_generator.generator)
+train.command("classifier")(classifiers.train_classifier)
+train.command("mapper")(counterfactuals.train_mapper)
 app.add_typer(train, name="train")
 
 

@@ -98,8 +98,8 @@ def _check(
         cycles = np.abs(fft.fftfreq(len(drawn)))
         periods = [f"{1 / cycles[at]:.3g} px {way}" for at, way in ((x, "across"), (y, "down")) if at]
         where = f"every {' and '.join(periods)}" if periods else ""
-    values = (float(each[place]) for each in (drawn, real, chance))
-    return Check(name, unit, next(values), next(values), next(values), visible, where, bool(excess[place] > 1))
+    ours, theirs, by_chance = (float(each[place]) for each in (drawn, real, chance))
+    return Check(name, unit, ours, theirs, by_chance, visible, where, bool(excess[place] > 1))
 
 
 def _mean_maps(tiles: np.ndarray, rows: np.ndarray, shiftings: int, random: np.random.Generator) -> np.ndarray:

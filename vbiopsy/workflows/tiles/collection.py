@@ -1,5 +1,6 @@
 """Images and slides as one set of tiles. Each tile is checked once, and read again when it is needed."""
 
+import hashlib
 from collections import Counter
 from collections.abc import Callable, Container
 from contextlib import suppress
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from openslide import OpenSlideError
 
@@ -41,6 +43,8 @@ class Place:
     source: str
     """The name of its image or slide."""
     synthetic: bool
+    digest: bytes
+    """Of its pixels."""
     square: tuple[int, int, int] | None = None
     """Left, top and side in the file's pixels, unless the tile is the whole image."""
 
@@ -65,6 +69,15 @@ class TileCollection:
     @property
     def names(self) -> list[str]:
         return [place.name for place in self.places]
+
+    @property
+    def locations(self) -> pd.DataFrame:
+        """`tile` and, where tiles were cut, their `slide` and their center on it."""
+        table = pd.DataFrame({"tile": self.names})
+        if squares := [place.square for place in self.places if place.square]:
+            left, top, side = np.transpose(squares)
+            table = table.assign(slide=[each.source for each in self.places], x_px=left + side / 2, y_px=top + side / 2)
+        return table
 
     @property
     def failures(self) -> tuple[str, ...]:
@@ -113,8 +126,8 @@ def read_tiles(
                 one, size = replace(found, files=(file,)), TileSize(tile_um, tile_px)
                 places += _cut(name, one, size, cutting, settings, seed, tumor_only)
             else:
-                read_tile(file, tile_px)
-                places.append(Place(file, name, is_synthetic(file)))
+                digest = _digest(read_tile(file, tile_px).tobytes())
+                places.append(Place(file, name, is_synthetic(file), digest))
             statuses.append(Status(name))
         except InputError as error:
             statuses.append(Status(name, "failed", "histology", str(error)))
@@ -160,12 +173,13 @@ def _cut(
     with Slide(item.path, cutting.mpp) as slide:
         region = read_region(item.annotation, settings.roi_labels, slide.bounds[:2]) if item.annotation else None
         grid = plan_grid(slide, size, region)
-        for left, top in np.random.default_rng([seed, *name.encode()]).permutation(grid.corners).tolist():
+        random = np.random.default_rng([seed, *name.encode()])
+        for left, top in (random.permutation(grid.corners) if cutting.max_tiles else grid.corners).tolist():
             with suppress(OpenSlideError):
                 if not is_background(slide, left, top, grid.side_px, settings):
                     image = slide.read(left, top, grid.side_px, grid.side_px, (size.tile_px,) * 2)
                     if not settings.min_sharpness or sharpness(image) >= settings.min_sharpness:
-                        kept.append((top, left))
+                        kept.append((top, left, _digest(image.tobytes())))
             if len(kept) == cutting.max_tiles:
                 break
     if not kept:
@@ -173,7 +187,11 @@ def _cut(
             f"{item.path.name} gives no tiles: all {len(grid.corners)} are background, blurred or unreadable; "
             "look at it, and at the settings histology.max_gray_fraction and histology.min_sharpness"
         )
-    return [Place(item.path, name, slide.synthetic, (left, top, grid.side_px)) for top, left in sorted(kept)]
+    return [Place(item.path, name, slide.synthetic, digest, (x, y, grid.side_px)) for y, x, digest in sorted(kept)]
+
+
+def _digest(pixels: bytes) -> bytes:
+    return hashlib.sha256(pixels).digest()[:12]
 
 
 def _read(place: Place, tile_px: int, open_slide: Callable[[Path], Slide]) -> Pixels:

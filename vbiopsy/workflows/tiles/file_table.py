@@ -64,6 +64,11 @@ def describe_files(
     return FileTable(single[groups.notna()], groups.dropna(), group_by, tuple(notes))
 
 
+def each_file_alone(found: HistologyFiles) -> FileTable:
+    names = pd.Series(found.names, list(found.names))
+    return FileTable(pd.DataFrame(index=names.index), names, EACH_FILE, ())
+
+
 def _matched(found: HistologyFiles, table: pd.DataFrame, path: Path, used: Sequence[str]) -> tuple[pd.DataFrame, str]:
     """The rows of each file, by the column that names the most files."""
     aliases = [_aliases(file, found.root, path.parent) for file in found.files]
@@ -105,7 +110,7 @@ def _plain(name: str) -> str:
 
 def _from_folders(found: HistologyFiles) -> pd.DataFrame:
     folders = [file.relative_to(found.root).parts[:-1] for file in found.files]
-    columns = {USUAL_TARGET: [parts[0] if parts else None for parts in folders]}
+    columns = {name: [parts[0] if parts else None for parts in folders] for name in (USUAL_TARGET, "folder")}
     if all(len(parts) > 1 for parts in folders):
         columns["patient"] = [parts[1] for parts in folders]
     return pd.DataFrame(columns, list(found.names), dtype=object)

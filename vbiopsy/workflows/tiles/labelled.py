@@ -13,16 +13,13 @@ from vbiopsy.classifiers.balance import assign_folds
 from vbiopsy.classifiers.settings import Cutting
 from vbiopsy.classifiers.tiles import row_positions
 from vbiopsy.core.errors import InputError, some_of
-from vbiopsy.core.tables import column_key, find_column
+from vbiopsy.core.tables import find_column
 from vbiopsy.histology.inputs import HistologyFiles
 from vbiopsy.histology.settings import HistologySettings
 from vbiopsy.scoring.labels import Labels
 from vbiopsy.workflows.tiles.collection import TileCollection, find_images, read_tiles
 from vbiopsy.workflows.tiles.file_table import USUAL_TARGET, FileTable, describe_files
-from vbiopsy.workflows.training.scorer_labels import typed_column
-
-MOST_CLASSES = 50
-MOST_NUMBERED_CLASSES = 10
+from vbiopsy.workflows.tiles.labels import has_column, labels_in
 
 
 @dataclass(frozen=True)
@@ -87,18 +84,18 @@ def read_labelled_tiles(
     """
     found, asked = find_images(tiles, skip), [target] if isinstance(target, str) else list(target or ())
     files = describe_files(found, labels, group, [*asked, *columns])
-    if not asked and not (has_column(files.rows, USUAL_TARGET) and _column(files, USUAL_TARGET).notna().any()):
+    names = asked or [USUAL_TARGET]
+    if not asked and not (has_column(files.rows, USUAL_TARGET) and _labelled(files, names).any()):
         raise InputError(
             f"there are no labels for {tiles}; sort the files into a folder for each class, "
             "or give a table with --labels and its column with --target"
         )
-    typed = pd.DataFrame({each.name: _typed(each) for each in (_column(files, n) for n in asked or [USUAL_TARGET])})
-    if len(blank := typed.index[typed.isna().all(axis=1)]):
+    if len(blank := files.rows.index[~_labelled(files, names)]):
         note = f"{len(blank):,} files have no label and are left out: {some_of(blank, 3)}."
         files = replace(files, rows=files.rows.drop(blank), notes=(*files.notes, note))
-    grouped = read_grouped_tiles(found, files, cutting, settings, seed, tumor_only=True)
-    each_tile = _with_positive(typed.loc[[place.source for place in grouped.places]], positive)
-    return LabelledTiles(**vars(grouped), labels=Labels.of(each_tile))
+    labels_in(files.rows, names, positive)  # A fault in the table is refused before any slide is read.
+    grouped = _without_shared_tiles(read_grouped_tiles(found, files, cutting, settings, seed, tumor_only=True))
+    return LabelledTiles(**vars(grouped), labels=labels_in(grouped.table, names, positive))
 
 
 def read_grouped_tiles(
@@ -121,37 +118,14 @@ def read_grouped_tiles(
     )
 
 
-def has_column(table: pd.DataFrame, name: str) -> bool:
-    return column_key(name) in map(column_key, table.columns)
+def _labelled(files: FileTable, names: Sequence[str]) -> pd.Series:
+    return files.rows[[find_column(files.rows, name) for name in names]].notna().any(axis=1)
 
 
-def _column(files: FileTable, name: str) -> pd.Series:
-    return files.rows[find_column(files.rows, name)]
-
-
-def _typed(text: pd.Series) -> pd.Series:
-    """Words, and a few whole numbers such as grades, are classes."""
-    column = typed_column(text, as_classes=False)
-    if pd.api.types.is_float_dtype(column):
-        if column.nunique() > MOST_NUMBERED_CLASSES or (column.dropna() % 1).any():
-            return column
-        return column.astype("category").cat.rename_categories(lambda value: f"{value:.12g}")
-    if column.nunique() > MOST_CLASSES:
-        raise InputError(f"{text.name} has {column.nunique()} classes, over the limit of {MOST_CLASSES}; merge some")
-    return column
-
-
-def _with_positive(table: pd.DataFrame, positive: str | None) -> pd.DataFrame:
-    """Each target that has the class `positive` becomes that class against the rest."""
-    if positive is None:
-        return table
-    changed, offered = {}, []
-    for name, column in table.select_dtypes("category").items():
-        classes = list(column.cat.remove_unused_categories().cat.categories)
-        offered += classes
-        if own := next((each for each in classes if each.casefold() == positive.casefold()), None):
-            rest = next(each for each in classes if each != own) if len(classes) == 2 else f"not {own}"
-            changed[name] = pd.Categorical.from_codes(np.where(column.isna(), -1, column == own), [rest, own])
-    if not changed:
-        raise InputError(f"no target has the class {positive!r} (there are {some_of(offered, 8)}); check --positive")
-    return table.assign(**changed)
+def _without_shared_tiles(read: GroupedTiles) -> GroupedTiles:
+    """One image under two patients' names would be on both sides of a split."""
+    first = pd.Series(read.groups).groupby([place.digest for place in read.places]).transform("first")
+    if not (repeated := first.to_numpy() != read.groups).any():
+        return read
+    note = f"{repeated.sum():,} tiles are copies of another patient's, and are left out: "
+    return replace(read.rows(~repeated), notes=(*read.notes, f"{note}{some_of(read.rows(repeated).names, 3)}."))

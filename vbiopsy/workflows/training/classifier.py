@@ -1,0 +1,169 @@
+"""`vbiopsy train classifier`: labelled tiles or slides become a cross-validated tile classifier."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from vbiopsy.classifiers.files import CLASSIFIER_FOLDER, load_classifier, save_classifier
+from vbiopsy.classifiers.fit import Trainer, out_of_fold
+from vbiopsy.classifiers.model import TileClassifier
+from vbiopsy.classifiers.performance import Performance, Predictions, measure_performance
+from vbiopsy.classifiers.settings import DEFAULT_BACKBONE, PAPER_RECIPE, ClassifierSettings, Cutting, TrainingPlan
+from vbiopsy.core.errors import InputError
+from vbiopsy.core.settings import checked_options
+from vbiopsy.report.accuracy import with_interval
+from vbiopsy.report.classifier import input_section, model_section, performance_section, performance_table
+from vbiopsy.report.page import render_page
+from vbiopsy.workflows.config import ConfigSource, resolve_config, write_config
+from vbiopsy.workflows.folder import ResultsFolder
+from vbiopsy.workflows.status import status_table, write_status
+from vbiopsy.workflows.tiles.labelled import LabelledTiles, read_labelled_tiles
+
+COMMAND = "train classifier"
+PATIENTS_FILE = "patients.csv"
+_OUTPUTS = CLASSIFIER_FOLDER, PATIENTS_FILE, "scores.csv", "tile_scores.csv", "performance.csv", "training.json"
+
+
+@dataclass(frozen=True)
+class TrainedClassifier:
+    folder: Path
+    classifier: TileClassifier
+    performance: pd.DataFrame
+    """As in performance.csv; empty without cross-validation."""
+    headline: str
+    failures: tuple[str, ...]
+
+
+def train_classifier(
+    tiles: str | Path,
+    *,
+    out: str | Path,
+    labels: str | Path | None = None,
+    target: str | Sequence[str] | None = None,
+    group: str | None = None,
+    positive: str | None = None,
+    recipe: str | None = None,
+    config: ConfigSource = None,
+    seed: int | None = None,
+    device: str | None = None,
+    **options: object,
+) -> TrainedClassifier:
+    """Cross-validate by patient, then train on everyone and write `out/classifier`.
+
+    `options` are the fields of `TrainingPlan`, `Cutting` and `ClassifierSettings`; they override the recipe's.
+    """
+    resolved = resolve_config(config, seed=seed, device=device)
+    plan, cutting, settings = _settings(recipe, options)
+    start = load_classifier(plan.start, resolved.device) if plan.start else None
+    if start:
+        cutting = _like_start(cutting, start, plan)
+    with ResultsFolder(out, COMMAND) as folder:
+        for name in (*_OUTPUTS, "status.csv", "config.yaml"):
+            folder.check(name)
+        data = read_labelled_tiles(
+            tiles,
+            labels,
+            target,
+            group,
+            positive=positive,
+            cutting=cutting,
+            settings=resolved.histology,
+            seed=resolved.seed,
+            skip=out,
+        )
+        folds = data.folds(plan.folds, resolved.seed) if plan.folds else None
+        trainer = Trainer(
+            plan.backbone or DEFAULT_BACKBONE,
+            data.tiles,
+            data.labels,
+            settings,
+            resolved.device,
+            start,
+            groups=data.groups,
+            weights=plan.weights,
+            tile_um=data.tile_um,
+        )
+        sections, performances, table = [], [], pd.DataFrame()
+        if folds is not None:
+            predictions = Predictions(out_of_fold(trainer, folds, resolved.seed), data.labels, data.groups, folds)
+            performances = measure_performance(predictions, "patient", resolved.seed)
+            performances += measure_performance(predictions, "tile", resolved.seed)
+            sections.append(performance_section(performances, predictions, data.tiles))
+        classifier = trainer.fit(seed=resolved.seed)
+
+        save_classifier(folder.claim(CLASSIFIER_FOLDER), classifier)
+        folder.write_table(PATIENTS_FILE, _patients(data, folds))
+        if folds is not None:
+            folder.write_table("performance.csv", table := performance_table(performances))
+            folder.write_table("scores.csv", predictions.by_patient.reset_index(allow_duplicates=True))
+            folder.write_table("tile_scores.csv", _tile_scores(data, predictions))
+        folder.write_text("training.json", _record(plan, cutting, settings))
+        write_status(folder, data.statuses)
+        write_config(folder, resolved)
+        trained_on = f"{len(data):,} tiles of {len(set(data.groups)):,} patients (by {data.group_by or 'file'})"
+        origin = plan.start or plan.weights
+        sections.append(model_section(classifier.spec, settings, trained_on, origin.name if origin else "the hub"))
+        sections += input_section(status_table(data.statuses), data.notes)
+        folder.write_text("report.html", render_page("Tile classifier", sections))
+    headline = f"Trained on {trained_on}. {_summary(performances)}"
+    return TrainedClassifier(folder.path, classifier, table, headline, data.failures)
+
+
+def _settings(recipe: str | None, options: dict[str, object]) -> tuple[TrainingPlan, Cutting, ClassifierSettings]:
+    if recipe not in (None, "default", "paper"):
+        raise InputError(f"there is no recipe {recipe!r}; use default or paper")
+    given = {key: value for key, value in options.items() if value is not None}
+    chosen = (PAPER_RECIPE if recipe == "paper" else {}) | given
+    plan, cutting = ({key: chosen.pop(key, None) for key in kind.model_fields} for kind in (TrainingPlan, Cutting))
+    settings = checked_options(ClassifierSettings, COMMAND, **chosen)
+    if settings.layers == "head" and (idle := given.keys() & {"epochs", "batch_size", "learning_rate", "weight_decay"}):
+        raise InputError(f"{min(idle)} has no effect on a head alone; give --layers last or all, or leave it out")
+    return checked_options(TrainingPlan, COMMAND, **plan), checked_options(Cutting, COMMAND, **cutting), settings
+
+
+def _like_start(cutting: Cutting, start: TileClassifier, plan: TrainingPlan) -> Cutting:
+    spec = start.spec
+    if plan.weights or plan.backbone not in (None, spec.backbone) or cutting.tile_px not in (None, spec.tile_px):
+        raise InputError(
+            f"--start brings its own weights, of {spec.backbone} at {spec.tile_px} px; "
+            "leave out --backbone, --weights and --tile-px"
+        )
+    return cutting.model_copy(update={"tile_px": spec.tile_px, "tile_um": cutting.tile_um or spec.tile_um})
+
+
+def _patients(data: LabelledTiles, folds: np.ndarray | None) -> pd.DataFrame:
+    tiles = pd.DataFrame({"patient": data.groups, "fold": pd.NA if folds is None else folds + 1})
+    return tiles.groupby("patient", as_index=False).agg(fold=("fold", "first"), tiles=("fold", "size"))
+
+
+def _tile_scores(data: LabelledTiles, predictions: Predictions) -> pd.DataFrame:
+    about = data.locations.assign(patient=data.groups, fold=predictions.patient_folds[data.groups].to_numpy() + 1)
+    for target, values in zip(data.labels.targets, data.labels.values.T, strict=True):
+        codes = np.nan_to_num(values, nan=-1).astype(int)
+        about[f"true_{target.name}"] = pd.Categorical.from_codes(codes, target.classes) if target.classes else values
+    return pd.concat([about, predictions.scores], axis=1)
+
+
+def _record(*settings: TrainingPlan | Cutting | ClassifierSettings) -> str:
+    fields = {key: value for each in settings for key, value in each.model_dump(mode="json").items()}
+    return json.dumps(fields, indent=1, ensure_ascii=False) + "\n"
+
+
+def _summary(performances: Sequence[Performance]) -> str:
+    if not performances:
+        return "It was not cross-validated."
+    patients = [each for each in performances if each.level == "patient"]
+    parts = []
+    for name, estimates in (
+        ("AUROC", [each.auroc for each in patients if each.is_class]),
+        ("r", [each.r for each in patients if not each.is_class]),
+    ):
+        if len(estimates) == 1:
+            parts.append(f"{name} {with_interval(estimates[0])}")
+        elif values := [each.value for each in estimates if np.isfinite(each.value)]:
+            parts.append(f"mean {name} {np.mean(values):.3f} over {len(values)} scores")
+    return f"Out of fold, by patient: {', '.join(parts) or 'too few patients to judge'}."
