@@ -1,0 +1,213 @@
+"""The page in headless Chromium, used as a person would."""
+
+import os
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+from playwright.sync_api import expect
+
+import vbiopsy
+from tests.support.explorer import (
+    AWKWARD,
+    EMPTY,
+    MARKUP,
+    MRI_ONLY,
+    PAIRED,
+    STRANGER,
+    chromium,
+    decoded,
+    encoded,
+    find_chromium,
+    noise,
+)
+from tests.support.indexes import patterned
+from vbiopsy.histology.tiles import is_synthetic, read_tile
+
+PHONE = {"width": 360, "height": 740}
+HAND_OVER = """([kind, bytes]) => {
+  const data = new DataTransfer();
+  data.items.add(new File([Array.isArray(bytes) ? new Uint8Array(bytes) : new ArrayBuffer(bytes)], "image"));
+  const options = { bubbles: true, cancelable: true, dataTransfer: data, clipboardData: data };
+  document.body.dispatchEvent(kind === "paste" ? new ClipboardEvent(kind, options) : new DragEvent(kind, options));
+}"""
+expect.set_options(timeout=60_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not find_chromium():
+        reason = "chromium is not on PATH"
+        pytest.fail(reason) if os.environ.get("VBIOPSY_REQUIRE_TEST_DATA") else pytest.skip(reason)
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def page(browser, running):
+    """In every test, no script fails, the policy is never broken, and nothing is asked of another machine."""
+    page, faults, asked = browser.new_page(viewport={"width": 1360, "height": 900}), [], []
+    page.on("pageerror", faults.append)
+    page.on(
+        "console",
+        lambda said: said.type == "error" and "Failed to load resource" not in said.text and faults.append(said),
+    )
+    page.on("request", lambda request: asked.append(request.url))
+    page.goto(running.url)
+    expect(page.locator("h2")).to_be_visible()
+    yield page
+    page.close()
+    assert faults == []
+    assert [url for url in asked if not url.startswith(("http://127.0.0.1:", "data:"))] == []
+
+
+def choose(page, name):
+    page.get_by_label("Find a patient").fill(name)
+    expect(page.locator("h2")).to_have_text(name)
+
+
+def redrawn(page):
+    expect(page.locator(".bench figure:visible")).not_to_have_attribute("aria-busy", "true")
+    return np.asarray(decoded(page.locator(".bench img:visible").get_attribute("src")))
+
+
+def fits_the_screen(page):
+    return page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+def test_a_patient_is_shown_with_what_is_synthetic_marked(page):
+    choose(page, PAIRED)
+    expect(page.get_by_text("For research, not diagnosis")).to_be_visible()
+    expect(page.locator("#notices")).to_contain_text("demonstration pack")
+    expect(page.locator("figure", has_text="Virtual biopsy").locator(".stamp")).to_be_visible()
+    expect(page.locator("figure", has_text="Real tile").locator(".stamp")).to_have_count(0)
+    expect(page.locator(".scores tbody tr")).to_have_count(4)
+    assert (
+        page.evaluate("Promise.all([...document.images].map((image) => image.decode())).then((all) => all.length)") == 9
+    )
+
+
+def test_the_keyboard_steps_through_and_finds_patients(page, client):
+    names = [name for name, _ in client.ask("overview")["patients"]]
+    for key in "ArrowLeft", "ArrowRight", "ArrowRight", "ArrowRight", "ArrowLeft":
+        page.keyboard.press(key)
+    expect(page.locator("h2")).to_have_text(names[2])
+    page.keyboard.press("/")
+    page.keyboard.type("p001")
+    page.keyboard.press("ArrowDown")
+    expect(page.locator("h2")).to_have_text("P0011")
+    expect(page.locator("#position")).to_have_text("2 of 10")
+    page.keyboard.type("x")
+    expect(page.locator("#patient")).to_have_text("No patient matches.")
+
+
+def test_failed_and_withheld_patients_get_their_reason_and_no_tile(page):
+    for status, name, reason in ("failed", EMPTY, "Failed at"), ("out-of-range", STRANGER, "No tile or score"):
+        page.get_by_label("Show patients by status").select_option(status)
+        expect(page.locator("h2")).to_have_text(name)
+        expect(page.locator("#patient .notice")).to_contain_text(reason)
+        expect(page.locator("#patient img, #patient table, #patient input")).to_have_count(0)
+
+
+def test_names_stay_text(page):
+    choose(page, AWKWARD)
+    expect(page.locator(".slider .name", has_text=MARKUP)).to_be_visible()
+    expect(page.locator("img[src=x]")).to_have_count(0)
+
+
+def test_sliders_redraw_and_rescore_the_tile_until_they_are_reset(page, client, results, tmp_path):
+    choose(page, MRI_ONLY)
+    page.get_by_role("slider", name="grade").press("End")
+    moves = [{"kind": "score", "name": "grade", "value": 3}]
+    np.testing.assert_array_equal(redrawn(page), decoded(client.ask("draw", patient=MRI_ONLY, moves=moves)["uri"]))
+    score = client.ask("scores", patient=MRI_ONLY, moves=moves)["grade"]
+    expect(page.locator(".scores tr", has_text="grade").locator("td.moved")).to_have_text(f"{score:.2f}")
+
+    before = redrawn(page)
+    page.get_by_label("Find a slider").fill("radiomic_7")
+    expect(page.get_by_role("slider")).to_have_count(2)
+    page.get_by_role("slider", name="radiomic_7").press("End")
+    assert (redrawn(page) != before).any()
+    with page.expect_download() as saved:
+        page.get_by_role("link", name="Save").click()
+    assert is_synthetic(saved.value.path())
+
+    page.get_by_role("button", name="Reset").click()
+    np.testing.assert_array_equal(redrawn(page), read_tile(results / f"tiles/{MRI_ONLY}.png"))
+    expect(page.locator(".scores.compared")).to_have_count(0)
+
+
+def test_positions_that_a_slider_outruns_are_dropped(page):
+    drawn = []
+    page.on("request", lambda request: request.url.endswith("/draw") and drawn.append(request.post_data_json))
+    page.get_by_role("slider", name="grade").evaluate(
+        "(input) => { while (input.value < 40) { input.value++; input.dispatchEvent(new Event('input')); } }"
+    )
+    redrawn(page)
+    assert [question["moves"][0]["value"] for question in drawn] == pytest.approx([0.05, 2])
+
+
+def test_a_dropped_tile_is_redrawn_and_a_bad_file_is_told_why(page, client):
+    content = encoded(noise(32, 32))
+    page.evaluate(HAND_OVER, ["drop", list(content)])
+    expect(page.locator("#tile .scores.compared")).to_be_visible()
+    at_rest = redrawn(page)
+    np.testing.assert_array_equal(at_rest, decoded(client.ask("tile", content)["redrawn"]["uri"]))
+    page.get_by_role("slider", name="stroma").press("Home")
+    assert (redrawn(page) != at_rest).any()
+
+    for file, cause in (list(b"%PDF"), "is no JPEG"), (50 * 10**6 + 1, "over 50 MB"):
+        page.evaluate(HAND_OVER, ["drop", file])
+        expect(page.get_by_role("alert")).to_contain_text(cause)
+        expect(page.locator("#tile img")).to_have_count(0)
+
+
+def test_at_a_phones_width_a_photograph_or_a_pasted_image_finds_its_like(page):
+    page.set_viewport_size(PHONE)
+    choose(page, AWKWARD)
+    assert fits_the_screen(page)
+    page.get_by_role("button", name="Similar cases").click()
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    sideways = np.rot90(np.tile(patterned("stripes"), (2, 1, 1))).repeat(8, axis=0).repeat(8, axis=1)
+    with page.expect_file_chooser() as camera:
+        page.get_by_text("Take a photo").click()
+    camera.value.set_files({"name": "a.jpg", "mimeType": "image/jpeg", "buffer": encoded(sideways, "JPEG", exif=exif)})
+    expect(page.locator(".case")).to_contain_text(["label: stripes"] * 6)
+    shown = np.asarray(decoded(page.get_by_alt_text("Your image").get_attribute("src")))[..., 1]
+    assert shown.mean(axis=0).std() > 5 * shown.mean(axis=1).std(), "the stripes stand upright"
+    assert fits_the_screen(page)
+
+    page.evaluate(HAND_OVER, ["paste", list(encoded(patterned("dots")))])
+    expect(page.locator(".case")).to_contain_text(["label: dots"] * 6)
+    page.locator(".filters select").select_option("plain")
+    expect(page.locator(".case")).to_contain_text(["label: plain"] * 6)
+    page.locator(".case").first.click()
+    expect(page.locator(".case")).to_have_count(4)  # its own patient's two slides are left out
+
+
+def test_the_key_leaves_the_address_and_lasts_for_the_tab_alone(page, browser):
+    choose(page, MRI_ONLY)
+    assert "key" not in page.url
+    page.reload()
+    expect(page.locator("h2")).to_have_text(MRI_ONLY)
+    with browser.new_page() as other:
+        other.goto(page.url)
+        expect(other.get_by_role("alert")).to_contain_text("the key is missing")
+
+
+def test_a_thousand_patients_are_listed_and_a_stopped_server_leaves_no_ones_results(page, tmp_path):
+    names = [f"case {number}" for number in range(1000, 0, -1)]
+    table = pd.DataFrame({"patient": names, "status": "failed", "stage": "mri", "message": names})
+    table.to_csv(tmp_path / "status.csv", index=False)
+    (tmp_path / "masks").mkdir()
+    with vbiopsy.explore(tmp_path) as running:
+        page.goto(running.url)
+        expect(page.locator("#position")).to_have_text("1 of 1000")
+        choose(page, "case 1")
+        expect(page.locator("#patient .notice")).to_have_text("Failed at the mri stage: case 1.")
+    page.route("**/api/*", lambda route: route.abort())
+    page.get_by_label("Previous patient").click()
+    expect(page.get_by_role("alert")).to_contain_text("does not answer")
+    expect(page.locator("#patient")).to_be_empty()

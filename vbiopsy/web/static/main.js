@@ -1,0 +1,71 @@
+// Starting the page, switching its views, and taking the images that are dropped, pasted or chosen.
+
+import { ask, lane, showProblem } from "./api.js";
+import { hint, notice } from "./dom.js";
+import { similarParts, tileParts } from "./images.js";
+import { startPatients } from "./patients.js";
+
+const IMAGE_VIEWS = { tile: tileParts, similar: similarParts };
+const tabs = [...document.querySelectorAll("nav button")];
+const reading = lane();
+
+function showView(name) {
+  for (const tab of tabs) {
+    tab.ariaCurrent = tab.dataset.view === name ? "page" : null;
+    document.getElementById(tab.dataset.view).hidden = !tab.ariaCurrent;
+  }
+  showProblem();
+}
+
+function takeImage(file, name, limitMb) {
+  const result = document.querySelector(`#${name} .result`);
+  showView(name);
+  result.replaceChildren(hint("Reading the image…"));
+  reading(async () => {
+    let parts = [];
+    try {
+      // The server would refuse it too, but a browser that is still sending may not hear the reason.
+      if (file.size > limitMb * 1e6) throw new Error(`the image is over ${limitMb} MB; crop it, or save it as JPEG`);
+      parts = [await IMAGE_VIEWS[name](file)];
+    } finally {
+      result.replaceChildren(...parts);
+    }
+  });
+}
+
+function listenForImages(views, limitMb) {
+  const take = (event, files) => {
+    if (!files.length) return;
+    event.preventDefault();
+    takeImage(files[0], views.find((name) => !document.getElementById(name).hidden) ?? views[0], limitMb);
+  };
+  addEventListener("paste", (event) => take(event, event.clipboardData.files));
+  addEventListener("drop", (event) => take(event, event.dataTransfer.files));
+  addEventListener("dragover", (event) => event.dataTransfer.types.includes("Files") && event.preventDefault());
+  for (const input of document.querySelectorAll("input[type=file]")) {
+    input.onchange = (event) => {
+      take(event, input.files);
+      input.value = "";
+    };
+  }
+}
+
+async function start() {
+  const overview = await ask("overview");
+  const offered = { patients: overview.patients.length > 0, tile: overview.about_tile, similar: overview.about_similar };
+  document.getElementById("folder").textContent = overview.folder;
+  document.getElementById("notices").append(...overview.notices.map(notice));
+  for (const tab of tabs) {
+    tab.hidden = !offered[tab.dataset.view];
+    tab.onclick = () => showView(tab.dataset.view);
+  }
+  const imageViews = Object.keys(IMAGE_VIEWS).filter((name) => offered[name]);
+  for (const name of imageViews) {
+    document.querySelector(`#${name} .drop .hint`).textContent = `${offered[name]} ${overview.limits}`;
+  }
+  if (imageViews.length) listenForImages(imageViews, overview.limit_mb);
+  showView(["patients", "similar", "tile"].find((name) => offered[name]));
+  if (offered.patients) startPatients(overview);
+}
+
+start().catch((error) => showProblem(error.message));

@@ -1,0 +1,161 @@
+"""A folder, opened for the page. What it lacks turns a part of the page off, and a notice says why."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from vbiopsy.core.errors import InputError
+from vbiopsy.core.tables import read_features
+from vbiopsy.encoder.fold_encoders import FOLD_ENCODERS
+from vbiopsy.encoder.manifest import read_model_manifest
+from vbiopsy.explain.patient import VirtualPatient
+from vbiopsy.histology.tiles import MAX_IMAGE_PIXELS
+from vbiopsy.packs.pack import Pack, load_pack
+from vbiopsy.report.packs import pack_notices
+from vbiopsy.report.study.verdict import SIMULATED_MODEL
+from vbiopsy.retrieval.manifest import is_index
+from vbiopsy.workflows.config import ConfigSource, resolve_config
+from vbiopsy.workflows.explain.study import FinishedStudy
+from vbiopsy.workflows.explore.belongings import directions_of, model_of, pack_of, require_drawn_by
+from vbiopsy.workflows.explore.bench import Bench
+from vbiopsy.workflows.explore.confined import inside
+from vbiopsy.workflows.explore.patients import PatientBook, holds_patients
+from vbiopsy.workflows.explore.scores import Scores
+from vbiopsy.workflows.explore.similar import CaseFinder
+from vbiopsy.workflows.explore.sliders import Sliders
+from vbiopsy.workflows.latest import LATEST_FILE, LatestRun
+
+MAX_IMAGE_MB = 50
+
+
+@dataclass(frozen=True)
+class Overview:
+    folder: str
+    notices: list[str]
+    verdict: str
+    patients: list[tuple[str, str]]
+    """Names with their status."""
+    draws: bool
+    about_tile: str
+    about_similar: str
+    """Each is empty where that view is off."""
+    limit_mb: int = MAX_IMAGE_MB
+    limits: str = f"JPEG, PNG, WebP, TIFF or BMP, up to {MAX_IMAGE_MB} MB and {MAX_IMAGE_PIXELS // 10**6} megapixels."
+
+
+@dataclass(frozen=True)
+class Options:
+    pack: Path | str | None = None
+    model: Path | str | None = None
+    radiomics: Path | str | None = None
+    directions: Sequence[Path | str] = ()
+    index: Path | str | None = None
+    config: ConfigSource = None
+    device: str | None = None
+
+
+class Explorer:
+    """Everything slow is loaded here, so that no slider waits for it. `book`, `bench` and `finder` may be None."""
+
+    def __init__(self, folder: Path | str, options: Options) -> None:
+        self._folder = folder = _results_in(Path(folder).expanduser())
+        self._options, self._notices = options, list[str]()
+        self._device = resolve_config(options.config, device=options.device).device
+        record = inside(folder, LATEST_FILE)
+        latest = LatestRun.read(record) if record.exists() else LatestRun()
+        self._model = model_of(folder, latest, options.model)
+        manifest = read_model_manifest(self._model) if self._model else None
+        pack = self._open_pack()
+
+        scores = Scores(folder, pack)
+        coverage = manifest.coverage if manifest else None
+        self.book = PatientBook(folder, latest, scores, coverage) if holds_patients(folder) else None
+        self.bench = self._open_bench(pack, scores) if pack else None
+        index = options.index or (folder if is_index(folder) else None)
+        self.finder = CaseFinder(Path(index).expanduser(), self._device) if index else None
+        about_tile = self._about_tile(pack) if pack and self.bench else ""
+        if not (self.book or about_tile or self.finder):
+            raise InputError(
+                f"{folder} holds no patients, pack or search index; give the results of `vbiopsy run`, or add --pack "
+                f"to redraw tiles of your own. {' '.join(self._notices)}".strip()
+            )
+
+        caveats = [*(pack_notices(pack.manifest) if pack else ()), *latest.notices]
+        caveats += [SIMULATED_MODEL] if manifest and manifest.simulated and (latest.model or not latest.notices) else []
+        self.overview = Overview(
+            folder=folder.resolve().name,
+            notices=[*caveats, *(self.book.notices if self.book else ()), *self._notices],
+            verdict=manifest.verdict if manifest else "",
+            patients=[(name, one.status) for name, one in self.book.statuses.items()] if self.book else [],
+            draws=self.bench is not None,
+            about_tile=about_tile,
+            about_similar=self.finder.about if self.finder else "",
+        )
+
+    def _open_pack(self) -> Pack | None:
+        options = self._options
+        try:
+            recorded = inside(self._folder, "config.yaml")
+            config = resolve_config(options.config or (recorded if recorded.exists() else None))
+            source = pack_of(self._folder, self._model, config, options.pack)
+            if source is None and options.directions:
+                raise InputError("directions need the pack that draws them; add --pack")
+            return load_pack(source, self._device, config.histology.extractor_weights) if source else None
+        except InputError as error:
+            self._without_sliders(error)
+            return None
+
+    def _open_bench(self, pack: Pack, scores: Scores) -> Bench | None:
+        features = pd.DataFrame()
+        try:
+            if self.book and (names := list(filter(self.book.has_results, self.book.statuses))):
+                features = read_features(inside(self._folder, "features.csv")).values.filter(names, axis=0)
+                require_drawn_by(pack, features, self.book)
+            _ = pack.generator
+        except InputError as error:
+            self._without_sliders(error)
+            return None
+        sliders = Sliders(pack, directions_of(self._folder, pack, self._options.directions))
+        return Bench(sliders, scores, features, self._tracer())
+
+    def _without_sliders(self, error: InputError) -> None:
+        """What an option asked for must work. The folder's own results are worth seeing without it."""
+        options = self._options
+        if options.pack or options.model or options.directions or options.config:
+            raise error
+        self._notices.append(f"There are no sliders: {error}.")
+
+    def _tracer(self) -> Callable[[str], VirtualPatient]:
+        try:
+            for name in (FOLD_ENCODERS, *["radiomics.csv"] * (self._options.radiomics is None)):
+                inside(self._folder, name)
+            if self._model is None:
+                raise InputError("the model that made these results is not at hand; give it with --model")
+            return FinishedStudy(self._folder, model=self._model, radiomics=self._options.radiomics).patient
+        except InputError as error:
+            if self._options.radiomics:
+                raise
+            reason = str(error)
+
+        def refuse(name: str) -> VirtualPatient:
+            raise InputError(reason)
+
+        return refuse
+
+    def _about_tile(self, pack: Pack) -> str:
+        try:
+            _ = pack.extractor
+        except InputError as error:
+            self._notices.append(f"Tiles are drawn, but cannot be read or scored: {error}.")
+            return ""
+        return f"Its central square is taken as one tile of {pack.name}, {pack.space.tile_um:g} µm wide."
+
+
+def _results_in(folder: Path) -> Path:
+    """The demo's folder holds its results one level down."""
+    if not folder.is_dir():
+        raise InputError(f"{folder} is not a folder; give the results of a command, or a search index")
+    nested = not (folder / "status.csv").exists() and (folder / "results/status.csv").exists()
+    return folder / "results" if nested else folder
