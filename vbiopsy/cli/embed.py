@@ -13,6 +13,9 @@ def embed(
     input: Annotated[Path, Argument(metavar="INPUT", help="A slide, a tile, a folder of either, or a cohort table.")],
     out: options.Out,
     pack: options.Pack = None,
+    extractor: options.Extractor = None,
+    tile_um: options.TileUm = None,
+    tile_px: options.TilePx = None,
     roi: Annotated[
         Path | None,
         Option(
@@ -27,5 +30,17 @@ def embed(
     """Turn slides or tiles into bags of features, with a thumbnail of each slide's kept tiles."""
     from vbiopsy.workflows.tiles.embed import embed
 
-    result = embed(input, out=out, pack=pack, roi=roi, mpp=mpp, config=config, device=device, workers=workers)
+    result = embed(
+        input,
+        out=out,
+        pack=pack,
+        extractor=extractor,
+        tile_um=tile_um,
+        tile_px=tile_px,
+        roi=roi,
+        mpp=mpp,
+        config=config,
+        device=device,
+        workers=workers,
+    )
     finish(result)

@@ -10,7 +10,7 @@ from vbiopsy.core.settings import Settings
 
 class FeatureSpace(Settings):
     extractor: str
-    """A published extractor's name, such as `ctranspath`, or `timm:<model>`."""
+    """A published extractor's name, such as `ctranspath`, or `timm:<model>`, or `texture:<model>@<layer>`."""
     weights_digest: str | None = None
     """SHA-256 of the extractor's weights; empty where a foreign file does not record it."""
     feature_dim: PositiveInt
@@ -27,15 +27,17 @@ class FeatureSpace(Settings):
         """Side of the central part of a tile that affects its features."""
         return self.input_px if self.fit == "crop" else self.tile_px
 
-    def require_same(self, other: "FeatureSpace", *, ours: str, theirs: str) -> None:
-        """Refuse `other` unless its vectors mean the same; `ours` and `theirs` name the two owners."""
+    def differences(self, other: "FeatureSpace") -> list[str]:
         expected, found = self.model_dump(), other.model_dump()
-        differences = [
+        return [
             f"{key} is {found[key]}, not {expected[key]}"
             for key in expected
             if None not in (expected[key], found[key]) and expected[key] != found[key]
         ]
-        if differences:
+
+    def require_same(self, other: "FeatureSpace", *, ours: str, theirs: str) -> None:
+        """Refuse `other` unless its vectors mean the same; `ours` and `theirs` name the two owners."""
+        if differences := self.differences(other):
             raise InputError(
                 f"{theirs} is in another feature space than {ours} ({'; '.join(differences)}); "
                 "embed the slides again with this pack, or choose the pack that matches"

@@ -58,7 +58,7 @@ def embed_plan(
 ) -> Parts:
     """A slide with no annotation is used whole. `get_extractor` is not called for bags."""
     if plan.kind == "bag":
-        return _gather([_stored_part(item, plan.mpp, space, settings) for item in plan.items], [], plan)
+        return _gather([stored_part(item, plan.mpp, space, settings) for item in plan.items], [], plan)
     extractor = get_extractor()
     space.require_same(extractor.space, ours="the pack", theirs="the extractor")
     if plan.kind == "tile":
@@ -146,7 +146,7 @@ def _fields_part(plan: Plan, extractor: Extractor, settings: HistologySettings) 
     return Part(plan.name, bag, note, lambda row: readers[row](), frozenset(np.flatnonzero(synthetic).tolist()))
 
 
-def _stored_part(item: Item, mpp: float | None, space: FeatureSpace, settings: HistologySettings) -> Part:
+def stored_part(item: Item, mpp: float | None, space: FeatureSpace, settings: HistologySettings) -> Part:
     bag = read_bag(item.path, settings.stated_space(space), expected=space, mpp=mpp)
     if not item.annotation:
         unknown = any(origin.region == "unknown" for origin in bag.origins)

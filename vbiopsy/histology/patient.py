@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -22,12 +23,15 @@ from vbiopsy.histology.tiles import Pixels
 if TYPE_CHECKING:
     from vbiopsy.histology.extractors import Extractor
 
+GALLERY_TILES = 4
+
 
 @dataclass(frozen=True)
 class ExampleTile:
     pixels: Pixels
     synthetic: bool
     """Whether a generator drew it, as in a simulated cohort."""
+    features: NDArray[np.float32]
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,8 @@ class PatientHistology:
     example_tile: ExampleTile | None
     """The tile whose features are nearest to the mean; a stored bag has none."""
     notes: tuple[str, ...]
+    gallery: tuple[ExampleTile, ...] = ()
+    """That tile, and a few more that are ever farther from the mean."""
 
 
 def embed_patient(
@@ -50,13 +56,15 @@ def embed_patient(
         for item, part in zip(plan.items, embedded.parts, strict=True):
             require_tumor_bag(item, part.bag.origins, settings)
     bag = embedded.bag
-    return PatientHistology(bag, bag.mean, _nearest_tile(embedded.parts, bag.mean), embedded.notes)
+    gallery = tuple(_gallery(embedded.parts, bag.mean))
+    return PatientHistology(bag, bag.mean, gallery[0] if gallery else None, embedded.notes, gallery)
 
 
-def _nearest_tile(parts: tuple[Part, ...], mean: NDArray[np.float32]) -> ExampleTile | None:
-    distances = [np.abs(part.bag.features - mean).mean(axis=1) for part in parts]
-    part, distance = min(zip(parts, distances, strict=True), key=lambda pair: pair[1].min())
-    row = int(distance.argmin())
-    with suppress(UnusableSlide):  # Damage outside the extractor's window costs the picture, not the patient.
-        return ExampleTile(part.tile(row), row in part.synthetic_rows) if part.tile else None
-    return None
+def _gallery(parts: tuple[Part, ...], mean: NDArray[np.float32]) -> Iterator[ExampleTile]:
+    places = [(part, row) for part in parts for row in range(len(part.bag.features))]
+    distances = np.concatenate([np.abs(part.bag.features - mean).mean(axis=1) for part in parts])
+    for position in np.argsort(distances, kind="stable")[:: math.ceil(len(places) / GALLERY_TILES)]:
+        part, row = places[position]
+        with suppress(UnusableSlide):  # Damage outside the extractor's window costs the picture, not the patient.
+            if part.tile:
+                yield ExampleTile(part.tile(row), row in part.synthetic_rows, part.bag.features[row])

@@ -8,6 +8,9 @@ from pydantic import Field, NonNegativeFloat
 from vbiopsy.core.settings import Settings
 from vbiopsy.core.space import FeatureSpace
 
+DEFAULT_TEXTURES = "texture:resnet18.a1_in1k"
+TEXTURE_TILE_UM, TEXTURE_TILE_PX = 128, 256
+
 
 class HistologySettings(Settings):
     whole_slides: bool = False

@@ -56,6 +56,10 @@ class Manifest(Document):
     round_trip: RoundTrip | None = None
     """The check made on import, where the extractor was at hand."""
 
+    def local_weights(self, folder: Path) -> Path | None:
+        recorded = folder / (self.extractor_weights or "")
+        return recorded if recorded.is_file() else None
+
 
 def home() -> Path:
     """Where pulled packs and their downloads are kept."""

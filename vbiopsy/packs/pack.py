@@ -32,8 +32,7 @@ class Pack:
         self.demonstration = self.manifest.demonstration
         self.score_meanings = score_meanings(folder)
         self.score_names = tuple(self.score_meanings)
-        recorded = folder / (self.manifest.extractor_weights or "")
-        self.extractor_weights = extractor_weights or (recorded if recorded.is_file() else None)
+        self.extractor_weights = extractor_weights or self.manifest.local_weights(folder)
 
     def __repr__(self) -> str:
         return f"Pack({self.name!r}, {self.space.extractor}, {self.space.tile_px} px, {len(self.score_names)} scores)"

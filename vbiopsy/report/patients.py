@@ -8,8 +8,9 @@ from vbiopsy.encoder.settings import FAILED_NOTE
 from vbiopsy.histology.tiles import is_synthetic, read_tile
 from vbiopsy.mri.preview import MaskPreview
 from vbiopsy.report.page import Block, Card, Cards, Picture, Section, Text
+from vbiopsy.retrieval.segments import decode_picture
 
-PICTURE_PX = 128
+PICTURE_PX, SMALL_NEAREST_PX = 128, 96
 # A report must stay small enough to mail, and to open at once.
 MOST_WITH_EXTRA_TILES = 200
 MOST_PATIENTS = 1200
@@ -28,6 +29,16 @@ class ShownScore:
 
 
 @dataclass(frozen=True)
+class NearestTile:
+    """Another patient's tile that is like a virtual one."""
+
+    patient: str
+    similarity: float
+    webp: bytes
+    synthetic: bool
+
+
+@dataclass(frozen=True)
 class PatientView:
     patient: str
     mask: MaskPreview
@@ -38,15 +49,21 @@ class PatientView:
     scores: Sequence[ShownScore]
     fold: str
     out_of_range: bool
+    nearest: Sequence[NearestTile] = ()
 
 
 def patients_section(views: Sequence[PatientView]) -> Section:
     extras = len(views) <= MOST_WITH_EXTRA_TILES and any(view.compatible for view in views)
-    cards = [_card(view, extras) for view in views[:MOST_PATIENTS]]
+    cards = [_card(view, extras, len(views) > MOST_WITH_EXTRA_TILES) for view in views[:MOST_PATIENTS]]
     text = (
         "A virtual biopsy is a synthetic image, drawn from features that were predicted from the MRI; it is no picture "
         "of the patient's tissue. A patient's own tile is the one nearest to their mean features."
     )
+    if any(view.nearest for view in views):
+        text += (
+            " The nearest tiles belong to other patients, and are chosen by the predicted features alone: they show "
+            "what such features look like in tissue, and are no evidence that the prediction is right."
+        )
     if any(view.scores for view in views):
         text += " Beneath are some of the scores, with their conformal intervals."
     if extras:
@@ -62,7 +79,7 @@ def patients_section(views: Sequence[PatientView]) -> Section:
     return Section("Patients", blocks)
 
 
-def _card(view: PatientView, extras: bool) -> Card:
+def _card(view: PatientView, extras: bool, crowded: bool) -> Card:
     def picture(path: Path, label: str) -> Picture:
         return Picture.of(read_tile(path), label, 2 * PICTURE_PX if extras else PICTURE_PX)
 
@@ -70,6 +87,9 @@ def _card(view: PatientView, extras: bool) -> Card:
     if view.own_tile:
         pictures.append(picture(view.own_tile, "Own tile (simulated)" if is_synthetic(view.own_tile) else "Real tile"))
     pictures.append(picture(view.virtual, "Virtual (synthetic)"))
+    for tile in view.nearest[: 1 if crowded else None]:
+        label = f"Nearest {'(simulated)' if tile.synthetic else 'real tile'}: patient {tile.patient}"
+        pictures.append(Picture.of(decode_picture(tile.webp), label, SMALL_NEAREST_PX if crowded else PICTURE_PX))
     if extras:
         pictures += [picture(path, "Alternative (synthetic)") for path in view.compatible[:2]]
         pictures += [picture(path, "Variation (synthetic)") for path in view.within_tumor[:2]]

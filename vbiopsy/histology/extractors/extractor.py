@@ -99,7 +99,7 @@ def load_extractor(space: FeatureSpace, weights: Path | None = None) -> Extracto
             f"(digest {network.digest[:12]}, not {str(space.weights_digest)[:12]}); "
             "give the file that the pack was made with (the setting histology.extractor_weights)"
         )
-    if (width := _width(network, space.extractor, space.input_px)) != space.feature_dim:
+    if (width := output_width(network, space.extractor, space.input_px)) != space.feature_dim:
         raise InputError(f"{space.extractor} gives {width} features, not {space.feature_dim}; correct feature_dim")
     return Extractor(network, space.model_copy(update={"weights_digest": network.digest}))
 
@@ -120,7 +120,7 @@ def timm_space(
     return FeatureSpace(
         extractor=extractor,
         weights_digest=network.digest,
-        feature_dim=_width(network, extractor, input_px),
+        feature_dim=output_width(network, extractor, input_px),
         tile_um=tile_um,
         tile_px=tile_px,
         input_px=input_px,
@@ -129,7 +129,7 @@ def timm_space(
     )
 
 
-def _width(network: Network, name: str, input_px: int) -> int:
+def output_width(network: Network, name: str, input_px: int) -> int:
     try:
         with torch.no_grad():
             return network.module.eval()(torch.zeros(1, 3, input_px, input_px)).shape[1]

@@ -1,7 +1,8 @@
-"""A network with its weights in place: a published extractor, or any timm model."""
+"""A network with its weights in place: a published extractor, any timm model, or a CNN's textures."""
 
 import sys
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +13,11 @@ from torch import Tensor, nn
 
 from vbiopsy.core.errors import InputError, some_of
 from vbiopsy.histology.extractors.catalog import find_published
+from vbiopsy.histology.extractors.textures import Textures
 from vbiopsy.histology.extractors.weights import hub_file, is_learned, read_weights, weights_digest
 
 TIMM = "timm:"
+TEXTURE = "texture:"
 HUB = "hf-hub:"
 USUAL_HEADS = ("head", "fc", "classifier")
 
@@ -31,7 +34,14 @@ def load_network(extractor: str, input_px: int, weights: Path | None) -> Network
     with torch.random.fork_rng(devices=[]):  # Building draws initial weights from the global generator.
         if extractor.startswith(TIMM):
             return _load_timm(extractor.removeprefix(TIMM), input_px, weights)
+        if extractor.startswith(TEXTURE):
+            model, _, layers = extractor.removeprefix(TEXTURE).partition("@")
+            return with_textures(_load_timm(model, input_px, weights), layers.split("+"), input_px)
         return _load_published(extractor, weights)
+
+
+def with_textures(network: Network, layers: Sequence[str], input_px: int) -> Network:
+    return replace(network, module=Textures(network.module, layers, input_px))
 
 
 def _load_published(name: str, weights: Path | None) -> Network:

@@ -19,11 +19,22 @@ from vbiopsy.workflows.folder import ResultsFolder
 from vbiopsy.workflows.resume import Entry, code_digest, file_stamps
 from vbiopsy.workflows.status import Status
 from vbiopsy.workflows.study.exchange import TILES_SAMPLED
-from vbiopsy.workflows.worker_pack import worker_pack
+from vbiopsy.workflows.worker_extractor import worker_extractor
 
 MEAN_FILE, SAMPLE_FILE, TILE_FILE, NOTES_FILE = "mean.npy", "sample.npy", "tile.png", "notes.json"
+GALLERY_FILE = "gallery.npz"
 # An extractor uses every core or the GPU by itself, and the largest take several GB each.
 DEFAULT_WORKERS = 2
+
+
+@dataclass(frozen=True)
+class Gallery:
+    """A few of a patient's tiles, to show beside others' virtual ones. A bag gives none."""
+
+    vectors: np.ndarray
+    synthetic: np.ndarray
+    pictures: tuple[bytes, ...]
+    """WebP."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +53,11 @@ class Targets:
         paths = {patient: entry.path / TILE_FILE for patient, entry in self.entries.items()}
         return {patient: path for patient, path in paths.items() if path.exists()}
 
+    def gallery(self, patient: str) -> Gallery:
+        with np.load(self.entries[patient].path / GALLERY_FILE) as stored:
+            pictures = tuple(stored[f"arr_{number}"].tobytes() for number in range(len(stored["vectors"])))
+            return Gallery(stored["vectors"], stored["synthetic"], pictures)
+
     def notes(self, patient: str) -> list[str]:
         return json.loads((self.entries[patient].path / NOTES_FILE).read_bytes()) if patient in self.entries else []
 
@@ -50,20 +66,21 @@ class Targets:
 class _Job:
     patient: str
     source: HistologySource
-    pack: Path
+    weights: Path | None
     space: FeatureSpace
     config: Config
     entry: Entry
 
 
 def embed_targets(cohort: Cohort, folder: ResultsFolder, config: Config, pack: Path) -> Targets:
-    space = read_manifest(pack).space
+    manifest = read_manifest(pack)
+    space, weights = manifest.space, config.histology.extractor_weights or manifest.local_weights(pack)
     shared = space, config.histology, code_digest("histology")
     jobs = []
     for patient in cohort.usable:
         if source := patient.histology:
             entry = Entry.of(folder, "histology", patient.name, source, file_stamps(source.paths), shared)
-            jobs.append(_Job(patient.name, source, pack, space, config, entry))
+            jobs.append(_Job(patient.name, source, weights, space, config, entry))
     pending = [job for job in jobs if not job.entry.done]
     failed = {
         job.patient: Status(job.patient, "failed", "histology", outcome.message)
@@ -76,13 +93,10 @@ def embed_targets(cohort: Cohort, folder: ResultsFolder, config: Config, pack: P
 def _embed(job: _Job) -> None:
     from vbiopsy.histology.patient import embed_patient
     from vbiopsy.histology.tiles import write_tile
+    from vbiopsy.retrieval.segments import encode_picture
 
-    settings = job.config.histology
     found = embed_patient(
-        job.source,
-        job.space,
-        lambda: worker_pack(job.pack, job.space, job.config.device, settings.extractor_weights).extractor,
-        settings,
+        job.source, job.space, lambda: worker_extractor(job.space, job.config.device, job.weights), job.config.histology
     )
     vectors = found.bag.features
     sampled = np.random.default_rng(0).permutation(len(vectors))[:TILES_SAMPLED]
@@ -90,5 +104,11 @@ def _embed(job: _Job) -> None:
         np.save(folder / MEAN_FILE, found.mean)
         np.save(folder / SAMPLE_FILE, vectors[sampled])
         (folder / NOTES_FILE).write_text(json.dumps(list(found.notes)), encoding="utf-8")
+        np.savez(
+            folder / GALLERY_FILE,
+            *(np.frombuffer(encode_picture(tile.pixels), np.uint8) for tile in found.gallery),
+            vectors=np.array([tile.features for tile in found.gallery]).reshape(-1, vectors.shape[1]),
+            synthetic=np.array([tile.synthetic for tile in found.gallery], bool),
+        )
         if example := found.example_tile:
             write_tile(folder / TILE_FILE, example.pixels, example.synthetic)

@@ -20,6 +20,7 @@ from vbiopsy.workflows.folder import ResultsFolder
 from vbiopsy.workflows.imaging.stage import Imaging
 from vbiopsy.workflows.resume import code_digest, keys_of, reuse_or_make
 from vbiopsy.workflows.run.histology_stage import Targets
+from vbiopsy.workflows.run.nearest_tiles import nearest_table, nearest_tiles
 from vbiopsy.workflows.run.plan import Plan
 from vbiopsy.workflows.run.study_stage import StudyRecord
 from vbiopsy.workflows.status import Status, cohort_statuses, status_table, write_status
@@ -55,9 +56,17 @@ def report_stage(
         failures = tuple(str(status) for status in statuses if status.patient not in study.tiles)
         return RunRecord(study.headline, statuses, failures)
 
-    depends_on = [study.key, keys_of(imaging.masks), failed, cohort.names, cohort.table.to_csv(), plan.config]
+    depends_on = [
+        study.key,
+        keys_of(imaging.masks),
+        keys_of(targets.entries),
+        failed,
+        cohort.names,
+        cohort.table.to_csv(),
+        plan.config,
+    ]
     return reuse_or_make(
-        folder, "report", [*depends_on, code_digest("report", "stats", "workflows")], report, RunRecord
+        folder, "report", [*depends_on, code_digest("report", "retrieval", "stats", "workflows")], report, RunRecord
     )
 
 
@@ -102,7 +111,10 @@ def _sections(
 def _views(
     previews: Mapping[str, MaskPreview], targets: Targets, study: StudyRecord, folder: ResultsFolder
 ) -> list[PatientView]:
-    examples = targets.example_tiles()
+    examples, nearest = targets.example_tiles(), {}
+    if examples:
+        nearest = nearest_tiles(read_features(folder.path / "features.csv").values.loc[list(study.tiles)], targets)
+        folder.write_table("nearest.csv", nearest_table(nearest))
     return [
         PatientView(
             patient=name,
@@ -114,6 +126,7 @@ def _views(
             scores=study.shown_scores[name],
             fold=study.folds[name],
             out_of_range=name in study.out_of_range,
+            nearest=nearest.get(name, ()),
         )
         for name, tiles in study.tiles.items()
     ]

@@ -67,7 +67,7 @@ def run(
     patients = read_cohort(cohort)
     plan = plan_run(settings, Path(out), None if model is None else Path(model), extrapolate)
     with ResultsFolder(out, "run", replaces=["segment", "radiomics"]) as folder:
-        for name in ("status.csv", "config.yaml", "radiomics.csv", "survival.csv", *STUDY_OUTPUTS):
+        for name in ("status.csv", "config.yaml", "radiomics.csv", "survival.csv", "nearest.csv", *STUDY_OUTPUTS):
             folder.check(name)
         _check_before_the_long_work(patients, folder, plan)
         return RunResult(**vars(_run_stages(patients, folder, plan)), folder=folder.path)

@@ -1,7 +1,7 @@
 """`vbiopsy embed`: slides and tiles to bags of features."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -9,8 +9,8 @@ import pandas as pd
 
 from vbiopsy.core.device import pick_device
 from vbiopsy.core.files import file_digest, file_stems
+from vbiopsy.histology.extractors import load_extractor
 from vbiopsy.histology.plan import Plan
-from vbiopsy.packs.pack import Pack, load_pack
 from vbiopsy.workflows.config import Config, ConfigSource, resolve_config, write_config
 from vbiopsy.workflows.executors.each import run_each
 from vbiopsy.workflows.executors.outcome import Failure
@@ -18,6 +18,7 @@ from vbiopsy.workflows.folder import ResultsFolder
 from vbiopsy.workflows.resume import Entry, code_digest, file_stamps
 from vbiopsy.workflows.status import Status, write_status
 from vbiopsy.workflows.tiles.embed_jobs import RECORD_FILE, STAGE, BagJob, Plans, Record, make_bag, plan_bags
+from vbiopsy.workflows.tiles.space_choice import ChosenSpace, SpaceChoice
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,9 @@ def embed(
     *,
     out: Path | str,
     pack: Path | str | None = None,
+    extractor: str | None = None,
+    tile_um: float | None = None,
+    tile_px: int | None = None,
     roi: Path | str | None = None,
     mpp: float | None = None,
     config: ConfigSource = None,
@@ -48,44 +52,47 @@ def embed(
 
     `roi` is an annotation file, or a folder of them named as the slides are; without it, slides are used whole.
     `mpp` is the µm per pixel, overriding the headers. Repeating the call redoes only what failed or changed.
+    `extractor`, such as `texture:resnet18.a1_in1k`, is used instead of a pack's, on tiles of `tile_um` and `tile_px`.
     """
     config = resolve_config(config, pack=pack, device=device, workers=workers)
     if not (config.executor.scheduler or config.executor.slurm):
         pick_device(config.device)
     plans = plan_bags(Path(input).absolute(), Path(roi).absolute() if roi else None, mpp, config.histology, Path(out))
-    opened = load_pack(config.pack, "cpu", config.histology.extractor_weights)
+    chosen = SpaceChoice(extractor, pack, tile_um, tile_px).resolve(config.pack, config.histology.extractor_weights)
+    if extractor:  # The recorded settings must not name a pack whose space the bags are not in.
+        config, chosen = config.model_copy(update={"pack": None}), replace(chosen, extractor=None)
     with ResultsFolder(out, "embed", report="status.csv") as folder:
-        jobs = _jobs(plans, opened, config, folder)
+        jobs = _jobs(plans, chosen, config, folder)
         for name in "means.csv", "config.yaml", *(job.bag_name for job in jobs):
             folder.check(name)
         records = {job.name: _publish(job, folder) for job in jobs if _is_finished(job, folder)}
         pending = [job for job in jobs if job.name not in records]
         if any(job.plan.kind != "bag" for job in pending):
             # Here it is downloaded once, and missing weights are one error instead of one for each slide.
-            _ = load_pack(opened.folder, "cpu", opened.extractor_weights).extractor
+            load_extractor(chosen.space, chosen.weights)
         # One worker has all the cores for its extractor, and holds the only copy of it.
         for job, outcome in run_each(make_bag, pending, config, "Embedding", default_most=1):
             records[job.name] = (
                 Record(message=outcome.message) if isinstance(outcome, Failure) else _publish(job, folder)
             )
-        result = _result(folder.path, plans, jobs, records, opened.space.feature_dim)
+        result = _result(folder.path, plans, jobs, records, chosen.space.feature_dim)
         folder.write_table("means.csv", result.means.reset_index())
         write_config(folder, config)
         write_status(folder, result.statuses)
     return result
 
 
-def _jobs(plans: Plans, pack: Pack, config: Config, folder: ResultsFolder) -> list[BagJob]:
-    weights = pack.extractor_weights.absolute() if pack.extractor_weights else None
+def _jobs(plans: Plans, chosen: ChosenSpace, config: Config, folder: ResultsFolder) -> list[BagJob]:
+    weights = chosen.weights.absolute() if chosen.weights else None
     settings = config.histology.model_copy(update={"extractor_weights": weights})
     # Where the space has the weights' digest, their place does not matter.
-    loose_weights = file_stamps([weights]) if weights and not pack.space.weights_digest else None
-    shared = pack.space, settings.model_dump(exclude={"extractor_weights"}), loose_weights, code_digest("histology")
+    loose_weights = file_stamps([weights]) if weights and not chosen.space.weights_digest else None
+    shared = chosen.space, settings.model_dump(exclude={"extractor_weights"}), loose_weights, code_digest("histology")
     jobs = []
     for name, stem in file_stems(plans).items():
         if isinstance(plan := plans[name], Plan):
             entry = Entry.of(folder, "embed", name, stem, plan, file_stamps(plan.paths), shared)
-            jobs.append(BagJob(name, stem, plan, pack.folder, pack.space, config.device, settings, entry))
+            jobs.append(BagJob(name, stem, plan, chosen.space, config.device, settings, entry))
     return jobs
 
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import ClassVar
 
@@ -20,7 +21,7 @@ from vbiopsy.histology.slide import UnusableSlide
 from vbiopsy.workflows.cohort import read_cohort
 from vbiopsy.workflows.resume import Entry
 from vbiopsy.workflows.status import Status
-from vbiopsy.workflows.worker_pack import worker_pack
+from vbiopsy.workflows.worker_extractor import worker_extractor
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls")
 RECORD_FILE = "record.json"
@@ -96,7 +97,6 @@ class BagJob:
     name: str
     stem: str
     plan: Plan
-    pack: Path
     space: FeatureSpace
     device: str
     settings: HistologySettings
@@ -109,11 +109,11 @@ class BagJob:
 
 def make_bag(job: BagJob) -> None:
     """Fill the job's entry with its outputs, laid out as in the results folder, and a record."""
-    pack = worker_pack(job.pack, job.space, job.device, job.settings.extractor_weights)
+    extractor = partial(worker_extractor, job.space, job.device, job.settings.extractor_weights)
     with job.entry.writing() as entry:
         pictures = entry / "thumbnails" / job.stem
         try:
-            parts = embed_plan(job.plan, pack.space, lambda: pack.extractor, job.settings, pictures)
+            parts = embed_plan(job.plan, job.space, extractor, job.settings, pictures)
         except UnusableSlide as error:  # Its thumbnail helps most of all.
             record = Record(message=str(error))
         else:

@@ -97,7 +97,7 @@ class Specimens:
                 f"{self.path} has {values.shape[1]} columns of numbers, but the pack {self.pack.name} takes "
                 f"{space.feature_dim} features from {space.extractor}; choose the pack that matches"
             )
-        if known := _space_of_result(self.path) or self.settings.stated_space(space):
+        if known := space_of_result(self.path) or self.settings.stated_space(space):
             space.require_same(known, ours="the pack", theirs=str(self.path))
         else:
             self.notes.append(f"{self.path.name} does not record its feature space, and is taken to be in the pack's.")
@@ -144,7 +144,7 @@ class Specimens:
         return embed_plan(plan, self.pack.space, lambda: self.pack.extractor, self.settings).parts[0]
 
 
-def _space_of_result(table: Path) -> FeatureSpace | None:
+def space_of_result(table: Path) -> FeatureSpace | None:
     """The space of a table that vbiopsy wrote, where the settings beside it name a pack that is still there."""
     with suppress(InputError):
         if writer_of(table) and (pack := resolve_config(table.with_name("config.yaml")).pack):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import pandas as pd
 
@@ -27,9 +27,9 @@ class PatientTables:
     tables: list[pd.DataFrame] = field(default_factory=list)
     patient_of_slide: dict[str, str] = field(default_factory=dict)
 
-    def read(self, path: Path | str, expect: Sequence[str] = ()) -> pd.DataFrame:
+    def read(self, path: Path | str, expect: Sequence[str] = (), group: str | None = None) -> pd.DataFrame:
         table = read_table(path, expect)
-        names = table.iloc[:, identifier_position(list(table.columns))]
+        names = table[find_column(table, group)] if group else table.iloc[:, identifier_position(list(table.columns))]
         if names.isna().any():
             raise InputError(f"{path}: row {some_of(names.index[names.isna()])} has no identifier; fill it in")
         table = table[~names.map(is_tcga_normal)]
@@ -39,11 +39,15 @@ class PatientTables:
                 for patient, slide in table[column].dropna().items():
                     if self.patient_of_slide.setdefault(slide, str(patient)) != patient:
                         raise InputError(f"{path} gives the slide {slide} to two patients; correct it")
+            elif column_key(column) == "file":
+                stems = table[column].dropna().map(lambda file: PureWindowsPath(file).stem)
+                owners = stems.reset_index().drop_duplicates().drop_duplicates(stems.name, keep=False)
+                self.patient_of_slide = {stem: patient for patient, stem in owners.to_numpy()} | self.patient_of_slide
         self.tables.append(table)
         return table.drop(columns=[names.name])
 
     def patient_of(self, name: str) -> str:
-        """By a table's `slide` column, else by TCGA barcode, else the name is the patient's."""
+        """By a table's `slide` or `file` column, else by TCGA barcode, else the name is the patient's."""
         barcode = _TCGA_BARCODE.fullmatch(name)
         return self.patient_of_slide.get(name) or (barcode[1].replace(".", "-") if barcode else name)
 

@@ -1,0 +1,1 @@
+"""Similar-tile search: a growing cosine index, its queries and its evaluation."""

@@ -1,0 +1,1 @@
+"""Screening many markers in many cohorts, by logistic regression on tiles."""

@@ -1,0 +1,1 @@
+"""`vbiopsy screen`: reading its patients, and running it."""

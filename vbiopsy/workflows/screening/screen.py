@@ -1,0 +1,126 @@
+"""`vbiopsy screen`: which markers can be told from histology, in which cohorts."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from vbiopsy.core.errors import InputError, some_of
+from vbiopsy.core.settings import checked_options
+from vbiopsy.core.tables import column_key
+from vbiopsy.report.page import render_page
+from vbiopsy.report.screen import screen_headline, screen_sections
+from vbiopsy.report.search import remarks_section
+from vbiopsy.retrieval.manifest import MARKERS_FILE
+from vbiopsy.scoring.screening.markers import Markers
+from vbiopsy.scoring.screening.questions import EVERYONE, LEAST_IN_A_CLASS, Question, questions
+from vbiopsy.scoring.screening.screen import Screen
+from vbiopsy.scoring.screening.settings import ScreenSettings
+from vbiopsy.workflows.config import ConfigSource, resolve_config
+from vbiopsy.workflows.folder import ResultsFolder
+from vbiopsy.workflows.screening.patients import read_patients
+from vbiopsy.workflows.status import status_table, write_status
+from vbiopsy.workflows.training.scorer_labels import PatientTables, typed_targets
+
+OUTPUTS = ("screen.csv", "predictions.csv", "shuffles.csv", "untested.csv", "status.csv", MARKERS_FILE)
+
+
+@dataclass(frozen=True)
+class ScreenResult:
+    folder: Path
+    table: pd.DataFrame
+    """One row for each cohort, marker and class, as in screen.csv."""
+    shuffles: pd.DataFrame
+    headline: str
+    failures: tuple[str, ...]
+
+
+def screen(
+    features: Path | str,
+    *,
+    labels: Path | str,
+    out: Path | str,
+    target: str | Sequence[str] = (),
+    group: str | None = None,
+    positive: str | None = None,
+    cohort: str | None = None,
+    within: str | None = None,
+    config: ConfigSource = None,
+    seed: int | None = None,
+    **options: object,
+) -> ScreenResult:
+    """`features` is a folder of bags or a table of slides or tiles. With no `target`, every column is a marker.
+
+    `cohort` names a column whose values are screened apart, and `within` one, such as the hospital, that must not
+    explain a finding. `options` are the fields of `ScreenSettings`.
+    """
+    config, settings = resolve_config(config, seed=seed), checked_options(ScreenSettings, "screen", **options)
+    asked, tables = [target] if isinstance(target, str) else list(target), PatientTables()
+    table = tables.read(labels, [*asked, *filter(None, (group, cohort, within))], group)
+    cohorts = tables.sites(cohort) if cohort else pd.Series(EVERYONE, table.index.unique())
+    blocks = tables.sites(within) if within else None
+    with ResultsFolder(out, "screen") as folder:
+        for name in OUTPUTS:
+            folder.check(name)
+        usable = cohorts.index if blocks is None else cohorts.index.intersection(blocks.index)
+        patients = read_patients(Path(features), tables, set(usable), settings.max_tiles, config, folder.path)
+        markers, left_out = typed_targets(_markers_of(table, cohort, within), asked, (), list(patients.bags), None)
+        tested, untested = _plan(markers, left_out, cohorts, positive, settings)
+        plan = Screen(patients.bags, tested, settings, config.seed, blocks)
+        screened, shuffles = plan.run(), _shuffles(plan)
+
+        results = screened.table.sort_values(["p", "auroc"], ascending=[True, False], kind="stable")
+        folder.write_table("screen.csv", results)
+        keys = [(one.cohort, one.marker, one.positive) for one in tested]
+        held_out = pd.concat(screened.held_out, keys=keys, names=["cohort", "marker", "positive"])
+        folder.write_table("predictions.csv", held_out.reset_index())
+        folder.write_table("untested.csv", untested)
+        if len(shuffles):
+            folder.write_table("shuffles.csv", shuffles)
+        Markers(space=patients.space, cohort_column=cohort, markers=screened.markers).write(folder.claim(MARKERS_FILE))
+        write_status(folder, patients.statuses)
+        sections = screen_sections(plan, results, shuffles, untested, within)
+        sections.append(remarks_section(status_table(patients.statuses), patients.notes))
+        folder.write_text("report.html", render_page("Biomarker screen", sections))
+    headline = " ".join([screen_headline(plan, results, shuffles), *patients.notes])
+    return ScreenResult(folder.path, results.reset_index(drop=True), shuffles, headline, patients.failures)
+
+
+def _markers_of(table: pd.DataFrame, *others: str | None) -> pd.DataFrame:
+    keys = {column_key(name) for name in others if name}
+    return table[[name for name in table if column_key(name) not in keys]]
+
+
+def _plan(
+    markers: Mapping[str, pd.Series],
+    left_out: Mapping[str, str],
+    cohorts: pd.Series,
+    positive: str | None,
+    settings: ScreenSettings,
+) -> tuple[list[Question], pd.DataFrame]:
+    """The questions that can be tested, and why the others cannot."""
+    tested, untested = [], [("", name, why) for name, why in left_out.items()]
+    asked = list(questions(markers, cohorts, positive))
+    if positive and markers and not any(one.positive.casefold() == positive.casefold() for one in asked):
+        raise InputError(f"no marker has the class {positive!r}; check --positive")
+    for one in asked:
+        if one.is_testable(settings.folds):
+            tested.append(one)
+        else:
+            untested.append((one.cohort, one.marker, f"{one.answers.sum()} of {len(one.answers)} are {one.positive}"))
+    if not tested:
+        why = some_of((f"{marker}: {reason}" for _, marker, reason in untested), 3) or "the table has no marker"
+        raise InputError(
+            f"nothing can be tested ({why}); a marker needs {max(LEAST_IN_A_CLASS, settings.folds)} patients with it "
+            "and as many without it, in one cohort"
+        )
+    return tested, pd.DataFrame(untested, columns=["cohort", "marker", "reason"])
+
+
+def _shuffles(plan: Screen) -> pd.DataFrame:
+    rows = []
+    for number in range(1, plan.settings.shuffles + 1):
+        tests = plan.shuffled(number).significance(f"Shuffle {number}")
+        rows.append((number, (tests["q"] <= plan.settings.fdr).sum(), tests["q"].min(), (tests["p"] <= 0.05).mean()))
+    return pd.DataFrame(rows, columns=["shuffle", "significant", "least_q", "share_p_under_0.05"])

@@ -1,0 +1,1 @@
+"""`vbiopsy search`: making an index, asking it, and judging it."""
