@@ -1,4 +1,5 @@
 from . import radiomics as radiomics
+from .classifiers.ensemble.model import load_ensemble as load_ensemble
 from .classifiers.files import load_classifier as load_classifier
 from .core.errors import InputError as InputError
 from .core.space import FeatureSpace as FeatureSpace
@@ -13,6 +14,12 @@ from .workflows.config import Config as Config
 from .workflows.counterfactuals.cam import explain_cam as explain_cam
 from .workflows.counterfactuals.groups import explain_counterfactual as explain_counterfactual
 from .workflows.counterfactuals.train import train_mapper as train_mapper
+from .workflows.detection.detect import detect as detect
+from .workflows.detection.train import train_detector as train_detector
+from .workflows.ensemble.augmented import train_augmented as train_augmented
+from .workflows.ensemble.classify import classify as classify
+from .workflows.ensemble.cores import prepare_cores as prepare_cores
+from .workflows.ensemble.train import train_ensemble as train_ensemble
 from .workflows.evaluation.evaluate import evaluate as evaluate
 from .workflows.explain.audit import explain_audit as explain_audit
 from .workflows.explain.biopsies import explain_patient as explain_patient

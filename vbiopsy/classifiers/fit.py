@@ -64,8 +64,11 @@ class Trainer:
         self._blank = blank.to(pick_device(str(device)))
         self._tiles = self._blank.prepared(tiles).cached()
 
-    def fit(self, rows: ArrayLike | None = None, seed: int = 0) -> TileClassifier:
-        """A classifier that has seen these rows (positions or a mask) and no others."""
+    def fit(self, rows: ArrayLike | None = None, seed: int = 0, epoch_tiles: int | None = None) -> TileClassifier:
+        """A classifier that has seen these rows (positions or a mask) and no others.
+
+        An epoch of tuning is `epoch_tiles` tiles; by default, as many as there are rows.
+        """
         chosen = np.arange(len(self._tiles)) if rows is None else row_positions(rows, len(self._tiles))
         labels, random = self.labels.rows(chosen), np.random.default_rng(seed)
         for target, values in zip(labels.targets, labels.values.T, strict=True):
@@ -81,7 +84,8 @@ class Trainer:
             classifier.head.load_state_dict({"weight": torch.tensor(head[:, :-1]), "bias": torch.tensor(head[:, -1])})
         classifier.to(self._blank.device)
         if tuned:
-            tune(classifier, self._tiles.rows(chosen), labels, self.groups[chosen], self.settings, random)
+            tiles, groups = self._tiles.rows(chosen), self.groups[chosen]
+            tune(classifier, tiles, labels, groups, self.settings, random, epoch_tiles or len(chosen))
         return classifier
 
     def predict(self, classifier: TileClassifier, rows: ArrayLike) -> np.ndarray:

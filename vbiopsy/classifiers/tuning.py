@@ -28,11 +28,12 @@ def tune(
     groups: np.ndarray,
     settings: ClassifierSettings,
     random: np.random.Generator,
+    epoch_tiles: int,
 ) -> None:
     """Train in place, in evaluation mode: batch statistics would undo the head that the classifier starts with."""
     weights = tile_weights(labels, groups, settings.balance)
     chances = weights.mean(1)
-    steps = math.ceil(settings.epochs * len(prepared) / settings.batch_size)
+    steps = math.ceil(settings.epochs * epoch_tiles / settings.batch_size)
     batches = random.choice(len(prepared), (steps, settings.batch_size), p=chances)
     spreads = torch.tensor(np.nanstd(labels.values, axis=0), dtype=torch.float32, device=classifier.device)
 

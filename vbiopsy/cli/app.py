@@ -10,7 +10,9 @@ from vbiopsy.cli import (
     cohorts,
     counterfactuals,
     crossval,
+    detection,
     embed,
+    ensembles,
     explain,
     explore,
     intake,
@@ -51,6 +53,9 @@ app.command()(survival.survival)
 app.command()(network.network)
 app.command()(scoring.reconstruct)
 app.command()(scoring.score)
+app.command()(ensembles.classify)
+app.command()(ensembles.cores)
+app.command()(detection.detect)
 app.command()(classifiers.evaluate)
 app.command()(explore.explore)
 app.command()(screen.screen)
@@ -66,6 +71,9 @@ train.command("scorers")(scoring.train_scorers)
 train.command("segmenter")(train_segmenter.train_segmenter)
 train.command("generator")(train_generator.generator)
 train.command("classifier")(classifiers.train_classifier)
+train.command("ensemble")(ensembles.train_ensemble)
+train.command("augmented")(ensembles.train_augmented)
+train.command("detector")(detection.train_detector)
 train.command("mapper")(counterfactuals.train_mapper)
 app.add_typer(train, name="train")
 

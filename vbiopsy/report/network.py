@@ -22,7 +22,7 @@ def network_headline(network: BayesianNetwork, validation: NetworkValidation) ->
     outcome = network.nodes[-1]
     parents = some_of(network.nodes[parent].name for parent in outcome.parents) or "none of the variables"
     return (
-        f"In {len(validation.risk)} patients, {outcome.name} depends directly on {parents}. Held-out AUROC "
+        f"In {len(validation.risk)} patients, the network links {outcome.name} to {parents}. Held-out AUROC "
         f"{with_interval(validation.auroc)}; the scores add {with_interval(validation.gain_from_scores, True)}."
     )
 
@@ -56,7 +56,10 @@ def validation_section(validation: NetworkValidation, performance: pd.DataFrame)
         "figure is biased low: of two like patients, the one with the event is left out of the count of events."
     )
     figure = auroc_plot(models | alone, emphasized=1)
-    caption = "Over pairs of patients who were held out together, with the same folds for every row."
+    caption = (
+        "Over pairs of patients who were held out together, with the same folds for every row. A variable that tells "
+        "nothing can fall below 0.5: when it leans one way in the training patients, it leans the other in the rest."
+    )
     return Section("Held-out patients", [Plot.of(figure, caption), Table(readable(performance), calls), Text(pooled)])
 
 

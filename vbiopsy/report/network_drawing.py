@@ -18,7 +18,7 @@ from vbiopsy.stats.network.model import BayesianNetwork, Node
 
 # In inches.
 BOX_WIDTH, BOX_HEIGHT, LANE_WIDTH, GAP, LAYER_STEP = 1.6, 0.62, 0.1, 0.16, 1.15
-_LINE_CHARACTERS, _SWEEPS = 22, 8
+_LINE_CHARACTERS, _SWEEPS = 20, 8
 
 
 @dataclass(frozen=True)
@@ -91,8 +91,8 @@ def _draw_node(plot: Axes, node: Node, x: float, y: float, color: str) -> None:
     corner = x - BOX_WIDTH / 2, y - BOX_HEIGHT / 2
     shape = "round,pad=0,rounding_size=0.08"
     plot.add_patch(FancyBboxPatch(corner, BOX_WIDTH, BOX_HEIGHT, shape, facecolor=(color, 0.12), edgecolor=color))
-    name = node.name if len(node.name) <= 2 * _LINE_CHARACTERS - 4 else f"{node.name[:20]}…{node.name[-19:]}"
-    name = textwrap.fill(name, _LINE_CHARACTERS, max_lines=2, placeholder="…")
+    lines = textwrap.wrap(node.name.replace("_", " "), _LINE_CHARACTERS)
+    name = "\n".join(lines if len(lines) <= 2 else [f"{lines[0]}…", " ".join(lines)[-_LINE_CHARACTERS:]])
     states = " | ".join(node.states)
     plot.text(x, y + 0.08, name, ha="center", va="center", fontsize=7.5, fontweight="bold")
     plot.text(x, y - 0.19, states if len(states) <= 30 else f"{states[:29]}…", ha="center", va="center", fontsize=6.5)

@@ -42,12 +42,17 @@ class TrainableNetwork(nn.Module):
 
     def forward(self, tiles: Tensor, present: Tensor, kept_units: Tensor | float = 1.0) -> Tensor:
         """Padded bags [bags, tiles, features] -> standardized outputs [bags, outputs]."""
+        outputs, attention = self.attend(tiles, present, kept_units)
+        return (attention * outputs).sum(dim=1)
+
+    def attend(self, tiles: Tensor, present: Tensor, kept_units: Tensor | float = 1.0) -> tuple[Tensor, Tensor]:
+        """Each tile's outputs and its attention, both [bags, tiles, outputs]."""
         hidden = self.encoder((tiles - self.center) / self.spread).relu()
         outputs = self.head(hidden * kept_units)
         if tiles.shape[1] == 1:
-            return outputs[:, 0]
+            return outputs, torch.ones_like(outputs)
         raw = self.attention(self.attention_hidden(hidden).tanh()).masked_fill(~present[..., None], -torch.inf)
-        return (raw.softmax(dim=1)[..., self.target_of_output] * outputs).sum(dim=1)
+        return outputs, raw.softmax(dim=1)[..., self.target_of_output]
 
     def losses(self, outputs: Tensor, values: Tensor) -> Tensor:
         """[bags, targets]: cross-entropy, or half the squared standardized error; 0 where the label is missing."""

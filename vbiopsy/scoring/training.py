@@ -1,6 +1,6 @@
 """Fit attention-MIL to many targets at once."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
@@ -23,6 +23,26 @@ _LEAST_GAIN_PER_BAG = 1e-3
 _TILES_FOR_SCALING = 16
 
 
+@dataclass(frozen=True)
+class Batch:
+    tiles: Tensor
+    present: Tensor
+    means: Tensor
+    values: Tensor
+
+
+# From a network, a batch and the dropout's factors to the loss, summed over the bags.
+Loss = Callable[[TrainableNetwork, Batch, Tensor | float], Tensor]
+
+
+def bag_and_mean_loss(network: TrainableNetwork, batch: Batch, kept_units: Tensor | float) -> Tensor:
+    """A virtual biopsy scores a patient's mean vector as a bag of one tile, so that reading is trained as well."""
+    loss = network.losses(network(batch.means, batch.present, kept_units), batch.values).sum()
+    if batch.tiles.shape[1] == 1:
+        return loss
+    return (loss + network.losses(network(batch.tiles, batch.present, kept_units), batch.values).sum()) / 2
+
+
 def train_scorers(
     bags: Sequence[np.ndarray],
     labels: pd.DataFrame | Labels,
@@ -31,6 +51,7 @@ def train_scorers(
     groups: Sequence[str] | np.ndarray | None = None,
     seed: int = 0,
     device: torch.device | str = "cpu",
+    loss: Loss = bag_and_mean_loss,
 ) -> Scorers:
     """Train on `bags` (each [tiles, features], or one vector) with one row of `labels` for each; NaN is missing.
 
@@ -49,26 +70,18 @@ def train_scorers(
     order = np.random.default_rng(seed).permutation(len(names))
     held_back = order[group_of_bag] < max(1, round(_HELD_BACK_SHARE * len(names)))
 
-    trainer = _Trainer(tensors, labels, settings or ScorerSettings(), seed, torch.device(device))
+    trainer = _Trainer(tensors, labels, settings or ScorerSettings(), seed, torch.device(device), loss)
     with torch.enable_grad():
         steps = trainer.best_steps(np.flatnonzero(~held_back), np.flatnonzero(held_back))
         network = next(islice(trainer.steps(np.arange(len(bags))), steps, None))
     return Scorers([network.export()])
 
 
-@dataclass(frozen=True)
-class _Batch:
-    tiles: Tensor
-    present: Tensor
-    means: Tensor
-    values: Tensor
-
-
 class _Trainer:
     def __init__(
-        self, bags: list[Tensor], labels: Labels, settings: ScorerSettings, seed: int, device: torch.device
+        self, bags: list[Tensor], labels: Labels, settings: ScorerSettings, seed: int, device: torch.device, loss: Loss
     ) -> None:
-        self.bags, self.labels, self.settings, self.device = bags, labels, settings, device
+        self.bags, self.labels, self.settings, self.device, self._loss = bags, labels, settings, device, loss
         self.means = torch.stack([bag.mean(dim=0, keepdim=True) for bag in bags])
         self.random = torch.Generator().manual_seed(seed)
 
@@ -80,7 +93,7 @@ class _Trainer:
             if step == 0 or (step % _CHECK_EVERY_STEPS and step < self.settings.max_steps):
                 continue
             with torch.no_grad():
-                loss = sum(float(self._loss(network, batch)) for batch in batches)
+                loss = sum(float(self._loss(network, batch, 1.0)) for batch in batches)
             if loss < best_loss - _LEAST_GAIN_PER_BAG * len(held_back):
                 best_loss, best_step = loss, step
             if step - best_step >= max(_PATIENCE_STEPS, best_step // 2):
@@ -103,19 +116,12 @@ class _Trainer:
             self._loss(network, batch, kept.to(self.device) / (1 - settings.dropout)).backward()
             optimizer.step()
 
-    def _loss(self, network: TrainableNetwork, batch: _Batch, kept_units: Tensor | float = 1.0) -> Tensor:
-        # A virtual biopsy scores a patient's mean vector as a bag of one tile, so that reading is trained as well.
-        loss = network.losses(network(batch.means, batch.present, kept_units), batch.values).sum()
-        if batch.tiles.shape[1] == 1:
-            return loss
-        return (loss + network.losses(network(batch.tiles, batch.present, kept_units), batch.values).sum()) / 2
-
-    def _batch(self, rows: np.ndarray) -> _Batch:
+    def _batch(self, rows: np.ndarray) -> Batch:
         drawn = [self._draw(self.bags[row], self.settings.tiles_per_step) for row in rows]
         tiles = pad_sequence(drawn, batch_first=True)
         present = torch.arange(tiles.shape[1]) < torch.tensor([len(bag) for bag in drawn])[:, None]
         values = torch.tensor(self.labels.values[rows], dtype=torch.float32)
-        return _Batch(*(tensor.to(self.device) for tensor in (tiles, present, self.means[rows], values)))
+        return Batch(*(tensor.to(self.device) for tensor in (tiles, present, self.means[rows], values)))
 
     def _draw(self, bag: Tensor, most: int) -> Tensor:
         return bag if len(bag) <= most else bag[torch.randperm(len(bag), generator=self.random)[:most]]

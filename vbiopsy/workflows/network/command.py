@@ -6,15 +6,13 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
-from vbiopsy.core.files import atomic_file
 from vbiopsy.core.settings import checked_options
 from vbiopsy.report import network as page
 from vbiopsy.report.accuracy import accuracy_columns, estimate_columns
 from vbiopsy.report.network_drawing import network_figure
-from vbiopsy.report.page import PLOT_DPI, Section, render_page
-from vbiopsy.report.style import styled
+from vbiopsy.report.page import Section, render_page
+from vbiopsy.report.saving import save_figure
 from vbiopsy.stats.network.fitting import Learner, edge_table
 from vbiopsy.stats.network.model import NETWORK_FILE, BayesianNetwork
 from vbiopsy.stats.network.settings import NetworkSettings
@@ -27,6 +25,7 @@ from vbiopsy.workflows.network.inputs import Joined, NetworkColumns, join_tables
 from vbiopsy.workflows.status import Status, write_status
 
 Names = str | Sequence[str]
+_DRAWINGS = ("network.png", "network.svg")
 _TABLES = ("risks.csv", "edges.csv", "probabilities.csv", "performance.csv", "auroc.csv", "pairs.csv", "status.csv")
 
 
@@ -77,7 +76,7 @@ def bayesian_network(
     learner = Learner(patients.names, chosen, seed)
 
     with ResultsFolder(out, "network") as folder:
-        for name in (*_TABLES, NETWORK_FILE, "network.png", "network.svg"):
+        for name in (*_TABLES, NETWORK_FILE, *_DRAWINGS):
             folder.check(name)
         network, validation = learner.fit(patients), validate(patients, learner, joined.scores)
         risks, edges = _risks(network, validation, everyone, joined, known), edge_table(network, patients, chosen)
@@ -90,7 +89,8 @@ def bayesian_network(
         write_status(folder, _statuses(joined))
         network.write(folder.claim(NETWORK_FILE))
         figure = network_figure(network, edges, joined.scores)
-        _save_drawing(folder, figure)
+        for name in _DRAWINGS:
+            save_figure(figure, folder.claim(name))
 
         headline, groups = page.network_headline(network, validation), []
         if joined.time is not None:
@@ -146,9 +146,3 @@ def _counts(joined: Joined, known: np.ndarray) -> str:
         f"{len(known)} patients are in both tables, and {len(joined.left_out)} in only one. {known.sum()} have an "
         f"outcome, and {len(joined.table.dropna())} of those have every value; status.csv tells who lacks what."
     )
-
-
-def _save_drawing(folder: ResultsFolder, figure: Figure) -> None:
-    for name, metadata in (("network.png", {"Software": None}), ("network.svg", {"Date": None})):
-        with styled(), atomic_file(folder.claim(name)) as temporary:
-            figure.savefig(temporary, dpi=PLOT_DPI, metadata=metadata)

@@ -9,14 +9,14 @@ import pandas as pd
 from scipy.spatial import KDTree
 
 from vbiopsy.core.errors import InputError, some_of
-from vbiopsy.core.files import atomic_file, file_stems
+from vbiopsy.core.files import file_stems
 from vbiopsy.core.tables import write_table
 from vbiopsy.histology.slide import Slide
 from vbiopsy.histology.thumbnail import read_overview
 from vbiopsy.packs.pack import Pack
 from vbiopsy.report.heatmap import TileLayout, heatmap_figure
-from vbiopsy.report.page import PLOT_DPI, Plot
-from vbiopsy.report.style import styled
+from vbiopsy.report.page import Plot
+from vbiopsy.report.saving import save_figure
 from vbiopsy.scoring.scorers import BagScores
 from vbiopsy.workflows.tiles.specimens import Specimen
 
@@ -57,8 +57,7 @@ def write_heatmaps(
         title = f"{name}: {score} = {scores.scores[column]:.3g}"
         title += f" ({pack.name}, a demonstration pack)" if pack.demonstration else ""
         figure = heatmap_figure(layout, attention, alone, title, pack.score_meanings[score], score in probabilities)
-        with styled(), atomic_file(folder / f"{stem}.png") as temporary:
-            figure.savefig(temporary, dpi=PLOT_DPI)
+        save_figure(figure, folder / f"{stem}.png")
         if len(plots) < most_plots:
             plots.append(Plot.of(figure, f"{name}, {score}: {len(attention)} tiles."))
     write_table(pd.DataFrame(columns), folder / "tiles.csv")

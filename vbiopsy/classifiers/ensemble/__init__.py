@@ -1,0 +1,1 @@
+"""Several tile classifiers as one, with thresholds that turn their scores into calls."""

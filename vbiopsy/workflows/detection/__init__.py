@@ -1,0 +1,1 @@
+"""The weakly supervised tumor detector: `vbiopsy train detector` and `vbiopsy detect`."""

@@ -1,0 +1,1 @@
+"""Ensembles, augmented classifiers, their application, and the cores that they learn from."""

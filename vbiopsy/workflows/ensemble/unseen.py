@@ -1,0 +1,55 @@
+"""Which patients a generator has seen. They may be trained on, and are never tested."""
+
+from pathlib import Path
+
+import numpy as np
+
+from vbiopsy.classifiers.balance import assign_folds
+from vbiopsy.core.errors import InputError, some_of
+from vbiopsy.core.tables import read_table
+from vbiopsy.workflows.tiles.collection import find_images
+from vbiopsy.workflows.tiles.labelled import LabelledTiles
+
+NOBODY = "nobody"
+
+
+def seen_by_generator(read: LabelledTiles, saw: Path | str) -> np.ndarray:
+    """A mask of all the tiles of each patient whom `saw` names, or of whom it holds an image of the same name."""
+    if str(saw).casefold() == NOBODY:
+        return np.zeros(len(read), bool)
+    if not Path(saw).exists():
+        raise InputError(
+            f"--generator-saw got {str(saw)!r}; give a table of the patients whose images trained the pack's "
+            f"generator, the folder of those images, or `{NOBODY}` if it saw none of these patients"
+        )
+    if Path(saw).is_dir():
+        names = {file.stem.casefold() for file in find_images(saw).files}
+    else:
+        table = read_table(saw)
+        # Any cell may be the identifier, and a bare list has its first one where the header would be.
+        names = {str(cell).casefold() for cell in (*table.columns, *table.stack().dropna())}
+        names |= {Path(name).stem for name in names}
+    named = [
+        patient.casefold() in names or place.file.stem.casefold() in names
+        for patient, place in zip(read.groups, read.places, strict=True)
+    ]
+    if not any(named):
+        raise InputError(
+            f"{saw} names none of these patients ({some_of(np.unique(read.groups), 3)}) or their images; write them "
+            f"the same way or, if the generator saw none of them, give --generator-saw {NOBODY}"
+        )
+    return np.isin(read.groups, read.groups[named])
+
+
+def unseen_folds(read: LabelledTiles, seen: np.ndarray, count: int, seed: int) -> np.ndarray:
+    """Each tile's fold, from 1; or 0 where the generator saw the patient."""
+    if (patients := len(set(read.groups[~seen]))) < count:
+        raise InputError(
+            f"the generator saw all but {patients} of these patients, too few to test in {count} folds; "
+            "lower --folds, or train a generator without the patients who are to be tested"
+        )
+    if count == 1 and not seen.any():
+        raise InputError("one fold would test everyone and leave nobody to train on; give --folds 2 or more")
+    folds = np.zeros(len(read), int)
+    folds[~seen] = assign_folds(read.labels.rows(~seen), read.groups[~seen], count, seed) + 1
+    return folds
