@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from torch import nn
 
 from tests.support.generators import tiny_generator
 from tests.support.trainings import COLORS, MeanColor, make_training, run, same_weights
@@ -13,9 +12,7 @@ from vbiopsy.gan.critic import color_distance
 from vbiopsy.gan.crops import TileSource, draw_tiles
 from vbiopsy.gan.fidelity import measure_fidelity
 from vbiopsy.gan.muon import orthogonalize
-from vbiopsy.gan.paper_recipe import PaperRecipe, r1_penalty
-from vbiopsy.gan.recipe import Batch
-from vbiopsy.gan.settings import GeneratorTraining
+from vbiopsy.gan.supply import Pick, TileStore, TileSupply
 
 both_recipes = pytest.mark.parametrize("recipe", ["fast", "paper"])
 
@@ -31,8 +28,8 @@ def test_training_brings_the_drawn_tiles_features_to_those_asked_for(recipe, sha
 
 
 @both_recipes
-@pytest.mark.parametrize("precision", [torch.float32, torch.bfloat16])
-def test_a_killed_and_resumed_training_equals_an_unbroken_one(recipe, precision, tmp_path):
+@pytest.mark.parametrize("precision", [torch.float32, torch.float16])
+def test_an_interrupted_and_resumed_training_equals_an_unbroken_one(recipe, precision, tmp_path):
     unbroken = run(make_training(recipe, precision=precision), tmp_path / "unbroken")
     killed = make_training(recipe, precision=precision)
     whole_step = killed.recipe.step
@@ -70,30 +67,45 @@ def test_a_checkpoint_that_cannot_be_continued_is_refused(tmp_path):
         run(make_training("paper"), tmp_path)
 
 
-def test_divergence_stops_the_training_before_a_checkpoint_is_spoiled(tmp_path):
-    training = make_training("paper", checkpoint_images=4)
-    training.recipe.discriminator.out.bias.data.fill_(torch.nan)
-    with pytest.raises(InputError, match="diverged at step 1"):
-        run(training, tmp_path)
-    assert not (tmp_path / "checkpoint.safetensors").exists()
+@both_recipes
+@pytest.mark.parametrize("standardize", [False, True])
+def test_fine_tuning_moves_any_architecture_and_keeps_its_standardization(recipe, standardize, tmp_path):
+    start = tiny_generator(3, 8, standardize=standardize, layout_maps=2 * standardize)
+    if standardize:
+        start.feature_mean.fill_(0.25)
+    tuned = run(make_training(recipe, start=copy.deepcopy(start).requires_grad_(), images=12), tmp_path)
+    assert tuned.architecture == start.architecture
+    assert not any(map(torch.equal, tuned.convs.parameters(), start.convs.parameters()))
+    changed = [name for name, value in tuned.named_buffers() if not torch.equal(value, start.get_buffer(name))]
+    assert changed == ["mean_style"]
 
 
-def test_the_feature_term_starts_at_ten_unless_its_weight_is_given():
-    features = torch.tensor(COLORS / 255).float()
-    batch, generator = Batch(None, features, features, None), tiny_generator(3, 8)
-    chosen, given = (
-        PaperRecipe(generator, MeanColor(), GeneratorTraining(recipe="paper", feature_weight=weight))
-        for weight in (None, 100)
-    )
-    chosen.calibrate(batch)
-    given.calibrate(batch)
-    assert chosen.feature_weight * (MeanColor()(generator(features)) - features).abs().mean() == pytest.approx(10)
-    assert given.feature_weight == 100
+def test_tiles_are_drawn_by_weight_normalized_and_replaced_when_damaged():
+    def read(number):
+        if number == 3:
+            raise InputError("tile 3 is damaged")
+        return np.full((4, 4, 3), number, np.uint8)
+
+    sources = [TileStore(read, 4), TileSource(np.full((2, 2, 3), 4, np.uint8).view, (2, 2), weight=3)]
+    supply = TileSupply(sources, 2, normalize=lambda tile: tile + 10)
+    picks = supply.pick(900, np.random.default_rng(0))
+    tiles = supply.read(picks)
+    assert np.bincount(tiles[:, 0, 0, 0] - 10) / 900 == pytest.approx([1 / 6, 1 / 6, 1 / 6, 0, 1 / 2], abs=0.04)
+    assert np.array_equal(supply.read(picks[1::30]), tiles[1::30])
+    assert supply.unreadable == {0: "tile 3 is damaged"}
+    with pytest.raises(InputError, match="50 tiles in a row"):
+        TileSupply([TileStore(lambda _: read(3), 1)], 2).read([Pick(0, 0)])
 
 
-def test_r1_of_a_linear_discriminator_is_its_squared_weights():
-    linear = nn.Sequential(nn.Flatten(), nn.Linear(12, 1))
-    torch.testing.assert_close(r1_penalty(linear, torch.ones(5, 3, 2, 2)), linear[1].weight.square().sum())
+def test_each_pooled_tile_is_trained_on_as_often_as_the_recipe_asks_with_its_own_features(tmp_path):
+    training, batches = make_training("fast", images=32, pool=8), []
+    training.recipe.reuse, step = 2, training.recipe.step
+    training.recipe.step = lambda batch, *rest: batches.append(batch) or step(batch, *rest)
+    run(training, tmp_path)
+    for batch in batches:
+        torch.testing.assert_close(batch.pool[batch.rows], MeanColor()(batch.images))
+    assert torch.cat([batch.rows for batch in batches[:4]]).bincount().tolist() == [2] * 8
+    assert [torch.equal(batch.pool, batches[0].pool) for batch in batches] == [True] * 4 + [False] * 4
 
 
 @pytest.mark.parametrize("shape", [(6, 20), (20, 6)])

@@ -64,22 +64,24 @@ class Training:
     show: Callable[[Logbook], object] = lambda _: None
     """Called in the first process whenever the progress folder has changed."""
 
+    def __post_init__(self) -> None:
+        recipe, settings = self.recipe.to(self.device), self.settings
+        if self.extractor is not None:
+            self.extractor.to(self.device)
+        self._parts = plan_parts(settings.batch, settings.micro_batch, recipe.group, self.crew)
+        self._supply = TileSupply(self.sources, recipe.generator.resolution, settings.stain_variation, self.normalize)
+        self._average = copy.deepcopy(recipe.generator).requires_grad_(False)
+        self._networks = nn.ModuleDict({"recipe": recipe, "average": self._average})
+        scaled = recipe.generator.precision == torch.float16
+        recipe.scaler = torch.amp.GradScaler(self.device.type, FIRST_LOSS_SCALE, enabled=scaled)
+
     def run(self, checkpoint: Path, progress: Path, identity: str) -> Generator:
         """Train, or go on from a checkpoint of this `identity`, and give the averaged generator.
 
         Losses and sample sheets go to the folder `progress`. Only the first process reads or writes a path.
         """
-        recipe, settings, crew = self.recipe.to(self.device), self.settings, self.crew
+        recipe, settings, crew = self.recipe, self.settings, self.crew
         self._checkpoint, self._progress, self._identity = checkpoint, progress, identity
-        self._parts = plan_parts(settings.batch, settings.micro_batch, recipe.group, crew)
-        self._supply = TileSupply(self.sources, recipe.generator.resolution, settings.stain_variation, self.normalize)
-        self._average = copy.deepcopy(recipe.generator).requires_grad_(False)
-        self._networks = nn.ModuleDict({"recipe": recipe, "average": self._average})
-        recipe.scaler = torch.amp.GradScaler(
-            self.device.type, FIRST_LOSS_SCALE, enabled=recipe.generator.precision == torch.float16
-        )
-        if self.extractor is not None:
-            self.extractor.to(self.device)
         crew.require_same(identity, "tiles, extractor, seed or settings")
         self._saved_step = done = self._resume()
 

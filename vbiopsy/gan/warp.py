@@ -14,6 +14,8 @@ TAPS = pywt.Wavelet("sym6").dec_lo
 """An orthogonal low-pass filter: halving with it undoes doubling with it."""
 REACH_PX = len(TAPS) // 2 - 1
 """How far the filter reads beyond the doubled tile."""
+LAG_PX = sum(place * tap for place, tap in enumerate(TAPS)) / sum(TAPS) - (len(TAPS) - 1) / 2
+"""The filter is not quite symmetric, so the doubled tile's center is off by this much."""
 
 
 def move_pixels(images: Tensor, matrices: Tensor) -> Tensor:
@@ -29,7 +31,8 @@ def warp(images: Tensor, matrices: Tensor) -> Tensor:
     planes = functional.conv_transpose2d(planes, across, stride=(1, 2), padding=(0, REACH_PX + 2 * rim_px))
     planes = functional.conv_transpose2d(planes, down, stride=(2, 1), padding=(REACH_PX + 2 * rim_px, 0))
     doubled = planes.reshape(len(images), -1, side_px, side_px)
-    planes = _Sample.apply(doubled, _grid(matrices, side_px, REACH_PX), "bilinear").flatten(0, 1)[:, None]
+    lag = (1 - matrices[:, None, None, :2, :2].sum(-1)) * (2 * LAG_PX / side_px)
+    planes = _Sample.apply(doubled, _grid(matrices, side_px, REACH_PX) + lag, "bilinear").flatten(0, 1)[:, None]
     planes = functional.conv2d(functional.conv2d(planes, across, stride=(1, 2)), down, stride=(2, 1))
     return planes.reshape(images.shape)
 

@@ -16,6 +16,7 @@ SLIDE_SUFFIXES = (".svs", ".ndpi", ".mrxs", ".scn", ".bif", ".vms", ".vmu", ".sv
 TIFF_SUFFIXES = (".tif", ".tiff")
 TILE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".webp")
 BAG_SUFFIXES = (".h5", ".hdf5", ".pt")
+TFRECORD_SUFFIXES = (".tfrecords", ".tfrecord")
 ANNOTATION_SUFFIXES = (".geojson", ".json", ".xml", ".csv")
 
 
@@ -51,6 +52,12 @@ def find_histology(path: Path, skip: Path | None = None) -> HistologyFiles:
             notes = (f"not used, since the folder holds {kind}s: {some_of(others, 3)}",) if others else ()
             return HistologyFiles(kinds[files[0]], path, files, notes)
     raise InputError(f"{path} holds no slides (such as .svs), tiles (such as .png) or bags (.h5, .pt); check the path")
+
+
+def find_tfrecords(path: Path, skip: Path | None = None) -> tuple[Path, ...]:
+    """Slideflow's TFRecords: the file itself, or a folder's at any depth. There may be none."""
+    files = _visible_files(path, {skip.resolve()} if skip else set()) if path.is_dir() else [path]
+    return tuple(file for file in files if file.suffix.lower() in TFRECORD_SUFFIXES)
 
 
 def find_annotation(roi: Path, slide: Path) -> Path | None:
