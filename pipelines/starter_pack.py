@@ -47,6 +47,8 @@ TRAINING = GeneratorTraining(images=31_488, stain_variation=0.5, checkpoint_imag
 QUICK_TRAINING = GeneratorTraining(images=96, pool=48, stain_variation=0.5, checkpoint_images=48)
 LOGIT_GAP = 5.0
 DEMO_VECTORS, DEMO_SIDE_PX = 600, 160
+UNSCALED = TILE_PX, TILE_PX
+"""Resizing smooths away a scanner's grain, which the extractor sees."""
 SEED = 0
 
 
@@ -55,8 +57,8 @@ class TileSet:
     folder: str
     title: str
     group: str
-    side_px: tuple[int, int]
-    """Sides of the crops that become tiles."""
+    sides_px: tuple[tuple[int, int], ...]
+    """Ranges, equally likely, of the sides of the crops that become tiles."""
     share: float
     """Of the generator's training tiles."""
     bag_tiles: int
@@ -64,9 +66,9 @@ class TileSet:
     """What its labels are called as a score."""
 
 
-BREAST = TileSet("tiles-breast-ucsb", "UCSB breast", "group", (115, 220), 0.66, 48, "malignant")
-NODES = TileSet("tiles-breast-camelyon16", "CAMELYON16 lymph node", "slide", (150, 256), 0.14, 6, "node_tumor")
-COLON = TileSet("tiles-crc-kather2016", "Kather colorectal", "slide", (120, 150), 0.2, 3, "tissue")
+BREAST = TileSet("tiles-breast-ucsb", "UCSB breast", "group", (UNSCALED, (85, 150), (115, 220)), 0.7, 48, "malignant")
+NODES = TileSet("tiles-breast-camelyon16", "CAMELYON16 lymph node", "slide", ((100, 256),), 0.13, 6, "node_tumor")
+COLON = TileSet("tiles-crc-kather2016", "Kather colorectal", "slide", ((90, 150),), 0.17, 3, "tissue")
 SETS = BREAST, NODES, COLON
 OTHER_LABORATORIES = "tiles-breast-amibr"  # Its licence allows no shipped weight or picture, so it is only measured.
 
@@ -81,13 +83,15 @@ def split(data: Path, tile_set: TileSet, *, held_out: bool) -> pd.DataFrame:
 
 
 def sources(tile_set: TileSet, table: pd.DataFrame) -> list[TileSource]:
-    return [TileSource(image.view, tile_set.side_px, tile_set.share / len(table)) for image in table["image"]]
+    weight = tile_set.share / (len(table) * len(tile_set.sides_px))
+    return [TileSource(image.view, side_px, weight) for image in table["image"] for side_px in tile_set.sides_px]
 
 
 def embed_bags(tile_set: TileSet, table: pd.DataFrame, extractor: Extractor, quick: bool) -> np.ndarray:
     """[images, tiles, features], from crops drawn as the generator's are."""
     rng, count = np.random.default_rng(SEED), 1 if quick else tile_set.bag_tiles
-    tiles = [draw_tiles([source], count, TILE_PX, rng, TRAINING.stain_variation) for source in sources(tile_set, table)]
+    images = (sources(tile_set, table.loc[[row]]) for row in table.index)
+    tiles = [draw_tiles(image, count, TILE_PX, rng, TRAINING.stain_variation) for image in images]
     return extractor.embed(np.concatenate(tiles)).reshape(len(table), count, -1)
 
 

@@ -13,7 +13,7 @@ WIDTH = 64
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
 COLOR_AXES = ((1, 0, 0), (0, 1, 0), (0, 0, 1), (0.6, 0.6, 0.6), (1, 0, -1), (0.5, -1, 0.5))
-COLOR_BLOCKS_PX = (4, 14)
+COLOR_BLOCKS_PX = (4, 14, 28)
 
 
 class Head(nn.Module):

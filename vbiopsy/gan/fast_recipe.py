@@ -22,7 +22,7 @@ CRITIC_RATE = 0.002
 WARM_UP_STEPS = 30
 TEXTURE_WEIGHT = 2.0
 CRITIC_EVERY = 2
-CRITIC_SHARE, COLOR_SHARE = 0.35, 0.03
+CRITIC_SHARE, COLOR_SHARE = 0.12, 0.015
 """Lengths of these terms' gradients on a tile, where the feature term's is 1."""
 RETRIEVAL_WEIGHT = 0.02
 RETRIEVAL_TEMPERATURE = 0.03
@@ -41,7 +41,7 @@ def small_generator(space: FeatureSpace, **sizes: Any) -> Generator:
 class FastRecipe(Recipe):
     """`start` is a trained generator of any architecture, to be fine-tuned. It keeps its own standardization."""
 
-    reuse = 2
+    reuse = 3
     average_images = 400.0
     spread: Tensor
     feature_mean: Tensor
