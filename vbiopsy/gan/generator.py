@@ -75,22 +75,15 @@ class Generator(nn.Module):
             x = activate(layer(x))
         return x[:, None].expand(-1, len(self.convs) + 1, -1)
 
-    def synthesize(
-        self, features: Tensor, styles: Tensor, window_px: int | None = None, noise_rng: torch.Generator | None = None
-    ) -> Tensor:
-        """Draw from styles, which may be mixed or edited. With `noise_rng` the noise is fresh, as in training."""
+    def synthesize(self, features: Tensor, styles: Tensor, window_px: int | None = None) -> Tensor:
+        """Draw from styles, which may be mixed or edited. `features` decide only the layout."""
         window_px = self.resolution if window_px is None else window_px
         z = self._normalize(features)
         start_px, *sides_px = self._sides_px(window_px)
         x = central(self.layout.start(z), start_px).to(self.precision or z.dtype, memory_format=torch.channels_last)
         image = z.new_zeros(())
         for layer, (conv, side_px) in enumerate(zip(self.convs, sides_px, strict=True)):
-            if noise_rng is None:
-                noise = self.layout.noise(z, layer, side_px)
-            else:
-                shape = len(z), side_px, side_px, self.architecture.layout_maps or 1
-                noise = torch.randn(shape, generator=noise_rng, device=noise_rng.device).to(z.device)
-            x = conv(x, styles[:, layer], noise)
+            x = conv(x, styles[:, layer], self.layout.noise(z, layer, side_px))
             if layer % 2 == 0:
                 detail = self.to_rgb[layer // 2](x, styles[:, layer + 1])
                 image = detail + upsample(image, side_px) if layer else detail
