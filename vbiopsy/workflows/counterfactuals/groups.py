@@ -1,0 +1,120 @@
+"""`vbiopsy explain counterfactual`: patch groups that take tiles to the other side of a model's call."""
+
+import shutil
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from vbiopsy.core.errors import InputError
+from vbiopsy.core.files import atomic_folder, file_stems
+from vbiopsy.core.progress import track
+from vbiopsy.core.settings import checked_options
+from vbiopsy.core.tables import column_key
+from vbiopsy.core.tables.columns import distinct_names
+from vbiopsy.explain.counterfactuals.groups import Achieved, outcome, patch_group
+from vbiopsy.explain.counterfactuals.mapper import Mapper, load_mapper
+from vbiopsy.explain.counterfactuals.settings import Editing
+from vbiopsy.explain.counterfactuals.strips import HEAT, group_strips
+from vbiopsy.explain.predictors import Predictor, TorchModel
+from vbiopsy.explain.strips import Sheet
+from vbiopsy.packs.pack import Pack
+from vbiopsy.report.counterfactuals import GROUP_CAPTION, achieved_headline, groups_sections
+from vbiopsy.workflows.config import ConfigSource, resolve_config
+from vbiopsy.workflows.explain.inputs import Examples, Reader
+from vbiopsy.workflows.explain.models import Classifier, choose_predictor
+from vbiopsy.workflows.explain.results import Explanation, Page, check_outputs, conclude, open_pack
+from vbiopsy.workflows.explain.sheets import WrittenSheets, write_sheets
+from vbiopsy.workflows.folder import ResultsFolder
+
+PAIRS_FOLDER = "pairs"
+
+
+def explain_counterfactual(
+    input: Path | str,
+    *,
+    mapper: Path | str,
+    out: Path | str,
+    score: str | None = None,
+    classifier: Classifier | None = None,
+    model: TorchModel | None = None,
+    judge: Classifier | TorchModel | None = None,
+    pack: Path | str | None = None,
+    roi: Path | str | None = None,
+    mpp: float | None = None,
+    config: ConfigSource = None,
+    seed: int | None = None,
+    device: str | None = None,
+    **options: object,
+) -> Explanation:
+    """Edit tiles with a trained mapper, where the model that it was trained against attends.
+
+    `judge` is an independent model of the same class. Further keywords are `Editing`, such as `blend=False`.
+    """
+    config = resolve_config(config, pack=pack, seed=seed, device=device)
+    settings = checked_options(Editing, "explain counterfactual", **options)
+    opened = open_pack(config)
+    loaded = load_mapper(mapper, opened)
+    name = loaded.spec.score
+    predictor = _of_score(opened, name, score=score, classifier=classifier, model=model)
+    if column_key(predictor.name) != column_key(name):
+        raise InputError(
+            f"the mapper flips {name}, and this model gives {predictor.name}; give the one it learned from"
+        )
+    second = None
+    if judge is not None:
+        own = judge if isinstance(judge, TorchModel) else None
+        second = replace(_of_score(opened, name, classifier=None if own else judge, model=own), name="judge")
+    with ResultsFolder(out, "explain counterfactual") as folder:
+        check_outputs(folder, PAIRS_FOLDER)
+        tiles = Reader(opened, config, out, roi, mpp).sample(input, settings.examples)
+        written, summary = write_groups(folder, loaded, predictor, second, tiles, settings)
+        achieved = Achieved.of(summary, config.seed)
+        headline, kind = achieved_headline(name, achieved), "CAM-blended" if settings.blend else "whole tile"
+        sections = groups_sections(headline, {kind: achieved}, summary, written.blocks)
+        page = Page(f"Counterfactuals of {name}", headline, sections, tiles.statuses, tiles.notes)
+        return conclude(folder, config, opened, [predictor, *([second] if second else [])], written, summary, page)
+
+
+def write_groups(
+    folder: ResultsFolder,
+    mapper: Mapper,
+    predictor: Predictor,
+    judge: Predictor | None,
+    tiles: Examples,
+    settings: Editing,
+) -> tuple[WrittenSheets, pd.DataFrame]:
+    """The sheets, and each group's two ends in pairs/low and pairs/high, as a reader study takes them."""
+    names, outcomes = distinct_names(tiles.names[: settings.examples]), []
+
+    def sheets() -> Iterator[Sheet]:
+        for row, name in enumerate(track(names, "Editing tiles")):
+            group = patch_group(mapper, predictor, tiles.features[row], settings)
+            outcomes.append(outcome(group, predictor, judge))
+            yield Sheet.of(name, group_strips(group, predictor, judge, tiles.real(row)), [predictor])
+
+    written = write_sheets(folder, sheets(), GROUP_CAPTION)
+    summary = pd.DataFrame(outcomes, pd.Index(names, name="tile")).infer_objects()
+    edits, stems = written.steps[written.steps["strip"] != HEAT].groupby("sheet")["file"], file_stems(names)
+    with atomic_folder(folder.claim(PAIRS_FOLDER)) as pairs:
+        for side in "low", "high":
+            (pairs / side).mkdir()
+            for name, file in edits.last().where(summary["toward"] == side, edits.first()).items():
+                shutil.copyfile(folder.path / file, pairs / side / f"{stems[name]}.png")
+    return written, summary.reset_index()
+
+
+def _of_score(
+    pack: Pack,
+    name: str,
+    *,
+    score: str | None = None,
+    classifier: Classifier | None = None,
+    model: TorchModel | None = None,
+) -> Predictor:
+    """The class is always the mapper's: with another, every edit would go the wrong way."""
+    has_classes = classifier is not None or bool(getattr(model, "classes", ()))
+    return choose_predictor(
+        pack, score=score, classifier=classifier, model=model, positive=name if has_classes else None
+    )
