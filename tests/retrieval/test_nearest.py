@@ -6,7 +6,7 @@ import pytest
 from tests.support.indexes import vector_index
 from vbiopsy.core.errors import InputError
 from vbiopsy.retrieval import nearest
-from vbiopsy.retrieval.codes import SignCodes
+from vbiopsy.retrieval.codes import Codes
 from vbiopsy.retrieval.index import CODES_FILE, Index
 
 TILES_A_SLIDE = 100
@@ -81,9 +81,9 @@ def test_stored_codes_are_used_unless_damaged_or_out_of_date(index, tmp_path_fac
     path, other = index.folder / CODES_FILE, vector_index(tmp_path_factory.mktemp("other"), simulated(2, 40), 100)
     stored = path.read_bytes()
     with monkeypatch.context() as patch:
-        patch.setattr(SignCodes, "of", None)
-        np.testing.assert_array_equal(Index(index.folder).codes.bits, index.codes.bits)
+        patch.setattr(Codes, "of", None)
+        np.testing.assert_array_equal(Index(index.folder).codes.codes, index.codes.codes)
 
     for content in stored[:-5000] + bytes(5000), stored[:100], (other.folder / CODES_FILE).read_bytes():
         path.write_bytes(content)
-        np.testing.assert_array_equal(Index(index.folder).codes.bits, index.codes.bits)
+        np.testing.assert_array_equal(Index(index.folder).codes.codes, index.codes.codes)

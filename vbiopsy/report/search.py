@@ -62,10 +62,10 @@ def _sample_cards(index: Index) -> list[Card]:
 def remarks_section(statuses: pd.DataFrame, notes: Sequence[str]) -> Section:
     remarks = statuses[statuses["message"] != ""].sort_values("status", kind="stable")
     failed = int((statuses["status"] == "failed").sum())
-    blocks: list[Block] = [Text(" ".join([f"{len(statuses):,} files were given, and {failed:,} failed.", *notes]))]
+    blocks: list[Block] = [Text(" ".join([f"Of {len(statuses):,} inputs, {failed:,} failed.", *notes]))]
     if len(remarks):
         table = remarks[["patient", "status", "message"]].rename(columns={"patient": "name"})
-        blocks.append(Table(table, "Files that failed or were passed over."))
+        blocks.append(Table(table, "Those that failed or were passed over."))
     return Section("Input", blocks)
 
 

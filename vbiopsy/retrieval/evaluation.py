@@ -1,12 +1,12 @@
 """How good a similarity is: precision at k against labels, and agreement with people's rankings."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
 from vbiopsy.core.errors import InputError
-from vbiopsy.retrieval.codes import SignCodes
+from vbiopsy.retrieval.codes import Codes
 from vbiopsy.retrieval.nearest import nearest, unit
 from vbiopsy.stats.classification import share
 
@@ -22,7 +22,7 @@ def label_matches(
     *,
     turned: np.ndarray | None = None,
     slides: np.ndarray | None = None,
-    codes: SignCodes | None = None,
+    codes: Codes | None = None,
 ) -> pd.DataFrame:
     """For each of `rows` as a query, whether its hits 1 to `k` among other patients' labelled tiles share its label.
 
@@ -72,3 +72,27 @@ def rank_agreement(vectors: np.ndarray, turned: np.ndarray, rankings: pd.DataFra
     correlations = np.where(their_spread > 0, both / np.sqrt(our_spread * their_spread).clip(1e-12), np.nan)
     query_of_list = rankings["query"].groupby(lists).first().to_numpy()
     return pd.Series(correlations).groupby(query_of_list).mean().dropna()
+
+
+def matches_by_nested_choice(
+    variants: Mapping[str, tuple[np.ndarray, np.ndarray]], labels: np.ndarray, patients: np.ndarray, k: int
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """`label_matches` for every tile, by the variant that agrees best with the labels among the other patients.
+
+    A variant is each tile's vector upright and turned. The second table has `variant, agreement, chosen`.
+    """
+    query, image = np.nonzero(patients[:, None] != patients)
+    rankings = pd.DataFrame({"query": query, "image": image, "rater": 0, "rank": 1 + (labels[query] != labels[image])})
+
+    def agreements(pairs: pd.DataFrame) -> pd.Series:
+        return pd.Series({name: rank_agreement(*views, pairs).mean() for name, views in variants.items()})
+
+    matches, chosen = [], []
+    for patient in np.unique(patients):
+        chosen.append(agreements(rankings[(patients[query] != patient) & (patients[image] != patient)]).idxmax())
+        upright, turned = variants[chosen[-1]]
+        matches.append(
+            label_matches(unit(upright), labels, patients, np.flatnonzero(patients == patient), k, turned=turned)
+        )
+    table = agreements(rankings).rename_axis("variant").reset_index(name="agreement")
+    return pd.concat(matches), table.assign(chosen=table["variant"].map(chosen.count))

@@ -12,11 +12,11 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save_file
 
-from vbiopsy.core.errors import InputError
+from vbiopsy.core.errors import InputError, import_extra
 from vbiopsy.core.files import atomic_file
 from vbiopsy.retrieval import nearest as search
 from vbiopsy.retrieval.catalog import Catalog
-from vbiopsy.retrieval.codes import SignCodes
+from vbiopsy.retrieval.codes import Codes
 from vbiopsy.retrieval.magnification import Probes
 from vbiopsy.retrieval.manifest import read_manifest
 from vbiopsy.retrieval.segments import read_picture, read_segment
@@ -68,27 +68,28 @@ class Index:
             raise InputError(f"the index has no row {row}; give one from 0 to {len(self) - 1}")
 
     @cached_property
-    def codes(self) -> SignCodes | None:
-        """A small index needs none. Stored ones that are damaged or out of date are computed again."""
+    def codes(self) -> Codes | None:
+        """A small index needs none. Stored ones that are damaged, out of date or another FAISS's are made again."""
         if len(self) <= search.EXACT_ROWS:
             return None
         with suppress(OSError, SafetensorError, KeyError, TypeError):
             arrays = load_file(self.folder / CODES_FILE)
             seal = arrays.pop("seal")
-            codes = SignCodes(**arrays)
+            codes = Codes(**arrays)
             if np.array_equal(seal, self._seal(codes)):
                 return codes
-        return SignCodes.of(self.vectors)
+        return Codes.of(self.vectors)
 
     def store_codes(self) -> None:
         if self.codes:
-            arrays = {"center": self.codes.center, "planes": self.codes.planes, "bits": self.codes.bits}
+            arrays = {"center": self.codes.center, "rotation": self.codes.rotation, "codes": self.codes.codes}
             with atomic_file(self.folder / CODES_FILE) as temporary:
                 save_file(arrays | {"seal": self._seal(self.codes)}, temporary)
 
-    def _seal(self, codes: SignCodes) -> np.ndarray:
+    def _seal(self, codes: Codes) -> np.ndarray:
         digest = hashlib.sha256("".join(files.vectors for files in self.manifest.segments).encode())
-        for array in codes.center, codes.planes, codes.bits:
+        digest.update(import_extra("faiss", "search").__version__.encode())
+        for array in codes.center, codes.rotation, codes.codes:
             digest.update(f"{array.dtype}{array.shape}".encode())
             digest.update(array.data)
         return np.frombuffer(digest.digest(), np.uint8)

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vbiopsy.retrieval.codes import SignCodes
+from vbiopsy.retrieval.codes import Codes
 
 EXACT_ROWS = 16_384
-SHORTLIST = 4000
-TRUSTED = 400
+SHORTLIST = 1000
+TRUSTED = 250
 """So many of a shortlist's best are taken as the true nearest. Its tail has gaps."""
 _ROWS_IN_CACHE = 128
 
@@ -31,7 +31,7 @@ def nearest(
     k: int,
     allowed: np.ndarray,
     groups: np.ndarray | None = None,
-    codes: SignCodes | None = None,
+    codes: Codes | None = None,
 ) -> Neighbors:
     """The `k` allowed rows of unit `vectors` that are most like any of `queries`, the views of one image.
 

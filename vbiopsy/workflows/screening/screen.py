@@ -9,7 +9,7 @@ import pandas as pd
 from vbiopsy.core.errors import InputError, some_of
 from vbiopsy.core.settings import checked_options
 from vbiopsy.core.tables import column_key
-from vbiopsy.report.page import render_page
+from vbiopsy.report.page import Section, render_page
 from vbiopsy.report.screen import screen_headline, screen_sections
 from vbiopsy.report.search import remarks_section
 from vbiopsy.retrieval.manifest import MARKERS_FILE
@@ -32,6 +32,8 @@ class ScreenResult:
     table: pd.DataFrame
     """One row for each cohort, marker and class, as in screen.csv."""
     shuffles: pd.DataFrame
+    sections: tuple[Section, ...]
+    """The report's findings and methods."""
     headline: str
     failures: tuple[str, ...]
 
@@ -81,10 +83,12 @@ def screen(
         Markers(space=patients.space, cohort_column=cohort, markers=screened.markers).write(folder.claim(MARKERS_FILE))
         write_status(folder, patients.statuses)
         sections = screen_sections(plan, results, shuffles, untested, within)
-        sections.append(remarks_section(status_table(patients.statuses), patients.notes))
-        folder.write_text("report.html", render_page("Biomarker screen", sections))
+        remarks = remarks_section(status_table(patients.statuses), patients.notes)
+        folder.write_text("report.html", render_page("Biomarker screen", [*sections, remarks]))
     headline = " ".join([screen_headline(plan, results, shuffles), *patients.notes])
-    return ScreenResult(folder.path, results.reset_index(drop=True), shuffles, headline, patients.failures)
+    return ScreenResult(
+        folder.path, results.reset_index(drop=True), shuffles, tuple(sections), headline, patients.failures
+    )
 
 
 def _markers_of(table: pd.DataFrame, *others: str | None) -> pd.DataFrame:
