@@ -13,7 +13,7 @@ from vbiopsy.core.errors import InputError
 from vbiopsy.core.settings import Document, Settings
 from vbiopsy.core.space import FeatureSpace
 from vbiopsy.explain.drawing import feature_radius
-from vbiopsy.explain.predictors import pack_predictor
+from vbiopsy.explain.predictors import Predictor, pack_predictor
 from vbiopsy.packs.pack import Pack
 
 DIRECTIONS_FILE = "directions.json"
@@ -28,6 +28,16 @@ class Direction:
     step: np.ndarray
     """[d]: one unit. For a fitted direction, a standard deviation of the vectors that it was fitted to."""
     meaning: str = ""
+    logistic: tuple[float, float] | None = None
+    """Of a fitted direction: its regression's log-odds are `features @ step` times the first, plus the second."""
+
+    def predictor(self, pack: Pack) -> Predictor:
+        """The regression behind a fitted direction."""
+        if self.logistic is None:
+            raise InputError(f"the direction {self.name} has no regression of its own; name a model that scores it")
+        gain, offset = self.logistic
+        weights = torch.tensor(self.step * gain, device=pack.device)
+        return Predictor(self.name, pack, "features", lambda features: features @ weights + offset, probability=True)
 
     def walk(self, start: np.ndarray, positions: np.ndarray) -> np.ndarray:
         """[positions, d]"""
@@ -43,11 +53,13 @@ def fit_direction(name: str, features: np.ndarray, positive: np.ndarray, meaning
     centered = features - features.mean(axis=0, dtype=float)
     # One scale for all features: standardizing each would send the walk where the vectors hardly vary.
     radius = np.sqrt(np.square(centered).sum(axis=1).mean()) or 1.0
-    regression = LogisticRegression(C=1 / (RIDGE_PENALTY * len(features)), class_weight="balanced", tol=1e-7)
+    regression = LogisticRegression(C=1 / (RIDGE_PENALTY * len(features)), class_weight="balanced", tol=1e-6)
     coefficients = regression.fit(centered / radius, positive).coef_[0]
     if not coefficients.any():
         raise InputError(f"{name}: the two sides have the same mean features; check the labels")
-    return Direction(name, one_deviation(coefficients, features), meaning)
+    step, weights = one_deviation(coefficients, features), coefficients / radius
+    offset = regression.intercept_[0] - weights @ features.mean(axis=0, dtype=float)
+    return Direction(name, step, meaning, (float(np.linalg.norm(weights) / np.linalg.norm(step)), float(offset)))
 
 
 def one_deviation(vector: np.ndarray, features: np.ndarray) -> np.ndarray:
@@ -70,6 +82,7 @@ def score_direction(pack: Pack, score: str, vectors: np.ndarray) -> Direction:
 class _Stored(Settings):
     name: str
     meaning: str
+    logistic: tuple[float, float] | None = None
     step: tuple[float, ...]
 
 
@@ -89,7 +102,7 @@ class _DirectionsFile(Document):
 
 
 def save_directions(directions: Sequence[Direction], space: FeatureSpace, path: Path) -> None:
-    stored = tuple(_Stored(name=one.name, meaning=one.meaning, step=one.step.tolist()) for one in directions)
+    stored = tuple(_Stored(**vars(one) | {"step": one.step.tolist()}) for one in directions)
     _DirectionsFile(space=space, directions=stored).write(path)
 
 
@@ -98,4 +111,4 @@ def load_directions(path: Path | str, space: FeatureSpace) -> tuple[Direction, .
     file = Path(path, DIRECTIONS_FILE) if Path(path).is_dir() else Path(path)
     stored = _DirectionsFile.read(file)
     space.require_same(stored.space, ours="the pack", theirs=str(file))
-    return tuple(Direction(one.name, np.array(one.step, np.float32), one.meaning) for one in stored.directions)
+    return tuple(Direction(**dict(one) | {"step": np.array(one.step, np.float32)}) for one in stored.directions)

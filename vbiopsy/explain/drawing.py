@@ -36,7 +36,7 @@ def in_batches(pack: Pack, *arrays: np.ndarray, singly: bool = False) -> Iterato
     pixels = _BATCH_PIXELS.get(pack.device.type, _BATCH_PIXELS["cpu"])
     size = 1 if singly else max(1, pixels // pack.space.tile_px**2)
     for first in range(0, len(arrays[0]), size):
-        yield [torch.tensor(rows[first : first + size], dtype=torch.float32, device=pack.device) for rows in arrays]
+        yield [torch.from_numpy(np.array(rows[first : first + size], np.float32)).to(pack.device) for rows in arrays]
 
 
 def as_saved(images: Tensor) -> Tensor:

@@ -47,6 +47,8 @@ class Predictor:
     """From tiles or features to [n]."""
     probability: bool = False
     attention: "Predictor | None" = None
+    notice: str = ""
+    """What a reader must know before trusting its explanation."""
 
     def output(self, images: Tensor) -> Tensor:
         return self.function(images if self.reads == "tiles" else self.pack.extractor(images))

@@ -11,6 +11,8 @@ from vbiopsy.explain.drawing import changed_tiles
 from vbiopsy.explain.predictors import Predictor
 from vbiopsy.packs.pack import Pack
 
+IN_SD = "{:+.2f} SD"
+
 
 @dataclass(frozen=True, eq=False)
 class Strip:
@@ -18,7 +20,7 @@ class Strip:
     positions: np.ndarray
     """[steps]: where each tile is on its walk."""
     tiles: np.ndarray
-    """uint8 [steps, h, w, 3], all synthetic."""
+    """uint8 [steps, h, w, 3]"""
     scores: pd.DataFrame
     """A row for each tile, and a column for each score; it may have none."""
     position_format: str = "{:+.2f}"
@@ -34,10 +36,17 @@ class Sheet:
     strips: Sequence[Strip]
     probabilities: frozenset[str] = frozenset()
     """The scores that lie between 0 and 1. The first of them is also shown as a bar."""
+    synthetic: bool = True
+    """False only where no generator had a part in the tiles."""
 
     @classmethod
     def of(cls, name: str, strips: Sequence[Strip], predictors: Sequence[Predictor]) -> "Sheet":
         return cls(name, strips, frozenset(predictor.name for predictor in predictors if predictor.probability))
+
+
+def both_ways(reach: float, steps: int) -> np.ndarray:
+    """An odd number of positions, with exactly 0 in the middle."""
+    return reach * np.arange(-(steps // 2), steps // 2 + 1) / (steps // 2)
 
 
 def draw_strip(

@@ -33,7 +33,8 @@ class _Canvas:
         self.across, self.down = self.cell + self.gap, self.cell + 2 * self.gap + round((lines + 1.7) * self.line)
         self.image = Image.new("RGB", (columns * self.across + self.gap, rows * self.down + self.line), "white")
         self.pen, self.probabilities = ImageDraw.Draw(self.image), sheet.probabilities
-        self.text("Synthetic tiles", self.image.width - self.gap, rows * self.down, self.cell, "ra", _MUTED)
+        if sheet.synthetic:
+            self.text("Synthetic tiles", self.image.width - self.gap, rows * self.down, self.cell, "ra", _MUTED)
 
     def text(self, text: str, x: float, y: float, room_px: int, anchor: str, color: str = INK) -> None:
         """One line, which loses its middle if it must: radiomic features and files differ at both ends."""
@@ -93,14 +94,20 @@ def sheet_frames(sheet: Sheet) -> list[Image.Image]:
     return frames
 
 
-def save_animation(frames: Sequence[Image.Image], path: Path) -> None:
+def save_animation(frames: Sequence[Image.Image], path: Path, *, synthetic: bool) -> None:
     """A GIF that goes there and back. All frames share a palette, so that colors change only where the tiles do."""
     pixels = np.stack(frames).reshape(-1, 3)
     sample = np.vstack([pixels[:: len(pixels) // _PALETTE_SAMPLE + 1], np.linspace((0,) * 3, (255,) * 3, 256)])
     palette = Image.fromarray(sample[None].astype(np.uint8)).quantize()
     first, *rest = _there_and_back([frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames])
     first.save(
-        path, save_all=True, append_images=rest, duration=FRAME_MS, loop=0, comment=SYNTHETIC_NOTICE, optimize=False
+        path,
+        save_all=True,
+        append_images=rest,
+        duration=FRAME_MS,
+        loop=0,
+        comment=SYNTHETIC_NOTICE * synthetic,
+        optimize=False,
     )
 
 

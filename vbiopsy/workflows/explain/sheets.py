@@ -43,10 +43,10 @@ def write_sheets(folder: ResultsFolder, sheets: Iterable[Sheet], caption: str = 
             stem += f"~{len(stems)}" * (stem.lower() in stems)
             stems.add(stem.lower())
             picture, frames = sheet_picture(sheet), sheet_frames(sheet)
-            write_tile(strips / f"{stem}.png", picture)
-            save_animation(frames, animations / f"{stem}.gif")
+            write_tile(strips / f"{stem}.png", picture, sheet.synthetic)
+            save_animation(frames, animations / f"{stem}.gif", synthetic=sheet.synthetic)
             for number, strip in enumerate(sheet.strips, start=1):
-                tables.append(_write_strip(sheet.name, strip, tiles, f"{stem}/{number}"))
+                tables.append(_write_strip(sheet, strip, tiles, f"{stem}/{number}"))
             if len(stems) <= MOST_SHEETS_SHOWN:
                 blocks += sheet_blocks(sheet, picture, frames, f"{sheet.name}. {caption}".strip())
     if len(stems) > MOST_SHEETS_SHOWN:
@@ -56,11 +56,11 @@ def write_sheets(folder: ResultsFolder, sheets: Iterable[Sheet], caption: str = 
     return WrittenSheets(steps, blocks)
 
 
-def _write_strip(sheet: str, strip: Strip, tiles: Path, prefix: str) -> pd.DataFrame:
+def _write_strip(sheet: Sheet, strip: Strip, tiles: Path, prefix: str) -> pd.DataFrame:
     steps = np.arange(1, len(strip.tiles) + 1)
     names = [f"{prefix}-{step:02}.png" for step in steps]
     for name, tile in zip(names, strip.tiles, strict=True):
-        write_tile(tiles / name, tile)
-    about = {"sheet": sheet, "strip": strip.name, "step": steps, "position": np.float32(strip.positions)}
+        write_tile(tiles / name, tile, sheet.synthetic)
+    about = {"sheet": sheet.name, "strip": strip.name, "step": steps, "position": np.float32(strip.positions)}
     table = pd.DataFrame(about | {"file": [f"tiles/{name}" for name in names]})
     return table.join(strip.scores.astype(np.float32).reset_index(drop=True), rsuffix="_score")

@@ -36,6 +36,8 @@ class FinishedStudy:
         known = values.index.isin(self.folds.index)
         self._radiomics = values[known].reindex(columns=list(self.manifest.input_names)).sort_index()
         self._radiomics = self._radiomics.where(np.isfinite(self._radiomics))
+        statuses = read_keyed(self.folder / "status.csv")
+        self.out_of_range = frozenset(statuses.index[statuses[find_column(statuses, "status")] == "out-of-range"])
         self._models: dict[str, Predicting] = {}
 
     def pack_folder(self, pack: Path | str | None = None) -> Path:
