@@ -41,6 +41,15 @@ def test_patients_are_judged_by_the_mean_of_their_tiles():
     assert tile.auroc.value == pytest.approx(roc_auc_score(TRUTH, SCORES))
 
 
+def test_labels_never_decide_which_tiles_are_averaged():
+    one_mixed, many_mixed = TRUTH ^ (np.arange(90) == 0), np.arange(90) % 2 == 0
+    (rest,) = measure_performance(predictions(SCORES, one_mixed), "patient")
+    assert rest.auroc.value == pytest.approx(roc_auc_score(TRUTH[3::3], means(SCORES)[1:]))
+    assert measure_performance(predictions(SCORES, many_mixed), "patient") == []
+    (row,) = measure_consistency("all", predictions(SCORES, many_mixed), predictions(NOISE, many_mixed))
+    assert (row.real.level, row.real.auroc.value) == ("tile", pytest.approx(roc_auc_score(many_mixed, SCORES)))
+
+
 def test_real_and_redrawn_scores_are_correlated_by_patient_and_with_a_number():
     expression = pd.DataFrame({"label": means(SCORES + NOISE[::-1]).repeat(3)})
     (row,) = measure_consistency("all", predictions(SCORES, expression), predictions(SCORES + NOISE, expression))

@@ -150,6 +150,11 @@ def test_chance_is_no_artifact(count):
     assert not any(find_artifacts(textures(count, seed), textures(count, seed + 9), seed).found for seed in range(4))
 
 
+def test_coarse_tissue_is_no_periodic_pattern():
+    coarse = ndimage.gaussian_filter(normal(0, 200, 48, 48, 3), (0, 3, 3, 0), mode="wrap")
+    assert not find_artifacts(as_tiles(128 + 350 * coarse), textures(20, 1)).found
+
+
 def test_what_the_real_tiles_have_too_is_no_artifact():
     drawn, real = textures(100, 0).astype(float), textures(100, 1).astype(float)
     blotch(real)

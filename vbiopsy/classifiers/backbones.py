@@ -10,7 +10,7 @@ from vbiopsy.classifiers.model import ClassifierSpec, TileClassifier
 from vbiopsy.classifiers.settings import ClassifierSettings, Stain
 from vbiopsy.core.errors import InputError
 from vbiopsy.histology.extractors.catalog import find_published
-from vbiopsy.histology.extractors.networks import TIMM, build_timm, load_network
+from vbiopsy.histology.extractors.networks import TIMM, Network, build_timm, load_network
 from vbiopsy.scoring.targets import Target
 
 
@@ -20,6 +20,15 @@ def build_backbone(backbone: str, tile_px: int) -> nn.Module:
         if backbone.startswith(TIMM):
             return build_timm(backbone.removeprefix(TIMM), tile_px)
         return find_published(backbone).build()
+
+
+def load_backbone(backbone: str, tile_px: int, weights: Path | None) -> Network:
+    """`load_network`, with messages that name the option --weights."""
+    try:
+        return load_network(backbone, tile_px, weights)
+    except InputError as error:
+        message = str(error).replace("the setting histology.", "histology.").replace("extractor's", "backbone's")
+        raise InputError(message.replace("histology.extractor_weights", "--weights")) from error
 
 
 def new_classifier(
@@ -32,12 +41,7 @@ def new_classifier(
     weights: Path | None = None,
 ) -> TileClassifier:
     """The pretrained backbone, or that in `weights`, under a head of zeros."""
-    try:
-        network = load_network(backbone, tile_px, weights)
-    except InputError as error:
-        cause, remedy = str(error).rsplit(";", 1)
-        remedy = remedy.replace("the setting ", "").replace("histology.extractor_weights", "--weights")
-        raise InputError(f"{cause};{remedy}") from error
+    network = load_backbone(backbone, tile_px, weights)
     try:
         with torch.no_grad():
             width = network.module.eval()(torch.zeros(1, 3, tile_px, tile_px)).shape[1]

@@ -25,7 +25,7 @@ def fit_head(views: np.ndarray, labels: Labels, groups: np.ndarray, balance: boo
     Each target's penalty is chosen by cross-validation among these patients.
     """
     center, scale = views[0].mean(0), np.sqrt(views[0].var(0).sum()) or 1.0
-    heads = []
+    heads: list[np.ndarray] = []
     for column, target in enumerate(labels.targets):
         known = ~np.isnan(labels.values[:, column])
         own = Labels((target,), labels.values[known, column, None])

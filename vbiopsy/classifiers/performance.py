@@ -1,5 +1,6 @@
 """How well a classifier's scores match the labels, by tile and by patient, and how well they survive redrawing."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -13,6 +14,8 @@ from vbiopsy.stats.classification import UNDEFINED, auroc
 from vbiopsy.stats.precision import average_precision
 
 Level = Literal["patient", "tile"]
+
+MOST_MIXED_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -67,31 +70,46 @@ class Consistency:
 
 
 def measure_performance(predictions: Predictions, level: Level, seed: int = 0) -> list[Performance]:
-    """A patient's score is the mean of its tiles'. One whose tiles differ in class has a mean for each class."""
+    """A patient's score is the mean of its tiles'. Numbers are judged by patient only.
+
+    A patient whose tiles differ in class has no class of its own, and is left out at that level. Where that is common,
+    the label belongs to the tiles, and there is no result by patient.
+    """
     folds, results = predictions.folds, []
     for target, values in zip(predictions.labels.targets, predictions.labels.values.T, strict=True):
-        if not target.classes and level == "tile":
+        kinds = pd.Series(values).dropna().groupby(predictions.groups[~np.isnan(values)]).nunique()
+        mixed = kinds.index[kinds > 1] if target.classes and level == "patient" else []
+        if len(mixed) > MOST_MIXED_SHARE * len(kinds) or (level == "tile" and not target.classes):
             continue
         for score, output in zip(target.meanings, target.scored_outputs, strict=True):
             points = pd.DataFrame(
                 {
                     "group": predictions.groups,
-                    "kind": values if target.classes else 0,
                     "fold": 0 if folds is None else folds,
                     "predicted": predictions.scores[score].to_numpy(float),
                     "truth": (values == output).astype(float) if target.classes else values,
                 }
-            )[~np.isnan(values)]
+            )[~np.isnan(values) & ~pd.Series(predictions.groups).isin(mixed)]
             if level == "patient":
-                points = points.groupby(["group", "fold", "kind"], as_index=False).mean()
+                points = points.groupby(["group", "fold"], as_index=False).mean()
             results.append(_judge(score, level, bool(target.classes), points, folds is not None, seed))
     return results
+
+
+def leading(performances: Sequence[Performance]) -> list[Performance]:
+    """One result for each score: that by patient if there is one, else that by tile."""
+    by_patient = {each.score for each in performances if each.level == "patient"}
+    return [each for each in performances if each.level == "patient" or each.score not in by_patient]
 
 
 def measure_consistency(cohort: str, real: Predictions, redrawn: Predictions, seed: int = 0) -> list[Consistency]:
     """For each score of the same tiles, real and redrawn."""
     of_real, of_redrawn, folds, results = real.by_patient, redrawn.by_patient, real.patient_folds.to_numpy(), []
-    for one, other in zip(*(measure_performance(each, "patient", seed) for each in (real, redrawn)), strict=True):
+    sides = (
+        leading([*measure_performance(each, "patient", seed), *measure_performance(each, "tile", seed)])
+        for each in (real, redrawn)
+    )
+    for one, other in zip(*sides, strict=True):
         points = pd.DataFrame({"real": of_real[one.score], "redrawn": of_redrawn[one.score]})
         r, p = _correlation(points["redrawn"], points["real"], Design(folds[None], cross_validated=False))
         results.append(Consistency(cohort, points, r, p, one, other))

@@ -96,7 +96,7 @@ def cohort_errors(
 
 def cohort_rows(cohorts: np.ndarray | None, count: int) -> list[tuple[str, np.ndarray]]:
     """Each cohort's name and positions and, last, those of all the tiles."""
-    names = [] if cohorts is None else np.unique(cohorts)
+    names: list[str] = [] if cohorts is None else np.unique(cohorts).tolist()
     each = [(str(name), np.flatnonzero(np.asarray(cohorts) == name)) for name in names]
     return each if len(each) == 1 else [*each, (ALL_COHORTS, np.arange(count))]
 

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from sklearn.metrics import precision_recall_curve, roc_curve
 
 from vbiopsy.classifiers.model import ClassifierSpec
-from vbiopsy.classifiers.performance import Performance, Predictions
+from vbiopsy.classifiers.performance import Performance, Predictions, leading
 from vbiopsy.classifiers.settings import ClassifierSettings
 from vbiopsy.classifiers.tiles import Tiles
 from vbiopsy.report.accuracy import estimate_columns, with_interval
@@ -17,6 +17,7 @@ from vbiopsy.report.style import BLUE, GRAY, PAGE_WIDTH_IN, new_figure, styled
 
 MOST_CURVES, MOST_SCATTERS, MOST_EXAMPLE_SCORES, EXAMPLES = 12, 3, 8, 4
 _COLORS = 6
+MIXED_PATIENTS = "Where many patients have tiles of several classes, the class is judged by tile instead."
 
 
 def performance_table(performances: Sequence[Performance]) -> pd.DataFrame:
@@ -40,16 +41,13 @@ def short_name(name: str, most: int = 28) -> str:
 
 
 def performance_section(performances: Sequence[Performance], predictions: Predictions, tiles: Tiles) -> Section:
-    patients = [each for each in performances if each.level == "patient"]
+    main = leading(performances)
     text = (
         f"{len(predictions.by_patient):,} patients in {predictions.patient_folds.nunique()} folds. Each tile was "
         "scored by a classifier that had seen nothing of its patient, and a patient's score is the mean of its tiles'."
     )
-    if any(each.points["group"].duplicated().any() for each in patients):
-        text += (
-            " Some patients have tiles of several classes, and count once for each. Those means use the labels to "
-            "sort the tiles, so the figures by tile are the ones to expect of unsorted tissue."
-        )
+    if any(each.level == "tile" for each in main):
+        text += f" {MIXED_PATIENTS}"
     rows = [
         {"score": each.score, "by": each.level, **counts(each)}
         | ({"AUROC": with_interval(each.auroc), "AP": with_interval(each.ap)} if each.is_class else {})
@@ -58,9 +56,9 @@ def performance_section(performances: Sequence[Performance], predictions: Predic
     ]
     table = pd.DataFrame(rows).astype({"positives": "Int64"}).dropna(axis=1, how="all")
     blocks: list[Block] = [Text(text)]
-    if classes := [each for each in patients if each.is_class and np.isfinite(each.ap.value)]:
+    if classes := [each for each in main if each.is_class and np.isfinite(each.ap.value)]:
         blocks.append(_curves(classes[:MOST_CURVES]))
-    if numbers := [each for each in patients if not each.is_class]:
+    if numbers := [each for each in main if not each.is_class]:
         blocks.append(_scatters(numbers[:MOST_SCATTERS]))
     caption = (
         "Out of fold, with 95% intervals that count patients. AUROC and r compare patients of one fold only. "
@@ -109,7 +107,8 @@ def _curves(classes: Sequence[Performance]) -> Plot:
     roc.set(xlabel="1 − specificity", ylabel="sensitivity", title="ROC", **square)
     precision.set(xlabel="recall", ylabel="precision", title="Precision and recall", **square)
     figure.legend(lines, [short_name(each.score) for each in classes], loc="outside right center")
-    return Plot.of(figure, "By patient, with the folds pooled. A dashed line is chance.")
+    levels = " or ".join(sorted({each.level for each in classes}))
+    return Plot.of(figure, f"By {levels}, with the folds pooled. A dashed line is chance.")
 
 
 @styled()

@@ -28,5 +28,6 @@ def average_precision(
         if right[-1]:
             values.append(np.diff(right, prepend=0) @ (right / np.maximum(called, 1e-300)) / right[-1])
     estimate = Estimate.of(np.minimum(values, 1))
-    low, high = proportion_confint(estimate.value * positive.sum(), positive.sum(), method="wilson")
+    cases = len(set(codes[positive]))
+    low, high = proportion_confint(estimate.value * cases, cases, method="wilson")
     return Estimate(estimate.value, min(estimate.low, float(low)), max(estimate.high, float(high)))

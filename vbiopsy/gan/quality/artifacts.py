@@ -5,6 +5,7 @@ shows how large chance is. Whatever the real tiles have in the same place, such 
 """
 
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 from scipy import fft, ndimage, signal
@@ -19,6 +20,13 @@ BLOTCH_SHARE = 1 / 32
 VISIBLE_LEVELS, VISIBLE_CONTRAST, VISIBLE_WAVE_LEVELS = 4.0, 20.0, 1.0
 LOG_POWER_SD, PEAK_SDS = np.pi / np.sqrt(6), 6
 LEAST_CYCLES, NEIGHBOR_FREQUENCIES = 4, 7
+
+
+class Tiles(Protocol):
+    """An array [n, h, w, 3], or whatever else gives one tile at a time."""
+
+    def __len__(self) -> int: ...
+    def __getitem__(self, row: int, /) -> np.ndarray: ...
 
 
 @dataclass(frozen=True)
@@ -59,7 +67,7 @@ class Artifacts:
         return tuple(check for check in self.checks if check.found)
 
 
-def find_artifacts(drawn: np.ndarray, real: np.ndarray, seed: int = 0) -> Artifacts:
+def find_artifacts(drawn: Tiles, real: Tiles, seed: int = 0) -> Artifacts:
     """From uint8 tiles [n, h, w, 3] and real ones of the same size. Up to 512 of each are used."""
     if min(len(drawn), len(real)) < LEAST_TILES or drawn[0].shape != real[0].shape:
         raise InputError(f"the check for artifacts needs {LEAST_TILES} drawn and real tiles of one size; give more")
@@ -70,7 +78,7 @@ def find_artifacts(drawn: np.ndarray, real: np.ndarray, seed: int = 0) -> Artifa
 
     checks = []
     for name, unit, measure, visible in (
-        ("fixed detail", "gray levels", lambda each: np.abs(each[:3]).max(0), VISIBLE_LEVELS),
+        ("fixed detail", "gray levels", lambda each: np.abs(each[:3] - _smooth(each[:3])).max(0), VISIBLE_LEVELS),
         ("fixed blotch", "gray levels", lambda each: np.abs(_smooth(each[:3])).max(0), VISIBLE_LEVELS),
         ("fixed contrast", "percent", lambda each: np.abs(_smooth(each[3])), VISIBLE_CONTRAST),
     ):
@@ -102,7 +110,7 @@ def _check(
     return Check(name, unit, ours, theirs, by_chance, visible, where, bool(excess[place] > 1))
 
 
-def _mean_maps(tiles: np.ndarray, rows: np.ndarray, shiftings: int, random: np.random.Generator) -> np.ndarray:
+def _mean_maps(tiles: Tiles, rows: np.ndarray, shiftings: int, random: np.random.Generator) -> np.ndarray:
     """[1 + shiftings, 4, h, w]: three colors and the contrast, as the tiles are and then shifted at random."""
     side = len(tiles[0])
     totals = np.zeros((1 + shiftings, 4, side, side), np.float32)
@@ -121,7 +129,7 @@ def _smooth(maps: np.ndarray) -> np.ndarray:
     return ndimage.gaussian_filter(maps, BLOTCH_SHARE * maps.shape[-1], axes=(-2, -1))
 
 
-def _waves(tiles: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _waves(tiles: Tiles, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The amplitude of peaks in the mean log spectrum, which are there whatever their phase, and what chance gives."""
     side = len(tiles[0])
     window = np.outer(*[signal.windows.hann(side, sym=False).astype(np.float32)] * 2)
@@ -130,10 +138,15 @@ def _waves(tiles: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]
         colors = np.moveaxis(tiles[int(row)], 2, 0).astype(np.float32)
         spectrum = fft.fft2((colors - colors.mean((1, 2), keepdims=True)) * window) / window.sum()
         log_power += np.log((np.abs(spectrum) ** 2).mean(0) + 1e-8) / len(rows)
-    around = np.exp(ndimage.median_filter(log_power, NEIGHBOR_FREQUENCIES, mode="wrap"))
     cycles = np.abs(fft.fftfreq(side, 1 / side))
+    radii = np.hypot(cycles, cycles[:, None])
+    # Near the center the spectrum is one steep peak, which its neighbors underrate. Its own ring does not.
+    rings = np.rint(radii).astype(int) + 1
+    of_ring = np.interp(radii, *(ndimage.median(each, rings, np.unique(rings)) for each in (radii, log_power)))
+    nearby = ndimage.median_filter(log_power, NEIGHBOR_FREQUENCIES, mode="wrap")
+    around = np.exp(np.where(radii < side / 4, np.maximum(nearby, of_ring), nearby))
     # A wave is split between two frequencies, unless it is its own mirror image, as a checkerboard is.
     halves = 2 - np.outer(*[cycles % (side / 2) == 0] * 2)
-    peaks = np.maximum(np.exp(log_power) - around, 0) * (np.hypot(cycles, cycles[:, None]) >= LEAST_CYCLES)
+    peaks = np.maximum(np.exp(log_power) - around, 0) * (radii >= LEAST_CYCLES)
     by_chance = around * np.expm1(PEAK_SDS * LOG_POWER_SD / np.sqrt(len(rows)))
     return halves * np.sqrt(peaks), halves * np.sqrt(by_chance)

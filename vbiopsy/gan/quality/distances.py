@@ -64,4 +64,4 @@ def frechet_distance(first: np.ndarray, second: np.ndarray) -> float:
 def _covariance_root(sample: np.ndarray) -> np.ndarray:
     """R such that RᵀR is the covariance."""
     centered = (sample - sample.mean(0)) / np.sqrt(len(sample) - 1)
-    return np.linalg.qr(centered, mode="r") if len(sample) > sample.shape[1] else centered
+    return np.asarray(np.linalg.qr(centered, mode="r")) if len(sample) > sample.shape[1] else centered

@@ -7,7 +7,7 @@ import pandas as pd
 
 from vbiopsy.classifiers.performance import Consistency
 from vbiopsy.report.accuracy import estimate_columns
-from vbiopsy.report.classifier import counts, short_name
+from vbiopsy.report.classifier import MIXED_PATIENTS, counts, short_name
 from vbiopsy.report.page import Plot, Section, Table, Text
 from vbiopsy.report.style import BLUE, GRAY, PAGE_WIDTH_IN, new_figure, styled
 from vbiopsy.stats.bootstrap import Estimate
@@ -20,7 +20,7 @@ def consistency_table(rows: Sequence[Consistency]) -> pd.DataFrame:
     records = []
     for row in rows:
         record = {"cohort": row.cohort, "score": row.real.score, "patients": len(row.points)}
-        record |= estimate_columns("r", row.r) | {"p": row.p} | counts(row.real)
+        record |= estimate_columns("r", row.r) | {"p": row.p, "level": row.real.level} | counts(row.real)
         for measure in _MEASURES:
             for side, performance in ("real", row.real), ("redrawn", row.redrawn):
                 name = "label_r" if measure == "r" else measure
@@ -36,8 +36,8 @@ def consistency_section(rows: Sequence[Consistency], backbone: str, folds: int) 
         f"A tile classifier on {backbone}, {made}, scored each real tile and its redrawing, and the scores were "
         "averaged for each patient. r is their correlation" + (", within folds." if folds else ".")
     )
-    if any(row.real.points["group"].duplicated().any() for row in rows):
-        text += " For AUROC and average precision (AP), a patient with tiles of several classes counts once for each."
+    if any(row.real.level == "tile" for row in rows):
+        text += f" {MIXED_PATIENTS} That is so for AUROC and average precision (AP) here."
     table = pd.DataFrame(
         {"cohort": row.cohort, "score": row.real.score, "patients": len(row.points), "r": _cell(row.r), "p": row.p}
         | {
@@ -49,9 +49,7 @@ def consistency_section(rows: Sequence[Consistency], backbone: str, folds: int) 
         for row in rows
     )
     pooled = [row for row in rows if row.cohort == rows[-1].cohort]
-    caption = (
-        "By patient, with 95% intervals; p is one-sided. A dash stands where there are too few patients or labels."
-    )
+    caption = "With 95% intervals that count patients; p is one-sided. A dash means too few patients or labels."
     return Section("Classifier agreement", [Text(text), _scatters(pooled[:MOST_PANELS]), Table(table, caption, 30)])
 
 
@@ -67,7 +65,7 @@ def _scatters(rows: Sequence[Consistency]) -> Plot:
     side_in = min(3.2, PAGE_WIDTH_IN / across)
     figure, panels = new_figure(side_in * across, side_in * down, nrows=down, ncols=across, squeeze=False)
     for panel, row in zip(panels.flat, rows, strict=False):
-        ends = (0, 1) if row.real.is_class else (row.points.min(axis=None), row.points.max(axis=None))
+        ends = row.points.min(axis=None), row.points.max(axis=None)
         panel.plot(ends, ends, color=GRAY, lw=0.8, ls="--")
         panel.scatter(row.points["real"], row.points["redrawn"], s=14, color=BLUE, alpha=0.7, lw=0)
         panel.set(xlabel="real", ylabel="redrawn", title=short_name(row.real.score, 22), aspect="equal")

@@ -11,7 +11,7 @@ import pandas as pd
 from vbiopsy.classifiers.files import CLASSIFIER_FOLDER, load_classifier, save_classifier
 from vbiopsy.classifiers.fit import Trainer, out_of_fold
 from vbiopsy.classifiers.model import TileClassifier
-from vbiopsy.classifiers.performance import Performance, Predictions, measure_performance
+from vbiopsy.classifiers.performance import Performance, Predictions, leading, measure_performance
 from vbiopsy.classifiers.settings import DEFAULT_BACKBONE, PAPER_RECIPE, ClassifierSettings, Cutting, TrainingPlan
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.settings import checked_options
@@ -156,14 +156,14 @@ def _record(*settings: TrainingPlan | Cutting | ClassifierSettings) -> str:
 def _summary(performances: Sequence[Performance]) -> str:
     if not performances:
         return "It was not cross-validated."
-    patients = [each for each in performances if each.level == "patient"]
-    parts = []
+    main, parts = leading(performances), []
     for name, estimates in (
-        ("AUROC", [each.auroc for each in patients if each.is_class]),
-        ("r", [each.r for each in patients if not each.is_class]),
+        ("AUROC", [each.auroc for each in main if each.is_class]),
+        ("r", [each.r for each in main if not each.is_class]),
     ):
         if len(estimates) == 1:
             parts.append(f"{name} {with_interval(estimates[0])}")
         elif values := [each.value for each in estimates if np.isfinite(each.value)]:
             parts.append(f"mean {name} {np.mean(values):.3f} over {len(values)} scores")
-    return f"Out of fold, by patient: {', '.join(parts) or 'too few patients to judge'}."
+    levels = " or ".join(sorted({each.level for each in main}))
+    return f"Out of fold, by {levels}: {', '.join(parts) or 'too few patients to judge'}."
