@@ -7,6 +7,8 @@ import vbiopsy
 from tests.support.explorer import Client, small_results
 from tests.support.indexes import tiny_index
 from tests.support.packs import tiny_pack
+from vbiopsy.retrieval.manifest import MARKERS_FILE, read_manifest
+from vbiopsy.scoring.screening.markers import Marker, Markers
 
 
 @pytest.fixture(scope="session")
@@ -21,7 +23,14 @@ def results(pack):
 
 @pytest.fixture(scope="session")
 def index(tmp_path_factory):
-    return tiny_index(tmp_path_factory.mktemp("index"))
+    """With a marker whose probability is 0.73 for any image."""
+    folder = tiny_index(tmp_path_factory.mktemp("index"))
+    space = read_manifest(folder).space
+    fitted = {"auroc": 0.8, "ppv": 0.7, "threshold": 0.5, "intercept": 1, "weights": [0] * space.feature_dim}
+    Markers(space=space, markers=[Marker(marker="TP53", positive="mutated", cohort="all", **fitted)]).write(
+        folder / MARKERS_FILE
+    )
+    return folder
 
 
 @pytest.fixture(scope="session")

@@ -24,7 +24,7 @@ from vbiopsy.core.files import file_stem
 from vbiopsy.core.tables import read_features
 from vbiopsy.encoder.model import load_model
 from vbiopsy.explain.directions import load_directions
-from vbiopsy.histology.tiles import encode_tile, read_tile
+from vbiopsy.histology.tiles import encode_tile, read_tile, write_tile
 from vbiopsy.workflows.latest import LATEST_FILE, LatestRun
 
 
@@ -42,7 +42,7 @@ def test_everyone_is_listed_with_their_status_under_the_caveats(client):
     statuses = dict(overview["patients"])
     assert len(statuses) == 27
     assert [statuses[name] for name in (AWKWARD, STRANGER, EMPTY)] == ["ok", "out-of-range", "failed"]
-    assert "demonstration pack" in overview["notices"][0]
+    assert "demonstration pack" in overview["pack_notices"][0]
     assert "24 patients" in overview["verdict"]
 
 
@@ -90,7 +90,7 @@ def test_the_status_decides_what_is_shown_whatever_files_are_left(copy):
     with exploring(copy) as client:
         failed, flagged = (client.ask("patient", name=name) for name in (PAIRED, MRI_ONLY))
         assert "no prediction" in client.refusal("draw", patient=PAIRED)
-        assert "did not finish" in client.ask("overview")["notices"][-1]
+        assert "did not finish" in client.ask("overview")["study_notices"][-1]
     assert (failed["virtual"], failed["scores"]) == (None, [])
     assert (flagged["warnings"], bool(flagged["virtual"])) == (["An extrapolation: far away."], True)
 
@@ -200,7 +200,15 @@ def test_results_whose_pack_is_gone_are_shown_without_sliders(copy):
         overview = client.ask("overview")
         assert client.ask("patient", name=PAIRED)["virtual"]
     assert (overview["draws"], overview["about_tile"]) == (False, "")
-    assert "There are no sliders: nowhere is neither" in overview["notices"][-1]
+    assert "There are no sliders: nowhere is neither" in overview["pack_notices"][-1]
+
+
+def test_another_commands_folder_brings_its_pack_and_no_patients(tmp_path, pack):
+    write_tile(tmp_path / "a.png", noise(32, 32))
+    vbiopsy.reconstruct(tmp_path / "a.png", out=tmp_path / "out", pack=pack.folder)
+    with exploring(tmp_path / "out") as client:
+        overview = client.ask("overview")
+    assert (overview["patients"], "one tile of tiny" in overview["about_tile"]) == ([], True)
 
 
 def test_a_folder_without_patients_needs_a_pack(tmp_path, pack):

@@ -1,6 +1,7 @@
 """The page in headless Chromium, used as a person would."""
 
 import os
+import re
 
 import numpy as np
 import pandas as pd
@@ -48,6 +49,7 @@ def browser():
 def page(browser, running):
     """In every test, no script fails, the policy is never broken, and nothing is asked of another machine."""
     page, faults, asked = browser.new_page(viewport={"width": 1360, "height": 900}), [], []
+    page.set_default_timeout(90_000)
     page.on("pageerror", faults.append)
     page.on(
         "console",
@@ -175,6 +177,8 @@ def test_at_a_phones_width_a_photograph_or_a_pasted_image_finds_its_like(page):
         page.get_by_text("Take a photo").click()
     camera.value.set_files({"name": "a.jpg", "mimeType": "image/jpeg", "buffer": encoded(sideways, "JPEG", exif=exif)})
     expect(page.locator(".case")).to_contain_text(["label: stripes"] * 6)
+    expect(page.locator(".card", has_text="Predicted markers")).to_contain_text(re.compile(r"TP53.*0\.73"))
+    expect(page.locator("#notices")).to_be_empty()  # the study's caveats are not the index's
     shown = np.asarray(decoded(page.get_by_alt_text("Your image").get_attribute("src")))[..., 1]
     assert shown.mean(axis=0).std() > 5 * shown.mean(axis=1).std(), "the stripes stand upright"
     assert fits_the_screen(page)

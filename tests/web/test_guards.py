@@ -100,6 +100,16 @@ def test_a_table_or_model_that_leads_out_of_the_folder_is_refused(copy, tmp_path
         vbiopsy.explore(copy)
 
 
+def test_a_link_out_is_found_behind_links_that_stay_in_or_go_round(copy, tmp_path):
+    (copy / "model/loop").symlink_to(copy / "model/loop")
+    (copy / "model/again").symlink_to(copy / "model")
+    (copy / "model/further").symlink_to(copy / "tiles")
+    vbiopsy.explore(copy).stop()
+    (copy / "tiles/out").symlink_to(tmp_path)
+    with pytest.raises(vbiopsy.InputError, match="leads outside"):
+        vbiopsy.explore(copy)
+
+
 def test_the_folder_itself_may_be_a_link(results, tmp_path):
     (tmp_path / "link").symlink_to(results)
     with exploring(tmp_path / "link") as client:

@@ -27,7 +27,7 @@ class RunningExplorer:
         key = secrets.token_urlsafe(24)
         self.port: int = listener.getsockname()[1]
         self.url = f"http://{LOOPBACK}:{self.port}/#key={key}"
-        self.notices = tuple(explorer.overview.notices)
+        self.notices = (*explorer.overview.pack_notices, *explorer.overview.study_notices)
         self._networks = ThreadPoolExecutor(1)
         config = uvicorn.Config(
             Guard(make_app(explorer, self._networks), key),

@@ -24,10 +24,10 @@ export function figure({ uri, label, synthetic }, ...caption) {
 
 export const pictures = (kind, list) => list.length > 0 && make(`div.pictures.${kind}`, {}, list.map((one) => figure(one)));
 
-export function number(value) {
+/** To about a hundredth of `span`, the width of the scale that the value is on. */
+export function number(value, span = 1) {
   if (value === null) return "–";
-  const size = Math.abs(value);
-  const text = size >= 1e6 ? value.toExponential(2) : value.toFixed(size >= 100 ? 0 : 2);
+  const text = value.toFixed(Math.min(12, Math.max(0, 2 - Math.floor(Math.log10(span || 1)))));
   return text.replace(/^-(?=.*[1-9])/, "−").replace(/^-/, "");
 }
 

@@ -65,5 +65,5 @@ const sentences = (title, texts) => texts.length > 0 && card(title, make("ul", {
 
 function caseButton({ picture, similarity, facts }, onclick) {
   const caption = [make("span.similarity", {}, number(similarity)), facts.map((fact) => make("span", {}, fact))];
-  return make("button.case", { type: "button", onclick }, figure(picture, ...caption));
+  return make("button.case", { type: "button", title: picture.label, onclick }, figure(picture, ...caption));
 }

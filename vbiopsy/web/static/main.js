@@ -8,8 +8,11 @@ import { startPatients } from "./patients.js";
 const IMAGE_VIEWS = { tile: tileParts, similar: similarParts };
 const tabs = [...document.querySelectorAll("nav button")];
 const reading = lane();
+let overview;
 
 function showView(name) {
+  const notices = { patients: [...overview.pack_notices, ...overview.study_notices], tile: overview.pack_notices };
+  document.getElementById("notices").replaceChildren(...(notices[name] ?? []).map(notice));
   for (const tab of tabs) {
     tab.ariaCurrent = tab.dataset.view === name ? "page" : null;
     document.getElementById(tab.dataset.view).hidden = !tab.ariaCurrent;
@@ -17,7 +20,7 @@ function showView(name) {
   showProblem();
 }
 
-function takeImage(file, name, limitMb) {
+function takeImage(file, name) {
   const result = document.querySelector(`#${name} .result`);
   showView(name);
   result.replaceChildren(hint("Reading the image…"));
@@ -25,7 +28,9 @@ function takeImage(file, name, limitMb) {
     let parts = [];
     try {
       // The server would refuse it too, but a browser that is still sending may not hear the reason.
-      if (file.size > limitMb * 1e6) throw new Error(`the image is over ${limitMb} MB; crop it, or save it as JPEG`);
+      if (file.size > overview.limit_mb * 1e6) {
+        throw new Error(`the image is over ${overview.limit_mb} MB; crop it, or save it as JPEG`);
+      }
       parts = [await IMAGE_VIEWS[name](file)];
     } finally {
       result.replaceChildren(...parts);
@@ -33,11 +38,11 @@ function takeImage(file, name, limitMb) {
   });
 }
 
-function listenForImages(views, limitMb) {
+function listenForImages(views) {
   const take = (event, files) => {
     if (!files.length) return;
     event.preventDefault();
-    takeImage(files[0], views.find((name) => !document.getElementById(name).hidden) ?? views[0], limitMb);
+    takeImage(files[0], views.find((name) => !document.getElementById(name).hidden) ?? views[0]);
   };
   addEventListener("paste", (event) => take(event, event.clipboardData.files));
   addEventListener("drop", (event) => take(event, event.dataTransfer.files));
@@ -51,10 +56,9 @@ function listenForImages(views, limitMb) {
 }
 
 async function start() {
-  const overview = await ask("overview");
+  overview = await ask("overview");
   const offered = { patients: overview.patients.length > 0, tile: overview.about_tile, similar: overview.about_similar };
   document.getElementById("folder").textContent = overview.folder;
-  document.getElementById("notices").append(...overview.notices.map(notice));
   for (const tab of tabs) {
     tab.hidden = !offered[tab.dataset.view];
     tab.onclick = () => showView(tab.dataset.view);
@@ -63,7 +67,7 @@ async function start() {
   for (const name of imageViews) {
     document.querySelector(`#${name} .drop .hint`).textContent = `${offered[name]} ${overview.limits}`;
   }
-  if (imageViews.length) listenForImages(imageViews, overview.limit_mb);
+  if (imageViews.length) listenForImages(imageViews);
   showView(["patients", "similar", "tile"].find((name) => offered[name]));
   if (offered.patients) startPatients(overview);
 }

@@ -92,12 +92,13 @@ function patientParts(patient, overview) {
     tiles.length > 0 && card("Histology",
       make("div.tiles", {}, pictures("large", tiles), pictures("small", patient.further_tiles)),
       hint(patient.about_tiles)),
-    scores && card("Scores", scores.element, hint(patient.about_scores)),
+    scores && card("Scores", scores.element, hint(patient.about_scores)));
+  const background = make("div.findings", {},
     patient.mri.length > 0 && card("MRI with the tumor mask",
       pictures("planes", patient.mri), notice(patient.mask_doubts), hint(patient.about_mri)),
     patient.notes && card("Notes", hint(patient.notes)),
     overview.verdict && patient.scores.length > 0 && card("How well the model did", hint(overview.verdict)));
   const bench = overview.draws && patient.virtual &&
     workbench({ patient: patient.name }, { ...patient.virtual, label: "As predicted" }, overview.about_tile && scores);
-  return [heading, ...patient.warnings.map(notice), make("div.columns", {}, findings, bench)];
+  return [heading, ...patient.warnings.map(notice), make("div.columns", {}, findings, bench, background)];
 }

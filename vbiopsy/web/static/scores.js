@@ -35,6 +35,7 @@ export function scoreTable(scores, atRest = null) {
 
 function row(score, has, redrawn) {
   const [least, most] = score.scale;
+  const shown = (value) => number(value, most - least);
   const mark = (kind, from, to = from) => {
     const element = make(`span.${kind}`);
     const percent = (value) => `${Math.min(100, Math.max(0, (100 * (value - least)) / (most - least)))}%`;
@@ -42,16 +43,16 @@ function row(score, has, redrawn) {
     element.style.setProperty("--to", percent(to));
     return element;
   };
-  const bar = least !== null && make("div.bar", { title: `${number(least)} to ${number(most)}` },
+  const bar = least !== null && make("div.bar", { title: `${shown(least)} to ${shown(most)}` },
     score.low !== null && mark("range", score.low, score.high),
     score.own !== null && mark("tick", score.own),
     mark("dot", score.value),
     redrawn !== undefined && mark("dot.moved", redrawn));
   return make(score.failed ? "tr.unvalidated" : "tr", {},
-    make("th", { scope: "row", title: score.meaning }, score.name, score.failed && " †"),
-    make("td.n", {}, number(score.value)),
-    has.interval && make("td.n.interval", {}, `${number(score.low)} to ${number(score.high)}`),
+    make("th", { scope: "row", title: score.meaning }, score.name, score.failed && "\u00a0†"),
+    make("td.n", {}, shown(score.value)),
+    has.interval && make("td.n.interval", {}, `${shown(score.low)} to ${shown(score.high)}`),
     make("td.plot", {}, bar),
-    has.own && make("td.n.own", {}, number(score.own)),
-    make("td.n.moved", {}, redrawn !== undefined && number(redrawn)));
+    has.own && make("td.n.own", {}, shown(score.own)),
+    make("td.n.moved", {}, redrawn !== undefined && shown(redrawn)));
 }

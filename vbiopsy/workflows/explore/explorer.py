@@ -33,7 +33,8 @@ MAX_IMAGE_MB = 50
 @dataclass(frozen=True)
 class Overview:
     folder: str
-    notices: list[str]
+    study_notices: list[str]
+    pack_notices: list[str]
     verdict: str
     patients: list[tuple[str, str]]
     """Names with their status."""
@@ -62,7 +63,8 @@ class Explorer:
     def __init__(self, folder: Path | str, options: Options) -> None:
         self._folder = folder = _results_in(Path(folder).expanduser())
         self._options, self._notices = options, list[str]()
-        self._device = resolve_config(options.config, device=options.device).device
+        config = resolve_config(options.config, device=options.device)
+        self._device = config.device
         record = inside(folder, LATEST_FILE)
         latest = LatestRun.read(record) if record.exists() else LatestRun()
         self._model = model_of(folder, latest, options.model)
@@ -74,7 +76,8 @@ class Explorer:
         self.book = PatientBook(folder, latest, scores, coverage) if holds_patients(folder) else None
         self.bench = self._open_bench(pack, scores) if pack else None
         index = options.index or (folder if is_index(folder) else None)
-        self.finder = CaseFinder(Path(index).expanduser(), self._device) if index else None
+        weights = None if pack else config.histology.extractor_weights  # with a pack, they are the pack's
+        self.finder = CaseFinder(Path(index).expanduser(), self._device, weights) if index else None
         about_tile = self._about_tile(pack) if pack and self.bench else ""
         if not (self.book or about_tile or self.finder):
             raise InputError(
@@ -82,11 +85,12 @@ class Explorer:
                 f"to redraw tiles of your own. {' '.join(self._notices)}".strip()
             )
 
-        caveats = [*(pack_notices(pack.manifest) if pack else ()), *latest.notices]
-        caveats += [SIMULATED_MODEL] if manifest and manifest.simulated and (latest.model or not latest.notices) else []
+        unsaid = latest.model or not latest.notices  # a study's own notices tell of its own model's patients
+        simulated = [SIMULATED_MODEL] if manifest and manifest.simulated and unsaid else []
         self.overview = Overview(
             folder=folder.resolve().name,
-            notices=[*caveats, *(self.book.notices if self.book else ()), *self._notices],
+            study_notices=[*latest.notices, *simulated, *self.book.notices] if self.book else [],
+            pack_notices=[*(pack_notices(pack.manifest) if pack else ()), *self._notices],
             verdict=manifest.verdict if manifest else "",
             patients=[(name, one.status) for name, one in self.book.statuses.items()] if self.book else [],
             draws=self.bench is not None,

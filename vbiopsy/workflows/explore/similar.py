@@ -35,8 +35,8 @@ class SimilarCases:
 
 
 class CaseFinder:
-    def __init__(self, folder: Path, device: str) -> None:
-        self._searcher = Searcher(inside(folder), device)
+    def __init__(self, folder: Path, device: str, weights: Path | None) -> None:
+        self._searcher = Searcher(inside(folder), device, weights)
         self._index = self._searcher.index
         _ = self._searcher.extractor  # an error comes in the terminal, and not at the first photograph
 

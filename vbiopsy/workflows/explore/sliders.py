@@ -15,7 +15,7 @@ from vbiopsy.explain.patient import VirtualPatient
 from vbiopsy.histology.tiles import Pixels
 from vbiopsy.packs.pack import Pack
 
-MOST_LISTED = 5
+MOST_LISTED = 4
 REACH = 3.0
 
 Kind = Literal["score", "direction", "radiomic"]
@@ -65,7 +65,7 @@ class Sliders:
             about = "Toward a lower or higher score, along its gradient."
             groups.append(_group("score", "Scores", about, self.pack.score_names, find, Slider))
         if self.directions:
-            about = "In standard deviations of the tiles that each was fitted to."
+            about = "In standard deviations of the labelled tiles."
             groups.append(_group("direction", "Directions", about, self._direction_names, find, Slider))
         if subject.patient:
             try:
