@@ -50,6 +50,7 @@ def test_nothing_of_a_tested_patient_reaches_the_generator_or_either_classifier(
     out = tmp_path / "out"
     result = train_augmented(
         tiles,
+        positive="purple",
         generator_saw=tmp_path / "seen.txt",
         pack=pack.folder,
         out=out,
@@ -63,11 +64,11 @@ def test_nothing_of_a_tested_patient_reaches_the_generator_or_either_classifier(
     assert folds.index.tolist() == result.risks.index.tolist() == [f"p{number:02}" for number in range(4, 16)]
     patient_of = {bytes(read_tile(file)): file.name[:3] for file in tiles.glob("*.png")}
     for fold in (1, 2):
-        (_, augmented), (_, real_only) = fits[2 * fold - 2 : 2 * fold]
+        (_, augmented), (_, real_only) = fits[fold - 1], fits[fold + 1]
         assert augmented == real_only == {patient_of[tile] for tile in embedded[fold - 1]}
         assert not augmented & set(folds.index[folds == fold])
-        assert steps.count(2 * fold - 2) == steps.count(2 * fold - 1) > 1
-    assert not torch.equal(fits[0][0].head.weight, fits[1][0].head.weight)
+        assert steps.count(fold - 1) == steps.count(fold + 1) > 1
+    assert not torch.equal(fits[0][0].head.weight, fits[2][0].head.weight)
 
     patches = pd.read_csv(out / "patches.csv")
     assert all(is_synthetic(out / file) for file in patches["file"])
@@ -79,7 +80,7 @@ def test_nothing_of_a_tested_patient_reaches_the_generator_or_either_classifier(
 
 
 def test_the_command_does_not_run_without_being_told_whom_the_generator_saw(tiles, tmp_path):
-    ran = vbiopsy("train", "augmented", tiles, "--out", tmp_path)
+    ran = vbiopsy("train", "augmented", tiles, "--positive", "purple", "--out", tmp_path)
     assert ran.status == 2
     assert "--generator-saw" in ran.output
 
@@ -89,11 +90,13 @@ def test_a_generator_that_saw_everyone_or_an_unmatched_list_is_refused(tiles, pa
     refusals = {tiles: "saw all but 0 of these", tmp_path / "seen.csv": "names none of these", "none": "or `nobody`"}
     for saw, message in refusals.items():
         with pytest.raises(InputError, match=message):
-            train_augmented(tiles, generator_saw=saw, pack=pack.folder, out=tmp_path / "out")
+            train_augmented(tiles, positive="purple", generator_saw=saw, pack=pack.folder, out=tmp_path / "out")
 
 
 def test_generated_tiles_cannot_be_tested_on(pack, tmp_path):
     write_labelled_tiles(tmp_path / "tiles")
     write_tile(tmp_path / "tiles/p03_1.png", read_tile(tmp_path / "tiles/p03_1.png"), synthetic=True)
     with pytest.raises(InputError, match="p03_1 came from a generator"):
-        train_augmented(tmp_path / "tiles", generator_saw="nobody", pack=pack.folder, out=tmp_path / "out")
+        train_augmented(
+            tmp_path / "tiles", positive="purple", generator_saw="nobody", pack=pack.folder, out=tmp_path / "out"
+        )

@@ -120,3 +120,8 @@ def test_a_cross_validated_auroc_of_noise_rarely_excludes_chance():
         )
     knowing, ignoring = np.mean(missed, axis=0)
     assert knowing < 0.08 < ignoring
+
+
+def test_two_patients_who_happen_to_agree_do_not_count_as_many():
+    hits, groups = np.arange(60) % 30 > 0, np.arange(60) // 31
+    assert share(hits, groups).low < 0.4

@@ -62,6 +62,7 @@ def train_ensemble(
 
 def train_augmented(
     tiles: tile_options.Images,
+    positive: Annotated[str, Option(metavar="CLASS", help="The aggressive class.")],
     generator_saw: Annotated[
         str,
         Option(
@@ -73,7 +74,6 @@ def train_augmented(
     labels: tile_options.Labels = None,
     target: Annotated[str | None, Option(metavar="COLUMN", help="What to learn.", show_default="label")] = None,
     group: tile_options.Group = None,
-    positive: Annotated[str | None, Option(metavar="CLASS", help="The aggressive class.")] = None,
     pack: options.Pack = None,
     patches: Annotated[
         int | None,
@@ -92,7 +92,7 @@ def train_augmented(
     learning_rate: tile_options.LearningRate = None,
     weight_decay: tile_options.WeightDecay = None,
     stain: tile_options.Stain = None,
-    tile_px: tile_options.TilePx = None,
+    tile_px: Annotated[int | None, Option(help="Side of a tile.", show_default="the pack's, up to 224")] = None,
     tile_um: Annotated[float | None, Option(help="Side of a tile in µm.", show_default="the pack's")] = None,
     mpp: Mpp = None,
     roi: Roi = None,

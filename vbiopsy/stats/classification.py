@@ -141,9 +141,9 @@ def _wilson(value: float, variance: float, *, least: int, most: int) -> Estimate
 
     A variance that is taken from few groups is itself uncertain, which Korn and Graubard's factor allows for.
     """
-    rows = least
+    rows = float(least)
     if variance > 1e-15 and least > 1:
-        rows = value * (1 - value) / variance * (stats.norm.ppf(0.975) / stats.t.ppf(0.975, least - 1)) ** 2
-    rows = float(np.clip(rows, least, most))
+        allowance = (stats.norm.ppf(0.975) / stats.t.ppf(0.975, least - 1)) ** 2
+        rows = max(min(value * (1 - value) / variance, most) * allowance, rows)
     low, high = proportion_confint(value * rows, rows, method="wilson")
     return Estimate(value, min(float(low), value), max(float(high), value))

@@ -1,20 +1,21 @@
 """`vbiopsy train augmented`: a classifier tuned on real and generated patches, against one tuned on real ones alone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from vbiopsy.classifiers.backbones import new_classifier
 from vbiopsy.classifiers.balance import assign_folds
 from vbiopsy.classifiers.ensemble.cases import Cases
 from vbiopsy.classifiers.ensemble.fitting import held_out_verdicts
 from vbiopsy.classifiers.ensemble.model import ENSEMBLE_FOLDER, Ensemble, patient_digest, save_ensemble
 from vbiopsy.classifiers.ensemble.performance import questions
 from vbiopsy.classifiers.ensemble.settings import AugmentationSettings
-from vbiopsy.classifiers.ensemble.verdicts import fit_rule
+from vbiopsy.classifiers.ensemble.verdicts import Verdicts, fit_rule
 from vbiopsy.classifiers.fit import Trainer
-from vbiopsy.classifiers.settings import DEFAULT_BACKBONE
+from vbiopsy.classifiers.settings import DEFAULT_BACKBONE, ClassifierSettings, Cutting
 from vbiopsy.classifiers.tiles import join_tiles
 from vbiopsy.core.errors import InputError, some_of
 from vbiopsy.packs.pack import Pack, load_pack
@@ -25,16 +26,17 @@ from vbiopsy.report.page import Section, render_page
 from vbiopsy.workflows.config import ConfigSource, resolve_config, write_config
 from vbiopsy.workflows.ensemble import results
 from vbiopsy.workflows.ensemble.options import split_options
-from vbiopsy.workflows.ensemble.patches import PatchMaker
+from vbiopsy.workflows.ensemble.patches import Patches, PatchMaker, resized
 from vbiopsy.workflows.ensemble.unseen import seen_by_generator, unseen_folds
 from vbiopsy.workflows.folder import ResultsFolder
 from vbiopsy.workflows.status import write_status
-from vbiopsy.workflows.tiles.collection import find_images
+from vbiopsy.workflows.tiles.collection import USUAL_TILE_PX, find_images
 from vbiopsy.workflows.tiles.labelled import LabelledTiles, read_labelled_tiles
 
 # One of this many parts of the training patients is set aside to fix the thresholds.
 THRESHOLD_PARTS = 4
 MIN_PATIENTS_PER_CLASS = 4
+_TABLES = ("risks.csv", "performance.csv", "gain.csv", "patches.csv")
 
 
 @dataclass(frozen=True)
@@ -63,12 +65,12 @@ class _Split:
 def train_augmented(
     tiles: Path | str,
     *,
+    positive: str,
     generator_saw: Path | str,
     out: Path | str,
     labels: Path | str | None = None,
     target: str | None = None,
     group: str | None = None,
-    positive: str | None = None,
     pack: Path | str | None = None,
     backbone: str | None = None,
     weights: Path | str | None = None,
@@ -78,17 +80,18 @@ def train_augmented(
     device: str | None = None,
     **options: object,
 ) -> AugmentedResult:
-    """`generator_saw` is "nobody", a table of the patients who trained the pack's generator, or a folder of its images.
+    """`positive` is the aggressive class.
 
+    `generator_saw` is "nobody", a table of the patients who trained the pack's generator, or a folder of its images.
     `options` are fields of `AugmentationSettings`, `ClassifierSettings` and `Cutting`. The last stage is tuned.
     """
     config = resolve_config(config, pack=pack, seed=seed, device=device)
     options["layers"] = layers or "last"
     settings, learning, cutting = split_options(AugmentationSettings, "train augmented", options)
     opened = load_pack(config.pack, config.device, config.histology.extractor_weights)
-    if cutting.mpp or find_images(tiles, out).kind == "slide":
-        cutting = cutting.model_copy(update={"tile_um": cutting.tile_um or opened.space.tile_um})
-    read = read_labelled_tiles(
+    tile_px = cutting.tile_px or min(USUAL_TILE_PX, opened.space.tile_px)
+    cutting = _for_pack(cutting, opened, cut=bool(cutting.mpp) or find_images(tiles, out).kind == "slide")
+    sharp = read_labelled_tiles(
         tiles,
         labels,
         target,
@@ -99,56 +102,36 @@ def train_augmented(
         seed=config.seed,
         skip=out,
     )
+    read = replace(sharp, tiles=resized(sharp.tiles, tile_px), tile_px=tile_px)
     cases = _checked_cases(read)
+    backbone, weights = backbone or DEFAULT_BACKBONE, Path(weights) if weights else None
+    new_classifier(backbone, read.labels.targets, tile_px=tile_px, weights=weights)  # refused before hours of drawing
     seen = seen_by_generator(read, generator_saw)
     folds = unseen_folds(read, seen, settings.folds, config.seed)
     names = [*(f"fold-{fold + 1}" for fold in range(settings.folds)), "final"]
     splits = [_split(read, folds == fold + 1, config.seed) for fold in range(len(names))]  # the last tests nobody
 
     with ResultsFolder(out, "train augmented") as folder:
-        for name in (*results.VERDICT_FILES, "folds.csv", "risks.csv", "gain.csv", "patches.csv", ENSEMBLE_FOLDER):
+        for name in (*results.VERDICT_FILES, "folds.csv", *_TABLES, ENSEMBLE_FOLDER):
             folder.check(name)
-        maker = PatchMaker(opened, read, settings, config.seed)
+        maker = PatchMaker(opened, sharp, settings, config.seed)
         patches = [
             maker.make(split.learn, folder.claim(f"patches/{name}")) for name, split in zip(names, splits, strict=True)
         ]
-        # A generated patch has the label and the patient of the tile that it was made from.
-        like = np.concatenate([np.arange(len(read)), *(one.anchors for one in patches)])
-        drawn_rows = np.split(np.arange(len(read), len(like)), np.cumsum([len(one.anchors) for one in patches]))
-        everything = join_tiles(read.tiles, *(one.tiles for one in patches))
-        trainer = Trainer(
-            backbone or DEFAULT_BACKBONE,
-            everything,
-            read.labels.rows(like),
-            learning,
-            config.device,
-            groups=read.groups[like],
-            weights=weights,
-            tile_um=read.tile_um,
-        )
-
-        augmented, real_only = [], []
-        for fold, (split, drawn) in enumerate(zip(splits[:-1], drawn_rows, strict=False), start=1):
-            for arm, added in ((augmented, drawn), (real_only, drawn[:0])):
-                model = _fit(trainer, cases, split, added, settings, config.seed)
-                arm.append(held_out_verdicts(trainer, model, cases, split.test, fold))
-        final = _fit(trainer, cases, splits[-1], drawn_rows[settings.folds], settings, config.seed)
+        trainer, drawn = _trainer(read, patches, backbone, weights, learning, opened)
+        ours = _cross_validate(trainer, cases, splits[:-1], drawn[:-1], settings, config.seed)
+        theirs = _cross_validate(trainer, cases, splits[:-1], [rows[:0] for rows in drawn[:-1]], settings, config.seed)
+        final = _fit(trainer, cases, splits[-1], drawn[-1], settings, config.seed)
         final = final.trained_on(dict.fromkeys(map(patient_digest, read.groups), 0), learning.layers != "head")
         save_ensemble(folder.claim(ENSEMBLE_FOLDER), final)
 
-        ours, theirs = results.join_folds(augmented, cases), results.join_folds(real_only, cases)
         results.write_verdicts(folder, *ours, read)
         risks = pd.DataFrame({"augmented": ours[1].scores.iloc[:, 0], "real_only": theirs[1].scores.iloc[:, 0]})
         asked = questions(*ours), questions(*theirs)
         performance, gain = page.comparison_tables(*asked)
         listed = page.patch_table(names, [(one.chosen, cases.names[one.anchors]) for one in patches])
-        for name, table in {
-            "risks": risks.reset_index(),
-            "performance": performance,
-            "gain": gain,
-            "patches": listed,
-        }.items():
-            folder.write_table(f"{name}.csv", table)
+        for name, table in zip(_TABLES, (risks.reset_index(), performance, gain, listed), strict=True):
+            folder.write_table(name, table)
         write_status(folder, read.statuses)
         write_config(folder, config)
 
@@ -169,10 +152,16 @@ def train_augmented(
     return AugmentedResult(folder.path, final, risks, performance, gain, sections, headline, read.failures)
 
 
+def _for_pack(cutting: Cutting, pack: Pack, cut: bool) -> Cutting:
+    """Tiles are read no smaller than the pack's, or its generator would be asked for blurred ones."""
+    tile_um = cutting.tile_um or (pack.space.tile_um if cut else None)
+    return cutting.model_copy(update={"tile_px": max(cutting.tile_px or 0, pack.space.tile_px), "tile_um": tile_um})
+
+
 def _checked_cases(read: LabelledTiles) -> Cases:
     cases = results.training_cases(read)
-    if len(read.labels.targets) > 1 or len(read.classes) != 2:
-        raise InputError(f"the classes are {some_of(read.classes, 8)}; name the one aggressive class with --positive")
+    if len(read.labels.targets) > 1:
+        raise InputError("patches are generated for one class of one target; give a single target")
     if drawn := [place.name for place in read.places if place.synthetic]:
         raise InputError(
             f"{some_of(drawn, 3)} came from a generator, and the comparison needs real tiles; remove those"
@@ -190,6 +179,42 @@ def _split(read: LabelledTiles, test: np.ndarray, seed: int) -> _Split:
             )
     aside = assign_folds(read.labels.rows(rest), read.groups[rest], THRESHOLD_PARTS, seed) == 0
     return _Split(rest[~aside], rest[aside], np.flatnonzero(test))
+
+
+def _trainer(
+    read: LabelledTiles,
+    patches: list[Patches],
+    backbone: str,
+    weights: Path | None,
+    learning: ClassifierSettings,
+    pack: Pack,
+) -> tuple[Trainer, list[np.ndarray]]:
+    """One trainer for the real tiles and all the patches, and where in it each set of patches is.
+
+    A patch has the label and the patient of the tile that it was made from.
+    """
+    like = np.concatenate([np.arange(len(read)), *(one.anchors for one in patches)])
+    tiles = join_tiles(read.tiles, *(resized(one.tiles, read.tile_px) for one in patches))
+    labels, groups = read.labels.rows(like), read.groups[like]
+    trainer = Trainer(
+        backbone, tiles, labels, learning, pack.device, groups=groups, weights=weights, tile_um=read.tile_um
+    )
+    return trainer, np.split(np.arange(len(read), len(like)), np.cumsum([len(one.anchors) for one in patches[:-1]]))
+
+
+def _cross_validate(
+    trainer: Trainer,
+    cases: Cases,
+    splits: list[_Split],
+    drawn: list[np.ndarray],
+    settings: AugmentationSettings,
+    seed: int,
+) -> tuple[Verdicts, Verdicts]:
+    parts = [
+        held_out_verdicts(trainer, _fit(trainer, cases, split, rows, settings, seed), cases, split.test, fold)
+        for fold, (split, rows) in enumerate(zip(splits, drawn, strict=True), start=1)
+    ]
+    return results.join_folds(parts, cases)
 
 
 def _fit(

@@ -80,9 +80,7 @@ def prepare_cores(
             write_table(_patch_table(pd.DataFrame(patches, columns=["file", "core"]), files), temporary / USUAL_TABLE)
         write_status(folder, statuses)
         matched = (
-            f" Its colors were matched to those of {Path(reference).name} in {HISTOGRAM_BINS} bins."
-            if reference
-            else ""
+            f" Colors were matched to those of {Path(reference).name} in {HISTOGRAM_BINS} bins." if reference else ""
         )
         about = (
             f"Tissue was found by a mixture of two Gaussians, and the rest is shown in green.{matched} Patches are "

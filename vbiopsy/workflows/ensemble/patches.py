@@ -25,6 +25,10 @@ class Patches:
     chosen: Chosen
 
 
+def resized(tiles: TileSet, tile_px: int) -> TileSet:
+    return TileSet(lambda row: resize_tile(tiles[row], tile_px), len(tiles))
+
+
 class PatchMaker:
     """Embeds a real tile when it is first needed, and once."""
 
@@ -44,14 +48,13 @@ class PatchMaker:
             for start in track(range(0, count, _TILES_AT_ONCE), "Drawing the chosen patches"):
                 for number, tile in enumerate(self.pack.reconstruct(chosen.vectors[start:][:_TILES_AT_ONCE]), start):
                     write_tile(temporary / f"{number + 1}.png", tile)
-        tile_px = self.read.tile_px
-        tiles = TileSet(lambda row: read_tile(folder / f"{row + 1}.png", tile_px), count)
+        tiles = TileSet(lambda row: read_tile(folder / f"{row + 1}.png"), count)
         return Patches(tiles, examples[chosen.anchors], chosen)
 
     def _embed(self, rows: np.ndarray) -> np.ndarray:
         new = [int(row) for row in rows if row not in self._features]
         for start in track(range(0, len(new), _TILES_AT_ONCE), "Embedding training tiles"):
             batch = new[start : start + _TILES_AT_ONCE]
-            tiles = [resize_tile(tile, self.pack.space.tile_px) for tile in read_batch(self.read.tiles, batch)]
-            self._features.update(zip(batch, self.pack.embed(np.stack(tiles)), strict=True))
+            tiles = read_batch(resized(self.read.tiles, self.pack.space.tile_px), batch)
+            self._features.update(zip(batch, self.pack.embed(tiles), strict=True))
         return np.stack([self._features[row] for row in rows])
