@@ -35,6 +35,8 @@ class Architecture(Document):
     """Center and scale features by those of the training tiles, instead of dividing each vector by its RMS."""
     layout_maps: int = Field(0, ge=0, le=64)
     """Noise maps a layer that are derived from the features. With 0: one stored map, and a learned constant input."""
+    thumbnail: bool = False
+    """Decide the tile's large structures first, and show them to each layer from 8 px to half the resolution."""
 
     @model_validator(mode="after")
     def _one_width_for_each_size(self) -> Self:
@@ -43,4 +45,6 @@ class Architecture(Document):
                 f"the resolution must be a power of two, with a width of at most {MAX_CHANNELS} for each size "
                 f"from 4 px up; got {self.resolution} px and widths {list(self.channels)}"
             )
+        if self.thumbnail and (self.layout_maps < 3 or self.resolution < 16):
+            raise ValueError("a thumbnail needs 3 layout maps or more, and a resolution of 16 px or more")
         return self

@@ -1,5 +1,6 @@
 """StyleGAN2, fed a feature vector in place of noise: [n, d] -> [n, 3, h, w] in about [-1, 1]."""
 
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -14,9 +15,10 @@ from torch import Tensor, nn
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.files import atomic_file
 from vbiopsy.core.settings import explain
+from vbiopsy.gan import thumbnail
 from vbiopsy.gan.architecture import Architecture, published_channels
 from vbiopsy.gan.layers import EPSILON, Dense, StyledConv, ToRGB, activate, central, upsample
-from vbiopsy.gan.layout import DerivedLayout, StoredLayout
+from vbiopsy.gan.layout import DerivedLayout, StoredLayout, layer_sizes_px
 
 ARCHITECTURE_FILE = "generator.json"
 WEIGHTS_FILE = "generator.safetensors"
@@ -49,8 +51,15 @@ class Generator(nn.Module):
         )
         self.layout = DerivedLayout(spec) if spec.layout_maps else StoredLayout(spec)
         widths = [width for width in spec.channels for _ in range(2)]
+        self.flow = thumbnail.ThumbnailFlow(feature_dim) if spec.thumbnail else None
+        self._guided_px = {
+            layer: size_px
+            for layer, size_px in enumerate(layer_sizes_px(spec))
+            if spec.thumbnail and thumbnail.SIDE_PX <= size_px < resolution
+        }
+        conv = partial(StyledConv, style_dim=spec.style_dim, clamp=spec.clamp, layout_maps=spec.layout_maps)
         self.convs = nn.ModuleList(
-            StyledConv(before, after, spec.style_dim, up=layer % 2 == 1, clamp=spec.clamp, layout_maps=spec.layout_maps)
+            conv(before, after, up=layer % 2 == 1, guide_maps=thumbnail.MAPS if layer in self._guided_px else 0)
             for layer, (before, after) in enumerate(pairwise(widths))
         )
         self.to_rgb = nn.ModuleList(ToRGB(width, spec.style_dim, spec.clamp) for width in spec.channels)
@@ -75,15 +84,29 @@ class Generator(nn.Module):
             x = activate(layer(x))
         return x[:, None].expand(-1, len(self.convs) + 1, -1)
 
-    def synthesize(self, features: Tensor, styles: Tensor, window_px: int | None = None) -> Tensor:
+    def thumbnails(self, features: Tensor) -> Tensor:
+        """[n, 3, 8, 8]: the large structures that a generator with a thumbnail draws for these features."""
+        assert self.flow is not None, "this generator has no thumbnail"
+        z = self._normalize(features)
+        noise = self.layout.noise(z, 1, thumbnail.SIDE_PX).permute(0, 3, 1, 2)
+        return self.flow(z, noise[:, : thumbnail.MAPS])
+
+    def synthesize(
+        self, features: Tensor, styles: Tensor, window_px: int | None = None, thumbnails: Tensor | None = None
+    ) -> Tensor:
         """Draw from styles, which may be mixed or edited. `features` decide only the layout."""
+        if thumbnails is None and self.flow is not None:
+            thumbnails = self.thumbnails(features)
         window_px = self.resolution if window_px is None else window_px
         z = self._normalize(features)
         start_px, *sides_px = self._sides_px(window_px)
         x = central(self.layout.start(z), start_px).to(self.precision or z.dtype, memory_format=torch.channels_last)
         image = z.new_zeros(())
         for layer, (conv, side_px) in enumerate(zip(self.convs, sides_px, strict=True)):
-            x = conv(x, styles[:, layer], self.layout.noise(z, layer, side_px))
+            guide = None
+            if thumbnails is not None and layer in self._guided_px:
+                guide = thumbnail.enlarge(thumbnails, self._guided_px[layer], side_px).permute(0, 2, 3, 1)
+            x = conv(x, styles[:, layer], self.layout.noise(z, layer, side_px), guide)
             if layer % 2 == 0:
                 detail = self.to_rgb[layer // 2](x, styles[:, layer + 1])
                 image = detail + upsample(image, side_px) if layer else detail

@@ -5,6 +5,7 @@ wherever its input ends.
 """
 
 import math
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -63,7 +64,15 @@ class StyledConv(nn.Module):
     """Modulate, convolve (doubling the size if `up`), demodulate, add noise and bias, activate."""
 
     def __init__(
-        self, inputs: int, outputs: int, style_dim: int, *, up: bool, clamp: float | None, layout_maps: int
+        self,
+        inputs: int,
+        outputs: int,
+        style_dim: int,
+        *,
+        up: bool,
+        clamp: float | None,
+        layout_maps: int,
+        guide_maps: int = 0,
     ) -> None:
         super().__init__()
         self.up, self.clamp = up, clamp
@@ -72,13 +81,16 @@ class StyledConv(nn.Module):
         self.bias = nn.Parameter(torch.zeros(outputs))
         strength = torch.randn(layout_maps, outputs) * 0.1 if layout_maps else torch.zeros(1, 1)
         self.noise_strength = nn.Parameter(strength)
+        self.guide_strength = nn.Parameter(torch.randn(guide_maps, outputs) * 0.1) if guide_maps else None
         self.arrange()
 
-    def forward(self, x: Tensor, style: Tensor, noise: Tensor) -> Tensor:
-        """`noise` is [n or 1, side, side, maps], and sets the side of the result."""
-        side_px, scale = noise.shape[1], self.affine(style)
+    def forward(self, x: Tensor, style: Tensor, noise: Tensor, guide: Tensor | None = None) -> Tensor:
+        """`noise` is [n or 1, side, side, maps], and sets the side of the result. `guide` is more such maps."""
+        side_px, scale, strength = noise.shape[1], self.affine(style), cast(Tensor, self.noise_strength)
+        if guide is not None and self.guide_strength is not None:
+            noise, strength = torch.cat([noise, guide], 3), torch.cat([strength, self.guide_strength])
         spare_px = x.shape[-1] - 1 - side_px // 2 if self.up else (x.shape[-1] - side_px) // 2 - 1
-        noise = (noise.to(x.dtype) @ (self.noise_strength * GAIN).to(x.dtype)).permute(0, 3, 1, 2)
+        noise = (noise.to(x.dtype) @ (strength * GAIN).to(x.dtype)).permute(0, 3, 1, 2)
         bias = (self.bias * GAIN).to(x.dtype)
         energy = self._filters().square().sum((2, 3))
         demodulation = (scale.square() @ (energy if self.up else energy.T) + EPSILON).rsqrt() * GAIN

@@ -16,7 +16,7 @@ PHASE_SPREAD_RAD = 2.5
 SKETCH_MAPS = 4
 
 
-def _layer_sizes_px(architecture: Architecture) -> list[int]:
+def layer_sizes_px(architecture: Architecture) -> list[int]:
     return [4 << (layer + 1) // 2 for layer in range(2 * len(architecture.channels) - 1)]
 
 
@@ -28,7 +28,7 @@ class StoredLayout(nn.Module):
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
         self.const = nn.Parameter(torch.randn(architecture.channels[0], 4, 4))
-        for layer, size_px in enumerate(_layer_sizes_px(architecture)):
+        for layer, size_px in enumerate(layer_sizes_px(architecture)):
             self.register_buffer(f"noise{layer}", torch.randn(size_px, size_px))
 
     def start(self, z: Tensor) -> Tensor:
@@ -52,7 +52,7 @@ class DerivedLayout(nn.Module):
         self.sketch = nn.Parameter(torch.randn(SKETCH_MAPS * (4 + 2 * MARGIN_PX) ** 2, features))
         self.widen = Dense(SKETCH_MAPS, width)
         self.register_buffer("frequencies", torch.randn(features, PHASES) * PHASE_SPREAD_RAD / math.sqrt(features))
-        for layer, size_px in enumerate(_layer_sizes_px(architecture)):
+        for layer, size_px in enumerate(layer_sizes_px(architecture)):
             side_px = size_px + 2 * MARGIN_PX
             angles = torch.randint(256, (architecture.layout_maps, side_px, side_px), dtype=torch.uint8)
             self.register_buffer(f"angles{layer}", angles)

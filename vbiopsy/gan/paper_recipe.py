@@ -103,7 +103,9 @@ class StyleGanRecipe(Recipe):
             # Stored noise gives way to each tile's own. Noise that is derived from the features is part of the model.
             for conv in () if generator.architecture.layout_maps else generator.convs:
                 hooks.enter_context(
-                    conv.register_forward_pre_hook(lambda _, given: (*given[:2], draws.normal(*given[2].shape[1:])))
+                    conv.register_forward_pre_hook(
+                        lambda _, given: (*given[:2], draws.normal(*given[2].shape[1:]), *given[3:])
+                    )
                 )
             return generator.synthesize(inputs, styles), styles
 
