@@ -5,11 +5,13 @@ from .core.errors import InputError as InputError
 from .core.space import FeatureSpace as FeatureSpace
 from .explain.predictors import TorchModel as TorchModel
 from .gan.generator import Generator as Generator
+from .gan.normalizer.network import load_normalizer as load_normalizer
 from .packs.pack import Pack as Pack
 from .packs.pack import load_pack as load_pack
 from .retrieval.search import Searcher as Searcher
 from .stats.network.model import load_network as load_network
 from .web.server import explore as explore
+from .workflows.comparison.compare import compare_reconstructions as compare_reconstructions
 from .workflows.config import Config as Config
 from .workflows.counterfactuals.cam import explain_cam as explain_cam
 from .workflows.counterfactuals.groups import explain_counterfactual as explain_counterfactual
@@ -55,5 +57,6 @@ from .workflows.tiles.reconstruct import reconstruct as reconstruct
 from .workflows.tiles.score import score as score
 from .workflows.training.classifier import train_classifier as train_classifier
 from .workflows.training.generator import train_generator as train_generator
+from .workflows.training.normalizer import train_normalizer as train_normalizer
 from .workflows.training.scorers import train_scorers as train_scorers
 from .workflows.training.segmenter import train_segmenter as train_segmenter

@@ -25,6 +25,7 @@ from vbiopsy.cli import (
     settings,
     survival,
     train_generator,
+    train_normalizer,
     train_segmenter,
 )
 from vbiopsy.core.errors import InputError
@@ -75,6 +76,7 @@ train.command("ensemble")(ensembles.train_ensemble)
 train.command("augmented")(ensembles.train_augmented)
 train.command("detector")(detection.train_detector)
 train.command("mapper")(counterfactuals.train_mapper)
+train.command("normalizer")(train_normalizer.normalizer)
 app.add_typer(train, name="train")
 
 

@@ -1,0 +1,1 @@
+"""HistoXGAN beside the paper's three comparators."""
