@@ -49,8 +49,10 @@ class DerivedLayout(nn.Module):
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
         width, features = architecture.channels[0], architecture.feature_dim
-        self.sketch = nn.Parameter(torch.randn(SKETCH_MAPS * (4 + 2 * MARGIN_PX) ** 2, features))
-        self.widen = Dense(SKETCH_MAPS, width)
+        # Being linear, a sketch gives all the tiles of an unfamiliar laboratory one layout. A thumbnail replaces it.
+        shape = SKETCH_MAPS * (4 + 2 * MARGIN_PX) ** 2, features
+        self.sketch = None if architecture.thumbnail else nn.Parameter(torch.randn(shape))
+        self.widen = Dense(architecture.layout_maps if architecture.thumbnail else SKETCH_MAPS, width)
         self.register_buffer("frequencies", torch.randn(features, PHASES) * PHASE_SPREAD_RAD / math.sqrt(features))
         for layer, size_px in enumerate(layer_sizes_px(architecture)):
             side_px = size_px + 2 * MARGIN_PX
@@ -59,6 +61,8 @@ class DerivedLayout(nn.Module):
 
     def start(self, z: Tensor) -> Tensor:
         side_px = 4 + 2 * MARGIN_PX
+        if self.sketch is None:
+            return self.widen(self.noise(z, 0, side_px)).permute(0, 3, 1, 2)
         sketch = (z @ self.sketch.T / math.sqrt(z.shape[1])).view(len(z), side_px, side_px, SKETCH_MAPS)
         return self.widen(sketch).permute(0, 3, 1, 2)
 
