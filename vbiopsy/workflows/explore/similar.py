@@ -66,7 +66,7 @@ class CaseFinder:
         )
 
     def _case(self, hit: Hit) -> Case:
-        patient = {"patient": hit.patient} if hit.patient != hit.name else {}
+        patient = {"patient": hit.patient} if hit.patient not in ("", hit.name) else {}
         classes = {name: value for name, value in hit.labels.items() if name in self._index.catalog.choices}
         facts = [f"{name}: {value}" for name, value in (patient | classes).items()]
         return Case(hit.row, hit.similarity, self._picture(hit.row, hit.name, hit.synthetic), facts)
