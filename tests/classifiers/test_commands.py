@@ -4,6 +4,7 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
+import timm
 from scipy import ndimage
 from scipy.spatial.distance import cdist
 
@@ -11,6 +12,7 @@ import vbiopsy as package
 from tests.support.classifiers import TINY_BACKBONE, tiny_weights, write_labelled_tiles
 from tests.support.cli import vbiopsy
 from tests.support.packs import tiny_pack
+from vbiopsy.classifiers.settings import PAPER_RECIPE
 from vbiopsy.histology.tiles import orient, read_tile, write_tile
 from vbiopsy.packs.pack import Pack
 
@@ -71,6 +73,12 @@ def test_a_number_is_learned_from_another_classifiers_start(home, trained, tmp_p
     options = {"labels": tmp_path / "genes.csv", "target": "gene", "folds": 2, "augment": False}
     result = package.train_classifier(home / "new", out=tmp_path / "out", start=trained, **options)
     assert result.performance.r.item() > 0.9
+
+
+def test_the_papers_backbone_can_be_fetched_from_the_hub():
+    config = timm.get_pretrained_cfg(PAPER_RECIPE["backbone"].removeprefix("timm:"))
+    assert config.hf_hub_id
+    assert config.input_size[-1] == PAPER_RECIPE["tile_px"]
 
 
 def test_options_override_the_papers_recipe(home, tmp_path):

@@ -11,7 +11,7 @@ DEFAULT_BACKBONE = "timm:resnet18.a1_in1k"
 # Not the ResNet-18 that the fast recipe's critic is built on, which its generators have learned to satisfy.
 JUDGING_BACKBONE = "timm:resnet50.a1_in1k"
 PAPER_RECIPE: dict[str, object] = {
-    "backbone": "timm:legacy_xception.tf_in1k",
+    "backbone": "timm:xception41.tf_in1k",  # timm does not have the original Xception's weights on the hub
     "layers": "all",
     "tile_px": 299,
     "folds": 3,
