@@ -24,8 +24,10 @@ def test_distances_are_those_of_their_authors_packages(published):
 
 @pytest.mark.parametrize("kind", [Lpips, Dists])
 def test_a_blank_tile_is_at_no_distance_from_itself_and_has_a_finite_gradient(kind):
-    distance = kind(timm.create_model("test_resnet"), stages=3).train()
-    blank, other = torch.zeros(3, 3, 32, 32, requires_grad=True), image_pairs()[1]
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(0)
+        distance = kind(timm.create_model("test_resnet"), stages=3).train()
+    blank, other = torch.ones(3, 3, 32, 32, requires_grad=True), image_pairs()[1]
     assert distance(blank, blank).tolist() == pytest.approx([0, 0, 0], abs=1e-6)
     (gradient,) = torch.autograd.grad(distance(blank, other).sum(), blank)
     assert gradient.isfinite().all()

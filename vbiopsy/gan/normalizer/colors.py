@@ -50,15 +50,15 @@ class Palette(nn.Module):
             nn.init.kaiming_normal_(layer.weight, SLOPE)
         self.layers = nn.Sequential(first, nn.SiLU(), second, nn.Tanh())
 
-    def forward(self, pixels: Tensor, densities: Tensor) -> Tensor:
-        """Both are [n, h, w, 3]. Glass hardly counts, since its share says nothing about the stain."""
+    def forward(self, pixels: Tensor, densities: Tensor) -> tuple[Tensor, Tensor]:
+        """From two of [n, h, w, 3]; the mean comes second. Glass hardly counts: its share says nothing of the stain."""
         down, across = (max(1, side_px // PALETTE_GRID) for side_px in pixels.shape[1:3])
         pixels, densities = (each[:, ::down, ::across].flatten(1, 2) for each in (pixels, densities))
         tissue = ((GLASS_LEVEL - pixels.amin(2, keepdim=True)) / (GLASS_LEVEL - TISSUE_LEVEL)).clamp(GLASS_WEIGHT, 1)
         weights = tissue / tissue.sum(1, keepdim=True)
         mean = (weights * densities).sum(1, keepdim=True)
         covariance = (weights * (densities - mean)).mT @ (densities - mean)
-        return self.layers(torch.cat([mean, covariance], 1).flatten(1).asinh())
+        return self.layers(torch.cat([mean, covariance], 1).flatten(1).asinh()), mean[:, None]
 
 
 def _light(pixels: Tensor) -> Tensor:

@@ -59,7 +59,8 @@ class StainNormalizer(nn.Module):
 
     def _correction(self, pixels: Tensor) -> Tensor:
         densities = self.densities(pixels)
-        stain = self.palette(pixels, densities)
+        stain, mean = self.palette(pixels, densities)
+        densities = densities - mean  # Otherwise inverting an axis is as quick a way to move the mean as shifting it.
         matrix = self.recolor(stain).view(-1, 4, 3)
         linear = torch.baddbmm(matrix[:, 3:], densities.flatten(1, 2), matrix[:, :3]).view(pixels.shape)
         padded = functional.pad(densities.permute(0, 3, 1, 2), (self.shape.blocks,) * 4, "replicate")

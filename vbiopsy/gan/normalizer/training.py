@@ -14,7 +14,7 @@ from vbiopsy.core.errors import InputError
 from vbiopsy.gan.feed import as_images
 from vbiopsy.gan.layers import SLOPE
 from vbiopsy.gan.learner import Learner, Resume, seeded
-from vbiopsy.gan.normalizer.colors import PALETTE_WIDTH, Densities, Palette
+from vbiopsy.gan.normalizer.colors import LEAST_SPREAD, PALETTE_WIDTH, Densities, Palette
 from vbiopsy.gan.normalizer.network import NormalizerShape, StainNormalizer
 from vbiopsy.gan.normalizer.settings import NormalizerTraining
 from vbiopsy.gan.recipe import backward, descend
@@ -24,6 +24,7 @@ PATCH_PX, PATCHES_ACROSS = 8, 4
 CALIBRATION_TILES = 64
 BETAS = (0.5, 0.99)
 ROUNDED_WITHIN = 0.1
+LEAST_CORRELATION, INVERSION_WEIGHT = 0.85, 10.0
 
 
 class Tiles(Protocol):
@@ -74,12 +75,13 @@ class Judge(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         densities = self.densities(pixels := images.permute(0, 2, 3, 1))
-        return self.patches(densities.permute(0, 3, 1, 2)).flatten(1) + self.whole(self.palette(pixels, densities))
+        stain, _ = self.palette(pixels, densities)
+        return self.patches(densities.permute(0, 3, 1, 2)).flatten(1) + self.whole(stain)
 
 
 class CycleGan(Learner):
     def __init__(self, source: Tiles, target: Tiles, settings: NormalizerTraining):
-        super().__init__(("adversarial", "cycle", "identity", "discriminator"), settings.steps)
+        super().__init__(("adversarial", "cycle", "identity", "inversion", "discriminator"), settings.steps)
         self.stains, self.settings = (source, target), settings
         shape = NormalizerShape(width=settings.width, blocks=settings.blocks)
         self.to_target, self.to_source = StainNormalizer(shape), StainNormalizer(shape)
@@ -109,16 +111,18 @@ class CycleGan(Learner):
         kept_source, as_source = self.to_source(both).chunk(2)
         cycle = _gap(torch.cat([self.to_source(as_target), self.to_target(as_source)]), both)
         identity = _gap(torch.cat([kept_source, kept_target]), both)
+        inversion = _inversion(torch.cat([as_target, as_source]), both)
         real = torch.cat([self.judge_source(source), self.judge_target(target)])
         fake = torch.cat([self.judge_source(as_source), self.judge_target(as_target)])
         adversarial, judged = (fake - 1).square().mean(), ((real - 1).square().mean() + fake.square().mean()) / 2
 
         translated = adversarial + settings.cycle_weight * cycle + settings.identity_weight * identity
+        translated = translated + INVERSION_WEIGHT * inversion
         for optimizer, loss in zip(self.optimizers, (translated, judged), strict=True):
             backward(loss, inputs=optimizer.param_groups[0]["params"], retain_graph=loss is translated)
         for optimizer in self.optimizers:
             descend(optimizer)
-        return adversarial, cycle, identity, judged
+        return adversarial, cycle, identity, inversion, judged
 
 
 def mosaic(tile: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -133,3 +137,10 @@ def mosaic(tile: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 def _gap(images: Tensor, wanted: Tensor) -> Tensor:
     """L1 with its corner rounded. The generators start in that corner, and a sharp one would hold them there."""
     return functional.smooth_l1_loss(images, wanted, beta=ROUNDED_WITHIN)
+
+
+def _inversion(restained: Tensor, images: Tensor) -> Tensor:
+    """Above zero where a channel loses its pattern. A cycle closes just as well if nuclei turn pale and stroma dark."""
+    a, b = (each - each.mean((2, 3), keepdim=True) for each in (restained, images))
+    covariance, first, second = (each.mean((2, 3)) + LEAST_SPREAD**2 for each in (a * b, a * a, b * b))
+    return (LEAST_CORRELATION - covariance * (first * second).rsqrt()).relu().mean()
