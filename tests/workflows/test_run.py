@@ -15,6 +15,7 @@ import pytest
 import vbiopsy
 from tests.support.cli import vbiopsy as command
 from tests.support.cohorts import tiny_cohort
+from tests.support.explorer import exploring
 from tests.support.packs import tiny_pack
 from tests.support.waiting import eventually
 from vbiopsy.core.files import file_stem
@@ -110,6 +111,15 @@ def test_the_report_opens_with_its_caveats_and_keeps_text_as_text(study):
     assert "\n=SUM" not in (study.root / "results/scores.csv").read_text()
 
 
+def test_the_nearest_tiles_are_two_other_paired_patients(study):
+    nearest = pd.read_csv(study.root / "results/nearest.csv", dtype=str)
+    paired = study.table.index[study.table["histology"].notna()].str.replace("=", "'=")
+    assert set(nearest.groupby("patient")["nearest_patient"].nunique()) == {2}
+    assert (nearest["patient"] != nearest["nearest_patient"]).all()
+    assert nearest["nearest_patient"].isin(paired).all()
+    assert (study.root / "results/report.html").read_text().count("<span>Nearest (simulated)") == len(nearest)
+
+
 def test_an_unchanged_repeat_writes_nothing(study):
     assert rewritten_by(study.arguments(study.root / "results"), study.root / "results") == set()
 
@@ -135,6 +145,17 @@ def test_a_corrected_mask_is_kept_and_changes_only_that_patients_radiomics(study
     )
     assert list(new.index[(old != new).any(axis=1)]) == ["007"]
     assert mask.read_bytes() == corrected
+
+
+def test_the_explorer_shows_a_runs_pictures_and_none_of_a_slide_that_was_since_removed(study, tmp_path):
+    results, table = study.resumable_copy(tmp_path), study.table.copy()
+    removed, kept = table.index[table["histology"].notna()][:2]
+    table.loc[removed, "histology"] = np.nan
+    rewritten_by(study.arguments(results, table, "removed"), results)
+    with exploring(results) as client:
+        assert "are simulated" in client.ask("overview")["study_notices"][0]
+        shown = [client.ask("patient", name=name) for name in (kept, removed, "missing")]
+    assert [(len(one["mri"]), bool(one["own_tile"])) for one in shown] == [(4, True), (4, False), (0, True)]
 
 
 def test_a_killed_run_resumes_to_the_same_tables(study, tmp_path):
@@ -177,6 +198,9 @@ def test_a_saved_model_repeats_its_predictions_and_withholds_a_stranger(study, t
     assert (result.statuses[-1].status, result.failures) == ("out-of-range", ())
     assert "stranger" in result.scores.index
     assert "trained on simulated patients" in (tmp_path / "new/report.html").read_text()
+    with exploring(tmp_path / "new") as client:
+        assert "trained on simulated patients" in client.ask("overview")["study_notices"][-1]
+        assert client.ask("sliders", patient="stranger")[-1]["sliders"][0]["relative"] is False
 
 
 def test_settings_that_contradict_a_model_are_refused(study, tmp_path):
