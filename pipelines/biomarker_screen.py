@@ -58,9 +58,8 @@ def main(
             for row in result.table.query("marker == 'subtype'").itertuples():
                 typer.echo(f"  subtype: AUROC {row.auroc:.3f}, PPV {row.ppv:.3f}, p {row.p:.2g}, q {row.q:.2g}")
             if len(result.shuffles):
-                typer.echo(
-                    f"  shuffled: {result.shuffles['share_p_under_0.05'].mean():.1%} of p-values are 0.05 or less"
-                )
+                small, any_q = result.shuffles["share_small_p"].mean(), (result.shuffles["within_fdr"] > 0).sum()
+                typer.echo(f"  shuffled: {small:.1%} of p-values are 0.05 or less; {any_q} screens have any q ≤ 0.02")
         about = Section("Data", [Text(f"TCGA-ESCA, as CTransPath vectors. {__doc__.split('[--quick]')[1]}")])
         notices = ["A quick run: its figures mean nothing."] * quick
         folder.write_text("report.html", render_page("Biomarker screen of TCGA-ESCA", [about, *sections], notices))

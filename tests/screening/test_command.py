@@ -5,7 +5,7 @@ import pytest
 from tests.support.cli import vbiopsy
 from tests.support.indexes import vector_space
 from vbiopsy import InputError, screen
-from vbiopsy.histology.bags import Bag, write_bag
+from vbiopsy.histology.bags import Bag, Origin, write_bag
 from vbiopsy.scoring.screening.markers import Markers
 
 
@@ -60,6 +60,18 @@ def test_a_table_gives_the_same_result_for_the_same_seed_and_markers_of_no_known
         Markers.read(tmp_path / "markers.json").require_space(vector_space(8))
 
 
+def test_a_bag_of_many_patients_tiles_is_split_by_the_tables_file_column(tmp_path):
+    origins = tuple(Origin(name=f"t{n}", n_tiles=1, region="tiles") for n in range(60))
+    features = np.random.default_rng(0).normal(size=(60, 8)).astype(np.float32)
+    write_bag(tmp_path / "bags/tiles.h5", Bag(features, vector_space(8), origins=origins))
+    rows = [(f"tiles/t{n}.png", f"c{n // 3}", "yes" if n < 30 else "no") for n in range(60)]
+    pd.DataFrame(rows, columns=["file", "case", "MSI"]).to_csv(tmp_path / "labels.csv", index=False)
+
+    table = screen(tmp_path / "bags", labels=tmp_path / "labels.csv", out=tmp_path / "out").table
+
+    assert table[["marker", "n", "positives"]].to_numpy().tolist() == [["MSI", 20, 10]]
+
+
 def test_a_copied_or_incomplete_slide_fails_alone(study, tmp_path):
     means = pd.read_csv(study / "means.csv", index_col="slide")
     means.loc["a9"], means.loc["a8", "Feature_3"] = means.loc["a0"], np.nan
@@ -101,4 +113,4 @@ def test_esophageal_subtype_is_found_and_not_once_shuffled(shared, tmp_path):
 
     assert result.table["found"].item()
     assert result.table["auroc"].item() > 0.95
-    assert result.shuffles["significant"].sum() <= 1
+    assert not result.shuffles["found"].any()

@@ -21,8 +21,8 @@ def screen_headline(plan: Screen, results: pd.DataFrame, shuffles: pd.DataFrame)
         best = found.loc[found["auroc"].idxmax()]
         text += f"; the strongest is {_name(best, results)}, with AUROC {best['auroc']:.2f}"
     if len(shuffles):
-        wrong = int((shuffles["significant"] > 0).sum())
-        text += f". With the labels shuffled, {wrong} of {len(shuffles)} screens had any q ≤ {settings.fdr:g}"
+        wrong = int((shuffles["found"] > 0).sum())
+        text += f". With the labels shuffled, {wrong} of {len(shuffles)} screens found anything"
     return f"{text}."
 
 
@@ -47,7 +47,8 @@ def screen_sections(
 
 
 def _name(row: pd.Series, results: pd.DataFrame) -> str:
-    return f"{row['marker']}: {row['positive']}" + (f" in {row['cohort']}" if results["cohort"].nunique() > 1 else "")
+    positive = "high" if row["positive"].startswith(("> ", "≥ ")) else row["positive"]
+    return f"{row['marker']}: {positive}" + (f" in {row['cohort']}" if results["cohort"].nunique() > 1 else "")
 
 
 @styled()
@@ -92,6 +93,7 @@ def _methods(plan: Screen, shuffles: pd.DataFrame, within: str | None) -> str:
     if len(shuffles):
         text += (
             f" As a control, the tests were repeated {len(shuffles)} times with each cohort's labels shuffled: "
-            f"{shuffles['share_p_under_0.05'].mean():.1%} of the p-values were then 0.05 or less."
+            f"{shuffles['share_small_p'].mean():.1%} of the p-values were then 0.05 or less, and "
+            f"{(shuffles['within_fdr'] > 0).sum()} screens had any q ≤ {settings.fdr:g}."
         )
     return text

@@ -89,7 +89,7 @@ def hits_section(cards: Sequence[Card], hits: pd.DataFrame, one_a_slide: bool) -
     )
     known = hits.dropna(axis=1, how="all").drop(columns=[] if hits["synthetic"].any() else "synthetic")
     return Section(
-        "Hits", [Text(text), Cards(cards, PICTURE_PX), Table(known.iloc[:, :12], "All hits are in hits.csv.")]
+        "Hits", [Text(text), Cards(cards, PICTURE_PX), Table(known.iloc[:, :12], "All hits are in hits.csv.", shown=5)]
     )
 
 

@@ -6,12 +6,14 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageFilter
 
 from vbiopsy.core.space import FeatureSpace
 
 WIDEST = 2.0
 """Fields from 1 / WIDEST to WIDEST times a tile's are learned."""
+MOST_BLUR = 0.012
+"""As a share of the tile's side."""
 ZOOMS_OF_A_TILE = 2
 LEAST_PROBES, MOST_PROBES, FOLDS = 40, 1000, 5
 LEAST_EXPLAINED = 0.5
@@ -36,7 +38,7 @@ class Magnification:
         advice = "" if self.matches else f" Zoom {'in' if self.ratio > 1 else 'out'} for better matches."
         return (
             f"The image looks {bound} {self.field_um:.0f} µm wide, {self.ratio:.1f} times the index's tiles "
-            f"(typical error {self.error_factor - 1:.0%}).{advice}"
+            f"(typical error {self.error_factor - 1:.0%} on those, and more on other stains).{advice}"
         )
 
 
@@ -44,20 +46,22 @@ def rescaled_tiles(tiles: Sequence[np.ndarray], rng: np.random.Generator) -> tup
     """Tiles at random scales, the log2 of each one's field over a tile's, and which tile each was made from."""
     chosen = np.arange(len(tiles)).repeat(ZOOMS_OF_A_TILE)
     zooms = rng.uniform(-1, 1, len(chosen)) * np.log2(WIDEST)
-    return np.stack([rescaled(tiles[tile], 2**zoom) for tile, zoom in zip(chosen, zooms, strict=True)]), zooms, chosen
+    blurs = rng.uniform(-MOST_BLUR / 2, MOST_BLUR, len(chosen)).clip(0)
+    made = [rescaled(tiles[tile], 2**zoom, blur) for tile, zoom, blur in zip(chosen, zooms, blurs, strict=True)]
+    return np.stack(made), zooms, chosen
 
 
-def rescaled(tile: np.ndarray, ratio: float) -> np.ndarray:
+def rescaled(tile: np.ndarray, ratio: float, blur: float = 0) -> np.ndarray:
     """A field of `ratio` times the tile's, mirrored where the tile ends.
 
-    Every field is blurred to what the narrowest can show. Otherwise blur would give the scale away, and a photograph
-    that is out of focus would pass for a close-up.
+    Every field is reduced to what the narrowest can show, and then by `blur`. Otherwise sharpness would give the scale
+    away, and a photograph that is out of focus would pass for a close-up.
     """
     side, field = len(tile), round(len(tile) * ratio)
     margin = max(0, field - side)
     image = Image.fromarray(np.pad(tile, ((0, margin), (0, margin), (0, 0)), "symmetric")[:field, :field])
     coarse = image.resize((round(side / WIDEST),) * 2, Image.Resampling.LANCZOS)
-    return np.array(coarse.resize((side, side), Image.Resampling.BICUBIC))
+    return np.array(coarse.resize((side, side), Image.Resampling.BICUBIC).filter(ImageFilter.GaussianBlur(blur * side)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,6 +16,7 @@ from vbiopsy.scoring.screening.model import PatientTiles, fit_logistic
 from vbiopsy.scoring.screening.permutation import permutation_test
 from vbiopsy.scoring.screening.questions import Question
 from vbiopsy.scoring.screening.settings import MOST_PERMUTATIONS, ScreenSettings
+from vbiopsy.stats.bootstrap import Estimate
 from vbiopsy.stats.classification import accuracy_of_calls, auroc, youden_threshold
 
 LEAST_PERMUTATIONS = 9_999
@@ -30,6 +31,16 @@ class Screened:
     """For each question, by patient: `fold, truth, probability, threshold`."""
     markers: tuple[Marker, ...]
     """What was found, fitted on all its patients."""
+
+
+@dataclass(frozen=True)
+class Control:
+    shuffle: int
+    found: int
+    within_fdr: int
+    least_q: float
+    share_small_p: float
+    """Of 0.05 or less."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +78,14 @@ class Screen:
             tests.append(permutation_test(self._tiles(question), answers, folds, blocks, self.most_permutations, rng))
         table = pd.DataFrame(tests)[["permutations", "p"]]
         return table.assign(q=multipletests(table["p"], method="fdr_bh")[1])
+
+    def control(self, number: int) -> Control:
+        """What the screen finds in one shuffle. Only the tests that pass the FDR need an AUROC."""
+        plan = self.shuffled(number)
+        tests = plan.significance(f"Shuffle {number}")
+        passed = [plan.questions[at] for at in np.flatnonzero(tests["q"] <= self.settings.fdr)]
+        found = sum(_auroc(plan._cross_validate(one)).value >= self.settings.min_auroc for one in passed)
+        return Control(number, found, len(passed), tests["q"].min(), (tests["p"] <= 0.05).mean())
 
     def shuffled(self, number: int) -> "Screen":
         """A negative control: each cohort's patients exchange their tiles, so the markers keep their correlations."""
@@ -128,13 +147,16 @@ class Screen:
         return np.random.default_rng([self.seed, zlib.crc32(name.encode())])
 
 
+def _auroc(held_out: pd.DataFrame) -> Estimate:
+    return auroc(held_out["probability"].to_numpy(), held_out["truth"].to_numpy(), folds=held_out["fold"].to_numpy())
+
+
 def _row(question: Question, held_out: pd.DataFrame) -> dict[str, object]:
     truth, probability = held_out["truth"].to_numpy(), held_out["probability"].to_numpy()
-    area = auroc(probability, truth, folds=held_out["fold"].to_numpy())
     calls = accuracy_of_calls(probability >= held_out["threshold"].to_numpy(), truth)
     row: dict[str, object] = {"cohort": question.cohort, "marker": question.marker, "positive": question.positive}
     row |= {"n": len(truth), "positives": int(truth.sum())}
-    measures = {"auroc": area, "sensitivity": calls.sensitivity, "specificity": calls.specificity}
+    measures = {"auroc": _auroc(held_out), "sensitivity": calls.sensitivity, "specificity": calls.specificity}
     for name, estimate in (measures | {"ppv": calls.ppv, "npv": calls.npv}).items():
         row |= {name: estimate.value, f"{name}_low": estimate.low, f"{name}_high": estimate.high}
     return row

@@ -70,7 +70,7 @@ def screen(
         markers, left_out = typed_targets(_markers_of(table, cohort, within), asked, (), list(patients.bags), None)
         tested, untested = _plan(markers, left_out, cohorts, positive, settings)
         plan = Screen(patients.bags, tested, settings, config.seed, blocks)
-        screened, shuffles = plan.run(), _shuffles(plan)
+        screened, shuffles = plan.run(), pd.DataFrame([plan.control(n + 1) for n in range(settings.shuffles)])
 
         results = screened.table.sort_values(["p", "auroc"], ascending=[True, False], kind="stable")
         folder.write_table("screen.csv", results)
@@ -120,11 +120,3 @@ def _plan(
             "and as many without it, in one cohort"
         )
     return tested, pd.DataFrame(untested, columns=["cohort", "marker", "reason"])
-
-
-def _shuffles(plan: Screen) -> pd.DataFrame:
-    rows = []
-    for number in range(1, plan.settings.shuffles + 1):
-        tests = plan.shuffled(number).significance(f"Shuffle {number}")
-        rows.append((number, (tests["q"] <= plan.settings.fdr).sum(), tests["q"].min(), (tests["p"] <= 0.05).mean()))
-    return pd.DataFrame(rows, columns=["shuffle", "significant", "least_q", "share_p_under_0.05"])

@@ -18,6 +18,7 @@ from vbiopsy.histology.plan import plan_files, require_one_annotation_each
 from vbiopsy.report.page import render_page
 from vbiopsy.report.search import contents_section, remarks_section
 from vbiopsy.retrieval.catalog import Source
+from vbiopsy.retrieval.manifest import require_within_limit
 from vbiopsy.retrieval.writer import IndexWriter
 from vbiopsy.workflows.config import Config, ConfigSource, resolve_config
 from vbiopsy.workflows.folder import ResultsFolder
@@ -137,6 +138,7 @@ def _add_images(
         tiles = read_tiles(found, cutting, config.histology, config.seed, only=new)
     except InputError as error:
         return [Status(name, "failed", STAGE, str(error)) for name in new]
+    require_within_limit(writer.manifest.n_tiles + len(tiles), space)
     notes += tiles.notes
     statuses = {status.patient: status for status in tiles.statuses}
     for rows, sources in track(list(_batches(tiles, new)), "Embedding"):

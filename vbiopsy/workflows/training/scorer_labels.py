@@ -42,7 +42,8 @@ class PatientTables:
             elif column_key(column) == "file":
                 stems = table[column].dropna().map(lambda file: PureWindowsPath(file).stem)
                 owners = stems.reset_index().drop_duplicates().drop_duplicates(stems.name, keep=False)
-                self.patient_of_slide = {stem: patient for patient, stem in owners.to_numpy()} | self.patient_of_slide
+                for patient, stem in owners[~owners[stems.name].isin(table.index)].to_numpy():
+                    self.patient_of_slide.setdefault(stem, patient)
         self.tables.append(table)
         return table.drop(columns=[names.name])
 
