@@ -1,4 +1,4 @@
-"""The MMRMapping paper's experiments on public tiles: mappers, checked by classifiers that they never saw.
+"""The MMRMapping paper's experiment on public breast tiles: a mapper, checked by a classifier that it never saw.
 
     python pipelines/counterfactuals.py --data DIR --out DIR [--quick]
 
@@ -13,7 +13,7 @@ from typing import Annotated
 import numpy as np
 import pandas as pd
 import typer
-from starter_pack import BREAST, COLON, TileSet, held_out_tiles, sources, split
+from starter_pack import BREAST, held_out_tiles, split
 
 import vbiopsy
 from vbiopsy.classifiers.fit import fit_classifier
@@ -22,9 +22,10 @@ from vbiopsy.classifiers.settings import ClassifierSettings
 from vbiopsy.core.files import atomic_folder
 from vbiopsy.core.tables import numbers, read_table
 from vbiopsy.explain.counterfactuals.groups import Achieved, outcome, patch_group
-from vbiopsy.explain.counterfactuals.mapper import load_mapper
+from vbiopsy.explain.counterfactuals.mapper import Mapper, load_mapper
 from vbiopsy.explain.counterfactuals.settings import Editing
-from vbiopsy.gan.crops import draw_tiles
+from vbiopsy.explain.predictors import Predictor
+from vbiopsy.gan.crops import TileSource, draw_tiles
 from vbiopsy.histology.tiles import read_tile, write_tile
 from vbiopsy.packs.pack import Pack
 from vbiopsy.report.counterfactuals import GROUP_CAPTION, achieved_headline, achieved_table
@@ -37,30 +38,31 @@ from vbiopsy.workflows.folder import ResultsFolder
 
 CLASSIFIER, JUDGE = "timm:resnet18.a1_in1k", "timm:vit_small_patch14_dinov2.lvd142m"
 JUDGE_PX = 112
-TASKS = (BREAST, "malignant", 8), (COLON, "tumor", 2)
-"""Each set of tiles, the class that is edited in or out, and the crops taken from each image."""
+POSITIVE = "malignant"
+CROPS_PER_FIELD, CROP_SIDES_PX, STAIN_VARIATION = 8, (115, 220), 0.5
 SEED = 0
 
 
 @dataclass(frozen=True)
 class Effort:
-    images: int
+    fields: int
     """Most of each class."""
     steps: int
     held_out: int
     shown: int
 
 
-FULL, QUICK = Effort(images=200, steps=100, held_out=96, shown=4), Effort(images=6, steps=2, held_out=4, shown=2)
+FULL, QUICK = Effort(fields=100, steps=100, held_out=96, shown=4), Effort(fields=6, steps=2, held_out=4, shown=2)
 
 
 def classifier_and_crops(
-    backbone: str, tile_px: int, table: pd.DataFrame, tile_set: TileSet, crops: int, seed: int
+    backbone: str, tile_px: int, fields: pd.DataFrame, seed: int
 ) -> tuple[TileClassifier, np.ndarray]:
-    rng, rows = np.random.default_rng(seed), table.loc[table.index.repeat(crops)]
-    tiles = np.concatenate([draw_tiles([image], crops, tile_px, rng, 0.5) for image in sources(tile_set, table)])
-    settings = ClassifierSettings(augment=False)
-    return fit_classifier(backbone, tiles, rows["class"], settings, seed, groups=rows[tile_set.group]), tiles
+    rng, rows = np.random.default_rng(seed), fields.loc[fields.index.repeat(CROPS_PER_FIELD)]
+    sources = (TileSource(image.view, CROP_SIDES_PX) for image in fields["image"])
+    crops = [draw_tiles([source], CROPS_PER_FIELD, tile_px, rng, STAIN_VARIATION) for source in sources]
+    tiles, settings = np.concatenate(crops), ClassifierSettings(augment=False)
+    return fit_classifier(backbone, tiles, rows["label"], settings, seed, groups=rows[BREAST.group]), tiles
 
 
 def as_files(tiles: np.ndarray, folder: Path) -> Path:
@@ -69,46 +71,43 @@ def as_files(tiles: np.ndarray, folder: Path) -> Path:
     return folder
 
 
-def experiment(
-    data: Path, tile_set: TileSet, name: str, crops: int, effort: Effort, pack: Pack, folder: ResultsFolder
-) -> Section:
-    training, held_out = (split(data, tile_set, held_out=side) for side in (False, True))
-    training["class"] = training["label"].where(training["label"] == name, "other")
-    training = training.sample(frac=1, random_state=SEED).groupby("class").head(effort.images)
-    held_out = held_out_tiles(held_out, effort.held_out)
-    classifier, learned = classifier_and_crops(CLASSIFIER, pack.space.tile_px, training, tile_set, crops, SEED)
-    judge, _ = classifier_and_crops(JUDGE, JUDGE_PX, training, tile_set, crops, SEED + 1)
-    real, out = np.stack(held_out["image"]), folder.path / name
-    with TemporaryDirectory() as scratch:
-        common = {"classifier": classifier, "pack": pack.folder, "seed": SEED}
-        tiles = as_files(learned, Path(scratch, "training"))
-        vbiopsy.train_mapper(tiles, out=out / "training", positive=name, steps=effort.steps, **common)
-        tiles = as_files(real[: effort.shown], Path(scratch, "held-out"))
-        shown = vbiopsy.explain_counterfactual(
-            tiles, mapper=out / "training", judge=judge, out=out / "groups", **common
-        )
-    with atomic_folder(folder.claim(f"{name}/reader-sheet")) as sheet:
-        vbiopsy.reader_sheet(shown.folder / "pairs", out=sheet, compare=True, features=["crowded nuclei", "stroma"])
-
-    mapper, features = load_mapper(out / "training", pack), pack.embed(real)
-    models, achieved = [classifier_predictor(pack, model, name) for model in (classifier, judge)], {}
+def measure(mapper: Mapper, models: list[Predictor], held_out: pd.DataFrame, folder: ResultsFolder) -> Section:
+    """`models` are the one that the mapper learned from, and the independent one."""
+    real, achieved = np.stack(held_out["image"]), {}
+    features = models[0].pack.embed(real)
     for kind, blend in ("whole tile", False), ("CAM-blended", True):
         groups = (patch_group(mapper, models[0], vector, Editing(steps=2, blend=blend)) for vector in features)
         outcomes = pd.DataFrame([outcome(group, *models) for group in groups]).infer_objects()
-        folder.write_table(f"{name}/{kind.replace(' ', '-')}.csv", outcomes)
+        folder.write_table(f"{kind.replace(' ', '-')}.csv", outcomes)
         achieved[kind] = Achieved.of(outcomes, SEED)
-        typer.echo(f"{tile_set.title}, {kind}: {achieved_headline(name, achieved[kind])}")
-    skills = [auroc(model.outputs(real), held_out["label"] == name).value for model in models]
+        typer.echo(f"{kind}: {achieved_headline(POSITIVE, achieved[kind])}")
+    own, independent = (auroc(model.outputs(real), held_out["label"] == POSITIVE).value for model in models)
     about = (
-        f"The mapper took {effort.steps} steps against a ResNet-18 classifier of {name}. The independent model is a "
-        f"DINOv2 ViT-S classifier, fitted to other crops of the same training images. On the {len(real)} held-out real "
-        f"tiles, from {held_out[tile_set.group].nunique()} groups, their AUROCs are "
-        f"{skills[0]:.2f} and {skills[1]:.2f}."
+        f"The mapper learned from a ResNet-18 classifier of {POSITIVE} breast tissue. The independent model is a "
+        f"DINOv2 ViT-S classifier, fitted to other crops of the same fields. On the {len(real)} held-out real tiles, "
+        f"from {held_out[BREAST.group].nunique()} groups, their AUROCs are {own:.2f} and {independent:.2f}."
     )
     typer.echo(about)
-    strips = (read_tile(file) for file in sorted((shown.folder / "strips").glob("*.png")))
-    plots = [Plot(Picture.of(strip, "", 1600).uri, 800, GROUP_CAPTION) for strip in strips]
-    return Section(f"{tile_set.title}: {name}", [Text(about), achieved_table(achieved), *plots])
+    return Section("Held-out tiles", [Text(about), achieved_table(achieved)])
+
+
+def experiment(data: Path, effort: Effort, pack: Pack, folder: ResultsFolder) -> list[Section]:
+    fields = split(data, BREAST, held_out=False).sample(frac=1, random_state=SEED).groupby("label").head(effort.fields)
+    held_out = held_out_tiles(split(data, BREAST, held_out=True), effort.held_out)
+    classifier, crops = classifier_and_crops(CLASSIFIER, pack.space.tile_px, fields, SEED)
+    judge, _ = classifier_and_crops(JUDGE, JUDGE_PX, fields, SEED + 1)
+    trained, groups = folder.path / "training", folder.path / "groups"
+    with TemporaryDirectory() as scratch:
+        common = {"classifier": classifier, "pack": pack.folder, "seed": SEED}
+        vbiopsy.train_mapper(as_files(crops, Path(scratch, "crops")), out=trained, steps=effort.steps, **common)
+        shown = as_files(held_out["image"].to_numpy()[: effort.shown], Path(scratch, "shown"))
+        vbiopsy.explain_counterfactual(shown, mapper=trained, judge=judge, out=groups, **common)
+    with atomic_folder(folder.claim("reader-sheet")) as sheet:
+        vbiopsy.reader_sheet(groups / "pairs", out=sheet, compare=True, features=["large nuclei", "stroma"])
+    models = [classifier_predictor(pack, model) for model in (classifier, judge)]
+    strips = (Picture.of(read_tile(file), "", 1600) for file in sorted(groups.glob("strips/*.png")))
+    pictures = Section("Patch groups", [Plot(strip.uri, 800, GROUP_CAPTION) for strip in strips])
+    return [measure(load_mapper(trained, pack), models, held_out, folder), pictures]
 
 
 def table_2() -> Section:
@@ -123,13 +122,13 @@ def table_2() -> Section:
 
 
 def main(
-    data: Annotated[Path, typer.Option(help="Folder that holds tiles-breast-ucsb and tiles-crc-kather2016.")],
+    data: Annotated[Path, typer.Option(help="Folder that holds tiles-breast-ucsb.")],
     out: Annotated[Path, typer.Option(help="Folder for the results.")],
     quick: Annotated[bool, typer.Option("--quick", help="A few tiles and steps, to see that it runs.")] = False,
 ) -> None:
     pack, effort = vbiopsy.load_pack("starter"), QUICK if quick else FULL
     with ResultsFolder(out, "pipelines/counterfactuals.py") as folder:
-        sections = [experiment(data, *task, effort, pack, folder) for task in TASKS[: 1 if quick else None]]
+        sections = experiment(data, effort, pack, folder)
         notices = pack_notices(pack.manifest) + ["A quick run on a few tiles: its figures mean nothing."] * quick
         folder.write_text("report.html", render_page("Counterfactuals", [*sections, table_2()], notices))
     typer.echo(f"Open {out / 'report.html'}")

@@ -10,8 +10,9 @@ from torch.nn import functional
 
 from vbiopsy.gan.generator import Generator
 
-KEPT_BELOW, CHANGED_ABOVE = 0.1, 0.4
+KEPT_BELOW, CHANGED_ABOVE = 0.05, 0.3
 """Attention between these is a soft edge. Blending at every layer would compound any share short of the whole."""
+MOST_GAIN = 2.0
 _SMOOTHED_OVER = 1 / 16
 
 
@@ -20,6 +21,11 @@ def edit_mask(attention: Tensor) -> Tensor:
     reach_px = round(attention.shape[-1] * _SMOOTHED_OVER / 2)
     shares = ((attention[:, None] - KEPT_BELOW) / (CHANGED_ABOVE - KEPT_BELOW)).clamp(0, 1)
     return functional.avg_pool2d(shares, 2 * reach_px + 1, 1, reach_px, count_include_pad=False)
+
+
+def gain(mask: Tensor) -> Tensor:
+    """[n, 1, 1]. The mapper learned to edit whole tiles, so an edit of a part must be stronger to do as much."""
+    return (1 / mask.mean((2, 3))[:, :, None]).clamp(max=MOST_GAIN)
 
 
 class Blender:

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from vbiopsy.core.device import full_precision
-from vbiopsy.explain.counterfactuals.blending import Blender, change_by_attention, edit_mask
+from vbiopsy.explain.counterfactuals.blending import Blender, change_by_attention, edit_mask, gain
 from vbiopsy.explain.counterfactuals.cam import attention, grad_cam
 from vbiopsy.explain.counterfactuals.mapper import Mapper
 from vbiopsy.explain.counterfactuals.settings import Editing
@@ -49,7 +49,8 @@ def patch_group(mapper: Mapper, predictor: Predictor, vector: np.ndarray, settin
         offset = mapper(images[0], features.new_tensor([signal]))
         draw: Callable[[Tensor], Tensor] = partial(generator.synthesize, features)
         if settings.blend:
-            draw = Blender(generator, features, edit_mask(attention(-signal * first.evidence)))
+            mask = edit_mask(attention(-signal * first.evidence))
+            draw, offset = Blender(generator, features, mask), gain(mask) * offset
         images += [draw(styles + float(strength) * offset) for strength in strengths[1:]]
         cams = [first, *(grad_cam(predictor, as_saved(image), settings.layer) for image in images[1:])]
     evidence, outputs = -signal * torch.cat([cam.evidence for cam in cams]), torch.cat([cam.outputs for cam in cams])

@@ -7,7 +7,7 @@ from typing import Annotated
 import torch
 from pydantic import Field, PositiveFloat
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from timm.models.resnet import BasicBlock, ResNet
 from torch import Tensor, nn
 from torch.nn import functional
@@ -99,7 +99,8 @@ def generator_digest(pack: Pack) -> str:
 
 def save_mapper(mapper: Mapper, folder: Path) -> None:
     """Into an empty folder, such as that of `atomic_folder`."""
-    save_file({name: value.cpu().contiguous() for name, value in mapper.state_dict().items()}, folder / WEIGHTS_FILE)
+    tensors = {name: value.cpu().contiguous() for name, value in mapper.state_dict().items()}
+    (folder / WEIGHTS_FILE).write_bytes(save(tensors))
     mapper.spec.write(folder / SPEC_FILE)
 
 

@@ -39,7 +39,7 @@ function save(event) {
 }
 
 form.addEventListener("submit", save);
-form.addEventListener("change", remember);
+form.addEventListener("input", remember);
 form.addEventListener("keydown", (event) => {
   if (event.key === "Enter" && event.target.matches("input")) event.preventDefault();
 });
