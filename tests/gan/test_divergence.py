@@ -41,6 +41,13 @@ def test_a_symptom_at_the_very_end_is_reported_and_not_saved(tmp_path):
     assert saved_step(tmp_path) == 6
 
 
+def test_a_fine_tuning_is_judged_from_its_first_check(tmp_path):
+    start = run(watched(), tmp_path / "start").requires_grad_()
+    run(training := watched(blank_from_step_six, images=32, patience=500, start=start), tmp_path)
+    assert "all alike" in training.logbook.symptom
+    assert saved_step(tmp_path) == 6
+
+
 def test_a_passing_symptom_or_a_patience_of_zero_stops_nothing(tmp_path):
     def flash(step, generator):
         generator.to_rgb[0].bias.data += {7: 50, 8: -50}.get(step, 0)
@@ -52,7 +59,7 @@ def test_a_passing_symptom_or_a_patience_of_zero_stops_nothing(tmp_path):
 
 
 def test_a_learning_rate_that_is_far_too_high_is_caught_while_all_is_finite(tmp_path):
-    with pytest.raises(Diverged, match=r"(range of colors|all alike|run away|has risen).*lower --learning-rate"):
+    with pytest.raises(Diverged, match=r"(range of colors|all alike|run away|has risen).*no good checkpoint"):
         run(make_training("paper", images=400, patience=4, learning_rate=500), tmp_path)
 
 

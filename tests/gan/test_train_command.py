@@ -95,7 +95,7 @@ def test_a_divergence_leaves_a_page_that_says_so_and_no_pack(train, tmp_path):
 def test_a_fine_tuned_pack_keeps_its_space_scorers_and_credits(bare, tmp_path):
     source = tiny_pack(tmp_path / "source", demonstration=True)
     (source.folder / "README.md").write_text("Tiles by courtesy of a laboratory.")
-    digest, options = source.digest, ("--pack", source.folder, *BRIEFLY)
+    digest, options = source.digest, ("--pack", source.folder, "--patience", 0, *BRIEFLY)
     assert "tile_um is 32.0, not 8.0" in bare(*options, "--tile-um", 8).output
     assert "leave out style_dim" in bare(*options, "--style-dim", 8).output
     assert (ran := bare(*options, "--tile-um", 32)).status == 0, ran.output
@@ -107,6 +107,16 @@ def test_a_fine_tuned_pack_keeps_its_space_scorers_and_credits(bare, tmp_path):
     before, after = (pack.generator(torch.from_numpy(features)) for pack in (source, tuned))
     assert 0 < (after - before).abs().mean() < 0.3 * before.std()
     assert all(words in (tuned.folder / "README.md").read_text() for words in ("courtesy", "copied unchanged"))
+
+
+def test_the_extractors_copy_for_training_gives_its_features_and_leaves_it_alone(tmp_path):
+    extractor = tiny_pack(tmp_path / "pack").extractor
+    images = torch.rand(2, 3, 32, 32, generator=torch.Generator().manual_seed(0))
+    before = extractor(images)
+    with torch.autocast("cpu", torch.bfloat16):
+        quick = generator_fit.copy_for_training(extractor, torch.bfloat16, torch.device("cpu"))(images)
+    assert (quick - before).abs().mean() < 0.02 * before.abs().mean()
+    assert torch.equal(extractor(images), before)
 
 
 def test_of_two_processes_only_the_first_writes_and_both_learn_of_its_errors(bare, tmp_path):

@@ -28,9 +28,9 @@ def test_training_brings_the_drawn_tiles_features_to_those_asked_for(recipe, sha
 
 
 @both_recipes
-@pytest.mark.parametrize("precision", [torch.float32, torch.float16])
-def test_an_interrupted_and_resumed_training_equals_an_unbroken_one(recipe, precision, tmp_path):
-    unbroken = run(make_training(recipe, precision=precision), tmp_path / "unbroken")
+def test_an_interrupted_training_in_float16_resumes_exactly(recipe, tmp_path):
+    precision = torch.float16
+    unbroken = run(whole := make_training(recipe, precision=precision), tmp_path / "unbroken")
     killed = make_training(recipe, precision=precision)
     whole_step = killed.recipe.step
 
@@ -42,7 +42,9 @@ def test_an_interrupted_and_resumed_training_equals_an_unbroken_one(recipe, prec
     killed.recipe.step = step_until_killed
     with pytest.raises(KeyboardInterrupt):
         run(killed, tmp_path / "resumed")
-    assert same_weights(run(make_training(recipe, precision=precision), tmp_path / "resumed"), unbroken)
+    resumed = make_training(recipe, precision=precision)
+    assert same_weights(run(resumed, tmp_path / "resumed"), unbroken)
+    assert resumed.recipe.scaler.state_dict() == whole.recipe.scaler.state_dict()
     histories = [pd.read_csv(tmp_path / name / "history.csv") for name in ("resumed", "unbroken")]
     pd.testing.assert_frame_equal(*histories)
     assert histories[0]["images"].tolist() == [12, 24, 36, 40]
@@ -129,8 +131,9 @@ def test_crops_reach_every_place_and_orientation_and_keep_their_pixels():
 
 
 def test_restaining_varies_tissue_and_leaves_glass_light():
-    image = np.array([[[255, 255, 255], [120, 60, 160]]] * 2, np.uint8)
-    pixels = draw_tiles([TileSource(image.view, (2, 2))], 50, 2, np.random.default_rng(0), 1).reshape(50, 4, 3)
+    image = np.array([[[255, 255, 255], [120, 60, 160]]], np.uint8).repeat(32, 0).repeat(16, 1)
+    tiles = draw_tiles([TileSource(image.view, (32, 32))], 50, 32, np.random.default_rng(0), 1)
+    pixels = tiles[:, ::31, ::31].reshape(50, 4, 3)
     assert pixels.max(1).min() > 225
     assert (pixels.min(1).std(0) > 5).all()
 

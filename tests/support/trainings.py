@@ -14,7 +14,7 @@ from vbiopsy.gan.paper_recipe import PaperRecipe, StyleGanRecipe
 from vbiopsy.gan.settings import GeneratorTraining
 from vbiopsy.gan.training import Training
 
-SPACE = FeatureSpace(extractor="colors", feature_dim=3, tile_um=8, tile_px=8, input_px=6)
+SPACE = FeatureSpace(extractor="colors", feature_dim=3, tile_um=8, tile_px=16, input_px=8)
 COLORS = np.random.default_rng(0).integers(30, 225, (24, 3))
 FEATURES = torch.tensor(COLORS / 127.5 - 1).float()
 SOURCES = [
@@ -41,7 +41,7 @@ def make_training(recipe, seed=0, precision=torch.float32, crew=ALONE, start=Non
         torch.manual_seed(0)
         if recipe == "fast":
             critic = Critic(Backbone(3, 4, 3, 2), [4], 3)
-            made = FastRecipe(SPACE, MeanColor(), critic, precision, start, channels=(8, 8), style_dim=16)
+            made = FastRecipe(SPACE, MeanColor(), critic, precision, start, channels=(8, 8, 8), style_dim=16)
         else:
             generator = start or tiny_generator(3, 8).requires_grad_()
             generator.precision = precision

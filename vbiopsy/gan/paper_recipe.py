@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
+from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -102,11 +103,7 @@ class StyleGanRecipe(Recipe):
                 styles = torch.where(kept[:, :, None], styles, generator.styles(self._gaussian(draws)))
             # Stored noise gives way to each tile's own. Noise that is derived from the features is part of the model.
             for conv in () if generator.architecture.layout_maps else generator.convs:
-                hooks.enter_context(
-                    conv.register_forward_pre_hook(
-                        lambda _, given: (*given[:2], draws.normal(*given[2].shape[1:]), *given[3:])
-                    )
-                )
+                hooks.enter_context(conv.register_forward_pre_hook(partial(_with_fresh_noise, draws)))
             return generator.synthesize(inputs, styles), styles
 
     def judge(self, images: Tensor, draws: Draws) -> Tensor:
@@ -154,6 +151,11 @@ def path_lengths(drawn: Tensor, styles: Tensor, probe: Tensor) -> Tensor:
     """How far each tile moves along a Gaussian `probe` for a step of its styles."""
     moved = (drawn * probe).sum() / math.sqrt(drawn[0, 0].numel())
     return _gradient(moved, styles).square().sum(2).mean(1).sqrt()
+
+
+def _with_fresh_noise(draws: Draws, _: nn.Module, arguments: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+    x, style, noise, *rest = arguments
+    return x, style, draws.normal(*noise.shape[1:]), *rest
 
 
 def _gradient(result: Tensor, cause: Tensor) -> Tensor:

@@ -48,7 +48,7 @@ class GeneratorTraining(Settings):
     pool: int = Field(1024, ge=2)
     """Fresh crops that are embedded and kept in memory at a time."""
     stain_variation: float = Field(0.0, ge=0, le=1)
-    """Share of training tiles whose stain is varied."""
+    """Share of training tiles whose stain, contrast, focus and compression are varied."""
     learning_rate: PositiveFloat = 1.0
     """A factor on the recipe's learning rates."""
     half_precision: bool = True

@@ -7,8 +7,7 @@ matter over how many passes and processes a batch is split.
 import copy
 import json
 import math
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
@@ -18,7 +17,6 @@ import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor, nn
-from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.progress import track
@@ -139,9 +137,8 @@ class Training:
         """Move the averaged generator towards the one in training."""
         live, size = self.recipe.generator, self.settings.batch
         pairs = zip(parts, self._draws(Stream.STYLES, step), strict=True)
-        style = live.styles(torch.cat([self.recipe.inputs(part.features, draws) for part, draws in pairs]))[:, 0].mean(
-            0
-        )
+        inputs = torch.cat([self.recipe.inputs(part.features, draws) for part, draws in pairs])
+        style = live.styles(inputs)[:, 0].mean(0)
         self.crew.average([style])
         live.mean_style.lerp_(style, max(1 / (step + 1), MEAN_STYLE_RATE))
         half_life = min(self.recipe.average_images, AVERAGE_RAMP * (step + 1) * size)
@@ -159,7 +156,8 @@ class Training:
         logbook.rows.append({"images": done * self.settings.batch, **pd.DataFrame(recent).mean().to_dict(), **tiles})
         for found in self.crew.gather(list(self._supply.unreadable.values())):
             logbook.unreadable = sorted({*logbook.unreadable, *found})
-        logbook.symptom = find_symptom(logbook.rows) if 0 < patience < done else ""
+        judged = patience and (self.fine_tuning or done > patience)  # A new generator looks wrong at first.
+        logbook.symptom = find_symptom(logbook.rows) if judged else ""
         if not logbook.symptom:
             notes = json.dumps([logbook.rows, logbook.unreadable, self.recipe.scaler.state_dict()])
             state = self._networks, self.recipe.optimizers, done
@@ -171,15 +169,14 @@ class Training:
             self._stop(done, logbook.symptom)
 
     def _stop(self, done: int, symptom: str) -> NoReturn:
-        kept = (
-            f"the last good checkpoint, of step {self._saved_step:,}, is kept: repeat the command"
-            if self._saved_step
-            else "train again"
+        saved = [row for row in self.logbook.rows if row["images"] <= self._saved_step * self.settings.batch]
+        lower = f"a lower --learning-rate (it was {self.settings.learning_rate:g})"
+        remedy = (
+            f"the last good checkpoint, of step {self._saved_step:,}, is kept: repeat the command with {lower}"
+            if saved and not find_symptom(saved)
+            else f"there is no good checkpoint: train into a new folder with {lower} or a larger --batch"
         )
-        self.logbook.stopped = (
-            f"training diverged at step {done:,}: {symptom}; {kept} with a lower --learning-rate "
-            f"(it was {self.settings.learning_rate:g}), or start in a new folder with a larger --batch"
-        )
+        self.logbook.stopped = f"training diverged at step {done:,}: {symptom}; {remedy}"
         if self.crew.rank == 0 and self.logbook.rows:
             self.show(self.logbook)
         raise Diverged(self.logbook.stopped)
@@ -219,11 +216,7 @@ class Training:
         seeds = keyed_rng(self.seed, stream, *keys).integers(2**63, size=self.settings.batch)
         return [Draws.seeded(seeds[part], self.device) for part in self._parts]
 
-    @contextmanager
-    def _precision(self) -> Iterator[None]:
+    def _precision(self) -> torch.autocast:
         """In float16 frozen networks stay in float32, as published: their gradients could underflow."""
         half = self.recipe.generator.precision == torch.bfloat16
-        # On the CPU, fused attention's backward pass is several times slower than the plain one.
-        attention = sdpa_kernel(SDPBackend.MATH) if self.device.type == "cpu" else nullcontext()
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=half), attention:
-            yield
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=half)

@@ -4,6 +4,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from pydantic import ValidationError
@@ -92,7 +93,7 @@ def train_generator(
             seed=resolved.seed,
             device=own_device,
             critic_weights=Path(critic_weights) if critic_weights else None,
-            start=source and source.generator,
+            start=source.generator if source else None,
             crew=crew,
             logbook=(logbook := Logbook()),
         )
@@ -152,7 +153,7 @@ def _choose_extractor(
     if geometry.tile_um is None:
         raise InputError("it is not known how much tissue a tile shows; give its side in µm with --tile-um")
     tile_px = geometry.tile_px or USUAL_TILE_PX
-    sizes = {"tile_px": tile_px, "input_px": tile_px * 7 // 8} | chosen
+    sizes: dict[str, Any] = {"tile_px": tile_px, "input_px": tile_px * 7 // 8} | chosen
     if settings.recipe == "stylegan":
         return FeatureSpace(extractor="none", feature_dim=1, **sizes)
     return load_extractor(timm_space(sizes.pop("extractor", DEFAULT_EXTRACTOR), weights=weights, **sizes), weights)

@@ -10,6 +10,7 @@ from pathlib import Path
 import pandas as pd
 import torch
 from timm.models import FeatureListNet
+from torch import nn
 
 from vbiopsy.core.device import half_precision
 from vbiopsy.core.errors import InputError
@@ -58,15 +59,17 @@ def fit_generator(
     The stylegan recipe needs no extractor, only a space for the tiles' size and stain. `start` is a generator to
     fine-tune, and is left as it is. Of a crew, only the first has to have entered `folder`. `logbook` is filled in.
     """
-    space, network = (extractor, None) if isinstance(extractor, FeatureSpace) else (extractor.space, extractor)
-    network = None if settings.recipe == "stylegan" else network
+    space = extractor if isinstance(extractor, FeatureSpace) else extractor.space
+    precision, network = _precision(settings, device), None
+    if settings.recipe != "stylegan" and not isinstance(extractor, FeatureSpace):
+        network = copy_for_training(extractor, precision, device)
     if start and settings.sizes:
         raise InputError(f"fine-tuning keeps the pack's networks; leave out {', '.join(settings.sizes)}")
     identity = json.dumps([data_identity, space.model_dump(), settings.fixed, seed, start and _digest(start)])
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         trainable = start and copy.deepcopy(start).requires_grad_().train()
-        recipe = _recipe(settings, space, network, _precision(settings, device), critic_weights, trainable)
+        recipe = _recipe(settings, space, network, precision, critic_weights, trainable)
     training = Training(
         recipe,
         network,
@@ -90,6 +93,17 @@ def fit_generator(
 def progress_section(folder: ResultsFolder) -> Section:
     progress = folder.path / PROGRESS
     return training_section(pd.read_csv(progress / HISTORY_FILE), read_tile(latest_sheet(progress)))
+
+
+def copy_for_training(extractor: Extractor, precision: torch.dtype, device: torch.device) -> Extractor:
+    """The same network, but quicker to differentiate. In bfloat16 it works only under autocast."""
+    extractor = copy.deepcopy(extractor)
+    for layer in extractor.modules():
+        if device.type == "cpu" and hasattr(layer, "fused_attn"):  # Its backward pass is slow there.
+            layer.fused_attn = False  # type: ignore[assignment]
+        if precision == torch.bfloat16 and type(layer) in (nn.Linear, nn.Conv2d):
+            layer.to(precision)  # Autocast would convert frozen weights again at every call.
+    return extractor
 
 
 def _write_page(folder: ResultsFolder, settings: GeneratorTraining, logbook: Logbook) -> None:

@@ -129,7 +129,7 @@ def _slide(file: TrainingFile, size: TileSize, settings: HistologySettings) -> S
     with Slide(path, file.mpp) as slide:
         region = read_region(annotation, settings.roi_labels, slide.bounds[:2]) if annotation else None
         grid = plan_grid(slide, size, region)
-        verdicts = [_verdict(slide, *corner, grid.side_px, size, settings) for corner in grid.corners.tolist()]
+        verdicts = [_verdict(slide, x, y, grid.side_px, size, settings) for x, y in grid.corners.tolist()]
     counts = Counter({KEPT: 0, "outside the annotation": grid.n_outside}) + Counter(verdicts)
     told = ", ".join(f"{count:,} {verdict}" for verdict, count in counts.items())
     if counts[KEPT] < counts[UNREADABLE]:
