@@ -112,7 +112,8 @@ class Experiment:
         table = table.groupby("label").sample(
             -(-count // table["label"].nunique()), replace=True, random_state=self.rng
         )
-        tiles = [draw_tiles([image], 1, TILE_PX, self.rng, stain_variation)[0] for image in sources(tile_set, table)]
+        images = (sources(tile_set, table.iloc[[row]]) for row in range(len(table)))
+        tiles = [draw_tiles(image, 1, TILE_PX, self.rng, stain_variation)[0] for image in images]
         return Crops(np.array(tiles), table["label"].to_numpy(), table[tile_set.group].to_numpy(), self.pack)
 
     def transitions(self, tile_set: TileSet) -> tuple[dict[str, object], Sheet]:

@@ -7,11 +7,13 @@ from scipy.special import expit
 import vbiopsy
 from tests.support import cli
 from tests.support.classifiers import write_labelled_tiles
-from tests.support.explain import random_vectors, redness, write_vectors
+from tests.support.explain import random_vectors, redness, stained_tiles, write_vectors
 from vbiopsy import InputError, TorchModel
 from vbiopsy.explain.directions import RIDGE_PENALTY, fit_direction, load_directions, save_directions, score_direction
 from vbiopsy.explain.drawing import changed_tiles
-from vbiopsy.histology.tiles import is_synthetic, read_tile
+from vbiopsy.histology.bags import Bag, write_bag
+from vbiopsy.histology.tiles import is_synthetic, read_tile, write_tile
+from vbiopsy.workflows.explain.inputs import Reader
 
 QUICK = {"examples": 1, "steps": 3}
 
@@ -93,6 +95,28 @@ def test_between_two_tiles_each_way_starts_at_its_own_redrawing(pack, tmp_path):
     np.testing.assert_allclose(tiles[[0, 3]], pack.reconstruct(features), atol=1)
     np.testing.assert_allclose(tiles[[2, 5]], changed_tiles(pack, features, features[::-1]), atol=1)
     assert list(result.summary["strip"]) == ["p00_0 to p01_0", "p01_0 to p00_0"]
+
+
+def test_a_drawn_tile_is_never_shown_as_real(pack, tmp_path):
+    for name, tile in zip(["drawn", "real"], stained_tiles(2), strict=True):
+        write_tile(tmp_path / f"{name}.png", tile, synthetic=name == "drawn")
+    reader = Reader(pack, vbiopsy.Config(), tmp_path / "out")
+    sample = reader.sample(tmp_path, 5)
+    assert {name: sample.real(row) is None for row, name in enumerate(sample.names)} == {"drawn": True, "real": False}
+    assert [reader.single(tmp_path / f"{name}.png").real(0) is None for name in ("drawn", "real")] == [True, False]
+
+
+def test_bags_are_fitted_by_their_means_and_sampled_by_their_tiles(pack, table, tmp_path):
+    bags = {f"v{row:02}": random_vectors(3, seed=row) for row in range(12)}
+    for name, features in bags.items():
+        write_bag(tmp_path / f"bags/{name}.h5", Bag(features, pack.space))
+    reader = Reader(pack, vbiopsy.Config(), tmp_path / "out")
+    labelled = reader.labelled(tmp_path / "bags", table[1], ["coin"], None)
+    np.testing.assert_allclose(labelled.examples.features, [bag.mean(axis=0) for bag in bags.values()], atol=1e-3)
+    assert list(labelled.labels.values[:, 0]) == [0, 1] * 6
+    sample = reader.sample(tmp_path / "bags", 12)
+    assert sorted(name[:3] for name in sample.names) == list(bags)
+    np.testing.assert_allclose(sample.features, [bags[name[:3]][int(name[4:]) - 1] for name in sample.names], atol=2e-3)
 
 
 def test_directions_of_another_feature_space_are_refused(pack, tmp_path):

@@ -101,6 +101,8 @@ def between(
     positive: Positives = None,
     steps: Steps = _STEPS,
     pack: options.Pack = None,
+    roi: Roi = None,
+    mpp: Mpp = None,
     config: options.ConfigFile = None,
     device: options.Device = None,
 ) -> None:

@@ -4,13 +4,15 @@ The loss is the L1 between the prediction and its target, 0 or 1, so its gradien
 Steps have a fixed length: no learning rate has to suit the model, and a sure prediction does not stall the walk.
 """
 
+from itertools import product
+
 import numpy as np
 
 from vbiopsy.core.errors import InputError
 from vbiopsy.explain.drawing import feature_radius
 from vbiopsy.explain.predictors import Predictor
 
-LONGEST_STEP_RADII = 0.02
+LONGEST_STEP_RADII = 0.03
 _MOMENTUM = 0.5
 _MOST_SETTLING_STEPS = 6
 _SETTLED_SHARE = 0.02
@@ -43,7 +45,7 @@ def vary_separately(
 ) -> np.ndarray:
     """[side, side, d], with `start` in the middle. `first` rises from row to row, `second` from column to column.
 
-    The middle row and column are walks that move one output and hold the other. Every other vector is then steered
+    The middle row and column are walks that move one output and hold the other. Every vector is then steered
     to its row's level of the one and its column's level of the other.
     """
     middle, pair = side // 2, (first, second)
@@ -63,13 +65,13 @@ def vary_separately(
                     outputs, local = _linearize(pair, start, vector)
                 line[cell], levels[moved, cell] = vector, outputs[moved]
 
-    outward = sorted(set(range(side)) - {middle}, key=lambda cell: abs(cell - middle))
-    for row in outward:
-        for column in outward:
+    outward = sorted(range(side), key=lambda cell: abs(cell - middle))
+    for row, column in list(product(outward, outward))[1:]:
+        guess, goal = grid[row, column], np.array([levels[0, row], levels[1, column]])
+        if middle not in (row, column):
             up, left = row - np.sign(row - middle), column - np.sign(column - middle)
             guess = grid[up, column] + grid[row, left] - grid[up, left]
-            goal = np.array([levels[0, row], levels[1, column]])
-            grid[row, column] = _settle(pair, start, guess, goal, np.ptp(levels, axis=1), length)
+        grid[row, column] = _settle(pair, start, guess, goal, np.ptp(levels, axis=1), length)
     return grid.astype(np.float32)
 
 

@@ -39,7 +39,7 @@ class TransitionSettings(StripSettings):
 
 class DescentSettings(StripSettings):
     examples: Examples = 4
-    reach: Radii = 0.3
+    reach: Radii = 0.5
     """Length of the path each way, in feature radii."""
 
 

@@ -89,6 +89,8 @@ class Cards:
     """Width at which each picture is shown."""
     shown: int = 12
     """The rest are folded away."""
+    folded_as: str = ""
+    """What unfolds them, if not their number."""
 
 
 @dataclass(frozen=True, eq=False)

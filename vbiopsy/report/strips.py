@@ -113,8 +113,9 @@ def save_animation(frames: Sequence[Image.Image], path: Path, *, synthetic: bool
 
 def sheet_blocks(sheet: Sheet, picture: np.ndarray, frames: Sequence[Image.Image], caption: str) -> list[Block]:
     width_px = _ANIMATED_PAGE_PX * min(len(sheet.strips), ANIMATED_ACROSS)
-    moving = Card("Animation", [Picture.moving(_there_and_back(frames), "", FRAME_MS, width_px)])
-    return [Plot(Picture.of(picture, "", 2 * _PAGE_PX).uri, _PAGE_PX, caption), Cards([moving], width_px, shown=0)]
+    moving = Card("", [Picture.moving(_there_and_back(frames), "synthetic" * sheet.synthetic, FRAME_MS, width_px)])
+    plot = Plot(Picture.of(picture, "", 2 * _PAGE_PX).uri, min(_PAGE_PX, picture.shape[1] // 2), caption)
+    return [plot, Cards([moving], width_px, shown=0, folded_as="Play the animation")]
 
 
 def _there_and_back(frames: Sequence[Image.Image]) -> list[Image.Image]:

@@ -58,7 +58,7 @@ def audit_sections(
         Table(worded(components.dropna()), "The components that are drawn below, with the intervals of their shares."),
         Table(stains, "The change of each stain's strength that raises the prediction most."),
     ]
-    about = f"{HOW_DRAWN} Pictures are named by their normalization, and show the tiles before it."
+    about = f"{HOW_DRAWN} Tiles are shown before any normalization, and scored after it."
     return [Section("Result", result), Section("Components", [Text(about), *strips])]
 
 
@@ -74,7 +74,7 @@ def contribution_plot(components: pd.DataFrame) -> Plot:
         )
         panel.bar(ranks[tested], shares[tested], color=BLUE, label="not stain")
         panel.bar(ranks[~tested], shares[~tested], color=LIGHT, label="not tested")
-        panel.set(title=str(name), xlabel="Component", xticks=[1, *np.arange(5, ranks.max() + 1, 5)])
+        panel.set(title=f"Normalization: {name}", xlabel="Component", xticks=[1, *np.arange(5, ranks.max() + 1, 5)])
     panels[0, 0].set_ylabel("Contribution (%)")
     panels[0, -1].legend()
     return Plot.of(figure, "Each component's contribution to the prediction, by normalization.")

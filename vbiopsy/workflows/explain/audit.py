@@ -146,14 +146,15 @@ def _sheets(audited: Sequence[_Audited], sample: Examples, settings: AuditSettin
     rows, steps = range(min(settings.examples, len(sample))), settings.steps
     for one in track(audited, "Drawing components"):
         model, audit = one.predictor, one.audit
+        prefix = "" if one is audited[0] else f"{one.normalization}-"
         for rank, (direction, test) in enumerate(zip(audit.directions, audit.tests, strict=False), start=1):
             strips = [component_strip(sample.names[n], model, sample.features[n], direction, steps) for n in rows]
             strips = [replace(strip, real=sample.real(row)) for row, strip in enumerate(strips)]
             strips.insert(1, recolored_strip(strips[0], model, test))
-            yield Sheet.of(f"{one.normalization}-component-{rank}", strips, [model])
+            yield Sheet.of(f"{prefix}component-{rank}", strips, [model])
         tile = model.pack.reconstruct(sample.features[:1])[0]
         restained = restained_strip(sample.names[0], model, tile, audit.swing, steps)
-        yield Sheet.of(f"{one.normalization}-restained", [replace(restained, real=sample.real(0))], [model])
+        yield Sheet.of(f"{prefix}restained", [replace(restained, real=sample.real(0))], [model])
 
 
 def _summary(audited: Sequence[_Audited]) -> pd.DataFrame:

@@ -142,6 +142,7 @@ def explain_radiomic(
         written = write_sheets(folder, _varied(varied, opened.pack, scorers, settings.steps))
         about = [(f"{one.name}_{name}", one.name, one.model.fold, name, one.value(name)) for one, name in varied]
         ends = ends_of_strips(written.steps).rename(columns={"strip": "varied", "first": "low", "last": "high"})
+        ends["varied"] = np.where(ends["varied"].astype(str).str.endswith(FOLLOWED), FOLLOWED, ALONE)
         summary = pd.DataFrame(about, columns=["sheet", "patient", "fold", "feature", "own_value"]).drop_duplicates()
         summary = summary.merge(ends, "left").drop(columns=["sheet", "middle"])
         headline = f"Varied {some_of(dict.fromkeys(name for _, name in varied), 3)}."
@@ -181,7 +182,7 @@ def _varied(
         values, strips = patient.model.usual_values(feature, steps), []
         for title in [FOLLOWED, ALONE] if patient.model.knows_correlations else [ALONE]:
             changed = np.array([patient.features_with({feature: value}, follow=title == FOLLOWED) for value in values])
-            strips.append(draw_strip(title, pack, patient.features, changed, values, scorers, "{:.4g}"))
+            strips.append(draw_strip(f"{feature}, {title}", pack, patient.features, changed, values, scorers, "{:.4g}"))
         yield Sheet.of(f"{patient.name}_{feature}", strips, scorers)
 
 

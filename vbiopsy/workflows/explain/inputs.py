@@ -13,6 +13,7 @@ from vbiopsy.core.errors import InputError, some_of
 from vbiopsy.core.progress import track
 from vbiopsy.core.settings import checked_options
 from vbiopsy.histology.inputs import find_histology
+from vbiopsy.histology.tiles import is_synthetic
 from vbiopsy.packs.pack import Pack
 from vbiopsy.scoring.labels import Labels
 from vbiopsy.workflows.config import Config
@@ -30,21 +31,24 @@ class Examples:
     names: tuple[str, ...]
     features: np.ndarray
     tiles: TileSet | None
-    """The real tiles, unless the input held only vectors."""
+    """The tiles themselves, unless the input held only vectors."""
     statuses: tuple[Status, ...]
     notes: tuple[str, ...]
+    synthetic: frozenset[str] = frozenset()
+    """The names of those that a generator drew, which are never shown as real."""
 
     @classmethod
     def embedded(cls, read: TileCollection, pack: Pack) -> "Examples":
         parts = track(np.array_split(np.arange(len(read)), -(-len(read) // _EMBEDDED_AT_ONCE)), "Embedding tiles")
         features = np.vstack([pack.embed(read_batch(read.tiles, rows)) for rows in parts])
-        return cls(tuple(read.names), features, read.tiles, read.statuses, read.notes)
+        synthetic = frozenset(place.name for place in read.places if place.synthetic)
+        return cls(tuple(read.names), features, read.tiles, read.statuses, read.notes, synthetic)
 
     def __len__(self) -> int:
         return len(self.names)
 
     def real(self, row: int) -> np.ndarray | None:
-        return None if self.tiles is None else self.tiles[row]
+        return None if self.tiles is None or self.names[row] in self.synthetic else self.tiles[row]
 
     def some(self, count: int, seed: int) -> "Examples":
         """At most `count`, at random and in random order."""
@@ -88,7 +92,8 @@ class Reader:
         specimens = self._specimens(path)
         read = list(specimens)
         features, name = np.vstack([specimen.features for specimen in read]), Path(path).stem
-        tile = read[0].tile if len(features) == 1 else None
+        real = len(features) == 1 and specimens.kind == "tile" and not is_synthetic(specimens.found.files[0])
+        tile = read[0].tile if real else None
         name = name if len(features) == 1 else f"{name} (mean of {len(features)})"
         mean, tiles = features.mean(axis=0, keepdims=True), TileSet(tile, 1) if tile else None
         return Examples((name,), mean, tiles, tuple(specimens.statuses), tuple(specimens.notes))

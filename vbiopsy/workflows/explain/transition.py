@@ -103,6 +103,8 @@ def explain_between(
     model: TorchModel | None = None,
     positive: str | Sequence[str] = (),
     pack: Path | str | None = None,
+    roi: Path | str | None = None,
+    mpp: float | None = None,
     steps: int | None = None,
     config: ConfigSource = None,
     device: str | None = None,
@@ -114,7 +116,7 @@ def explain_between(
     scorers = shown_predictors(opened, scores=score, classifier=classifier, model=model, positives=as_list(positive))
     with ResultsFolder(out, "explain between") as folder:
         check_outputs(folder)
-        one, other = map(Reader(opened, config, out).single, (first, second))
+        one, other = map(Reader(opened, config, out, roi, mpp).single, (first, second))
         if not scorers:
             gaps = opened.score(np.vstack([one.features, other.features])).diff().iloc[1].abs()
             scorers = shown_predictors(opened, scores=list(gaps.nlargest(MOST_UNASKED_SCORES).index))
