@@ -38,5 +38,7 @@ def umap_layout(vectors: np.ndarray, seed: int) -> np.ndarray:
         raise InputError(f"an atlas needs {LEAST_POINTS} points, and there are {len(vectors)}; try --per tile")
     with warnings.catch_warnings(action="ignore", category=ImportWarning):  # about its TensorFlow variant
         umap = import_extra("umap", "search")
-    mapper = umap.UMAP(NEIGHBORS, min_dist=MIN_DISTANCE, metric="cosine", random_state=seed, n_jobs=1)
+    mapper = umap.UMAP(
+        NEIGHBORS, min_dist=MIN_DISTANCE, metric="cosine", random_state=seed, n_jobs=1, compatibility_layout=True
+    )
     return mapper.fit_transform(vectors)
