@@ -17,7 +17,7 @@ AXES = ((1.45, 1.45, 1.45), (7.0, 0.0, -7.0), (4.1, -8.2, 4.1))
 MAPS = len(AXES)
 WIDTH, SUMMARY_DIM, HINT_MAPS = 48, 192, 2
 DILATIONS = (1, 2, 1)
-FLOW_STEPS = 6
+FLOW_STEPS = 16
 
 
 def thumbnails_of(images: Tensor) -> Tensor:
