@@ -26,6 +26,7 @@ from vbiopsy.core.files import atomic_file
 from vbiopsy.core.tables import read_table
 from vbiopsy.gan.crops import TileSource, draw_tiles
 from vbiopsy.gan.fidelity import measure_fidelity
+from vbiopsy.gan.quality.artifacts import find_artifacts
 from vbiopsy.gan.settings import DEFAULT_EXTRACTOR, GeneratorTraining
 from vbiopsy.gan.sheets import paired_sheet
 from vbiopsy.histology.extractors import Extractor, load_extractor, timm_space
@@ -39,11 +40,11 @@ from vbiopsy.scoring.scorers import Scorers
 from vbiopsy.scoring.settings import ScorerSettings
 from vbiopsy.scoring.training import train_scorers
 from vbiopsy.workflows.folder import ResultsFolder
-from vbiopsy.workflows.training.generator import fit_generator, progress_section
+from vbiopsy.workflows.training.generator_fit import fit_generator, progress_section
 
 HERE = Path(__file__).parent
 TILE_UM, TILE_PX, INPUT_PX = 64, 128, 112
-TRAINING = GeneratorTraining(images=31_488, stain_variation=0.5, checkpoint_images=768)
+TRAINING = GeneratorTraining(images=104_000, batch=16, pool=2048, stain_variation=0.5)
 QUICK_TRAINING = GeneratorTraining(images=96, pool=48, stain_variation=0.5, checkpoint_images=48)
 LOGIT_GAP = 5.0
 DEMO_VECTORS, DEMO_SIDE_PX = 600, 160
@@ -154,7 +155,9 @@ class Redrawn:
 
 def fidelity_table(tests: dict[str, Redrawn], training: np.ndarray) -> pd.DataFrame:
     rows = [
-        {"held-out set": title} | asdict(measure_fidelity(test.features, test.drawn_features, training, test.drawn))
+        {"held-out set": title}
+        | asdict(measure_fidelity(test.features, test.drawn_features, training, test.drawn))
+        | {"artifacts": ", ".join(check.name for check in find_artifacts(test.drawn, test.real).found) or "none"}
         for title, test in tests.items()
     ]
     return pd.DataFrame(rows).rename(columns=lambda name: name.replace("_", " "))
