@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from tests.support.mappers import tiny_trunk
 from vbiopsy import InputError
-from vbiopsy.explain.counterfactuals.cam import attention, grad_cam
+from vbiopsy.explain.counterfactuals.cam import attention, grad_cam, on_tile
 from vbiopsy.explain.predictors import Predictor
 from vbiopsy.gan.learner import seeded
 
@@ -67,9 +67,10 @@ def test_a_model_of_features_is_mapped_on_the_window_that_the_extractor_sees():
     network = pooled_cnn()
     pack = SimpleNamespace(space=SimpleNamespace(window_px=16), extractor=lambda x: network[:-1](x[..., 8:24, 8:24]))
     evidence = grad_cam(Predictor("score", pack, "features", lambda x: network[-1](x)[:, 0]), IMAGES).evidence
-    torch.testing.assert_close(
-        evidence, functional.pad(grad_cam(of_tiles(network), IMAGES[..., 8:24, 8:24]).evidence, (8,) * 4)
-    )
+    torch.testing.assert_close(evidence, grad_cam(of_tiles(network), IMAGES[..., 8:24, 8:24]).evidence)
+    against = on_tile(attention(evidence - 100), 32)  # what is unseen must not outrank evidence against the call
+    assert against[:, 8:24, 8:24].sum() == pytest.approx(float(against.sum()))
+    assert against.max() == 1
 
 
 def test_a_model_with_no_map_is_mapped_on_its_pixels():

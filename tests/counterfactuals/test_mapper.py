@@ -54,7 +54,7 @@ def test_a_heavier_weight_lowers_its_loss(fitted, predictor, term):
 
 def test_blending_keeps_the_edit_to_where_the_model_looks(fitted, predictor):
     whole, blended = (edits(fitted.mapper, predictor, toward="low", blend=blend) for blend in (False, True))
-    assert Achieved.of(blended, 0).change_ratio.value < 0.1 < 0.4 < Achieved.of(whole, 0).change_ratio.value
+    assert Achieved.of(blended, 0).change_ratio.value < 1 / 3 < Achieved.of(whole, 0).change_ratio.value
     assert blended["score_moved"].all()
 
 

@@ -24,7 +24,7 @@ class Cam:
     outputs: Tensor
     """[n]"""
     evidence: Tensor
-    """[n, h, w], for a higher output. It is negative where it is against, and 0 where the model does not look."""
+    """[n, s, s], over the central square that the model sees: for a higher output, and negative against it."""
     layer: str
 
 
@@ -43,7 +43,7 @@ def grad_cam(predictor: Predictor, images: Tensor, layer: str | None = None) -> 
                 evidence = (weights * _on_grid(maps.detach())).sum(1, keepdim=True).float()
                 windowed = predictor.reads == "features" and maps is not pixels
                 seen_px = predictor.pack.space.window_px if windowed else tile_px
-                return Cam(outputs.detach(), _placed(evidence, seen_px, tile_px), name)
+                return Cam(outputs.detach(), functional.interpolate(evidence, seen_px, mode="bilinear")[:, 0], name)
     remedy = "name an earlier layer" if layer else "take no_grad and detach out of the model"
     raise InputError(f"{predictor.name} has no gradient at the places of {layer or 'a tile'}; {remedy}")
 
@@ -57,6 +57,12 @@ def attention(evidence: Tensor, like: Tensor | None = None) -> Tensor:
     low, high = like.amin((1, 2), keepdim=True), like.amax((1, 2), keepdim=True)
     low = torch.where(high > 0, low.clamp(min=0), low)
     return ((evidence - low) / (high - low).clamp(min=torch.finfo(high.dtype).tiny)).clamp(0, 1)
+
+
+def on_tile(window: Tensor, tile_px: int, outside: float = 0.0) -> Tensor:
+    """Values for the central square, with `outside` all around them."""
+    before = (tile_px - window.shape[-1]) // 2
+    return functional.pad(window, (before, tile_px - window.shape[-1] - before) * 2, value=outside)
 
 
 def _candidates(calls: list[tuple[nn.Module, object]], pixels: Tensor, layer: str | None) -> list[tuple[str, Tensor]]:
@@ -99,9 +105,3 @@ def _on_grid(maps: Tensor) -> Tensor:
     if maps.ndim == 3:
         return maps[:, -(side**2) :].unflatten(1, (side, side)).permute(0, 3, 1, 2)
     return maps if maps.shape[3] == side else maps.permute(0, 3, 1, 2)
-
-
-def _placed(evidence: Tensor, seen_px: int, tile_px: int) -> Tensor:
-    before = (tile_px - seen_px) // 2
-    enlarged = functional.interpolate(evidence, seen_px, mode="bilinear")
-    return functional.pad(enlarged, (before, tile_px - seen_px - before) * 2)[:, 0]

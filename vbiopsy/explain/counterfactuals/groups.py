@@ -11,12 +11,13 @@ from torch import Tensor
 
 from vbiopsy.core.device import full_precision
 from vbiopsy.explain.counterfactuals.blending import Blender, change_by_attention, edit_mask, gain
-from vbiopsy.explain.counterfactuals.cam import attention, grad_cam
+from vbiopsy.explain.counterfactuals.cam import attention, grad_cam, on_tile
 from vbiopsy.explain.counterfactuals.mapper import Mapper
 from vbiopsy.explain.counterfactuals.settings import Editing
 from vbiopsy.explain.drawing import as_saved
 from vbiopsy.explain.predictors import Predictor
 from vbiopsy.gan.generator import to_uint8
+from vbiopsy.gan.layers import central
 from vbiopsy.stats.bootstrap import Estimate, ratio_of_means
 from vbiopsy.stats.classification import UNDEFINED, share
 
@@ -50,12 +51,13 @@ def patch_group(mapper: Mapper, predictor: Predictor, vector: np.ndarray, settin
         draw: Callable[[Tensor], Tensor] = partial(generator.synthesize, features)
         if settings.blend:
             mask = edit_mask(attention(-signal * first.evidence))
-            draw, offset = Blender(generator, features, mask), gain(mask) * offset
+            draw, offset = Blender(generator, features, on_tile(mask, generator.resolution)), gain(mask) * offset
         images += [draw(styles + float(strength) * offset) for strength in strengths[1:]]
         cams = [first, *(grad_cam(predictor, as_saved(image), settings.layer) for image in images[1:])]
     evidence, outputs = -signal * torch.cat([cam.evidence for cam in cams]), torch.cat([cam.outputs for cam in cams])
-    low, high = change_by_attention(images[0], images[-1], evidence[:1])
-    heat = attention(evidence, like=evidence[:1]).cpu().numpy()
+    before, after = (central(image, evidence.shape[-1]) for image in (images[0], images[-1]))
+    low, high = change_by_attention(before, after, evidence[:1])
+    heat = on_tile(attention(evidence, like=evidence[:1]), generator.resolution).cpu().numpy()
     flipped = bool(mapper.call(outputs[-1]) == signal)
     tiles = to_uint8(torch.cat(images))
     return PatchGroup(

@@ -6,7 +6,7 @@ import torch
 from matplotlib import colormaps
 from scipy.stats import rankdata
 
-from vbiopsy.explain.counterfactuals.cam import Cam, attention, grad_cam
+from vbiopsy.explain.counterfactuals.cam import Cam, attention, grad_cam, on_tile
 from vbiopsy.explain.counterfactuals.groups import PatchGroup
 from vbiopsy.explain.predictors import Predictor
 from vbiopsy.explain.strips import Strip
@@ -47,12 +47,15 @@ def cam_strips(predictor: Predictor, tile: np.ndarray, cam: Cam) -> list[Strip]:
 
     If the map is true to the model, hiding the most attended places lowers the score more than hiding the least.
     """
-    evidence, heat = cam.evidence[0].cpu().numpy(), attention(cam.evidence).cpu().numpy()
+    evidence, heat = cam.evidence[0].cpu().numpy(), on_tile(attention(cam.evidence), len(tile)).cpu().numpy()
     opacities = np.linspace(0, OPACITY, len(HIDDEN_SHARES))
     strips = [Strip(HEAT, opacities, with_heat(tile[None], heat, opacities), _no_scores(opacities), "opacity {:.0%}")]
     for name, order in (MOST_HIDDEN, -evidence), (LEAST_HIDDEN, evidence):
         ranks = rankdata(order, "ordinal").reshape(order.shape) / order.size
-        hidden = ranks[..., None] <= HIDDEN_SHARES[:, None, None, None]
+        hidden = (
+            on_tile(torch.from_numpy(ranks), len(tile), outside=1).numpy()[..., None]
+            <= HIDDEN_SHARES[:, None, None, None]
+        )
         tiles = np.where(hidden, tile.mean(axis=(0, 1)), tile).astype(np.uint8)
         scores = pd.DataFrame({predictor.name: predictor.score(predictor.outputs(tiles))})
         strips.append(Strip(name, HIDDEN_SHARES, tiles, scores, "{:.0%}"))
