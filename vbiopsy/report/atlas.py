@@ -35,7 +35,7 @@ def _scatter(layout: np.ndarray, classes: np.ndarray) -> Figure:
     rest = ~np.isin(classes, named)
     plot.scatter(*layout[rest].T, size, LIGHT if named else BLUE, linewidths=0)
     marks = [
-        plot.scatter(*layout[classes == name].T, size, COLORS[n % len(COLORS)], SHAPES[n // len(COLORS)], linewidths=0)
+        plot.scatter(*layout[classes == name].T, size, COLORS[n % len(COLORS)], marker=SHAPES[n // len(COLORS)], lw=0)
         for n, name in enumerate(named)
     ]
     if named:

@@ -46,7 +46,7 @@ def rescaled_tiles(tiles: Sequence[np.ndarray], rng: np.random.Generator) -> tup
     """Tiles at random scales, the log2 of each one's field over a tile's, and which tile each was made from."""
     chosen = np.arange(len(tiles)).repeat(ZOOMS_OF_A_TILE)
     zooms = rng.uniform(-1, 1, len(chosen)) * np.log2(WIDEST)
-    blurs = rng.uniform(-MOST_BLUR / 2, MOST_BLUR, len(chosen)).clip(0)
+    blurs = rng.uniform(-MOST_BLUR / 2, MOST_BLUR, len(chosen)).clip(0).tolist()
     made = [rescaled(tiles[tile], 2**zoom, blur) for tile, zoom, blur in zip(chosen, zooms, blurs, strict=True)]
     return np.stack(made), zooms, chosen
 
