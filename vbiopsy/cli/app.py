@@ -1,6 +1,7 @@
 """The `vbiopsy` command. Modules here import their workflow only when it is called, to keep --help quick."""
 
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -28,56 +29,108 @@ from vbiopsy.cli import (
     train_normalizer,
     train_segmenter,
 )
+from vbiopsy.cli.sections import Sections
 from vbiopsy.core.errors import InputError
 
 app = typer.Typer(
     name="vbiopsy",
+    cls=Sections,
     help="Virtual biopsy: from breast DCE-MRI to a synthetic H&E tile and its scores. For research, not diagnosis.",
-    epilog="Exit status: 0 all well, 1 some patients failed and the rest were done, 2 bad input or usage.",
+    epilog="Exit status: 0 all well, 1 some patients or files failed and the rest were done, 2 bad input or usage.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
-train = typer.Typer(help="Train a segmenter, a generator or scorers.", no_args_is_help=True)
+train = typer.Typer(cls=Sections, help="Train a network of your own.", no_args_is_help=True)
 
-app.command()(intake.cohort)
-app.command()(intake.check)
-app.command()(cohorts.demo)
-app.command()(cohorts.run)
-app.command()(cohorts.segment)
-app.command()(cohorts.radiomics)
-app.command()(embed.embed)
-app.command()(crossval.crossval)
-app.command()(survival.survival)
-app.command()(network.network)
-app.command()(scoring.reconstruct)
-app.command()(scoring.score)
-app.command()(ensembles.classify)
-app.command()(ensembles.cores)
-app.command()(detection.detect)
-app.command()(classifiers.evaluate)
-app.command()(explore.explore)
-app.command()(screen.screen)
-app.command()(settings.config)
-explain.app.command()(counterfactuals.cam)
-explain.app.command()(counterfactuals.counterfactual)
-explain.app.command()(readers.reader_sheet)
-explain.app.command()(readers.reader_results)
-app.add_typer(explain.app, name="explain")
-app.add_typer(search.app, name="search")
-app.add_typer(models.app, name="models")
-train.command("scorers")(scoring.train_scorers)
-train.command("segmenter")(train_segmenter.train_segmenter)
-train.command("generator")(train_generator.generator)
-train.command("classifier")(classifiers.train_classifier)
-train.command("ensemble")(ensembles.train_ensemble)
-train.command("augmented")(ensembles.train_augmented)
-train.command("detector")(detection.train_detector)
-train.command("mapper")(counterfactuals.train_mapper)
-train.command("normalizer")(train_normalizer.normalizer)
-app.add_typer(train, name="train")
+
+def _section(group: typer.Typer, heading: str, commands: dict[str, Callable[..., None] | typer.Typer]) -> None:
+    for name, command in commands.items():
+        if isinstance(command, typer.Typer):
+            group.add_typer(command, name=name, rich_help_panel=heading)
+        else:
+            group.command(name, rich_help_panel=heading)(command)
+
+
+_section(
+    app,
+    "A virtual biopsy study",
+    {
+        "demo": cohorts.demo,
+        "cohort": intake.cohort,
+        "check": intake.check,
+        "run": cohorts.run,
+        "explore": explore.explore,
+        "config": settings.config,
+    },
+)
+_section(app, "MRI", {"segment": cohorts.segment, "radiomics": cohorts.radiomics})
+_section(
+    app,
+    "Slides and tiles",
+    {
+        "embed": embed.embed,
+        "reconstruct": scoring.reconstruct,
+        "score": scoring.score,
+        "classify": ensembles.classify,
+        "detect": detection.detect,
+        "cores": ensembles.cores,
+    },
+)
+_section(
+    app,
+    "Statistics",
+    {
+        "crossval": crossval.crossval,
+        "survival": survival.survival,
+        "network": network.network,
+        "screen": screen.screen,
+        "evaluate": classifiers.evaluate,
+    },
+)
+_section(
+    app,
+    "Groups of commands, each with its own --help",
+    {"models": models.app, "train": train, "explain": explain.app, "search": search.app},
+)
+_section(
+    train,
+    "For a virtual biopsy",
+    {
+        "segmenter": train_segmenter.train_segmenter,
+        "generator": train_generator.generator,
+        "scorers": scoring.train_scorers,
+    },
+)
+_section(
+    train,
+    "For `classify` and `detect`",
+    {
+        "classifier": classifiers.train_classifier,
+        "ensemble": ensembles.train_ensemble,
+        "augmented": ensembles.train_augmented,
+        "detector": detection.train_detector,
+    },
+)
+_section(train, "For `explain`", {"mapper": counterfactuals.train_mapper, "normalizer": train_normalizer.normalizer})
+_section(explain.app, "Labels and tiles", {"transition": explain.transition, "between": explain.between})
+_section(
+    explain.app,
+    "A model",
+    {
+        "descent": explain.descent,
+        "audit": explain.audit,
+        "attention": explain.attention,
+        "cam": counterfactuals.cam,
+        "counterfactual": counterfactuals.counterfactual,
+    },
+)
+_section(explain.app, "A patient's virtual biopsy", {"patient": explain.patient, "radiomic": explain.radiomic})
+_section(
+    explain.app, "Reader studies", {"reader-sheet": readers.reader_sheet, "reader-results": readers.reader_results}
+)
 
 
 def _show_version(asked: bool) -> None:

@@ -5,10 +5,11 @@ from typing import Annotated
 
 from typer import Option
 
+import vbiopsy
 from vbiopsy.classifiers.settings import JUDGING_BACKBONE
 from vbiopsy.cli import options, tile_options
+from vbiopsy.cli.options import Mpp, Roi
 from vbiopsy.cli.present import finish
-from vbiopsy.cli.scoring import Mpp, Roi
 
 
 def train_classifier(
@@ -41,11 +42,11 @@ def train_classifier(
     seed: options.Seed = None,
     device: options.Device = None,
 ) -> None:
-    """Train a tile classifier on patients' labels, cross-validate it by patient, and write DIR/classifier."""
-    given = dict(locals())
-    from vbiopsy.workflows.training.classifier import train_classifier
+    """Train a tile classifier on patients' labels.
 
-    finish(train_classifier(**given))
+    It is cross-validated by patient, and written to DIR/classifier.
+    """
+    finish(vbiopsy.train_classifier(**locals()))
 
 
 def evaluate(
@@ -82,8 +83,8 @@ def evaluate(
     seed: options.Seed = None,
     device: options.Device = None,
 ) -> None:
-    """Judge a pack's generator on real tiles: feature error, classifier agreement, KID and FID, copies, artifacts."""
-    given = dict(locals())
-    from vbiopsy.workflows.evaluation.evaluate import evaluate
+    """Judge a pack's generator on real tiles.
 
-    finish(evaluate(**given))
+    It measures feature error, classifier agreement, KID and FID, and looks for copies and artifacts.
+    """
+    finish(vbiopsy.evaluate(**locals()))

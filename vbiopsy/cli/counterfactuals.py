@@ -8,8 +8,8 @@ from typer import Option
 import vbiopsy
 from vbiopsy.cli import options
 from vbiopsy.cli.explain import Classifier, Examples, Positive, Score
+from vbiopsy.cli.options import Input, Mpp, Roi
 from vbiopsy.cli.present import finish
-from vbiopsy.cli.scoring import Input, Mpp, Roi
 from vbiopsy.core.settings import Settings
 from vbiopsy.explain.counterfactuals.settings import Editing, MapperTraining
 
@@ -45,7 +45,10 @@ def train_mapper(
     seed: options.Seed = None,
     device: options.Device = None,
 ) -> None:
-    """Learn the edit that flips a model's call, and write it as DIR/mapper. Repeat the command to resume."""
+    """Learn the edit that flips a model's call.
+
+    It is written to DIR/mapper. Repeat the command to resume.
+    """
     finish(vbiopsy.train_mapper(**locals()))
 
 
@@ -71,7 +74,10 @@ def counterfactual(
     seed: options.Seed = None,
     device: options.Device = None,
 ) -> None:
-    """Draw patch groups that flip a model's call, changing only the regions that it attends to."""
+    """Flip a model's call by changing only what it attends to.
+
+    Each tile is drawn as a patch group: the edit in steps, with heat maps.
+    """
     finish(vbiopsy.explain_counterfactual(**locals()))
 
 
@@ -90,5 +96,5 @@ def cam(
     seed: options.Seed = None,
     device: options.Device = None,
 ) -> None:
-    """Show by Grad-CAM where in tiles a model finds the evidence for its score."""
+    """Show by Grad-CAM where a model finds its evidence."""
     finish(vbiopsy.explain_cam(**locals()))

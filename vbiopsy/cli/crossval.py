@@ -24,11 +24,11 @@ def crossval(
     ] = None,
     folds: Annotated[int | None, Option(metavar="N", help="Number of random folds.", show_default="5")] = None,
     repeats: Annotated[int | None, Option(metavar="N", help="Repeat with new folds.", show_default="1")] = None,
-    stratify: Annotated[str | None, Option(metavar="COL", help="Spread this column evenly over the folds.")] = None,
-    site: Annotated[str | None, Option(metavar="COL", help="Scanner or hospital.", show_default="site")] = None,
-    size: Annotated[str | None, Option(metavar="COL", help="Tumor size.", show_default="the tumor's volume")] = None,
+    stratify: Annotated[str | None, Option(metavar="COLUMN", help="Spread this column evenly over the folds.")] = None,
+    site: Annotated[str | None, Option(metavar="COLUMN", help="Scanner or hospital.", show_default="site")] = None,
+    size: Annotated[str | None, Option(metavar="COLUMN", help="Tumor size.", show_default="the tumor's volume")] = None,
     measured: Annotated[
-        list[str] | None, Option(metavar="SCORE=COL", help="Compare a score with a measured value; repeat for more.")
+        list[str] | None, Option(metavar="SCORE=COLUMN", help="Compare a score with a measured value; may be repeated.")
     ] = None,
     perturbed: Annotated[
         list[Path] | None, Option(metavar="TABLE", help="Radiomics under a changed mask, for encoder.min_stability.")
@@ -38,7 +38,7 @@ def crossval(
     seed: Seed = None,
     device: Device = None,
 ) -> None:
-    """Test whether a table of radiomics predicts a table of histology features.
+    """Test whether a table of radiomics predicts one of histology.
 
     Without --pack, the histology columns are themselves the scores that are tested.
     """

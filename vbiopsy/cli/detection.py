@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+import vbiopsy
 from vbiopsy.cli import options, tile_options
 from vbiopsy.cli.present import finish
 
@@ -30,25 +31,24 @@ def train_detector(
     seed: options.Seed = None,
     device: options.Device = None,
 ) -> None:
-    """Learn to find tumor from slides that are only labelled as tumor or normal, and write DIR/detector."""
-    given = dict(locals())
-    from vbiopsy.workflows.detection.train import train_detector
+    """Learn to find tumor from slides labelled tumor or normal.
 
-    finish(train_detector(**given))
+    It is written to DIR/detector.
+    """
+    finish(vbiopsy.train_detector(**locals()))
 
 
 def detect(
     slides: Slides,
     detector: Annotated[Path, Option(metavar="DIR", help="What `train detector` wrote.")],
     out: options.Out,
-    threshold: Annotated[float | None, Option(help="A tile above it is tumor.", show_default="0.5")] = None,
+    threshold: Annotated[
+        float | None, Option(help="A slide, and a tile on it, must be above this.", show_default="0.5")
+    ] = None,
     mpp: Mpp = None,
     pack: options.Pack = None,
     config: options.ConfigFile = None,
     device: options.Device = None,
 ) -> None:
     """Outline the tumor on slides. DIR/annotations serves as a cohort's `roi`, or as --roi."""
-    given = dict(locals())
-    from vbiopsy.workflows.detection.detect import detect
-
-    finish(detect(**given))
+    finish(vbiopsy.detect(**locals()))

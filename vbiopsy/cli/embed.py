@@ -16,18 +16,16 @@ def embed(
     extractor: options.Extractor = None,
     tile_um: options.TileUm = None,
     tile_px: options.TilePx = None,
-    roi: Annotated[
-        Path | None,
-        Option(
-            metavar="PATH", help="Annotation file, or a folder of them named as the slides are.", show_default="none"
-        ),
-    ] = None,
-    mpp: Annotated[float | None, Option(help="µm per pixel, overriding the headers.")] = None,
+    roi: options.Roi = None,
+    mpp: options.Mpp = None,
     config: options.ConfigFile = None,
     device: options.Device = None,
     workers: Annotated[int | None, Option(help="Bags made at once.", show_default="1, on all cores")] = None,
 ) -> None:
-    """Turn slides or tiles into bags of features, with a thumbnail of each slide's kept tiles."""
+    """Turn slides or tiles into bags of features.
+
+    A thumbnail shows each slide's kept tiles.
+    """
     from vbiopsy.workflows.tiles.embed import embed
 
     result = embed(

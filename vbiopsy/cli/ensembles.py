@@ -5,9 +5,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+import vbiopsy
 from vbiopsy.cli import options, tile_options
+from vbiopsy.cli.options import Mpp, Roi
 from vbiopsy.cli.present import finish
-from vbiopsy.cli.scoring import Mpp, Roi
 
 Sensitivity = Annotated[
     float | None, Option(help="Fix thresholds at this sensitivity.", show_default="Youden's threshold")
@@ -53,11 +54,11 @@ def train_ensemble(
     seed: options.Seed = None,
     device: options.Device = None,
 ) -> None:
-    """Train several tile classifiers as one, cross-validate them by patient, and write DIR/ensemble."""
-    given = dict(locals())
-    from vbiopsy.workflows.ensemble.train import train_ensemble
+    """Train several tile classifiers as one.
 
-    finish(train_ensemble(**given))
+    They are cross-validated by patient, and written to DIR/ensemble.
+    """
+    finish(vbiopsy.train_ensemble(**locals()))
 
 
 def train_augmented(
@@ -92,8 +93,10 @@ def train_augmented(
     learning_rate: tile_options.LearningRate = None,
     weight_decay: tile_options.WeightDecay = None,
     stain: tile_options.Stain = None,
-    tile_px: Annotated[int | None, Option(help="Side of a tile.", show_default="the pack's, up to 224")] = None,
-    tile_um: Annotated[float | None, Option(help="Side of a tile in µm.", show_default="the pack's")] = None,
+    tile_px: Annotated[
+        int | None, Option(help="A tile's side in pixels.", show_default="the pack's, up to 224")
+    ] = None,
+    tile_um: Annotated[float | None, Option(help="A tile's side in µm.", show_default="the pack's")] = None,
     mpp: Mpp = None,
     roi: Roi = None,
     max_tiles: tile_options.MaxTiles = None,
@@ -101,11 +104,11 @@ def train_augmented(
     seed: options.Seed = None,
     device: options.Device = None,
 ) -> None:
-    """Tune a classifier with generated patches of the aggressive class, and compare it with one tuned without."""
-    given = dict(locals())
-    from vbiopsy.workflows.ensemble.augmented import train_augmented
+    """Test whether generated patches help a classifier.
 
-    finish(train_augmented(**given))
+    One is tuned with patches of the aggressive class and one without. The first is written to DIR/ensemble.
+    """
+    finish(vbiopsy.train_augmented(**locals()))
 
 
 def classify(
@@ -116,18 +119,18 @@ def classify(
     out: options.Out,
     labels: tile_options.Labels = None,
     group: tile_options.Group = None,
-    heatmap: Annotated[
-        list[str] | None,
-        Option(metavar="SCORE", help="A score to map on each slide; may be repeated.", show_default="the first two"),
-    ] = None,
-    no_heatmaps: Annotated[bool, Option("--no-heatmaps", help="Draw none.")] = False,
+    heatmap: options.Heatmap = None,
+    no_heatmaps: options.NoHeatmaps = False,
     roi: Roi = None,
     mpp: Mpp = None,
-    tile_um: Annotated[float | None, Option(help="Side of a tile in µm.", show_default="as in training")] = None,
+    tile_um: Annotated[float | None, Option(help="A tile's side in µm.", show_default="as in training")] = None,
     config: options.ConfigFile = None,
     device: options.Device = None,
 ) -> None:
-    """Apply a saved ensemble or classifier: scores, calls and heat maps, and its accuracy if there are labels."""
+    """Score tiles or slides with a saved classifier or ensemble.
+
+    It writes scores, calls and heat maps, and the accuracy if there are labels.
+    """
     given = dict(locals())
     from vbiopsy.workflows.ensemble.classify import classify
 
@@ -143,12 +146,12 @@ def cores(
     ] = None,
     labels: tile_options.Labels = None,
     group: tile_options.Group = None,
-    tile_px: Annotated[int | None, Option(help="Side of a patch.", show_default="256")] = None,
+    tile_px: Annotated[int | None, Option(help="A patch's side in pixels.", show_default="256")] = None,
     overlap: Annotated[float | None, Option(help="Share that neighbors have in common.", show_default="0.5")] = None,
     min_tissue: Annotated[float | None, Option(help="Least share of tissue in a patch.", show_default="0.5")] = None,
 ) -> None:
-    """Find the tissue in cores, match their histograms, and cut them into DIR/patches for training."""
-    given = dict(locals())
-    from vbiopsy.workflows.ensemble.cores import prepare_cores
+    """Cut tissue cores into patches for training.
 
-    finish(prepare_cores(**given))
+    It finds the tissue, matches histograms, and writes DIR/patches.
+    """
+    finish(vbiopsy.prepare_cores(**locals()))

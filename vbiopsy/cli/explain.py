@@ -8,8 +8,9 @@ from typer import Argument, Option
 
 import vbiopsy
 from vbiopsy.cli import options
+from vbiopsy.cli.options import Input, Mpp, Roi
 from vbiopsy.cli.present import finish
-from vbiopsy.cli.scoring import Input, Mpp, Roi
+from vbiopsy.cli.sections import Sections
 from vbiopsy.cli.tile_options import Backbone, Group, Labels, Weights
 from vbiopsy.explain.settings import (
     AttentionSettings,
@@ -20,7 +21,7 @@ from vbiopsy.explain.settings import (
     TransitionSettings,
 )
 
-app = typer.Typer(help="Show what a model has learned, by drawing it.", no_args_is_help=True)
+app = typer.Typer(cls=Sections, help="Show what a model has learned, by drawing it.", no_args_is_help=True)
 
 Score = Annotated[str | None, Option(metavar="NAME", help="The model is this score of the pack.")]
 Scores = Annotated[list[str] | None, Option(metavar="NAME", help="A score of the pack to show; may be repeated.")]
@@ -29,7 +30,7 @@ Positive = Annotated[
     str | None, Option(metavar="CLASS", help="The class to explain.", show_default="the second of two")
 ]
 Positives = Annotated[list[str] | None, Option(metavar="CLASS", help="A class to show; may be repeated.")]
-Folds = Annotated[int, Option(help="Folds for the AUROC.")]
+Folds = Annotated[int, Option(metavar="N", help="Folds for the AUROC.")]
 Steps = Annotated[int, Option(help="Tiles along a strip; odd. The picture shows seven, the animation all.")]
 Examples = Annotated[int, Option(help="Tiles to start from, chosen at random.")]
 Radii = Annotated[float, Option(help="Length of the path each way, in feature radii.")]
@@ -55,7 +56,6 @@ def _given(arguments: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in arguments.items() if value is not None}
 
 
-@app.command()
 def transition(
     input: Input,
     out: options.Out,
@@ -87,11 +87,13 @@ def transition(
     seed: options.Seed = None,
     device: options.Device = None,
 ) -> None:
-    """Draw tiles along logistic-regression directions: grade, subtype, a gene."""
+    """Draw tiles along a label: grade, subtype, a gene.
+
+    Each direction is that of a logistic regression on the features.
+    """
     finish(vbiopsy.explain_transition(**_given(locals())))
 
 
-@app.command()
 def between(
     first: Annotated[Path, Argument(metavar="FIRST", help="A tile; a slide, bag or folder stands for its mean.")],
     second: Annotated[Path, Argument(metavar="SECOND", help="Another.")],
@@ -110,7 +112,6 @@ def between(
     finish(vbiopsy.explain_between(**_given(locals())))
 
 
-@app.command()
 def descent(
     input: Input,
     out: options.Out,
@@ -127,11 +128,13 @@ def descent(
     seed: options.Seed = None,
     device: options.Device = None,
 ) -> None:
-    """Change tiles toward a model's low and high prediction, by gradient descent through the generator."""
+    """Change tiles toward a model's low and high prediction.
+
+    It descends the gradient through the generator.
+    """
     finish(vbiopsy.explain_descent(**_given(locals())))
 
 
-@app.command()
 def audit(
     input: Input,
     out: options.Out,
@@ -163,11 +166,13 @@ def audit(
     seed: options.Seed = None,
     device: options.Device = None,
 ) -> None:
-    """Say how much of a model's prediction is one stain direction, before and after normalization."""
+    """Say how much of a model's prediction is stain.
+
+    The audit is repeated after each normalization that is asked for.
+    """
     finish(vbiopsy.explain_audit(**_given(locals())))
 
 
-@app.command()
 def attention(
     input: Input,
     out: options.Out,
@@ -182,11 +187,10 @@ def attention(
     seed: options.Seed = None,
     device: options.Device = None,
 ) -> None:
-    """Vary a MIL model's attention and its prediction separately, on a grid."""
+    """Vary a MIL model's attention and prediction separately."""
     finish(vbiopsy.explain_attention(**_given(locals())))
 
 
-@app.command()
 def patient(
     results: Results,
     patient: Patients,
@@ -201,11 +205,10 @@ def patient(
     config: options.ConfigFile = None,
     device: options.Device = None,
 ) -> None:
-    """Say which maps, regions and feature classes drove a patient's score."""
+    """Say which maps, regions and features drove a score."""
     finish(vbiopsy.explain_patient(**_given(locals())))
 
 
-@app.command()
 def radiomic(
     results: Results,
     patient: Patients,
@@ -224,5 +227,5 @@ def radiomic(
     config: options.ConfigFile = None,
     device: options.Device = None,
 ) -> None:
-    """Draw a patient's virtual biopsy as one radiomic feature varies."""
+    """Redraw a virtual biopsy as one radiomic feature varies."""
     finish(vbiopsy.explain_radiomic(**_given(locals())))

@@ -29,7 +29,10 @@ def explore(
     config: options.ConfigFile = None,
     device: options.Device = None,
 ) -> None:
-    """Go through results in a browser, redraw tiles with sliders, and find similar cases."""
+    """Browse results, redraw tiles and find similar cases.
+
+    It serves one page, on this machine only.
+    """
     typer.echo(f"Opening {folder}", err=True)
     from vbiopsy.web.server import explore
 

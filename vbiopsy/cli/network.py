@@ -14,28 +14,32 @@ from vbiopsy.core.errors import InputError
 def network(
     scores: Annotated[Path, Argument(metavar="SCORES", help="Table of scores, with the identifier first.")],
     clinical: Annotated[Path, Option(metavar="TABLE", help="The outcome and the factors (CSV, TSV or XLSX).")],
-    event: Annotated[str, Option(metavar="COL", help="Whether the event happened: 0/1, yes/no.")],
+    event: Annotated[str, Option(metavar="COLUMN", help="Whether the event happened: 0/1, yes/no.")],
     out: Out,
     event_value: Annotated[Many, Option(metavar="VALUE", help="A value that means the event, as 2 in 1/2.")] = None,
-    score: Annotated[Many, Option(metavar="COL", help="A score to use.", show_default="all, up to 6")] = None,
-    factor: Annotated[Many, Option(metavar="COL", help="A clinical factor, of numbers or words.")] = None,
-    categorical: Annotated[Many, Option(metavar="COL", help="A factor whose numbers are categories.")] = None,
-    cut: Annotated[Many, Option(metavar="COL=VALUE", help="Cut a number here, as age=50.")] = None,
+    score: Annotated[Many, Option(metavar="COLUMN", help="A score to use.", show_default="all, up to 6")] = None,
+    factor: Annotated[Many, Option(metavar="COLUMN", help="A clinical factor, of numbers or words.")] = None,
+    categorical: Annotated[Many, Option(metavar="COLUMN", help="A factor whose numbers are categories.")] = None,
+    cut: Annotated[Many, Option(metavar="COLUMN=VALUE", help="Cut a number here, as age=50.")] = None,
     bins: Annotated[int | None, Option(help="Equal groups for the other numbers.", show_default="2")] = None,
-    root: Annotated[Many, Option(metavar="COL", help="A variable that can only be a parent, as age.")] = None,
+    root: Annotated[Many, Option(metavar="COLUMN", help="A variable that can only be a parent, as age.")] = None,
     require: Annotated[Many, Option(metavar="'A->B'", help="An edge that must be there.")] = None,
     forbid: Annotated[Many, Option(metavar="'A->B'", help="An edge that may not be there.")] = None,
     max_parents: Annotated[int | None, Option(help="Most parents of a variable.", show_default="3")] = None,
     fdr: Annotated[float | None, Option(help="False discovery rate of the pairwise tests.", show_default="0.1")] = None,
-    time: Annotated[Many, Option(metavar="COL", help="Time to event or last contact, for the groups' curves.")] = None,
-    follow_up: Annotated[Many, Option(metavar="COL", help="Time of those without the event, if kept apart.")] = None,
-    missing: Annotated[Many, Option(metavar="COL=VALUE", help="A column's own code for missing, as age=999.")] = None,
-    id_column: Annotated[str | None, Option("--id", metavar="COL", help="The clinical table's identifiers.")] = None,
+    time: Annotated[
+        Many, Option(metavar="COLUMN", help="Time to event or last contact, for the groups' curves.")
+    ] = None,
+    follow_up: Annotated[Many, Option(metavar="COLUMN", help="Time of those without the event, if kept apart.")] = None,
+    missing: Annotated[
+        Many, Option(metavar="COLUMN=VALUE", help="A column's own code for missing, as age=999.")
+    ] = None,
+    id_column: Annotated[str | None, Option("--id", metavar="COLUMN", help="The clinical table's identifiers.")] = None,
     seed: Seed = None,
 ) -> None:
-    """Join scores with clinical factors in a Bayesian network, validate it and draw it.
+    """Join scores with clinical factors in a Bayesian network.
 
-    Repeat an option to give several columns, cuts or edges.
+    It is validated and drawn. Repeat an option to give several columns, cuts or edges.
     """
     from vbiopsy.workflows.network.command import bayesian_network
 

@@ -1,7 +1,7 @@
 """`vbiopsy explain reader-sheet` and `vbiopsy explain reader-results`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -16,13 +16,6 @@ Features = Annotated[
 Target = Annotated[str | None, Option(metavar="COLUMN", help="The column of true classes.", show_default="label")]
 
 
-def _option(name: str, metavar: str) -> Any:
-    field = SheetSettings.model_fields[name]
-    return Option(
-        metavar=metavar, help=field.description, show_default=field.default is not None and str(field.default)
-    )
-
-
 def reader_sheet(
     images: Annotated[Path, Argument(metavar="IMAGES", help="A folder of images, with a subfolder for each class.")],
     out: options.Out,
@@ -30,15 +23,18 @@ def reader_sheet(
     target: Target = None,
     group: Annotated[str | None, Option(metavar="COLUMN", help="The column of patients, cases or slides.")] = None,
     compare: Annotated[bool, Option("--compare", help=SheetSettings.model_fields["compare"].description)] = False,
-    reference: Annotated[str | None, _option("reference", "NAME")] = None,
-    question: Annotated[str | None, _option("question", "TEXT")] = None,
+    reference: Annotated[str | None, options.setting(SheetSettings, "reference", "NAME")] = None,
+    question: Annotated[str | None, options.setting(SheetSettings, "question", "TEXT")] = None,
     feature: Features = None,
-    items: Annotated[int | None, _option("items", "N")] = None,
-    per_group: Annotated[int | None, _option("per_group", "N")] = None,
-    px: Annotated[int | None, _option("px", "N")] = None,
+    items: Annotated[int | None, options.setting(SheetSettings, "items", "N")] = None,
+    per_group: Annotated[int | None, options.setting(SheetSettings, "per_group", "N")] = None,
+    px: Annotated[int | None, options.setting(SheetSettings, "px", "N")] = None,
     seed: options.Seed = None,
 ) -> None:
-    """Make a blinded, shuffled sheet for readers in DIR/for-readers, and its key in DIR/key."""
+    """Make a blinded, shuffled sheet for readers.
+
+    Send them DIR/for-readers, and keep DIR/key.
+    """
     from vbiopsy.workflows.readers.sheet import reader_sheet
 
     result = reader_sheet(
@@ -74,7 +70,10 @@ def reader_results(
     test: Annotated[str, Option(help="auto, fisher or chi-square.")] = "auto",
     seed: options.Seed = None,
 ) -> None:
-    """Unblind the readers' answers and test them: AUROCs, features by class, odds ratios, preferences."""
+    """Unblind the readers' answers and test them.
+
+    It gives AUROCs, features by class, odds ratios and preferences.
+    """
     from vbiopsy.workflows.readers.results import reader_results
 
     result = reader_results(

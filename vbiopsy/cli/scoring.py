@@ -6,15 +6,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from vbiopsy.cli import options
+from vbiopsy.cli.options import Input, Mpp, Roi
 from vbiopsy.cli.present import finish
-
-Input = Annotated[
-    Path, Argument(metavar="INPUT", help="A feature table; or a bag, tile or slide, or a folder of one of those kinds.")
-]
-Roi = Annotated[
-    Path | None, Option(metavar="PATH", help="Annotation file, or a folder of them named as the slides are.")
-]
-Mpp = Annotated[float | None, Option(help="µm per pixel, overriding the headers. Images are then cut into tiles.")]
 
 
 def reconstruct(
@@ -27,7 +20,7 @@ def reconstruct(
     config: options.ConfigFile = None,
     device: options.Device = None,
 ) -> None:
-    """Draw synthetic tiles from feature vectors, and show real tiles beside their redrawing."""
+    """Draw synthetic tiles from features, beside any real ones."""
     from vbiopsy.workflows.tiles.reconstruct import reconstruct
 
     finish(reconstruct(input, out=out, pack=pack, roi=roi, mpp=mpp, max_tiles=max_tiles, config=config, device=device))
@@ -39,15 +32,15 @@ def score(
     pack: options.Pack = None,
     roi: Roi = None,
     mpp: Mpp = None,
-    heatmap: Annotated[
-        list[str] | None,
-        Option(metavar="SCORE", help="A score to map on each slide; may be repeated.", show_default="the first two"),
-    ] = None,
-    no_heatmaps: Annotated[bool, Option("--no-heatmaps", help="Draw none.")] = False,
+    heatmap: options.Heatmap = None,
+    no_heatmaps: options.NoHeatmaps = False,
     config: options.ConfigFile = None,
     device: options.Device = None,
 ) -> None:
-    """Score feature vectors, tiles, slides or bags, with attention heat maps of slides."""
+    """Score features, tiles, slides or bags with a pack.
+
+    Slides get heat maps of attention.
+    """
     from vbiopsy.workflows.tiles.score import score
 
     heatmaps = [] if no_heatmaps else heatmap or None
@@ -59,10 +52,10 @@ def train_scorers(
     out: options.Out,
     labels: Annotated[Path | None, Option(metavar="TABLE", help="A column a target: numbers or classes.")] = None,
     target: Annotated[
-        list[str] | None, Option(metavar="COL", help="A column to learn; may be repeated.", show_default="all")
+        list[str] | None, Option(metavar="COLUMN", help="A column to learn; may be repeated.", show_default="all")
     ] = None,
     classes: Annotated[
-        list[str] | None, Option(metavar="COL", help="A column whose numbers are classes; may be repeated.")
+        list[str] | None, Option(metavar="COLUMN", help="A column whose numbers are classes; may be repeated.")
     ] = None,
     expression: Annotated[Path | None, Option(metavar="TABLE", help="Gene expression, to be scored by --gmt.")] = None,
     gmt: Annotated[Path | None, Option(metavar="FILE", help="The genes of each signature.")] = None,
@@ -70,14 +63,18 @@ def train_scorers(
         Path | None, Option(metavar="TABLE", help="Each patient's `slide` and site, if --labels lacks them.")
     ] = None,
     by_site: Annotated[
-        str | None, Option(metavar="COL", help="Hold out whole sites, named in this column.", show_default="by patient")
+        str | None,
+        Option(metavar="COLUMN", help="Hold out whole sites, named in this column.", show_default="by patient"),
     ] = None,
     pack: options.Pack = None,
     config: options.ConfigFile = None,
     seed: options.Seed = None,
     device: options.Device = None,
 ) -> None:
-    """Fit and cross-validate attention-MIL scorers, and write DIR/pack: a copy of the pack with them added."""
+    """Fit and cross-validate attention-MIL scorers.
+
+    DIR/pack is a copy of the pack with them added.
+    """
     from vbiopsy.workflows.training.scorers import train_scorers
 
     result = train_scorers(

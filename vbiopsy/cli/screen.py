@@ -5,14 +5,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from vbiopsy.cli.options import ConfigFile, Out, Seed
+from vbiopsy.cli.options import ConfigFile, Out, Seed, setting
 from vbiopsy.cli.present import finish
 from vbiopsy.scoring.screening.settings import ScreenSettings
-
-
-def _option(name: str) -> object:
-    field = ScreenSettings.model_fields[name]
-    return Option(help=field.description, show_default=field.default is not None and str(field.default))
 
 
 def screen(
@@ -20,7 +15,7 @@ def screen(
     labels: Annotated[Path, Option(metavar="TABLE", help="The patients and their markers.")],
     out: Out,
     target: Annotated[
-        list[str] | None, Option(metavar="COLUMN", help="A marker. Repeat it for more.", show_default="all")
+        list[str] | None, Option(metavar="COLUMN", help="A marker; may be repeated.", show_default="all")
     ] = None,
     group: Annotated[str | None, Option(metavar="COLUMN", help="The column of patients, by which folds split.")] = None,
     positive: Annotated[
@@ -30,16 +25,19 @@ def screen(
     within: Annotated[
         str | None, Option(metavar="COLUMN", help="Test among patients who share it, such as a site.")
     ] = None,
-    folds: Annotated[int | None, _option("folds")] = None,
-    fdr: Annotated[float | None, _option("fdr")] = None,
-    min_auroc: Annotated[float | None, _option("min_auroc")] = None,
-    permutations: Annotated[int | None, _option("permutations")] = None,
-    max_tiles: Annotated[int | None, _option("max_tiles")] = None,
-    shuffles: Annotated[int | None, _option("shuffles")] = None,
+    folds: Annotated[int | None, setting(ScreenSettings, "folds", "N")] = None,
+    fdr: Annotated[float | None, setting(ScreenSettings, "fdr")] = None,
+    min_auroc: Annotated[float | None, setting(ScreenSettings, "min_auroc")] = None,
+    permutations: Annotated[int | None, setting(ScreenSettings, "permutations")] = None,
+    max_tiles: Annotated[int | None, setting(ScreenSettings, "max_tiles")] = None,
+    shuffles: Annotated[int | None, setting(ScreenSettings, "shuffles")] = None,
     config: ConfigFile = None,
     seed: Seed = None,
 ) -> None:
-    """Test which markers can be told from histology, in which cohorts, with permutation p and q."""
+    """Test which markers histology predicts, in which cohorts.
+
+    Each test has a permutation p and q.
+    """
     from vbiopsy.workflows.screening.screen import screen
 
     finish(

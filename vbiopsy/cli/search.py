@@ -9,15 +9,16 @@ from typer import Argument, Option
 
 from vbiopsy.cli import options
 from vbiopsy.cli.present import finish
+from vbiopsy.cli.sections import Sections
 from vbiopsy.core.errors import InputError
 
-app = typer.Typer(help="Find similar tiles in an index that can grow.", no_args_is_help=True)
+app = typer.Typer(cls=Sections, help="Find similar tiles in an index that can grow.", no_args_is_help=True)
 
 IndexOption = Annotated[Path, Option("--index", metavar="DIR", help="The index's folder.")]
 IndexArgument = Annotated[Path, Argument(metavar="INDEX", help="The index's folder.")]
 Where = Annotated[
     list[str] | None,
-    Option(metavar="COLUMN=VALUE", help="Only such tiles; COLUMN!=VALUE leaves them out. Repeat it for more."),
+    Option(metavar="COLUMN=VALUE", help="Only such tiles; COLUMN!=VALUE leaves them out; may be repeated."),
 ]
 OneASlide = Annotated[bool, Option("--one-a-slide/--all-tiles", help="Whether a slide gives only its best tile.")]
 
@@ -44,14 +45,19 @@ def add(
     pack: Annotated[str | None, Option(metavar="P", help="Use this pack's feature space.")] = None,
     tile_um: options.TileUm = None,
     tile_px: options.TilePx = None,
-    roi: Annotated[Path | None, Option(metavar="PATH", help="Annotation file, or a folder of them.")] = None,
-    mpp: Annotated[float | None, Option(help="µm per pixel, overriding the headers.")] = None,
-    max_tiles: Annotated[int | None, Option(help="Of each file.", show_default="256 of a slide, all of a bag")] = None,
+    roi: options.Roi = None,
+    mpp: options.Mpp = None,
+    max_tiles: Annotated[
+        int | None, Option(help="Most tiles of each file.", show_default="256 of a slide, all of a bag")
+    ] = None,
     config: options.ConfigFile = None,
     seed: options.Seed = None,
     device: options.Device = None,
 ) -> None:
-    """Add tiles, slides or bags to an index, or make one, by default of textures. Repeat the command to resume."""
+    """Add tiles, slides or bags to an index, or make one.
+
+    A new one is of textures by default. Repeat the command to resume.
+    """
     from vbiopsy.workflows.search.add import add_to_index
 
     finish(
@@ -86,7 +92,10 @@ def query(
     config: options.ConfigFile = None,
     device: options.Device = None,
 ) -> None:
-    """Show the tiles most like each image, with its likely magnification and markers."""
+    """Show the tiles most like each image.
+
+    The image's likely magnification and markers are given too.
+    """
     from vbiopsy.workflows.search.query import search
 
     finish(
@@ -120,7 +129,9 @@ def precision(
     index: IndexArgument,
     out: options.Out,
     target: Annotated[str, Option(metavar="COLUMN", help="The label that hits should share.")] = "label",
-    k: Annotated[list[int] | None, Option("--k", "-k", help="Repeat it for more.", show_default="5, 10, 20")] = None,
+    k: Annotated[
+        list[int] | None, Option("--k", "-k", help="Hits counted; may be repeated.", show_default="5, 10, 20")
+    ] = None,
     where: Where = None,
     one_a_slide: OneASlide = False,
     seed: options.Seed = None,
@@ -157,9 +168,10 @@ def layers(
     tiles: Annotated[Path, Argument(metavar="TILES", help="The folder of the ranked images.")],
     rankings: Annotated[Path, Option(metavar="TABLE", help="Columns query, image, rank (1 is most alike) and rater.")],
     out: options.Out,
-    backbone: Annotated[list[str] | None, Option(metavar="timm:NAME", help="A CNN. Repeat it for more.")] = None,
+    backbone: Annotated[list[str] | None, Option(metavar="timm:NAME", help="A CNN; may be repeated.")] = None,
     layer: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Repeat it for more.", show_default="each stage's last")
+        list[str] | None,
+        Option(metavar="NAME", help="A layer to try; may be repeated.", show_default="each stage's last"),
     ] = None,
     tile_px: options.TilePx = None,
     weights: Annotated[Path | None, Option(metavar="FILE", help="A local copy of the CNN's weights.")] = None,
@@ -167,7 +179,7 @@ def layers(
     seed: options.Seed = None,
     device: options.Device = None,
 ) -> None:
-    """Choose the layer whose textures agree best with people's rankings of similarity."""
+    """Choose the texture layer that best agrees with your rankings."""
     from vbiopsy.workflows.search.layers import choose_texture_layer
 
     finish(

@@ -17,20 +17,24 @@ def survival(
     clinical: Annotated[Path, Option(metavar="TABLE", help="Outcomes and covariates (CSV, TSV or XLSX).")],
     out: Out,
     time: Annotated[
-        Many, Option(metavar="COL", help="Time to event or last contact; of several, the earliest.")
+        Many, Option(metavar="COLUMN", help="Time to event or last contact; of several, the earliest.")
     ] = None,
-    event: Annotated[str | None, Option(metavar="COL", help="Whether the event happened: 0/1, dead/alive.")] = None,
+    event: Annotated[str | None, Option(metavar="COLUMN", help="Whether the event happened: 0/1, dead/alive.")] = None,
     event_value: Annotated[Many, Option(metavar="VALUE", help="A value that means the event, as 2 in 1/2.")] = None,
     follow_up: Annotated[
-        Many, Option(metavar="COL", help="Time of those without the event, if kept apart; of several, the latest.")
+        Many, Option(metavar="COLUMN", help="Time of those without the event, if kept apart; of several, the latest.")
     ] = None,
-    covariate: Annotated[Many, Option(metavar="COL", help="Adjust for this column, of numbers or words.")] = None,
-    categorical: Annotated[Many, Option(metavar="COL", help="Adjust for this column, as categories.")] = None,
-    strata: Annotated[Many, Option(metavar="COL", help="Give each of its groups its own baseline.")] = None,
-    binary: Annotated[Many, Option(metavar="COL", help="A yes-or-no outcome, such as complete response.")] = None,
-    positive: Annotated[Many, Option(metavar="COL=VALUE", help="A value that means yes in a binary outcome.")] = None,
-    missing: Annotated[Many, Option(metavar="COL=VALUE", help="A column's own code for missing, as age=999.")] = None,
-    id_column: Annotated[str | None, Option("--id", metavar="COL", help="The clinical table's identifiers.")] = None,
+    covariate: Annotated[Many, Option(metavar="COLUMN", help="Adjust for this column, of numbers or words.")] = None,
+    categorical: Annotated[Many, Option(metavar="COLUMN", help="Adjust for this column, as categories.")] = None,
+    strata: Annotated[Many, Option(metavar="COLUMN", help="Give each of its groups its own baseline.")] = None,
+    binary: Annotated[Many, Option(metavar="COLUMN", help="A yes-or-no outcome, such as complete response.")] = None,
+    positive: Annotated[
+        Many, Option(metavar="COLUMN=VALUE", help="A value that means yes in a binary outcome.")
+    ] = None,
+    missing: Annotated[
+        Many, Option(metavar="COLUMN=VALUE", help="A column's own code for missing, as age=999.")
+    ] = None,
+    id_column: Annotated[str | None, Option("--id", metavar="COLUMN", help="The clinical table's identifiers.")] = None,
     folds: Annotated[
         Path | None, Option(metavar="FILE", help="Each patient's fold.", show_default="folds.csv beside SCORES")
     ] = None,
@@ -40,9 +44,9 @@ def survival(
     time_unit: Annotated[str | None, Option(metavar="UNIT", help="For the axis of the curves, as days.")] = None,
     config: ConfigFile = None,
 ) -> None:
-    """Relate each score to survival (Cox, Kaplan-Meier) or to a binary outcome.
+    """Relate each score to survival or to a binary outcome.
 
-    Repeat an option to give several columns or values.
+    It fits Cox models and draws Kaplan-Meier curves. Repeat an option to give several columns or values.
     """
     from vbiopsy.workflows.outcomes.survival import survival
 

@@ -3,18 +3,13 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
-from vbiopsy.cli.options import ConfigFile, Device, Out, Seed
+import vbiopsy
+from vbiopsy.cli.options import ConfigFile, Device, Mpp, Out, Seed, setting
 from vbiopsy.cli.present import finish
-from vbiopsy.cli.scoring import Mpp
 from vbiopsy.cli.tile_options import TilePx, TileUm
 from vbiopsy.gan.normalizer.settings import NormalizerTraining
-
-
-def _option(name: str) -> object:
-    field = NormalizerTraining.model_fields[name]
-    return Option(help=field.description, show_default=str(field.default))
 
 
 def normalizer(
@@ -24,37 +19,19 @@ def normalizer(
     tile_px: TilePx = None,
     tile_um: TileUm = None,
     mpp: Mpp = None,
-    steps: Annotated[int | None, _option("steps")] = None,
-    batch: Annotated[int | None, _option("batch")] = None,
-    width: Annotated[int | None, _option("width")] = None,
-    blocks: Annotated[int | None, _option("blocks")] = None,
-    rate: Annotated[float | None, _option("rate")] = None,
-    cycle_weight: Annotated[float | None, _option("cycle_weight")] = None,
-    identity_weight: Annotated[float | None, _option("identity_weight")] = None,
+    steps: Annotated[int | None, setting(NormalizerTraining, "steps")] = None,
+    batch: Annotated[int | None, setting(NormalizerTraining, "batch")] = None,
+    width: Annotated[int | None, setting(NormalizerTraining, "width")] = None,
+    blocks: Annotated[int | None, setting(NormalizerTraining, "blocks")] = None,
+    rate: Annotated[float | None, setting(NormalizerTraining, "rate")] = None,
+    cycle_weight: Annotated[float | None, setting(NormalizerTraining, "cycle_weight")] = None,
+    identity_weight: Annotated[float | None, setting(NormalizerTraining, "identity_weight")] = None,
     config: ConfigFile = None,
     seed: Seed = None,
     device: Device = None,
 ) -> None:
-    """Train a CycleGAN that gives one laboratory's tiles another's stain. Repeat the command to resume."""
-    from vbiopsy.workflows.training.normalizer import train_normalizer
+    """Train a CycleGAN that gives tiles another laboratory's stain.
 
-    finish(
-        train_normalizer(
-            source,
-            target,
-            out=out,
-            tile_px=tile_px,
-            tile_um=tile_um,
-            mpp=mpp,
-            steps=steps,
-            batch=batch,
-            width=width,
-            blocks=blocks,
-            rate=rate,
-            cycle_weight=cycle_weight,
-            identity_weight=identity_weight,
-            config=config,
-            seed=seed,
-            device=device,
-        )
-    )
+    It is written to DIR/normalizer. Repeat the command to resume.
+    """
+    finish(vbiopsy.train_normalizer(**locals()))

@@ -20,7 +20,10 @@ def train_segmenter(
     device: options.Device = None,
     workers: options.Workers = None,
 ) -> None:
-    """Train a tumor segmenter, and measure Dice and HD95 on held-out patients. Repeat the command to resume."""
+    """Train a tumor segmenter.
+
+    Dice and HD95 are measured on held-out patients. Repeat the command to resume.
+    """
     from vbiopsy.workflows.training.segmenter import train_segmenter
 
     finish(train_segmenter(cohort, out=out, steps=steps, config=config, seed=seed, device=device, workers=workers))
