@@ -111,4 +111,6 @@ def load_directions(path: Path | str, space: FeatureSpace) -> tuple[Direction, .
     file = Path(path, DIRECTIONS_FILE) if Path(path).is_dir() else Path(path)
     stored = _DirectionsFile.read(file)
     space.require_same(stored.space, ours="the pack", theirs=str(file))
-    return tuple(Direction(**dict(one) | {"step": np.array(one.step, np.float32)}) for one in stored.directions)
+    return tuple(
+        Direction(one.name, np.array(one.step, np.float32), one.meaning, one.logistic) for one in stored.directions
+    )

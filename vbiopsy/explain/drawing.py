@@ -28,7 +28,7 @@ def changed_tiles(pack: Pack, start: np.ndarray, changed: np.ndarray) -> np.ndar
     """uint8 [n, h, w, 3]. Where nothing has changed, it is the tile that `pack.reconstruct` draws."""
     with torch.no_grad(), full_precision():
         pairs = in_batches(pack, np.broadcast_to(start, changed.shape), changed, singly=pack.device.type == "cpu")
-        return np.concatenate([to_uint8(draw_changed(pack.generator, *pair)) for pair in pairs])
+        return np.concatenate([to_uint8(draw_changed(pack.generator, layout, vector)) for layout, vector in pairs])
 
 
 def in_batches(pack: Pack, *arrays: np.ndarray, singly: bool = False) -> Iterator[list[Tensor]]:

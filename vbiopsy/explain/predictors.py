@@ -161,9 +161,9 @@ def _logits(outputs: Tensor, gives: str) -> Tensor:
 def _checked(function: Function, pack: Pack, widths: set[int]) -> Function:
     """The function on the pack's device, giving [n, one of `widths`]."""
     # A method, such as `model.attention`, is copied together with its module.
-    if isinstance(getattr(function, "__self__", function), nn.Module):
-        function = copy.deepcopy(function)
-        getattr(function, "__self__", function).to(pack.device).eval().requires_grad_(False)
+    if isinstance(module := getattr(function, "__self__", function), nn.Module):
+        function, module = copy.deepcopy((function, module))
+        module.to(pack.device).eval().requires_grad_(False)
 
     def checked(inputs: Tensor) -> Tensor:
         try:

@@ -96,7 +96,7 @@ def sheet_frames(sheet: Sheet) -> list[Image.Image]:
 
 def save_animation(frames: Sequence[Image.Image], path: Path, *, synthetic: bool) -> None:
     """A GIF that goes there and back. All frames share a palette, so that colors change only where the tiles do."""
-    pixels = np.stack(frames).reshape(-1, 3)
+    pixels = np.array(frames).reshape(-1, 3)
     sample = np.vstack([pixels[:: len(pixels) // _PALETTE_SAMPLE + 1], np.linspace((0,) * 3, (255,) * 3, 256)])
     palette = Image.fromarray(sample[None].astype(np.uint8)).quantize()
     first, *rest = _there_and_back([frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames])

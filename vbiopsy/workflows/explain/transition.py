@@ -132,9 +132,9 @@ def explain_between(
         return conclude(folder, config, opened, scorers, written, ends_of_strips(written.steps), page)
 
 
-def _chosen(saved: Sequence[Direction], names: Sequence[str]) -> Sequence[Direction]:
+def _chosen(saved: Sequence[Direction], names: Sequence[str]) -> list[Direction]:
     known = [direction.name for direction in saved]
-    return [saved[row] for row in dict.fromkeys(position_of(name, known, "directions") for name in names)] or saved
+    return [saved[row] for row in dict.fromkeys(position_of(name, known, "directions") for name in names or known)]
 
 
 def _transitions(
