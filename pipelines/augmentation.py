@@ -20,7 +20,7 @@ from vbiopsy.workflows.folder import ResultsFolder
 
 HELD_OUT = Path(__file__).with_name("starter_held_out.csv")
 UCSB, REFERENCE = "tiles-breast-ucsb", "benign/ytma10_010704_benign1_ccd.jpg"
-MITOSES_PER_CASE, ATYPICAL_SHARE = 8, 0.25
+MITOSES_PER_CASE, ATYPICAL_SHARE = 4, 0.25
 
 
 def cores(data: Path, folder: ResultsFolder, quick: bool) -> list[Section]:
@@ -32,11 +32,11 @@ def cores(data: Path, folder: ResultsFolder, quick: bool) -> list[Section]:
         data / UCSB,
         labels=folder.write_table("ucsb_labels.csv", table),
         reference=data / UCSB / REFERENCE,
-        tile_px=384 if quick else 192,
+        tile_px=384 if quick else 224,
         overlap=0,
         out=folder.path / "ucsb-cores",
     )
-    size = {"tile_px": 48, "patches": 6, "epochs": 0.5} if quick else {"tile_px": 112, "epochs": 2}
+    size = {"tile_px": 48, "patches": 6, "epochs": 0.5} if quick else {"tile_px": 96, "patches": 80, "epochs": 2}
     saw = folder.write_table("ucsb_seen.csv", seen)
     result = vbiopsy.train_augmented(
         cut.patches, positive="malignant", generator_saw=saw, folds=1, pack="starter", out=folder.path / "ucsb", **size
@@ -57,9 +57,9 @@ def mitoses(data: Path, folder: ResultsFolder) -> list[Section]:
         labels=labels,
         positive="atypical",
         generator_saw="nobody",
-        folds=3,
+        folds=2,
         epochs=2,
-        tile_px=112,
+        tile_px=96,
         pack="starter",
         out=folder.path / "amibr",
     )

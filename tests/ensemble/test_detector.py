@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,6 +11,7 @@ from vbiopsy import Config, InputError, detect, embed, train_detector
 from vbiopsy.histology.bags import Bag, read_bag, write_bag
 from vbiopsy.histology.outlining import outline_tiles, write_tumor_outline
 from vbiopsy.histology.region import read_region
+from vbiopsy.scoring.detector import Detector
 from vbiopsy.simulate.bags import mosaic_bag
 
 QUICK = Config(scorers={"hidden": 16, "max_steps": 60, "learning_rate": 0.01, "tiles_per_step": 64})
@@ -58,6 +61,16 @@ def test_the_regions_serve_as_roi(trained, pack, tmp_path):
         [32 * x + 16, 32 * y + 16] for y, row in enumerate(ring) for x, color in enumerate(row) if color == PURPLE
     ]
     assert bag.centers_px.tolist() == purple
+
+
+def test_stray_tiles_on_a_slide_that_looks_normal_are_not_outlined(trained, pack, tmp_path, monkeypatch):
+    score_bag = Detector.score_bag
+    monkeypatch.setattr(Detector, "score_bag", lambda *given: replace(score_bag(*given), scores=np.array([0.4])))
+    options = {"detector": trained.folder, "pack": pack.folder, "out": tmp_path}
+    bag = trained.folder.parent / "bags/s1.h5"
+    assert detect(bag, threshold=0.3, **options).slides["tumor_tiles"].item() > 0
+    assert "None on s1; if there is some, lower --threshold" in detect(bag, **options).headline
+    assert not list(tmp_path.rglob("*.geojson"))
 
 
 def test_an_outline_is_measured_from_the_scanned_area_as_qupath_does(tmp_path):

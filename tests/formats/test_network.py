@@ -11,7 +11,9 @@ SAMPLE = Path(__file__).parent / "samples" / "network-v1.json"
 
 def test_a_stored_network_opens_and_gives_the_same_risks():
     patients = pd.DataFrame({"age": [40, 70, None], "grade": ["0", "2", "2"], "score": [1.5, -1, None]})
-    assert vbiopsy.load_network(SAMPLE).risk(patients).tolist() == pytest.approx([0.731684, 0.033378, 0.275418], abs=1e-6)
+    assert vbiopsy.load_network(SAMPLE).risk(patients).tolist() == pytest.approx(
+        [0.731684, 0.033378, 0.275418], abs=1e-6
+    )
 
 
 @pytest.mark.parametrize("parents", [[1], [3], [9]])

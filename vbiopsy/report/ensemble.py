@@ -12,7 +12,7 @@ from vbiopsy.classifiers.ensemble.performance import Question
 from vbiopsy.classifiers.ensemble.settings import EnsembleSettings, ThresholdSettings
 from vbiopsy.classifiers.ensemble.verdicts import Rule
 from vbiopsy.classifiers.settings import ClassifierSettings
-from vbiopsy.report.accuracy import accuracy_columns, estimate_in, readable, with_interval
+from vbiopsy.report.accuracy import MEASURES, accuracy_columns, estimate_in, readable, with_interval
 from vbiopsy.report.page import Block, Plot, Section, Table, Text
 from vbiopsy.report.style import BLUE, GRAY, GREEN, INK, ORANGE, PAGE_WIDTH_IN, PURPLE, RED, SKY, new_figure, styled
 
@@ -45,6 +45,8 @@ def performance_section(
     confusions: dict[str, pd.DataFrame],
 ) -> Section:
     shown = readable(performance).drop(columns="member_auroc")
+    for name in MEASURES.values():
+        shown[name] = shown[name].str.replace("–", "–\N{WORD JOINER}")  # a narrow cell keeps its interval on one line
     if any(one.member_values.shape[1] > 1 for one in questions):
         shown["One member"] = performance["member_auroc"].round(3)
     caption = (

@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 from matplotlib.colors import Normalize
 from pydantic import Field
 
-from vbiopsy.core.errors import InputError
+from vbiopsy.core.errors import InputError, some_of
 from vbiopsy.core.files import file_stems
 from vbiopsy.core.settings import Settings, checked_options
 from vbiopsy.histology.outlining import outline_tiles, write_tumor_outline
@@ -55,7 +54,7 @@ def detect(
     config: ConfigSource = None,
     device: str | None = None,
 ) -> DetectResult:
-    """Outline the tiles whose probability is above `threshold`. A slide without any gets no annotation file."""
+    """Outline the tiles above `threshold`, on slides that are above it too. The others get no annotation file."""
     config = resolve_config(config, pack=pack, device=device)
     least = checked_options(DetectionSettings, "detect", threshold=threshold).threshold
     opened = load_pack(config.pack, config.device, config.histology.extractor_weights)
@@ -80,7 +79,7 @@ def detect(
                 specimens.statuses[-1] = Status(name, "failed", "histology", why)
                 continue
             found = model.score_bag(specimen.features)
-            tumor = found.tile_scores[:, 0] > least
+            tumor = (found.tile_scores[:, 0] > least) & (found.scores[0] > least)
             area, roi = outline_tiles(layout.centers_px[tumor], layout.side_px), ""
             if tumor.any():
                 # Named as the slide is, and in a folder like the slide's where two have one name.
@@ -103,8 +102,9 @@ def detect(
         write_status(folder, specimens.statuses)
         write_config(folder, config)
         about = (
-            f"Tiles with a probability above {least:g} are outlined. The outlines are model-labelled: look at them, or "
-            "correct a copy in QuPath, before they serve as `roi`. The folder heatmaps holds every slide's map."
+            f"Tiles above {least:g} are outlined, on slides that are above it too. The outlines are "
+            "model-labelled: look at them, or correct a copy in QuPath, before they serve as `roi`. The folder "
+            "heatmaps holds every slide's map."
         )
         caption = "Tumor is the probability that the slide holds any."
         sections = (
@@ -113,7 +113,7 @@ def detect(
         )
         folder.write_text("report.html", render_page("Detected tumor", sections, pack_notices(opened.manifest)))
     outlined = table["tumor_tiles"] > 0
-    doubtful = np.count_nonzero(outlined & (table["tumor"] <= THRESHOLD))
     headline = f"Outlined tumor on {outlined.sum()} of {len(table)} slides, in {folder.path / ANNOTATIONS}."
-    headline += f" {doubtful} of those look normal as a whole." * bool(doubtful)
+    if not outlined.all():
+        headline += f" None on {some_of(table['slide'][~outlined])}; if there is some, lower --threshold."
     return DetectResult(folder.path, folder.path / ANNOTATIONS, table, sections, headline, specimens.failures)
