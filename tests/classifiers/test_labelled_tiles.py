@@ -10,6 +10,8 @@ from vbiopsy.classifiers.settings import Cutting
 from vbiopsy.core.errors import InputError
 from vbiopsy.histology.tiles import read_tile, write_tile
 from vbiopsy.scoring.targets import Target
+from vbiopsy.workflows.tiles.collection import find_images
+from vbiopsy.workflows.tiles.file_table import describe_files
 from vbiopsy.workflows.tiles.labelled import read_labelled_tiles
 from vbiopsy.workflows.tiles.labels import labels_for, labels_in
 
@@ -53,6 +55,26 @@ def test_tcga_barcodes_name_the_patient_and_normal_tissue_gets_no_tumors_label(t
     write_files(tmp_path, *names)
     (tmp_path / "labels.csv").write_text("bcr_patient_barcode,label\nTCGA-AA-0001,yes\nTCGA-AA-0002,no\n")
     assert read_labelled_tiles(tmp_path).groups.tolist() == ["TCGA-AA-0001", "TCGA-AA-0002"]
+
+
+@pytest.mark.parametrize(
+    ("files", "table"),
+    [
+        (("a/TCGA-AA-0001-01Z-00-DX1/1.png", "a/TCGA-AA-0001-01Z-00-DX2/2.png", "b/other/3.png"), ""),
+        (("a/TCGA-AA-0001-01Z-00-DX1.svs", "a/TCGA-AA-0001-01Z-00-DX2.svs", "b/other.svs"), ""),
+        (("1.png", "2.png", "3.png"), "file,slide\n1,TCGA-AA-0001-01Z-00-DX1\n2,TCGA-AA-0001-01Z-00-DX2\n3,other"),
+        (("a/p/1.svs", "a/p/2.svs", "b/3.svs"), ""),
+        (("1.svs", "2.svs", "3.svs"), "slide,Patient No.\n1,p\n2,p\n3,q"),
+    ],
+)
+def test_two_slides_of_one_patient_are_one_group(tmp_path, files, table):
+    for name in files:
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    if table:
+        (tmp_path / "labels.csv").write_text(table)
+    first, second, other = describe_files(find_images(tmp_path), None, None).groups
+    assert first == second != other
 
 
 def test_folds_are_refused_until_the_patients_are_known(tmp_path):

@@ -15,7 +15,13 @@ from vbiopsy.histology.inputs import HistologyFiles
 from vbiopsy.workflows.training.scorer_labels import is_tcga_normal
 
 USUAL_TABLE, USUAL_TARGET, EACH_FILE = "labels.csv", "label", "file"
-GROUP_KEYS = (*PATIENT_KEYS, "case", "caseid", "subject", "subjectid", "group", "slide", "slideid")
+_PERSON_KEYS = tuple(
+    noun + ending
+    for noun in ("patient", "case", "subject", "participant")
+    for ending in ("", "id", "no", "nr", "number", "code")
+)
+SLIDE_KEYS = ("slide", "slideid")
+GROUP_KEYS = (*dict.fromkeys((*PATIENT_KEYS, *_PERSON_KEYS)), "patientname", "group", *SLIDE_KEYS)
 _FILE_KEYS = ("file", "filename", "path", "filepath", "image", "tile", "name", *GROUP_KEYS, *IDENTIFIER_KEYS)
 _TCGA_PATIENT = re.compile(r"TCGA-\w\w-\w{4}")
 
@@ -59,6 +65,8 @@ def describe_files(
     single = rows.groupby(level=0, sort=False).first()
     single.attrs = rows.attrs
     groups = single.index.to_series() if group_by in (None, EACH_FILE) else single[group_by]
+    if group_by and not group:  # The slides or folders of one TCGA patient, also among those of other cohorts.
+        groups = groups.map(_tcga_patient_or_same, na_action="ignore")
     if len(nameless := groups.index[groups.isna()]):
         notes.append(f"{len(nameless):,} files have no {group_by} and are left out: {some_of(nameless, 3)}.")
     return FileTable(single[groups.notna()], groups.dropna(), group_by, tuple(notes))
@@ -111,8 +119,9 @@ def _plain(name: str) -> str:
 def _from_folders(found: HistologyFiles) -> pd.DataFrame:
     folders = [file.relative_to(found.root).parts[:-1] for file in found.files]
     columns = {name: [parts[0] if parts else None for parts in folders] for name in (USUAL_TARGET, "folder")}
-    if all(len(parts) > 1 for parts in folders):
-        columns["patient"] = [parts[1] for parts in folders]
+    nested = [len(parts) > 1 for parts in folders]
+    if all(nested) or (any(nested) and found.kind != "tile"):  # A slide outside the patients' folders is its own.
+        columns["patient"] = [(*parts[1:], name)[0] for parts, name in zip(folders, found.names, strict=True)]
     return pd.DataFrame(columns, list(found.names), dtype=object)
 
 
@@ -121,6 +130,10 @@ def _with_tcga_patients(rows: pd.DataFrame) -> pd.DataFrame:
     if len(barcodes) < len(rows) or any(column_key(name) in PATIENT_KEYS for name in rows):
         return rows
     return rows.assign(patient=barcodes)
+
+
+def _tcga_patient_or_same(name: str) -> str:
+    return match[0] if (match := _TCGA_PATIENT.search(name)) else name
 
 
 def _group_column(rows: pd.DataFrame, group: str | None, key: str, found: HistologyFiles) -> str | None:
