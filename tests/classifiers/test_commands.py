@@ -73,6 +73,18 @@ def test_a_number_is_learned_from_another_classifiers_start(home, trained, tmp_p
     options = {"labels": tmp_path / "genes.csv", "target": "gene", "folds": 2, "augment": False}
     result = package.train_classifier(home / "new", out=tmp_path / "out", start=trained, **options)
     assert result.performance.r.item() > 0.9
+    assert pd.read_csv(tmp_path / "out/patients.csv").tiles.value_counts().to_dict() == {0: 12, 2: 12}
+
+
+def test_patients_whom_the_start_learned_from_are_not_cross_validated_even_two_stages_later(home, tmp_path):
+    first = {"backbone": TINY_BACKBONE, "weights": home / "backbone.safetensors", "stain": "reinhard"}
+    common = {"folds": 0, "augment": False}
+    package.train_classifier(home / "seen", out=tmp_path / "first", **first, **common)
+    second = package.train_classifier(home / "new", out=tmp_path / "second", start=tmp_path / "first", **common)
+    assert second.classifier.spec.stain == "reinhard"
+    for start in ("first", "second"):
+        with pytest.raises(package.InputError, match="learned from 12 of these patients"):
+            package.train_classifier(home / "seen", out=tmp_path / "out", start=tmp_path / start, layers="last")
 
 
 def test_the_papers_backbone_can_be_fetched_from_the_hub():

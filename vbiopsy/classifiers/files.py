@@ -11,9 +11,11 @@ from vbiopsy.classifiers.model import ClassifierSpec, TileClassifier
 from vbiopsy.core.device import pick_device
 from vbiopsy.core.errors import InputError, some_of
 from vbiopsy.core.files import atomic_folder
+from vbiopsy.core.tables import read_keyed
 from vbiopsy.histology.extractors.weights import is_learned
 
 CLASSIFIER_FOLDER, SPEC_FILE, WEIGHTS_FILE = "classifier", "classifier.json", "weights.safetensors"
+PATIENTS_FILE = "patients.csv"
 
 
 def save_classifier(folder: str | Path, classifier: TileClassifier) -> None:
@@ -33,6 +35,13 @@ def find_classifier(folder: str | Path) -> Path:
         if (candidate / SPEC_FILE).is_file():
             return candidate
     raise InputError(f"{folder} holds no {SPEC_FILE}; give the folder that `vbiopsy train classifier` wrote")
+
+
+def training_patients(folder: str | Path) -> tuple[str, ...]:
+    """Whom a classifier learned from. Empty once it has left the results of `train classifier`, which record it."""
+    own = find_classifier(folder).resolve()
+    record = own.with_name(PATIENTS_FILE)
+    return tuple(read_keyed(record).index) if own.name == CLASSIFIER_FOLDER and record.is_file() else ()
 
 
 def load_classifier(folder: str | Path, device: str | torch.device = "auto") -> TileClassifier:

@@ -33,3 +33,8 @@ def status_table(statuses: Iterable[Status]) -> pd.DataFrame:
 
 def write_status(folder: ResultsFolder, statuses: Iterable[Status]) -> None:
     folder.write_table("status.csv", status_table(statuses))
+
+
+def failures_among(statuses: Iterable[Status]) -> tuple[str, ...]:
+    """Where the statuses are those of files, which are not called patients."""
+    return tuple(f"{status.patient}: {status.message}" for status in statuses if status.status == "failed")

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from vbiopsy.classifiers.files import find_classifier
+from vbiopsy.classifiers.files import PATIENTS_FILE, training_patients
 from vbiopsy.classifiers.fit import Trainer, out_of_fold
 from vbiopsy.classifiers.model import TileClassifier
 from vbiopsy.classifiers.performance import Consistency, Predictions, measure_consistency
@@ -14,13 +14,11 @@ from vbiopsy.classifiers.settings import ClassifierSettings
 from vbiopsy.classifiers.tiles import join_tiles
 from vbiopsy.core.errors import some_of
 from vbiopsy.core.space import FeatureSpace
-from vbiopsy.core.tables import read_keyed
 from vbiopsy.gan.fidelity import cohort_rows
 from vbiopsy.scoring.labels import Labels
 from vbiopsy.workflows.config import Config
 from vbiopsy.workflows.evaluation.settings import EvaluationSettings
 from vbiopsy.workflows.tiles.labelled import GroupedTiles, LabelledTiles
-from vbiopsy.workflows.training.classifier import PATIENTS_FILE
 
 
 def cross_validated(
@@ -66,10 +64,9 @@ def unseen_labels(labels: Labels, groups: np.ndarray, classifier: Path) -> tuple
     """The labels without those of patients that the classifier was trained on, and what to say of that."""
     if np.isnan(labels.values).all():
         return labels, []
-    record = find_classifier(classifier).with_name(PATIENTS_FILE)
-    if not record.is_file():
+    if not (learned := training_patients(classifier)):
         return labels, [f"The classifier has no {PATIENTS_FILE} beside it, to show that these patients are new to it."]
-    seen = np.isin(groups, read_keyed(record).index.to_numpy(str))
+    seen = np.isin(groups, learned)
     if not seen.any():
         return labels, []
     names = sorted(set(groups[seen]))

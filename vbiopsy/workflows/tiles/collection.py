@@ -28,7 +28,7 @@ from vbiopsy.histology.region import read_region
 from vbiopsy.histology.settings import HistologySettings
 from vbiopsy.histology.slide import Slide
 from vbiopsy.histology.tiles import Pixels, is_synthetic, open_image, read_tile
-from vbiopsy.workflows.status import Status
+from vbiopsy.workflows.status import Status, failures_among
 
 USUAL_TILE_PX = 224
 IMAGES_SAMPLED_FOR_SIZE = 200
@@ -81,7 +81,7 @@ class TileCollection:
 
     @property
     def failures(self) -> tuple[str, ...]:
-        return tuple(f"{status.patient}: {status.message}" for status in self.statuses if status.status == "failed")
+        return failures_among(self.statuses)
 
     def rows(self, chosen: ArrayLike) -> Self:
         """The tiles at these positions, or where this mask is true."""

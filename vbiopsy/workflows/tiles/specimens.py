@@ -23,7 +23,7 @@ from vbiopsy.packs.manifest import read_manifest
 from vbiopsy.packs.pack import Pack
 from vbiopsy.workflows.config import resolve_config
 from vbiopsy.workflows.folder import writer_of
-from vbiopsy.workflows.status import Status
+from vbiopsy.workflows.status import Status, failures_among
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".gz")
 
@@ -77,7 +77,7 @@ class Specimens:
 
     @property
     def failures(self) -> tuple[str, ...]:
-        return tuple(f"{status.patient}: {status.message}" for status in self.statuses if status.status == "failed")
+        return failures_among(self.statuses)
 
     def __iter__(self) -> Iterator[Specimen]:
         if self.kind == "table":

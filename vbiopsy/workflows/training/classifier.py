@@ -8,13 +8,18 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from vbiopsy.classifiers.files import CLASSIFIER_FOLDER, load_classifier, save_classifier
+from vbiopsy.classifiers.files import (
+    CLASSIFIER_FOLDER,
+    PATIENTS_FILE,
+    load_classifier,
+    save_classifier,
+    training_patients,
+)
 from vbiopsy.classifiers.fit import Trainer, out_of_fold
 from vbiopsy.classifiers.model import TileClassifier
 from vbiopsy.classifiers.performance import Performance, Predictions, leading, measure_performance
 from vbiopsy.classifiers.settings import DEFAULT_BACKBONE, PAPER_RECIPE, ClassifierSettings, Cutting, TrainingPlan
-from vbiopsy.core.errors import InputError
-from vbiopsy.core.settings import checked_options
+from vbiopsy.core.errors import InputError, some_of
 from vbiopsy.report.accuracy import with_interval
 from vbiopsy.report.classifier import input_section, model_section, performance_section, performance_table
 from vbiopsy.report.page import render_page
@@ -22,9 +27,9 @@ from vbiopsy.workflows.config import ConfigSource, resolve_config, write_config
 from vbiopsy.workflows.folder import ResultsFolder
 from vbiopsy.workflows.status import status_table, write_status
 from vbiopsy.workflows.tiles.labelled import LabelledTiles, read_labelled_tiles
+from vbiopsy.workflows.training.classifier_options import as_at_start, split_options
 
 COMMAND = "train classifier"
-PATIENTS_FILE = "patients.csv"
 _OUTPUTS = CLASSIFIER_FOLDER, PATIENTS_FILE, "scores.csv", "tile_scores.csv", "performance.csv", "training.json"
 
 
@@ -57,10 +62,13 @@ def train_classifier(
     `options` are the fields of `TrainingPlan`, `Cutting` and `ClassifierSettings`; they override the recipe's.
     """
     resolved = resolve_config(config, seed=seed, device=device)
-    plan, cutting, settings = _settings(recipe, options)
+    plan, settings, cutting = _settings(recipe, options)
     start = load_classifier(plan.start, resolved.device) if plan.start else None
+    earlier = training_patients(plan.start) if plan.start else ()
     if start:
-        cutting = _like_start(cutting, start, plan)
+        if plan.weights or plan.backbone not in (None, start.spec.backbone):
+            raise InputError(f"--start brings its own {start.spec.backbone}; leave out --backbone and --weights")
+        settings, cutting = as_at_start(start.spec, settings, cutting)
     with ResultsFolder(out, COMMAND) as folder:
         for name in (*_OUTPUTS, "status.csv", "config.yaml"):
             folder.check(name)
@@ -76,6 +84,8 @@ def train_classifier(
             skip=out,
         )
         folds = data.folds(plan.folds, resolved.seed) if plan.folds else None
+        if plan.folds:
+            _require_unseen(data.groups, earlier)
         trainer = Trainer(
             plan.backbone or DEFAULT_BACKBONE,
             data.tiles,
@@ -96,7 +106,7 @@ def train_classifier(
         classifier = trainer.fit(seed=resolved.seed)
 
         save_classifier(folder.claim(CLASSIFIER_FOLDER), classifier)
-        folder.write_table(PATIENTS_FILE, _patients(data, folds))
+        folder.write_table(PATIENTS_FILE, _patients(data, folds, earlier))
         if folds is not None:
             folder.write_table("performance.csv", table := performance_table(performances))
             folder.write_table("scores.csv", predictions.by_patient.reset_index(allow_duplicates=True))
@@ -108,36 +118,34 @@ def train_classifier(
         origin = plan.start or plan.weights
         sections.append(model_section(classifier.spec, settings, trained_on, origin.name if origin else "the hub"))
         sections += input_section(status_table(data.statuses), data.notes)
-        folder.write_text("report.html", render_page("Tile classifier", sections))
+        unchecked = [f"These figures hold only if {origin} never learned from these patients."]
+        notices = unchecked if origin and plan.folds and not earlier else ()
+        folder.write_text("report.html", render_page("Tile classifier", sections, notices))
     headline = f"Trained on {trained_on}. {_summary(performances)}"
     return TrainedClassifier(folder.path, classifier, table, headline, data.failures)
 
 
-def _settings(recipe: str | None, options: dict[str, object]) -> tuple[TrainingPlan, Cutting, ClassifierSettings]:
+def _settings(recipe: str | None, options: dict[str, object]) -> tuple[TrainingPlan, ClassifierSettings, Cutting]:
     if recipe not in (None, "default", "paper"):
         raise InputError(f"there is no recipe {recipe!r}; use default or paper")
     given = {key: value for key, value in options.items() if value is not None}
-    chosen = (PAPER_RECIPE if recipe == "paper" else {}) | given
-    plan, cutting = ({key: chosen.pop(key, None) for key in kind.model_fields} for kind in (TrainingPlan, Cutting))
-    settings = checked_options(ClassifierSettings, COMMAND, **chosen)
-    if settings.layers == "head" and (idle := given.keys() & {"epochs", "batch_size", "learning_rate", "weight_decay"}):
-        raise InputError(f"{min(idle)} has no effect on a head alone; give --layers last or all, or leave it out")
-    return checked_options(TrainingPlan, COMMAND, **plan), checked_options(Cutting, COMMAND, **cutting), settings
+    return split_options(TrainingPlan, COMMAND, (PAPER_RECIPE if recipe == "paper" else {}) | given)
 
 
-def _like_start(cutting: Cutting, start: TileClassifier, plan: TrainingPlan) -> Cutting:
-    spec = start.spec
-    if plan.weights or plan.backbone not in (None, spec.backbone) or cutting.tile_px not in (None, spec.tile_px):
+def _require_unseen(groups: np.ndarray, earlier: Sequence[str]) -> None:
+    if shared := sorted(set(groups) & set(earlier)):
         raise InputError(
-            f"--start brings its own weights, of {spec.backbone} at {spec.tile_px} px; "
-            "leave out --backbone, --weights and --tile-px"
+            f"the classifier in --start learned from {len(shared)} of these patients ({some_of(shared, 3)}), so their "
+            "held-out figures would be too good; give --folds 0, or use `train ensemble` for both stages, which keeps "
+            "its folds"
         )
-    return cutting.model_copy(update={"tile_px": spec.tile_px, "tile_um": cutting.tile_um or spec.tile_um})
 
 
-def _patients(data: LabelledTiles, folds: np.ndarray | None) -> pd.DataFrame:
+def _patients(data: LabelledTiles, folds: np.ndarray | None, earlier: Sequence[str]) -> pd.DataFrame:
+    """Those whom only the starting classifier saw have no tiles."""
     tiles = pd.DataFrame({"patient": data.groups, "fold": pd.NA if folds is None else folds + 1})
-    return tiles.groupby("patient", as_index=False).agg(fold=("fold", "first"), tiles=("fold", "size"))
+    own = tiles.groupby("patient").agg(fold=("fold", "first"), tiles=("fold", "size")).astype("Int64")
+    return own.reindex(pd.Index(sorted({*own.index, *earlier}), name="patient")).fillna({"tiles": 0}).reset_index()
 
 
 def _tile_scores(data: LabelledTiles, predictions: Predictions) -> pd.DataFrame:
