@@ -103,7 +103,7 @@ def experiment(data: Path, effort: Effort, pack: Pack, folder: ResultsFolder) ->
         shown = as_files(held_out["image"].to_numpy()[: effort.shown], Path(scratch, "shown"))
         vbiopsy.explain_counterfactual(shown, mapper=trained, judge=judge, out=groups, **common)
     with atomic_folder(folder.claim("reader-sheet")) as sheet:
-        vbiopsy.reader_sheet(groups / "pairs", out=sheet, compare=True, features=["large nuclei", "stroma"])
+        vbiopsy.explain_reader_sheet(groups / "pairs", out=sheet, compare=True, features=["large nuclei", "stroma"])
     models = [classifier_predictor(pack, model) for model in (classifier, judge)]
     strips = (Picture.of(read_tile(file), "", 1600) for file in sorted(groups.glob("strips/*.png")))
     pictures = Section("Patch groups", [Plot(strip.uri, 800, GROUP_CAPTION) for strip in strips])

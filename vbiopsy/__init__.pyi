@@ -40,8 +40,8 @@ from .workflows.models import list_packs as list_packs
 from .workflows.models import pull_pack as pull_pack
 from .workflows.network.command import bayesian_network as bayesian_network
 from .workflows.outcomes.survival import survival as survival
-from .workflows.readers.results import reader_results as reader_results
-from .workflows.readers.sheet import reader_sheet as reader_sheet
+from .workflows.readers.results import explain_reader_results as explain_reader_results
+from .workflows.readers.sheet import explain_reader_sheet as explain_reader_sheet
 from .workflows.run.demo import demo as demo
 from .workflows.run.run import run as run
 from .workflows.screening.screen import screen as screen

@@ -8,7 +8,7 @@ import pytest
 from tests.support.classifiers import tiny_classifier
 from tests.support.cli import vbiopsy
 from tests.support.mappers import random_vectors, tiny_trunk
-from vbiopsy import InputError, explain_cam, explain_counterfactual, reader_sheet, train_mapper
+from vbiopsy import InputError, explain_cam, explain_counterfactual, explain_reader_sheet, train_mapper
 from vbiopsy.classifiers.files import save_classifier
 from vbiopsy.histology.tiles import is_synthetic, read_tile, write_tile
 
@@ -50,7 +50,7 @@ def test_your_own_model_gets_strips_animations_tables_and_pairs_for_readers(pack
     assert list(made.steps.groupby(["sheet", "strip"]).size()) == [5] * 6
     assert all(is_synthetic(made.folder / file) for file in made.steps["file"])
     np.testing.assert_allclose(made.summary["judge_after"], made.summary["score_after"], atol=1e-4)
-    key = reader_sheet(made.folder / "pairs", out=tmp_path / "sheet", compare=True, features=["red"]).key
+    key = explain_reader_sheet(made.folder / "pairs", out=tmp_path / "sheet", compare=True, features=["red"]).key
     reds = key.assign(red=[read_tile(made.folder / "pairs" / file)[:, :10, 0].mean() for file in key["file"]])
     assert reds.pivot(index="item", columns="label", values="red").eval("high > low").tolist() == [True] * 3
 

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.explorer import chromium, find_chromium
 from tests.support.readers import write_images
-from vbiopsy import reader_results, reader_sheet
+from vbiopsy import explain_reader_results, explain_reader_sheet
 
 COMMENT = '=looks "odd", folded'
 
@@ -24,7 +24,7 @@ def page():
 
 def test_answers_outlast_a_reload_and_the_saved_file_is_read_back(page, tmp_path):
     images = write_images(tmp_path / "images", count=2)
-    made = reader_sheet(images, out=tmp_path / "sheet", question="Which?", features=["necrosis"])
+    made = explain_reader_sheet(images, out=tmp_path / "sheet", question="Which?", features=["necrosis"])
     faults, asked, warnings = [], [], []
     page.on("pageerror", faults.append)
     page.on("request", lambda request: asked.append(request.url))
@@ -46,7 +46,7 @@ def test_answers_outlast_a_reload_and_the_saved_file_is_read_back(page, tmp_path
     assert not faults
     assert {url for url in asked if not url.startswith(("data:", "blob:"))} == {made.sheet.as_uri()}
     assert "\"'=looks" in saved.read_text(encoding="utf-8")
-    found = reader_results(saved, key=made.folder, out=tmp_path / "out")
+    found = explain_reader_results(saved, key=made.folder, out=tmp_path / "out")
     assert found.calls[["reader", "n", "accuracy"]].to_numpy().tolist() == [["Zoë, reader 1", 4, 1.0]]
     assert found.answers["question"].value_counts().to_dict() == {"call": 4, "necrosis": 3, "comment": 1}
     assert COMMENT in set(found.answers["answer"])

@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.cli import vbiopsy
 from tests.support.readers import shown_files, shown_images, write_images
-from vbiopsy import InputError, reader_results, reader_sheet
+from vbiopsy import InputError, explain_reader_results, explain_reader_sheet
 from vbiopsy.explain.readers.blinding import common_size
 from vbiopsy.histology.tiles import read_tile
 
@@ -21,7 +21,9 @@ def images(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def sheet(images, tmp_path_factory):
-    return reader_sheet(images, out=tmp_path_factory.mktemp("sheet"), question="Which?", features=["grade=1,2,3"])
+    return explain_reader_sheet(
+        images, out=tmp_path_factory.mktemp("sheet"), question="Which?", features=["grade=1,2,3"]
+    )
 
 
 def test_the_key_names_the_image_that_each_item_shows(images, sheet):
@@ -55,7 +57,7 @@ def test_the_readers_folder_names_no_file(sheet):
 
 def test_the_order_follows_the_seed_but_cannot_be_had_from_it(images, tmp_path):
     def order(folder, name, seed=0):
-        return list(reader_sheet(folder, out=tmp_path / name, seed=seed).key["file"])
+        return list(explain_reader_sheet(folder, out=tmp_path / name, seed=seed).key["file"])
 
     first, others = order(images, "first"), write_images(tmp_path / "others", seed=1)
     assert order(images, "again") == first
@@ -69,7 +71,7 @@ def test_classes_are_balanced_and_a_patient_is_shown_once_for_each(images, tmp_p
     files = [f"{name}/case{case}.png" for name in ("benign", "malignant") for case in range(12)]
     patients = [f"p{number // 2}" for number in range(24)]
     pd.DataFrame({"file": files, "status": ["MSI"] * 6 + ["MSS"] * 18, "patient": patients}).to_csv(tmp_path / "t.csv")
-    key = reader_sheet(images, out=tmp_path / "out", labels=tmp_path / "t.csv", target="status", items=8).key
+    key = explain_reader_sheet(images, out=tmp_path / "out", labels=tmp_path / "t.csv", target="status", items=8).key
     assert key["label"].value_counts().to_dict() == {"MSS": 5, "MSI": 3}
     assert key["group"].is_unique
 
@@ -77,7 +79,7 @@ def test_classes_are_balanced_and_a_patient_is_shown_once_for_each(images, tmp_p
 def test_a_comparison_shuffles_the_sources_beside_the_reference(tmp_path):
     images = write_images(tmp_path / "images", ("real", "one", "two"))
     (images / "two" / "case3.png").unlink()
-    made = reader_sheet(images, out=tmp_path / "out", compare=True, reference="Real")
+    made = explain_reader_sheet(images, out=tmp_path / "out", compare=True, reference="Real")
     panels = made.key.pivot(index="item", columns="label", values="panel")
     assert len(panels) == 11
     assert set(panels["real"]) == {"reference"}
@@ -88,10 +90,10 @@ def test_a_comparison_shuffles_the_sources_beside_the_reference(tmp_path):
 
 
 def test_the_key_of_another_sheet_is_never_overwritten(images, tmp_path):
-    made = reader_sheet(images, out=tmp_path)
-    assert reader_sheet(images, out=tmp_path).key.equals(made.key)
+    made = explain_reader_sheet(images, out=tmp_path)
+    assert explain_reader_sheet(images, out=tmp_path).key.equals(made.key)
     with pytest.raises(InputError, match="key of another sheet"):
-        reader_sheet(images, out=tmp_path, seed=1)
+        explain_reader_sheet(images, out=tmp_path, seed=1)
     assert list(pd.read_csv(tmp_path / "key" / "key.csv")["file"]) == list(made.key["file"])
 
 
@@ -105,7 +107,7 @@ def test_a_damaged_image_is_named_and_the_rest_are_shown(images, tmp_path):
 
 
 def test_users_text_stays_text(images, tmp_path):
-    made = reader_sheet(images, out=tmp_path, features=["@<b>bold</b>=<i>,=1+1"])
+    made = explain_reader_sheet(images, out=tmp_path, features=["@<b>bold</b>=<i>,=1+1"])
     assert "<b>bold" not in made.sheet.read_text()
     book = openpyxl.load_workbook(made.sheet.with_name("answers.xlsx"))
     assert [(cell.value, cell.data_type) for cell in book["options"][1]] == [("<i>", "s"), ("=1+1", "s")]
@@ -125,7 +127,7 @@ def test_users_text_stays_text(images, tmp_path):
 )
 def test_a_question_that_cannot_be_asked_is_refused(images, tmp_path, options, message):
     with pytest.raises(InputError, match=message):
-        reader_sheet(images, out=tmp_path, **options)
+        explain_reader_sheet(images, out=tmp_path, **options)
 
 
 def test_a_shape_that_all_images_share_is_kept():
@@ -141,7 +143,7 @@ def test_the_workbook_is_read_back_once_it_is_filled_in(sheet, tmp_path):
         book["answers"].cell(row, 3, label)
         book["answers"].cell(row, 5, 1 + (label == "malignant"))
     book.save(tmp_path / "answers.xlsx")
-    found = reader_results(tmp_path / "answers.xlsx", key=sheet.folder, out=tmp_path / "out")
+    found = explain_reader_results(tmp_path / "answers.xlsx", key=sheet.folder, out=tmp_path / "out")
     assert found.calls[["reader", "n", "auroc"]].to_numpy().tolist() == [["Reader 1", 24, 1.0]]
     assert list(found.features["n_malignant"]) == [0, 12, 0]
     assert not found.failures

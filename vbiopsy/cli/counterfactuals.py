@@ -1,26 +1,19 @@
 """`vbiopsy train mapper`, `vbiopsy explain counterfactual` and `vbiopsy explain cam`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
 import vbiopsy
 from vbiopsy.cli import options
 from vbiopsy.cli.explain import Classifier, Examples, Positive, Score
-from vbiopsy.cli.options import Input, Mpp, Roi
+from vbiopsy.cli.options import Input, Mpp, Roi, setting
 from vbiopsy.cli.present import finish
-from vbiopsy.core.settings import Settings
 from vbiopsy.explain.counterfactuals.settings import Editing, MapperTraining
 
-_TRAINING, _EDITING = MapperTraining(), Editing()
-
-
-def _option(settings: Settings, name: str) -> Any:
-    return Option(help=type(settings).model_fields[name].description)
-
-
-Layer = Annotated[str | None, _option(_EDITING, "layer")]
+_EXAMPLES = Editing().examples
+Layer = Annotated[str | None, setting(Editing, "layer")]
 
 
 def train_mapper(
@@ -29,14 +22,14 @@ def train_mapper(
     classifier: Classifier = None,
     score: Score = None,
     positive: Positive = None,
-    sample: Annotated[int, _option(_TRAINING, "sample")] = _TRAINING.sample,
-    steps: Annotated[int, _option(_TRAINING, "steps")] = _TRAINING.steps,
-    batch: Annotated[int, _option(_TRAINING, "batch")] = _TRAINING.batch,
-    learning_rate: Annotated[float, _option(_TRAINING, "learning_rate")] = _TRAINING.learning_rate,
-    lpips_weight: Annotated[float, _option(_TRAINING, "lpips_weight")] = _TRAINING.lpips_weight,
-    cycle_weight: Annotated[float, _option(_TRAINING, "cycle_weight")] = _TRAINING.cycle_weight,
-    perceptual: Annotated[str, _option(_TRAINING, "perceptual")] = _TRAINING.perceptual,
-    half_precision: Annotated[bool, _option(_TRAINING, "half_precision")] = _TRAINING.half_precision,
+    sample: Annotated[int | None, setting(MapperTraining, "sample")] = None,
+    steps: Annotated[int | None, setting(MapperTraining, "steps")] = None,
+    batch: Annotated[int | None, setting(MapperTraining, "batch")] = None,
+    learning_rate: Annotated[float | None, setting(MapperTraining, "learning_rate")] = None,
+    lpips_weight: Annotated[float | None, setting(MapperTraining, "lpips_weight")] = None,
+    cycle_weight: Annotated[float | None, setting(MapperTraining, "cycle_weight")] = None,
+    perceptual: Annotated[str | None, setting(MapperTraining, "perceptual")] = None,
+    half_precision: Annotated[bool | None, setting(MapperTraining, "half_precision")] = None,
     weights: Annotated[Path | None, Option(metavar="FILE", help="A local copy of timm's resnet18.a1_in1k.")] = None,
     pack: options.Pack = None,
     roi: Roi = None,
@@ -61,11 +54,11 @@ def counterfactual(
     judge: Annotated[
         Path | None, Option(metavar="DIR", help="An independent classifier of the same class, to check the edits.")
     ] = None,
-    examples: Examples = _EDITING.examples,
-    steps: Annotated[int, _option(_EDITING, "steps")] = _EDITING.steps,
-    strength: Annotated[float, _option(_EDITING, "strength")] = _EDITING.strength,
-    toward: Annotated[str, _option(_EDITING, "toward")] = _EDITING.toward,
-    blend: Annotated[bool, _option(_EDITING, "blend")] = _EDITING.blend,
+    examples: Examples = _EXAMPLES,
+    steps: Annotated[int | None, setting(Editing, "steps")] = None,
+    strength: Annotated[float | None, setting(Editing, "strength")] = None,
+    toward: Annotated[str | None, setting(Editing, "toward")] = None,
+    blend: Annotated[bool | None, setting(Editing, "blend")] = None,
     layer: Layer = None,
     pack: options.Pack = None,
     roi: Roi = None,
@@ -87,7 +80,7 @@ def cam(
     classifier: Classifier = None,
     score: Score = None,
     positive: Positive = None,
-    examples: Examples = _EDITING.examples,
+    examples: Examples = _EXAMPLES,
     layer: Layer = None,
     pack: options.Pack = None,
     roi: Roi = None,

@@ -35,9 +35,9 @@ def reader_sheet(
 
     Send them DIR/for-readers, and keep DIR/key.
     """
-    from vbiopsy.workflows.readers.sheet import reader_sheet
+    from vbiopsy.workflows.readers.sheet import explain_reader_sheet
 
-    result = reader_sheet(
+    result = explain_reader_sheet(
         images,
         out=out,
         labels=labels,
@@ -74,9 +74,9 @@ def reader_results(
 
     It gives AUROCs, features by class, odds ratios and preferences.
     """
-    from vbiopsy.workflows.readers.results import reader_results
+    from vbiopsy.workflows.readers.results import explain_reader_results
 
-    result = reader_results(
+    result = explain_reader_results(
         answers,
         key=key,
         out=out,

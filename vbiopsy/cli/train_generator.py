@@ -19,7 +19,8 @@ def generator(
         str | None, Option(metavar="P", help="A pack to fine-tune. It keeps its feature space and scorers.")
     ] = None,
     extractor: Annotated[
-        str | None, Option(metavar="NAME", help="A published extractor, or timm:<model>.", show_default=DEFAULT_EXTRACTOR)
+        str | None,
+        Option(metavar="NAME", help="A published extractor, or timm:<model>.", show_default=DEFAULT_EXTRACTOR),
     ] = None,
     tile_um: Annotated[float | None, setting(TileGeometry, "tile_um")] = None,
     tile_px: Annotated[int | None, setting(TileGeometry, "tile_px")] = None,

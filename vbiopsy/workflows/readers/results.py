@@ -31,7 +31,7 @@ class ReaderStudyResult(Findings):
     failures: tuple[str, ...]
 
 
-def reader_results(
+def explain_reader_results(
     answers: Paths,
     *,
     key: Path | str,

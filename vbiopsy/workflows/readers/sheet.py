@@ -42,7 +42,7 @@ class ReaderSheetResult:
     failures: tuple[str, ...]
 
 
-def reader_sheet(
+def explain_reader_sheet(
     images: Path | str,
     *,
     out: Path | str,
