@@ -117,7 +117,7 @@ def test_the_nearest_tiles_are_two_other_paired_patients(study):
     assert set(nearest.groupby("patient")["nearest_patient"].nunique()) == {2}
     assert (nearest["patient"] != nearest["nearest_patient"]).all()
     assert nearest["nearest_patient"].isin(paired).all()
-    assert (study.root / "results/report.html").read_text().count("<span>Nearest (simulated)") == len(nearest)
+    assert (study.root / "results/report.html").read_text().count("<span>Nearest real tile") == len(nearest)
 
 
 def test_an_unchanged_repeat_writes_nothing(study):
