@@ -29,7 +29,7 @@ def main(data: Annotated[Path, typer.Option(help="Folder that holds tiles-breast
         table[indexed].to_csv(labels := Path(scratch, "labels.csv"), index=False)
         sizes = {"mpp": 128 / TILE_SIDE_PX, "tile_px": 128, "max_tiles": 4}
         searcher = vbiopsy.Searcher(
-            vbiopsy.add_to_index(fields, index=Path(scratch, "index"), labels=labels, **sizes).folder
+            vbiopsy.search_add(fields, index=Path(scratch, "index"), labels=labels, **sizes).folder
         )
         images = [read_tile(fields / file) for file in table["file"][~indexed][::2]]
         for name, blur in ("sharp", 0), ("out of focus", 1 / 128):

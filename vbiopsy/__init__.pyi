@@ -45,12 +45,12 @@ from .workflows.readers.sheet import explain_reader_sheet as explain_reader_shee
 from .workflows.run.demo import demo as demo
 from .workflows.run.run import run as run
 from .workflows.screening.screen import screen as screen
-from .workflows.search.add import add_to_index as add_to_index
+from .workflows.search.add import search_add as search_add
 from .workflows.search.atlas import search_atlas as search_atlas
-from .workflows.search.layers import choose_texture_layer as choose_texture_layer
-from .workflows.search.markers import attach_markers as attach_markers
+from .workflows.search.layers import search_layers as search_layers
+from .workflows.search.markers import search_markers as search_markers
 from .workflows.search.precision import search_precision as search_precision
-from .workflows.search.query import search as search
+from .workflows.search.query import search_query as search_query
 from .workflows.study.crossval import crossval as crossval
 from .workflows.tiles.embed import embed as embed
 from .workflows.tiles.reconstruct import reconstruct as reconstruct

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.indexes import TINY_TEXTURES, patterned, tiny_cnn, tiny_index, vector_space, write_patterns
 from tests.support.slides import tissue, write_slide
-from vbiopsy import InputError, Searcher, add_to_index
+from vbiopsy import InputError, Searcher, search_add
 from vbiopsy.histology.bags import Bag, Origin, write_bag
 from vbiopsy.histology.tiles import write_tile
 from vbiopsy.retrieval import manifest, writer
@@ -36,7 +36,7 @@ def write_bags(folder, names, width=8):
 def test_an_index_grows_and_passes_over_what_it_holds(index, tmp_path):
     before = Index(index)
 
-    result = add_to_index(write_patterns(tmp_path / "more", [5, 6]), index=index)
+    result = search_add(write_patterns(tmp_path / "more", [5, 6]), index=index)
     after = Index(index)
 
     assert (result.n_added, result.n_tiles, result.failures) == (6, 42, ())
@@ -51,7 +51,7 @@ def test_adding_again_corrects_labels_and_keeps_one_spelling(index, original, tm
         tmp_path / "new.csv", sep=";", index=False
     )
 
-    result = add_to_index(original.with_name("index-tiles"), index=index, labels=tmp_path / "new.csv")
+    result = search_add(original.with_name("index-tiles"), index=index, labels=tmp_path / "new.csv")
     catalog = Index(index).catalog
     first = catalog.source(catalog.sources.name.index("s0_dots_0"))
 
@@ -59,12 +59,22 @@ def test_adding_again_corrects_labels_and_keeps_one_spelling(index, original, tm
     assert (first.labels, first.slide, first.patient) == ({"label": "stripes", "grade": "2"}, "s0", "p0")
 
 
+def test_a_table_of_slides_that_names_no_patients_leaves_the_known_ones(tmp_path):
+    bags, table = write_bags(tmp_path / "bags", ["a", "b"]), tmp_path / "table.csv"
+    for text in ("slide,patient\na,p\nb,p\n", "slide,grade\na,1\nb,2\n"):
+        table.write_text(text)
+        search_add(bags, index=tmp_path / "index", labels=table)
+    catalog = Index(tmp_path / "index").catalog
+
+    assert (catalog.sources.patient, catalog.labels["grade"]) == (["p", "p"], ["1", "2"])
+
+
 def test_slides_give_positions_and_pictures_and_a_bad_one_fails_alone(index, tmp_path):
     image = tissue(2, 3)
     write_slide(tmp_path / "slides/good.svs", image)
     (tmp_path / "slides/bad.svs").write_bytes(b"II*\0")
 
-    result = add_to_index(tmp_path / "slides", index=index)
+    result = search_add(tmp_path / "slides", index=index)
     searcher = Searcher(index)
     (hit,) = searcher.search(image[32:, 64:], where={"slide": "good"}).hits
 
@@ -75,7 +85,7 @@ def test_slides_give_positions_and_pictures_and_a_bad_one_fails_alone(index, tmp
 
 def test_drawn_tiles_stay_marked(index, tmp_path):
     write_tile(tmp_path / "drawn.png", patterned("dots", 7), synthetic=True)
-    add_to_index(tmp_path / "drawn.png", index=index)
+    search_add(tmp_path / "drawn.png", index=index)
 
     assert [hit.synthetic for hit in Searcher(index).search(patterned("dots", 7), 2).hits] == [True, False]
 
@@ -86,7 +96,7 @@ def test_bags_set_the_space_and_those_of_another_fail(tmp_path):
     write_bag(bags / "b.h5", Bag(np.eye(3, 8, dtype=np.float32), vector_space(8), origins=origins))
     write_bags(bags, ["c"], width=9)
 
-    result = add_to_index(bags, index=tmp_path / "index")
+    result = search_add(bags, index=tmp_path / "index")
     opened = Index(tmp_path / "index")
 
     assert "another feature space than the index" in result.failures[0]
@@ -97,19 +107,19 @@ def test_bags_set_the_space_and_those_of_another_fail(tmp_path):
 @pytest.mark.parametrize("options", [{"tile_um": 64}, {"extractor": "texture:test_resnet@layer2"}])
 def test_another_space_is_refused(index, tmp_path, options):
     with pytest.raises(InputError, match="another feature space"):
-        add_to_index(write_patterns(tmp_path / "more", [9]), index=index, **options)
+        search_add(write_patterns(tmp_path / "more", [9]), index=index, **options)
 
 
 def test_naming_the_indexs_own_extractor_again_is_allowed(index, tmp_path):
     more = write_patterns(tmp_path / "more", [9])
 
-    assert add_to_index(more, index=index, extractor=TINY_TEXTURES, config=tiny_cnn(tmp_path)).n_added == 6
+    assert search_add(more, index=index, extractor=TINY_TEXTURES, config=tiny_cnn(tmp_path)).n_added == 6
 
 
 @pytest.mark.parametrize("step", ["write_segment", "Catalog.of"], ids=["before its segment", "before its manifest"])
 def test_a_killed_addition_keeps_what_was_committed_and_is_resumed(tmp_path, monkeypatch, step):
     bags, calls = write_bags(tmp_path / "bags", "abc"), []
-    whole = add_to_index(bags, index=tmp_path / "whole").folder
+    whole = search_add(bags, index=tmp_path / "whole").folder
     working = {"write_segment": writer.write_segment, "Catalog.of": writer.Catalog.of}[step]
 
     def killed_at_the_third(*arguments):
@@ -122,16 +132,16 @@ def test_a_killed_addition_keeps_what_was_committed_and_is_resumed(tmp_path, mon
         patch.setattr(writer, "SEGMENT_TILES", 5)
         patch.setattr(f"vbiopsy.retrieval.writer.{step}", killed_at_the_third)
         with pytest.raises(SystemExit):
-            add_to_index(bags, index=tmp_path / "index")
+            search_add(bags, index=tmp_path / "index")
 
     assert len(Index(tmp_path / "index")) == 10
-    assert add_to_index(bags, index=tmp_path / "index").n_added == 5
+    assert search_add(bags, index=tmp_path / "index").n_added == 5
     np.testing.assert_array_equal(Index(tmp_path / "index").vectors, Index(whole).vectors)
 
 
 def test_two_additions_at_once_are_refused(index, tmp_path):
     with ResultsFolder(index, "other", replaces=["search add"]), pytest.raises(InputError, match="another vbiopsy"):
-        add_to_index(write_patterns(tmp_path / "more", [9]), index=index)
+        search_add(write_patterns(tmp_path / "more", [9]), index=index)
 
 
 @pytest.mark.parametrize("damage", [lambda data: data[:-9] + b"\1" + data[-8:], lambda data: data[:999], None])

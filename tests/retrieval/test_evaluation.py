@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,7 +9,7 @@ from scipy.stats import spearmanr
 
 from tests.support.cli import vbiopsy
 from tests.support.indexes import KINDS, patterned, tiny_cnn, tiny_index, vector_index, write_patterns
-from vbiopsy import InputError, add_to_index, choose_texture_layer, search_precision
+from vbiopsy import InputError, search_add, search_layers, search_precision
 from vbiopsy.histology.extractors.naming import named_extractor
 from vbiopsy.histology.tiles import read_tile, write_tile
 from vbiopsy.retrieval import handcrafted
@@ -31,7 +35,7 @@ def test_precision_leaves_out_the_querys_own_patient(tmp_path):
 
 def test_precision_is_refused_where_patients_are_unknown(tmp_path):
     write_tile(tmp_path / "more/dots/a.png", patterned("dots"), synthetic=False)
-    add_to_index(tmp_path / "more", index=tiny_index(tmp_path / "index"))
+    search_add(tmp_path / "more", index=tiny_index(tmp_path / "index"))
 
     ran = vbiopsy("search", "precision", tmp_path / "index", "--out", tmp_path / "out")
 
@@ -70,13 +74,13 @@ def test_the_layer_whose_order_the_rater_copied_is_chosen(tmp_path):
     pd.DataFrame(rows, columns=["Query", "Image", "Rank"]).to_csv(tmp_path / "ranks.tsv", sep="\t", index=False)
     options = {"rankings": tmp_path / "ranks.tsv", "out": tmp_path / "out", "tile_px": 32, "config": config}
 
-    result = choose_texture_layer(tiles, backbones=["timm:test_resnet"], **options)
+    result = search_layers(tiles, backbones=["timm:test_resnet"], **options)
 
     assert (result.best, len(result.table)) == ("texture:test_resnet@layer3", 5)
     assert result.table["agreement"].max() == pytest.approx(1, abs=0.01)
     files[0].unlink()
     with pytest.raises(InputError, match=f"no image named {files[0].name}"):
-        choose_texture_layer(tiles, backbones=["timm:test_resnet"], **options)
+        search_layers(tiles, backbones=["timm:test_resnet"], **options)
 
 
 @pytest.mark.parametrize(
@@ -104,11 +108,13 @@ def test_an_atlas_point_is_a_slides_mean_with_its_most_typical_tile(tmp_path):
 
 
 def test_the_atlas_keeps_each_kind_together(tmp_path):
-    ran = vbiopsy("search", "atlas", tiny_index(tmp_path / "index"), "--out", tmp_path / "out")
+    command = sys.executable, "-m", "vbiopsy", "search", "atlas", tiny_index(tmp_path / "index"), "--out", "out"
+    uncompiled = os.environ | {"NUMBA_DISABLE_JIT": "1"}  # compiling UMAP takes far longer than these few points do
+    ran = subprocess.run(command, cwd=tmp_path, env=uncompiled, capture_output=True, text=True)
+    assert ran.returncode == 0, ran.stderr
     points = pd.read_csv(tmp_path / "out/atlas.csv")
     layout = points[["umap_1", "umap_2"]].to_numpy()
     neighbors = np.linalg.norm(layout[:, None] - layout, axis=2).argsort(axis=1)[:, 1]
 
-    assert ran.status == 0, ran.output
     assert points["label"].tolist() == points["label"][neighbors].tolist()
     assert "The same map in tiles" in (tmp_path / "out/report.html").read_text()

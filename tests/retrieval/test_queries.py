@@ -8,7 +8,7 @@ from scipy.ndimage import gaussian_filter
 
 from tests.support.cli import vbiopsy
 from tests.support.indexes import TINY_TEXTURES, patterned, tiny_cnn, tiny_index, vector_space
-from vbiopsy import InputError, Searcher, add_to_index
+from vbiopsy import InputError, Searcher, search_add
 from vbiopsy.histology.tiles import resize_tile, write_tile
 from vbiopsy.retrieval.magnification import Probes
 from vbiopsy.scoring.screening.markers import Marker, Markers
@@ -68,7 +68,7 @@ def test_magnification_is_learned_from_the_indexs_own_tiles(tmp_path):
     for seed in range(50):
         write_tile(tmp_path / f"tiles/{seed}.png", field(seed, 64), synthetic=False)
     options = {"extractor": TINY_TEXTURES, "tile_um": 100, "tile_px": 64, "config": tiny_cnn(tmp_path)}
-    searcher = Searcher(add_to_index(tmp_path / "tiles", index=tmp_path / "index", **options).folder)
+    searcher = Searcher(search_add(tmp_path / "tiles", index=tmp_path / "index", **options).folder)
 
     narrow, same, wide = (searcher.search(field(99, side)).magnification for side in (36, 64, 112))
 

@@ -14,7 +14,7 @@ from vbiopsy.retrieval.catalog import Source
 from vbiopsy.retrieval.manifest import Manifest
 from vbiopsy.retrieval.writer import IndexWriter
 from vbiopsy.workflows.config import Config
-from vbiopsy.workflows.search.add import add_to_index
+from vbiopsy.workflows.search.add import search_add
 
 TINY_TEXTURES = "texture:test_resnet@layer1"
 KINDS = {"dots": (120, 70, 160), "stripes": (215, 120, 160), "plain": (235, 200, 215)}
@@ -55,7 +55,7 @@ def tiny_index(folder):
     folder = Path(folder)
     tiles = write_patterns(folder.with_name(f"{folder.name}-tiles"))
     config = tiny_cnn(folder.with_name(f"{folder.name}-weights"))
-    add_to_index(tiles, index=folder, extractor=TINY_TEXTURES, tile_um=32, tile_px=32, config=config)
+    search_add(tiles, index=folder, extractor=TINY_TEXTURES, tile_um=32, tile_px=32, config=config)
     return folder
 
 

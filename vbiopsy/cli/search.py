@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+import vbiopsy
 from vbiopsy.cli import options
 from vbiopsy.cli.present import finish
 from vbiopsy.cli.sections import Sections
@@ -58,26 +59,7 @@ def add(
 
     A new one is of textures by default. Repeat the command to resume.
     """
-    from vbiopsy.workflows.search.add import add_to_index
-
-    finish(
-        add_to_index(
-            input,
-            index=index,
-            labels=labels,
-            group=group,
-            extractor=extractor,
-            pack=pack,
-            tile_um=tile_um,
-            tile_px=tile_px,
-            roi=roi,
-            mpp=mpp,
-            max_tiles=max_tiles,
-            config=config,
-            seed=seed,
-            device=device,
-        )
-    )
+    finish(vbiopsy.search_add(**locals()))
 
 
 @app.command()
@@ -96,10 +78,10 @@ def query(
 
     The image's likely magnification and markers are given too.
     """
-    from vbiopsy.workflows.search.query import search
+    from vbiopsy.workflows.search.query import search_query
 
     finish(
-        search(
+        search_query(
             images,
             index=index,
             out=out,
@@ -119,9 +101,9 @@ def markers(
     index: IndexOption,
 ) -> None:
     """Make the index's queries predict the markers that a screen found."""
-    from vbiopsy.workflows.search.markers import attach_markers
+    from vbiopsy.workflows.search.markers import search_markers
 
-    typer.echo(attach_markers(screen, index=index).headline)
+    typer.echo(search_markers(screen, index=index).headline)
 
 
 @app.command()
@@ -180,10 +162,10 @@ def layers(
     device: options.Device = None,
 ) -> None:
     """Choose the texture layer that best agrees with your rankings."""
-    from vbiopsy.workflows.search.layers import choose_texture_layer
+    from vbiopsy.workflows.search.layers import search_layers
 
     finish(
-        choose_texture_layer(
+        search_layers(
             tiles,
             rankings=rankings,
             out=out,

@@ -11,6 +11,7 @@ from vbiopsy.classifiers.settings import Cutting
 from vbiopsy.core.errors import InputError, some_of
 from vbiopsy.core.progress import track
 from vbiopsy.core.settings import checked_options
+from vbiopsy.core.tables import column_key
 from vbiopsy.histology.bags import Bag
 from vbiopsy.histology.inputs import HistologyFiles, find_histology
 from vbiopsy.histology.parts import stored_part
@@ -24,9 +25,9 @@ from vbiopsy.workflows.config import Config, ConfigSource, resolve_config
 from vbiopsy.workflows.folder import ResultsFolder
 from vbiopsy.workflows.search.opening import open_writer
 from vbiopsy.workflows.search.sources import content_digest, describe_sources, relabelled
-from vbiopsy.workflows.status import Status, status_table, write_status
+from vbiopsy.workflows.status import Status, failures_among, status_table, write_status
 from vbiopsy.workflows.tiles.collection import Place, TileCollection, read_tiles
-from vbiopsy.workflows.tiles.file_table import USUAL_TABLE, describe_files
+from vbiopsy.workflows.tiles.file_table import EACH_FILE, SLIDE_KEYS, USUAL_TABLE, describe_files
 from vbiopsy.workflows.tiles.space_choice import SpaceChoice
 
 STAGE = "histology"
@@ -43,7 +44,7 @@ class IndexResult:
     failures: tuple[str, ...]
 
 
-def add_to_index(
+def search_add(
     input: Path | str,
     *,
     index: Path | str,
@@ -75,7 +76,7 @@ def add_to_index(
         before, described = writer.manifest.n_tiles, describe_sources(files, found.kind, writer.sources)
         new, known, statuses = _sort_out(found, described, writer)
         if labels or group or (found.root / USUAL_TABLE).is_file():
-            regroup = files.group_by is not None
+            regroup = bool(group) or column_key(files.group_by or EACH_FILE) not in (EACH_FILE, *SLIDE_KEYS)
             writer.sources = [
                 relabelled(one, known[one.content], regroup=regroup) if one.content in known else one
                 for one in writer.sources
@@ -89,7 +90,7 @@ def add_to_index(
         except KeyboardInterrupt:
             writer.commit()
             raise
-        failures = tuple(f"{status.patient}: {status.message}" for status in statuses if status.status == "failed")
+        failures = failures_among(statuses)
         if len(failures) == len(statuses):
             raise InputError(f"nothing in {input} can be used: {some_of(failures or notes, 3)}")
         opened = writer.finish()

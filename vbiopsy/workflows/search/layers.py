@@ -38,7 +38,7 @@ class LayerChoice:
     failures: tuple[str, ...] = ()
 
 
-def choose_texture_layer(
+def search_layers(
     tiles: Path | str,
     *,
     rankings: Path | str,

@@ -16,7 +16,7 @@ class AttachedMarkers:
     failures: tuple[str, ...] = ()
 
 
-def attach_markers(screen: Path | str, *, index: Path | str) -> AttachedMarkers:
+def search_markers(screen: Path | str, *, index: Path | str) -> AttachedMarkers:
     """`screen` is the folder that `vbiopsy screen` wrote. Its markers replace any that the index had."""
     screen, index = Path(screen), Path(index)
     manifest, markers = read_manifest(index), Markers.read(screen / MARKERS_FILE if screen.is_dir() else screen)

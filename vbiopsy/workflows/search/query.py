@@ -16,7 +16,7 @@ from vbiopsy.retrieval.search import Searcher, SearchResult, central_square
 from vbiopsy.scoring.screening.markers import MarkerCall
 from vbiopsy.workflows.config import ConfigSource, resolve_config
 from vbiopsy.workflows.folder import ResultsFolder
-from vbiopsy.workflows.status import Status, status_table, write_status
+from vbiopsy.workflows.status import Status, failures_among, status_table, write_status
 from vbiopsy.workflows.tiles.collection import find_images
 
 HIT_COLUMNS = ["query", "rank", "similarity", "name", "slide", "patient", "x_px", "y_px", "synthetic"]
@@ -32,7 +32,7 @@ class QueryResult:
     failures: tuple[str, ...]
 
 
-def search(
+def search_query(
     images: Path | str,
     *,
     index: Path | str,
@@ -65,7 +65,7 @@ def search(
             if len(cards) < MOST_QUERY_CARDS:
                 square = central_square(image, searcher.index.space, mpp)
                 cards.append(query_card(name, square, results[name], searcher.index))
-        failures = tuple(f"{status.patient}: {status.message}" for status in statuses if status.status == "failed")
+        failures = failures_among(statuses)
         if not results:
             raise InputError(f"nothing in {images} can be used: {some_of(failures, 3)}")
         hits = _hits_table(results)

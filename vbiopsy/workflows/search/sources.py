@@ -11,7 +11,7 @@ from vbiopsy.core.files import file_digest
 from vbiopsy.core.tables import column_key
 from vbiopsy.histology.inputs import Kind
 from vbiopsy.retrieval.catalog import Source
-from vbiopsy.workflows.tiles.file_table import FileTable
+from vbiopsy.workflows.tiles.file_table import SLIDE_KEYS, FileTable
 
 WHOLE_FILE_BYTES = 2**26
 SAMPLED_BLOCKS, BLOCK_BYTES = 64, 2**16
@@ -47,7 +47,7 @@ def describe_sources(files: FileTable, kind: Kind, stored: Iterable[Source]) -> 
             (key, column, cell) for key, column, cell in zip(keys, files.rows, cells, strict=True) if pd.notna(cell)
         ]
         patient = group if files.group_by or kind != "tile" else ""
-        slide = next((cell for key, _, cell in known if key in ("slide", "slideid")), None)
+        slide = next((cell for key, _, cell in known if key in SLIDE_KEYS), None)
         labels = respelt((column, cell) for key, column, cell in known if key not in _NOT_LABELS)
         sources[name] = Source(name, slide or (group if kind == "tile" else name), patient, labels=labels)
     return sources
@@ -55,6 +55,6 @@ def describe_sources(files: FileTable, kind: Kind, stored: Iterable[Source]) -> 
 
 def relabelled(stored: Source, described: Source, *, regroup: bool) -> Source:
     """A table that names no patients leaves the known ones alone."""
-    owner = described if regroup else stored
-    slide = stored.slide if described.slide == described.name else owner.slide
-    return replace(stored, slide=slide, patient=owner.patient, labels={**stored.labels, **described.labels})
+    patient = described.patient if regroup or not stored.patient else stored.patient
+    slide = stored.slide if described.slide == described.name else described.slide
+    return replace(stored, slide=slide, patient=patient, labels={**stored.labels, **described.labels})
