@@ -108,7 +108,8 @@ def test_an_atlas_point_is_a_slides_mean_with_its_most_typical_tile(tmp_path):
 
 
 def test_the_atlas_keeps_each_kind_together(tmp_path):
-    command = sys.executable, "-m", "vbiopsy", "search", "atlas", tiny_index(tmp_path / "index"), "--out", "out"
+    tiny_index(tmp_path / "index")
+    command = sys.executable, "-c", "from vbiopsy.cli.app import main; main()", "search", "atlas", "index", "--out=out"
     uncompiled = os.environ | {"NUMBA_DISABLE_JIT": "1"}  # compiling UMAP takes far longer than these few points do
     ran = subprocess.run(command, cwd=tmp_path, env=uncompiled, capture_output=True, text=True)
     assert ran.returncode == 0, ran.stderr
