@@ -17,7 +17,7 @@ from vbiopsy.histology.inputs import find_histology
 from vbiopsy.packs.columns import feature_columns
 from vbiopsy.packs.manifest import read_manifest
 from vbiopsy.workflows.config import Config
-from vbiopsy.workflows.status import Status
+from vbiopsy.workflows.status import Status, failures_among
 from vbiopsy.workflows.tiles.specimens import TABLE_SUFFIXES, space_of_result
 from vbiopsy.workflows.training.scorer_labels import PatientTables, is_tcga_normal
 
@@ -34,7 +34,7 @@ class Patients:
 
     @property
     def failures(self) -> tuple[str, ...]:
-        return tuple(f"{status.patient}: {status.message}" for status in self.statuses if status.status == "failed")
+        return failures_among(self.statuses)
 
 
 def read_patients(
