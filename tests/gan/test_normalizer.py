@@ -5,7 +5,7 @@ import torch
 from scipy.ndimage import gaussian_filter
 
 from tests.support.cli import vbiopsy
-from vbiopsy import InputError, load_normalizer
+from vbiopsy import InputError, load_normalizer, train_normalizer
 from vbiopsy.gan.crops import STAINS
 from vbiopsy.gan.learner import Resume
 from vbiopsy.gan.normalizer import training
@@ -41,7 +41,7 @@ def test_the_command_learns_to_undo_most_of_a_stain_shift_and_passes_over_a_dama
         for number, tile in enumerate(tiles):
             write_tile(tmp_path / name / f"{number}.png", tile, synthetic=False)
     (tmp_path / "blue" / "torn.png").write_bytes(b"no image")
-    options = "--out", tmp_path / "out", "--steps", 120, "--batch", 2, "--width", 4
+    options = "--out", tmp_path / "out", "--steps", 300, "--batch", 2, "--width", 4
     ran = vbiopsy("train", "normalizer", tmp_path / "blue", tmp_path / "pink", *options)
     assert ran.status == 1
     assert "torn" in (tmp_path / "out" / "report.html").read_text()
@@ -57,6 +57,13 @@ def test_the_command_learns_to_undo_most_of_a_stain_shift_and_passes_over_a_dama
 
     same = vbiopsy("train", "normalizer", tmp_path / "pink", tmp_path / "pink", "--out", tmp_path / "same")
     assert (same.status, "hold the same files" in same.output) == (2, True)
+
+
+def test_two_real_laboratories_come_nearer_and_keep_their_structure(shared, tmp_path):
+    source, target = (shared / "data" / name for name in ("tiles-crc-kather2016", "tiles-breast-camelyon16"))
+    checks = train_normalizer(source, target, out=tmp_path, tile_px=128, steps=200, device="cpu").checks
+    assert checks["gap_after"][0] < checks["gap_before"][0]
+    assert checks["structure"].min() > 0.9
 
 
 def test_a_resumed_training_equals_an_unbroken_one(tmp_path, monkeypatch):

@@ -8,6 +8,7 @@ from vbiopsy.gan.layers import SLOPE
 STRAY_LIGHT = 0.2
 """Added before the logarithm, so that the darkest pixels' noise does not swamp the rest."""
 LEAST_SPREAD = 0.02
+MOST_CHANGE = 2.0
 PALETTE_GRID = 32
 PALETTE_WIDTH = 32
 GLASS_LEVEL, TISSUE_LEVEL = 0.7, 0.4
@@ -37,7 +38,8 @@ class Densities(nn.Module):
 
     def add(self, pixels: Tensor, change: Tensor) -> Tensor:
         """The pixels with their densities changed. They may leave [-1, 1]."""
-        return pixels + _light(pixels) * torch.expm1(-change @ (self.axes * self.spread).T)
+        bounded = MOST_CHANGE * torch.tanh(change @ (self.axes * self.spread).T / MOST_CHANGE)
+        return pixels + _light(pixels) * torch.expm1(-bounded)
 
 
 class Palette(nn.Module):
@@ -50,15 +52,15 @@ class Palette(nn.Module):
             nn.init.kaiming_normal_(layer.weight, SLOPE)
         self.layers = nn.Sequential(first, nn.SiLU(), second, nn.Tanh())
 
-    def forward(self, pixels: Tensor, densities: Tensor) -> tuple[Tensor, Tensor]:
-        """From two of [n, h, w, 3]; the mean comes second. Glass hardly counts: its share says nothing of the stain."""
+    def forward(self, pixels: Tensor, densities: Tensor) -> Tensor:
+        """Both are [n, h, w, 3]. Glass hardly counts, since its share says nothing about the stain."""
         down, across = (max(1, side_px // PALETTE_GRID) for side_px in pixels.shape[1:3])
         pixels, densities = (each[:, ::down, ::across].flatten(1, 2) for each in (pixels, densities))
         tissue = ((GLASS_LEVEL - pixels.amin(2, keepdim=True)) / (GLASS_LEVEL - TISSUE_LEVEL)).clamp(GLASS_WEIGHT, 1)
         weights = tissue / tissue.sum(1, keepdim=True)
         mean = (weights * densities).sum(1, keepdim=True)
         covariance = (weights * (densities - mean)).mT @ (densities - mean)
-        return self.layers(torch.cat([mean, covariance], 1).flatten(1).asinh()), mean[:, None]
+        return self.layers(torch.cat([mean, covariance], 1).flatten(1).asinh())
 
 
 def _light(pixels: Tensor) -> Tensor:

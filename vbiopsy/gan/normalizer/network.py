@@ -54,13 +54,12 @@ class StainNormalizer(nn.Module):
         with torch.autocast(images.device.type, enabled=False):  # bfloat16 holds too few levels of color.
             pixels = images.to(self.detail.weight.dtype).permute(0, 2, 3, 1)
             restained = self.densities.add(pixels, self._correction(pixels)).permute(0, 3, 1, 2)
-        # In training the gradient passes the clamp, so that a color that was pushed out of range can come back.
-        return restained + (restained.clamp(-1, 1) - restained).detach() if self.training else restained.clamp(-1, 1)
+        # The losses have to see a color that is pushed out of range, or nothing would bring it back.
+        return restained if self.training else restained.clamp(-1, 1)
 
     def _correction(self, pixels: Tensor) -> Tensor:
         densities = self.densities(pixels)
-        stain, mean = self.palette(pixels, densities)
-        densities = densities - mean  # Otherwise inverting an axis is as quick a way to move the mean as shifting it.
+        stain = self.palette(pixels, densities)
         matrix = self.recolor(stain).view(-1, 4, 3)
         linear = torch.baddbmm(matrix[:, 3:], densities.flatten(1, 2), matrix[:, :3]).view(pixels.shape)
         padded = functional.pad(densities.permute(0, 3, 1, 2), (self.shape.blocks,) * 4, "replicate")
@@ -78,7 +77,8 @@ class StainNormalizer(nn.Module):
         normalized, size = np.empty_like(tiles), max(1, BATCH_PIXELS // (tiles.shape[1] * tiles.shape[2]))
         for start in range(0, len(tiles), size):
             images = self(as_images(tiles[start : start + size].copy(), self.detail.weight.device))
-            normalized[start : start + size] = ((images + 1) * 127.5).round().byte().permute(0, 2, 3, 1).cpu().numpy()
+            levels = ((images + 1) * 127.5).round().clamp(0, 255).byte()
+            normalized[start : start + size] = levels.permute(0, 2, 3, 1).cpu().numpy()
         return normalized
 
 

@@ -75,8 +75,7 @@ class Judge(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         densities = self.densities(pixels := images.permute(0, 2, 3, 1))
-        stain, _ = self.palette(pixels, densities)
-        return self.patches(densities.permute(0, 3, 1, 2)).flatten(1) + self.whole(stain)
+        return self.patches(densities.permute(0, 3, 1, 2)).flatten(1) + self.whole(self.palette(pixels, densities))
 
 
 class CycleGan(Learner):
