@@ -17,13 +17,13 @@ from vbiopsy.scoring.screening.markers import Markers
 from vbiopsy.scoring.screening.questions import EVERYONE, LEAST_IN_A_CLASS, Question, questions
 from vbiopsy.scoring.screening.screen import Screen
 from vbiopsy.scoring.screening.settings import ScreenSettings
-from vbiopsy.workflows.config import ConfigSource, resolve_config
+from vbiopsy.workflows.config import ConfigSource, resolve_config, write_config
 from vbiopsy.workflows.folder import ResultsFolder
 from vbiopsy.workflows.screening.patients import read_patients
 from vbiopsy.workflows.status import status_table, write_status
 from vbiopsy.workflows.training.scorer_labels import PatientTables, typed_targets
 
-OUTPUTS = ("screen.csv", "predictions.csv", "shuffles.csv", "untested.csv", "status.csv", MARKERS_FILE)
+OUTPUTS = ("screen.csv", "predictions.csv", "shuffles.csv", "untested.csv", "status.csv", "config.yaml", MARKERS_FILE)
 
 
 @dataclass(frozen=True)
@@ -82,6 +82,7 @@ def screen(
             folder.write_table("shuffles.csv", shuffles)
         Markers(space=patients.space, cohort_column=cohort, markers=screened.markers).write(folder.claim(MARKERS_FILE))
         write_status(folder, patients.statuses)
+        write_config(folder, config)
         sections = screen_sections(plan, results, shuffles, untested, within)
         remarks = remarks_section(status_table(patients.statuses), patients.notes)
         folder.write_text("report.html", render_page("Biomarker screen", [*sections, remarks]))

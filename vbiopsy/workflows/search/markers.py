@@ -26,7 +26,7 @@ def search_markers(screen: Path | str, *, index: Path | str) -> AttachedMarkers:
     if (index / MARKERS_FILE).exists():
         Markers.read(index / MARKERS_FILE)  # a file of the user's own is refused, not replaced
     markers.write(index / MARKERS_FILE)
-    headline = f"Queries of {index} now predict {len(markers.markers):,} markers."
+    headline = f"Queries of {index} now predict the markers that the screen found ({len(markers.markers):,})."
     if markers.cohort_column and column_key(markers.cohort_column) not in map(column_key, manifest.labels):
         headline += f" The index has no label {markers.cohort_column}, so every cohort's markers will be shown."
     return AttachedMarkers(index, headline)
