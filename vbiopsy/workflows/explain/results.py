@@ -13,7 +13,7 @@ from vbiopsy.report.page import Section, render_page
 from vbiopsy.workflows.config import Config, write_config
 from vbiopsy.workflows.explain.sheets import SHEET_OUTPUTS, WrittenSheets
 from vbiopsy.workflows.folder import ResultsFolder
-from vbiopsy.workflows.status import Status, status_table, write_status
+from vbiopsy.workflows.status import Status, failures_among, status_table, write_status
 
 SUMMARY_FILE = "summary.csv"
 
@@ -63,7 +63,7 @@ def conclude(
     own = [*dict.fromkeys(predictor.notice for predictor in predictors if predictor.notice), *page.notices]
     sections = [*page.sections, input_section(pack, status_table(page.statuses), page.notes)]
     folder.write_text("report.html", render_page(page.title, sections, [*pack_notices(pack.manifest), *own]))
-    failures = tuple(f"{status.patient}: {status.message}" for status in page.statuses if status.status == "failed")
+    failures = failures_among(page.statuses)
     return Explanation(folder.path, written.steps, summary, " ".join([page.headline, *own]), failures)
 
 
