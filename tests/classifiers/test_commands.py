@@ -98,7 +98,7 @@ def test_options_override_the_papers_recipe(home, tmp_path):
     ran = vbiopsy("train", "classifier", home / "seen", "--out", tmp_path, *options)
     assert (ran.status, "not cross-validated" in ran.output) == (0, True)
     record = json.loads((tmp_path / "training.json").read_text())
-    assert [record[key] for key in ("layers", "epochs", "batch_size", "learning_rate")] == ["all", 1, 32, 1e-4]
+    assert [record[key] for key in ("layers", "epochs", "batch", "learning_rate")] == ["all", 1, 32, 1e-4]
     assert not (tmp_path / "scores.csv").exists()
 
 

@@ -30,7 +30,7 @@ def weights(tmp_path_factory):
 
 
 def fit(weights, labels=NAMES, tiles=TILES, seed=0, start=None, **settings):
-    chosen = ClassifierSettings(**{"batch_size": 6, "epochs": 1, "half_precision": False, "augment": False} | settings)
+    chosen = ClassifierSettings(**{"batch": 6, "epochs": 1, "half_precision": False, "augment": False} | settings)
     return fit_classifier(TINY_BACKBONE, tiles, labels, chosen, seed, "cpu", start, weights=weights)
 
 
@@ -127,7 +127,7 @@ def test_the_seed_decides_and_no_global_state_is_touched(weights):
 @pytest.mark.parametrize("layers", ["head", "last"])
 def test_a_folds_scores_do_not_depend_on_its_own_labels(weights, layers):
     folds, wrong = np.arange(18) // 9, NAMES[1:10] + NAMES[9:]
-    settings = ClassifierSettings(layers=layers, epochs=1, batch_size=4, augment=False)
+    settings = ClassifierSettings(layers=layers, epochs=1, batch=4, augment=False)
     right, misled = (
         out_of_fold(Trainer(TINY_BACKBONE, TILES, names, settings, "cpu", weights=weights), folds, 0)
         for names in (NAMES, wrong)

@@ -56,7 +56,7 @@ def test_nothing_of_a_tested_patient_reaches_the_generator_or_either_classifier(
         out=out,
         folds=2,
         epochs=1,
-        batch_size=4,
+        batch=4,
         **backbone,
     )
 

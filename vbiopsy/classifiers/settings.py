@@ -61,7 +61,7 @@ class ClassifierSettings(Settings):
     """With `layers: last`, how many stages learn. A transformer's stages are its blocks."""
     epochs: PositiveFloat = 3
     """Tiles drawn for training, as a multiple of their number. A head alone is solved exactly instead."""
-    batch_size: PositiveInt = 32
+    batch: PositiveInt = 32
     """Tiles in one step."""
     learning_rate: PositiveFloat = 1e-4
     """AdamW's step size."""

@@ -33,8 +33,8 @@ def tune(
     """Train in place, in evaluation mode: batch statistics would undo the head that the classifier starts with."""
     weights = tile_weights(labels, groups, settings.balance)
     chances = weights.mean(1)
-    steps = math.ceil(settings.epochs * epoch_tiles / settings.batch_size)
-    batches = random.choice(len(prepared), (steps, settings.batch_size), p=chances)
+    steps = math.ceil(settings.epochs * epoch_tiles / settings.batch)
+    batches = random.choice(len(prepared), (steps, settings.batch), p=chances)
     spreads = torch.tensor(np.nanstd(labels.values, axis=0), dtype=torch.float32, device=classifier.device)
 
     parameters = [*learning_parameters(classifier.network, settings), *classifier.head.parameters()]

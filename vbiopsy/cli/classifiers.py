@@ -27,7 +27,7 @@ def train_classifier(
     layers: tile_options.Layers = None,
     last_stages: tile_options.LastStages = None,
     epochs: tile_options.Epochs = None,
-    batch_size: tile_options.BatchSize = None,
+    batch: tile_options.Batch = None,
     learning_rate: tile_options.LearningRate = None,
     weight_decay: tile_options.WeightDecay = None,
     balance: tile_options.Balance = True,

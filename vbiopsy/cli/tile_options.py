@@ -25,7 +25,7 @@ Backbone = Annotated[str | None, Option(metavar="timm:NAME", help="Any timm mode
 Start = Annotated[Path | None, Option(metavar="DIR", help="A classifier whose backbone to start from.")]
 LastStages = Annotated[int | None, Option(help="Stages that --layers last tunes.", show_default="1")]
 Epochs = Annotated[float | None, Option(help="Passes over the tiles, in tuning.", show_default="3")]
-BatchSize = Annotated[int | None, Option(help="Tiles in a step of tuning.", show_default="32")]
+Batch = Annotated[int | None, Option(help="Tiles in a step of tuning.", show_default="32")]
 LearningRate = Annotated[float | None, Option(help="AdamW's, in tuning.", show_default="1e-4")]
 WeightDecay = Annotated[float | None, Option(help="AdamW's, in tuning.", show_default="1e-5")]
 Balance = Annotated[bool, Option(help="Weigh classes alike, and patients alike.")]

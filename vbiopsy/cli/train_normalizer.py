@@ -23,7 +23,7 @@ def normalizer(
     batch: Annotated[int | None, setting(NormalizerTraining, "batch")] = None,
     width: Annotated[int | None, setting(NormalizerTraining, "width")] = None,
     blocks: Annotated[int | None, setting(NormalizerTraining, "blocks")] = None,
-    rate: Annotated[float | None, setting(NormalizerTraining, "rate")] = None,
+    learning_rate: Annotated[float | None, setting(NormalizerTraining, "learning_rate")] = None,
     cycle_weight: Annotated[float | None, setting(NormalizerTraining, "cycle_weight")] = None,
     identity_weight: Annotated[float | None, setting(NormalizerTraining, "identity_weight")] = None,
     config: ConfigFile = None,

@@ -81,7 +81,7 @@ def model_section(spec: ClassifierSpec, settings: ClassifierSettings, trained_on
         part = "all layers" if settings.layers == "all" else f"the last {settings.last_stages} of its stages"
         text += (
             f" Then {part} and the head were tuned for {settings.epochs:g} epochs by AdamW (batches of "
-            f"{settings.batch_size}, learning rate {settings.learning_rate:g}, weight decay {settings.weight_decay:g})."
+            f"{settings.batch}, learning rate {settings.learning_rate:g}, weight decay {settings.weight_decay:g})."
         )
     if settings.balance:
         text += " Classes weighed alike, and so did patients, so a probability does not reflect how common a class is."

@@ -17,7 +17,7 @@ class NormalizerTraining(Settings):
     """Channels of the generators."""
     blocks: int = Field(1, ge=1, le=MAX_BLOCKS)
     """Residual blocks. Each lets a pixel's new color depend on pixels one further away."""
-    rate: PositiveFloat = 0.002
+    learning_rate: PositiveFloat = 0.002
     """Adam's learning rate."""
     cycle_weight: NonNegativeFloat = 10.0
     """Weight of the L1 between a tile and its translation there and back."""

@@ -86,7 +86,7 @@ class CycleGan(Learner):
         self.to_target, self.to_source = StainNormalizer(shape), StainNormalizer(shape)
         self.judge_source, self.judge_target = Judge(), Judge()
         self.optimizers = tuple(
-            torch.optim.Adam([*first.parameters(), *second.parameters()], settings.rate, BETAS, fused=True)
+            torch.optim.Adam([*first.parameters(), *second.parameters()], settings.learning_rate, BETAS, fused=True)
             for first, second in ((self.to_target, self.to_source), (self.judge_source, self.judge_target))
         )
 

@@ -7,7 +7,7 @@ from vbiopsy.classifiers.settings import ClassifierSettings, Cutting
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.settings import Chosen, checked_options
 
-_OF_TUNING = {"epochs", "batch_size", "learning_rate", "weight_decay", "last_stages"}
+_OF_TUNING = {"epochs", "batch", "learning_rate", "weight_decay", "last_stages"}
 
 
 def split_options(
