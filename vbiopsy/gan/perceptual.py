@@ -6,7 +6,7 @@ from people's judgments. None exist for other networks, whose channels count equ
 """
 
 from abc import ABC, abstractmethod
-from typing import Self
+from typing import Any, Self, cast
 
 import torch
 from safetensors.torch import load_file
@@ -38,7 +38,7 @@ class PerceptualDistance(nn.Module, ABC):
                 f"a perceptual distance needs a VGG or a ResNet, got a {type(network).__name__}; "
                 f"use {PUBLISHED_BACKBONE} or {SMALL_BACKBONE}"
             )
-        config = network.pretrained_cfg
+        config = cast(dict[str, Any], network.pretrained_cfg)
         self.stages = FeatureListNet(network, tuple(range(stages)), flatten_sequential=isinstance(network, VGG))
         self.widths: list[int] = self.stages.feature_info.channels()
         self.learned = f"timm:{config['architecture']}.{config.get('tag')}" == PUBLISHED_BACKBONE

@@ -5,7 +5,7 @@ import pandas as pd
 
 from vbiopsy.gan.normalizer.checks import Restained
 from vbiopsy.report.generator import sheet_plot
-from vbiopsy.report.page import Plot, Section, Table, Text
+from vbiopsy.report.page import Block, Plot, Section, Table, Text
 from vbiopsy.report.style import BLUE, LIGHT, ORANGE, PAGE_WIDTH_IN, new_figure, styled
 from vbiopsy.report.tile_rows import named_rows
 
@@ -28,7 +28,7 @@ def normalizer_sections(
         "shows how much is chance. The change is in gray levels. The structure is the median correlation of a tile's "
         "brightness before and after."
     )
-    held_out = [
+    held_out: list[Block] = [
         Text(summary),
         sheet_plot(named_rows(rows, TILES_SHOWN), "Held-out tiles, each above itself normalized."),
         Table(table.rename(columns=lambda name: name.replace("_", " ")), caption),

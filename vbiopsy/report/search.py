@@ -52,7 +52,7 @@ def _sample_cards(index: Index) -> list[Card]:
         rows = np.random.default_rng(0).permutation(np.flatnonzero(values == value))
         sample = [
             (index.picture(row), index.catalog.source(index.catalog.source_of_row[row]))
-            for row in rows[:SAMPLE_PICTURES]
+            for row in rows[:SAMPLE_PICTURES].tolist()
         ]
         if shown := [stored_picture(webp, _marked(one.slide, one.synthetic)) for webp, one in sample if webp]:
             cards.append(Card(f"{value} ({len(rows):,} tiles)", shown))

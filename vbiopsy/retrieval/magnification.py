@@ -47,7 +47,7 @@ def rescaled_tiles(tiles: Sequence[np.ndarray], rng: np.random.Generator) -> tup
     chosen = np.arange(len(tiles)).repeat(ZOOMS_OF_A_TILE)
     zooms = rng.uniform(-1, 1, len(chosen)) * np.log2(WIDEST)
     blurs = rng.uniform(-MOST_BLUR / 2, MOST_BLUR, len(chosen)).clip(0).tolist()
-    made = [rescaled(tiles[tile], 2**zoom, blur) for tile, zoom, blur in zip(chosen, zooms, blurs, strict=True)]
+    made = [rescaled(tiles[int(tile)], 2**zoom, blur) for tile, zoom, blur in zip(chosen, zooms, blurs, strict=True)]
     return np.stack(made), zooms, chosen
 
 

@@ -51,7 +51,7 @@ def decode_picture(picture: bytes) -> np.ndarray:
 
 
 def write_segment(folder: Path, segment: Segment, pictures: Sequence[bytes]) -> SegmentFiles:
-    album = {
+    album: dict[str, np.ndarray] = {
         "webp": np.frombuffer(b"".join(pictures), np.uint8),
         "offsets": np.array([0, *accumulate(map(len, pictures))], np.int64),
     }

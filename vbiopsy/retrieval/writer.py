@@ -107,7 +107,8 @@ class IndexWriter:
 
     def _segment(self) -> Segment:
         pending = self._pending
-        probes, zooms, rows = np.empty((0, self.manifest.space.feature_dim)), np.empty(0), np.empty(0, np.int64)
+        probes: np.ndarray = np.empty((0, self.manifest.space.feature_dim))
+        zooms, rows = np.empty(0), np.empty(0, np.int64)
         if pending.sample and self._extractor:
             sampled, tiles = zip(*pending.sample.values(), strict=True)
             rescaled, zooms, chosen = rescaled_tiles(tiles, self._rng)

@@ -66,11 +66,13 @@ def fit_detector(
     for number, fold in enumerate(track(np.unique(folds), "Training detectors"), start=1):
         train = np.flatnonzero(folds != fold)
         target = Target(name=f"member-{number}", classes=("normal", "tumor"))
-        labels, own = Labels((target,), has_tumor[train, None].astype(float)), [bags[row] for row in train]
+        labels, own = Labels((target,), has_tumor[train, None].astype(float)), [bags[row] for row in train.tolist()]
         member = train_scorers(
             own, labels, settings, groups=patients[train], seed=seed + number, device=device, loss=clam_loss
         )
-        unseen[folds == fold] = [member.score_bag(bags[row]).scores[0] for row in np.flatnonzero(folds == fold)]
+        unseen[folds == fold] = [
+            member.score_bag(bags[row]).scores[0] for row in np.flatnonzero(folds == fold).tolist()
+        ]
         members += member
     return Detector(members, space), unseen
 

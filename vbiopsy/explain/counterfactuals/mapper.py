@@ -58,7 +58,7 @@ class Mapper(nn.Module):
     def __init__(self, spec: MapperSpec) -> None:
         super().__init__()
         self.spec, width = spec, spec.widths[1]
-        self.trunk = ResNet(BasicBlock, spec.blocks, num_classes=0, in_chans=4, channels=spec.widths)
+        self.trunk = ResNet(BasicBlock, spec.blocks, num_classes=0, in_chans=4, channels=spec.widths)  # type: ignore[arg-type]
         self.laterals = nn.ModuleList(nn.Conv2d(channels, width, 1) for channels in spec.widths[:0:-1])
         self.smoothers = nn.ModuleList(nn.Conv2d(width, width, 3, padding=1) for _ in range(LEVELS))
         # Tiles differ little beside what they share, and without this the heads would learn one offset for all.

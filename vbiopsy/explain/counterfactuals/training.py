@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -140,7 +141,8 @@ class _Learner(Learner):
 
 
 def _new_mapper(predictor: Predictor, trunk: ResNet, outputs: np.ndarray, seed: int) -> Mapper:
-    pack, stages = predictor.pack, (trunk.layer1, trunk.layer2, trunk.layer3, trunk.layer4)
+    pack = predictor.pack
+    stages: list[Any] = [trunk.layer1, trunk.layer2, trunk.layer3, trunk.layer4]
     spec = MapperSpec(
         pack=pack.name,
         generator_digest=generator_digest(pack),

@@ -41,7 +41,7 @@ def call_changes(answers: pd.DataFrame, truth: pd.Series, positive: str) -> pd.D
         both = scores.reindex(columns=[BEFORE, AFTER]).dropna()
         event = (truth[both.index] == positive).to_numpy()
         if _two_of_each(event):
-            readings = both.to_numpy().T
+            readings = both[BEFORE].to_numpy(), both[AFTER].to_numpy()
             aurocs, change = (
                 (auroc_with_interval(score, event)[0] for score in readings),
                 compare_aurocs(*readings, event),

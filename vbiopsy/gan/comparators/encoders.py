@@ -5,6 +5,7 @@ Styles here are standardized: 0 is the generator's mean style, at which every en
 
 import math
 from collections.abc import Callable
+from typing import Any, cast
 
 import torch
 from timm.models import FeatureListNet, ResNet
@@ -30,7 +31,7 @@ class Backbone(nn.Module):
         super().__init__()
         if not isinstance(network, ResNet):
             raise InputError(f"an encoder starts from a ResNet, got a {type(network).__name__}; change `backbone`")
-        self.input_px, config = min(tile_px, MOST_INPUT_PX), network.pretrained_cfg
+        self.input_px, config = min(tile_px, MOST_INPUT_PX), cast(dict[str, Any], network.pretrained_cfg)
         self.stages = FeatureListNet(network, (1, 2, 3)).requires_grad_().to(memory_format=torch.channels_last)
         self.widths: list[int] = self.stages.feature_info.channels()[::-1]
         self.register_buffer("mean", torch.tensor(config["mean"]).view(3, 1, 1))

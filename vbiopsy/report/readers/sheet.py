@@ -73,7 +73,7 @@ def render_organizers_page(key: Key, readers_folder: str, notes: Sequence[str], 
         "the workbook answers.xlsx. Collect those in one folder, and run: vbiopsy explain reader-results ANSWERS "
         "--key THIS_FOLDER --out RESULTS"
     )
-    contents = [
+    contents: list[Text | Table] = [
         *map(Text, [*notes, *failures]),
         Table(counts, f"The images of the {len(key.items)} items."),
         Table(pd.DataFrame(questions, columns=["column", "question", "answers"]), "What is asked of each item."),

@@ -83,7 +83,7 @@ class Screen:
         """What the screen finds in one shuffle. Only the tests that pass the FDR need an AUROC."""
         plan = self.shuffled(number)
         tests = plan.significance(f"Shuffle {number}")
-        passed = [plan.questions[at] for at in np.flatnonzero(tests["q"] <= self.settings.fdr)]
+        passed = [plan.questions[at] for at in np.flatnonzero(tests["q"] <= self.settings.fdr).tolist()]
         found = sum(_auroc(plan._cross_validate(one)).value >= self.settings.min_auroc for one in passed)
         return Control(number, found, len(passed), tests["q"].min(), (tests["p"] <= 0.05).mean())
 
@@ -92,7 +92,7 @@ class Screen:
         rng, cohorts = np.random.default_rng([self.seed, number]), dict[str, set[str]]()
         for question in self.questions:
             cohorts.setdefault(question.cohort, set()).update(question.answers.index)
-        bags = {}
+        bags: dict[str, np.ndarray] = {}
         for patients in map(sorted, cohorts.values()):
             bags |= {ours: self.bags[theirs] for ours, theirs in zip(patients, rng.permutation(patients), strict=True)}
         return replace(self, bags=bags)

@@ -64,8 +64,8 @@ def explain_counterfactual(
         )
     second = None
     if judge is not None:
-        own = judge if isinstance(judge, TorchModel) else None
-        second = replace(_of_score(opened, name, classifier=None if own else judge, model=own), name="judge")
+        own, saved = (judge, None) if isinstance(judge, TorchModel) else (None, judge)
+        second = replace(_of_score(opened, name, classifier=saved, model=own), name="judge")
     with ResultsFolder(out, "explain counterfactual") as folder:
         check_outputs(folder, PAIRS_FOLDER)
         tiles = Reader(opened, config, out, roi, mpp).sample(input, settings.examples)

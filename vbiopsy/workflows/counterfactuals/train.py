@@ -2,6 +2,9 @@
 
 import copy
 from pathlib import Path
+from typing import cast
+
+from timm.models import ResNet
 
 from vbiopsy.classifiers.backbones import load_backbone
 from vbiopsy.core.errors import InputError
@@ -51,7 +54,7 @@ def train_mapper(
     opened = open_pack(config)
     predictor = choose_predictor(opened, score=score, classifier=classifier, model=model, positive=positive)
     tile_px = opened.space.tile_px
-    trunk = load_backbone(TRUNK, tile_px, Path(weights) if weights else None).module
+    trunk = cast(ResNet, load_backbone(TRUNK, tile_px, Path(weights) if weights else None).module)
     own = settings.perceptual.removeprefix("timm:") == TRUNK.removeprefix("timm:")
     perceptual = copy.deepcopy(trunk) if own else load_backbone(settings.perceptual, tile_px, None).module
     lpips = Lpips(perceptual, SMALL_TILE_STAGES if tile_px <= SMALL_TILE_PX else STAGES)

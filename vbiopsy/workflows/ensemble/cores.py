@@ -119,7 +119,10 @@ def _cut(
         write_tile(folder / file, matched[top : top + side, left : left + side], synthetic)
     every = slice(None, None, max(1, max(tissue.shape) // (2 * _PICTURE_PX)))
     small = core[every, every]
-    views = {"as given": small, "tissue": np.where(tissue[every, every, None], small, np.uint8(_NOT_TISSUE_RGB))}
+    views = {
+        "as given": small,
+        "tissue": np.where(tissue[every, every, None], small, np.array(_NOT_TISSUE_RGB, np.uint8)),
+    }
     views |= {} if colors is None else {"matched": matched[every, every]}
     pictures = [Picture.of(pixels, label, _PICTURE_PX) for label, pixels in views.items()]
     return files, Card(name, pictures, [f"{tissue.mean():.0%} tissue, {len(files)} patches"])

@@ -85,7 +85,7 @@ def _read_rankings(path: Path, found: HistologyFiles) -> tuple[pd.DataFrame, lis
     ranked = pd.DataFrame({"query": query, "image": image, "rank": numbers(rank), "rater": rater})
     if len(gaps := ranked.index[ranked.isna().any(axis=1)]):
         raise InputError(f"{path}: row {some_of(gaps)} lacks a query, image or rank; fill it in or remove it")
-    by_name = {}
+    by_name: dict[str, Path] = {}
     for name, file in zip(found.names, found.files, strict=True):
         aliases = [file.relative_to(found.root).as_posix(), *([file.name, name] if name == file.stem else [])]
         by_name |= {alias.casefold(): file for alias in aliases}
