@@ -44,7 +44,7 @@ def explain_cam(
     settings = checked_options(CamSettings, "explain cam", **options)
     opened = open_pack(config)
     predictor = choose_predictor(opened, score=score, classifier=classifier, model=model, positive=positive)
-    rows: list[dict[str, object]] = []
+    rows: list[tuple[object, ...]] = []
 
     def sheets() -> Iterator[Sheet]:
         for row, name in enumerate(track(distinct_names(tiles.names), "Mapping")):
