@@ -12,7 +12,8 @@ MARGIN_PX = 4
 """No layer's receptive field reaches further than this beyond its canvas."""
 PHASES = 251
 """A prime, so that the pixels that share a phase form no grid."""
-PHASE_SPREAD_RAD = 2.5
+PHASE_SPREAD_RAD = 4.0
+"""With less, the noise of one laboratory's tiles has a visible part in common."""
 SKETCH_MAPS = 4
 
 
