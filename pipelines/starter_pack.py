@@ -44,7 +44,7 @@ from vbiopsy.workflows.training.generator_fit import fit_generator, progress_sec
 
 HERE = Path(__file__).parent
 TILE_UM, TILE_PX, INPUT_PX = 64, 128, 112
-TRAINING = GeneratorTraining(images=104_000, batch=16, pool=2048, stain_variation=0.5)
+TRAINING = GeneratorTraining(images=106_000, batch=16, pool=2048, stain_variation=0.5)
 QUICK_TRAINING = GeneratorTraining(images=96, pool=48, stain_variation=0.5, checkpoint_images=48)
 LOGIT_GAP = 5.0
 DEMO_VECTORS, DEMO_SIDE_PX = 600, 160
@@ -213,6 +213,7 @@ def evaluate(pack: Pack, data: Path, training: np.ndarray, folder: ResultsFolder
     fidelity, scores, sheet = fidelity_table(tests, training), scorer_table(tests, pack), sample_sheet(tests)
     card = Template((HERE / "starter_card.md").read_text(encoding="utf-8")).substitute(
         images=f"{(QUICK_TRAINING if quick else TRAINING).images:,}",
+        weights=f"{sum(weight.numel() for weight in pack.generator.parameters()) / 1e6:.1f}",
         reference=f"{len(training):,}",
         fidelity=markdown(fidelity),
         scores=markdown(scores),
