@@ -44,7 +44,7 @@ from vbiopsy.workflows.training.generator_fit import fit_generator, progress_sec
 
 HERE = Path(__file__).parent
 TILE_UM, TILE_PX, INPUT_PX = 64, 128, 112
-TRAINING = GeneratorTraining(images=106_000, batch=16, pool=2048, stain_variation=0.5)
+TRAINING = GeneratorTraining(images=102_000, batch=16, pool=2048, stain_variation=0.5)
 QUICK_TRAINING = GeneratorTraining(images=96, pool=48, stain_variation=0.5, checkpoint_images=48)
 LOGIT_GAP = 5.0
 DEMO_VECTORS, DEMO_SIDE_PX = 600, 160
