@@ -50,3 +50,8 @@ def test_bad_settings_are_refused_by_name(tmp_path, text, message):
 def test_the_package_and_its_command_line_load_no_heavy_library():
     script = "import sys, vbiopsy.cli.app; print(sorted({'torch', 'numpy', 'pandas'} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
+
+
+def test_a_plain_dict_is_refused_rather_than_ignored():
+    with pytest.raises(InputError, match="config is a dict"):
+        resolve_config({"seed": 7})

@@ -55,6 +55,8 @@ def resolve_config(config: ConfigSource = None, **overrides: object) -> Config:
     fields = _read_yaml(Path(config)) if isinstance(config, Path | str) else {}
     if isinstance(config, Config):
         fields = config.model_dump(exclude_unset=True)
+    elif not isinstance(config, Path | str | None):
+        raise InputError(f"config is a {type(config).__name__}; give a YAML file's path, or vbiopsy.Config(**settings)")
     for key, value in overrides.items():
         if isinstance(value, dict):
             given = {name: _plain(item) for name, item in value.items() if item is not None}
