@@ -25,13 +25,13 @@ from vbiopsy.report.packs import pack_notices
 from vbiopsy.report.page import Section, render_page
 from vbiopsy.workflows.config import ConfigSource, resolve_config, write_config
 from vbiopsy.workflows.ensemble import results
-from vbiopsy.workflows.ensemble.options import split_options
 from vbiopsy.workflows.ensemble.patches import Patches, PatchMaker, resized
 from vbiopsy.workflows.ensemble.unseen import seen_by_generator, unseen_folds
 from vbiopsy.workflows.folder import ResultsFolder
 from vbiopsy.workflows.status import write_status
 from vbiopsy.workflows.tiles.collection import USUAL_TILE_PX, find_images
 from vbiopsy.workflows.tiles.labelled import LabelledTiles, read_labelled_tiles
+from vbiopsy.workflows.training.classifier_options import split_options
 
 # One of this many parts of the training patients is set aside to fix the thresholds.
 THRESHOLD_PARTS = 4

@@ -15,7 +15,7 @@ from vbiopsy.classifiers.ensemble.stages import FINAL, FOLD_STARTS, Start
 from vbiopsy.classifiers.files import SPEC_FILE, save_classifier
 from vbiopsy.classifiers.fit import Trainer
 from vbiopsy.classifiers.model import ClassifierSpec
-from vbiopsy.classifiers.settings import DEFAULT_BACKBONE, ClassifierSettings, Cutting
+from vbiopsy.classifiers.settings import DEFAULT_BACKBONE, ClassifierSettings
 from vbiopsy.core.device import pick_device
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.progress import track
@@ -23,10 +23,10 @@ from vbiopsy.report import ensemble as words
 from vbiopsy.report.page import Section, render_page
 from vbiopsy.workflows.config import ConfigSource, resolve_config, write_config
 from vbiopsy.workflows.ensemble import results
-from vbiopsy.workflows.ensemble.options import split_options
 from vbiopsy.workflows.folder import ResultsFolder
 from vbiopsy.workflows.status import write_status
 from vbiopsy.workflows.tiles.labelled import LabelledTiles, read_labelled_tiles
+from vbiopsy.workflows.training.classifier_options import as_at_start, split_options
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ def train_ensemble(
     settings, learning, cutting = split_options(EnsembleSettings, "train ensemble", options)
     earlier = _find_start(start, backbone or weights, Path(out))
     if earlier:
-        learning, cutting = _as_at_start(ClassifierSpec.read(earlier.folder / SPEC_FILE), learning, cutting)
+        learning, cutting = as_at_start(ClassifierSpec.read(earlier.folder / SPEC_FILE), learning, cutting)
     read = read_labelled_tiles(
         tiles,
         labels,
@@ -149,17 +149,6 @@ def _find_start(start: Path | str | None, other_start: object, out: Path) -> Sta
     if out.resolve() in found.folder.resolve().parents:
         raise InputError(f"the model in {start} would be replaced while it is in use; choose another --out")
     return found
-
-
-def _as_at_start(
-    spec: ClassifierSpec, learning: ClassifierSettings, cutting: Cutting
-) -> tuple[ClassifierSettings, Cutting]:
-    """The earlier model's tiles, unless another scale or stain is asked for."""
-    if cutting.tile_px not in (None, spec.tile_px):
-        raise InputError(f"the model in --start takes tiles of {spec.tile_px} px; leave out --tile-px")
-    stain = learning.stain if "stain" in learning.model_fields_set else spec.stain
-    size = {"tile_px": spec.tile_px, "tile_um": cutting.tile_um or spec.tile_um}
-    return learning.model_copy(update={"stain": stain}), cutting.model_copy(update=size)
 
 
 def _folds(read: LabelledTiles, earlier: Start | None, count: int, seed: int) -> np.ndarray:
