@@ -10,6 +10,8 @@ from vbiopsy.classifiers.augmentation import choose_patches
 from vbiopsy.histology.tiles import is_synthetic, read_tile, write_tile
 from vbiopsy.packs.pack import Pack
 from vbiopsy.workflows.ensemble.patches import PatchMaker
+from vbiopsy.workflows.ensemble.unseen import seen_by_generator
+from vbiopsy.workflows.tiles.labelled import read_labelled_tiles
 
 
 @pytest.fixture(scope="module")
@@ -91,6 +93,18 @@ def test_a_generator_that_saw_everyone_or_an_unmatched_list_is_refused(tiles, pa
     for saw, message in refusals.items():
         with pytest.raises(InputError, match=message):
             train_augmented(tiles, positive="purple", generator_saw=saw, pack=pack.folder, out=tmp_path / "out")
+
+
+@pytest.mark.parametrize("other_image", ["TCGA-AA-0001-01Z-00-DX2_9.png", "TCGA-AA-0001/9.png", "listed.png"])
+def test_a_patient_counts_as_seen_by_any_of_their_images(tmp_path, other_image):
+    table = write_labelled_tiles(tmp_path / "tiles", patients=4, tiles_each=1)
+    table.assign(patient=[f"TCGA-AA-000{n}" for n in range(4)]).to_csv(tmp_path / "tiles/labels.csv", index=False)
+    for name in ("p00_0.png", other_image):
+        write_tile(tmp_path / "saw" / name, np.zeros((8, 8, 3), np.uint8), synthetic=False)
+    if other_image == "listed.png":
+        (tmp_path / "saw/labels.csv").write_text("file,patient\nlisted.png,TCGA-AA-0001\n")
+    seen = seen_by_generator(read_labelled_tiles(tmp_path / "tiles"), tmp_path / "saw")
+    assert seen.tolist() == [True, True, False, False]
 
 
 def test_generated_tiles_cannot_be_tested_on(pack, tmp_path):

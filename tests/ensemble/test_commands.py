@@ -97,9 +97,10 @@ def test_a_start_that_learned_from_the_test_patients_is_refused(mutations, tiles
     with pytest.raises(InputError, match="give --folds 2"):
         train_ensemble(tiles, start=mutations.folder, out=tmp_path / "out")
     assert train_ensemble(tiles, start=tmp_path / "copy", out=tmp_path / "out", folds=0).performance.empty
-    assert classify(tiles, classifier=single.folder, out=tmp_path / "applied").calls.iloc[:3, 0].tolist() == list(
-        COLORS
-    )
+    applied = classify(tiles, classifier=single.folder, out=tmp_path / "applied")
+    assert applied.calls.iloc[:3, 0].tolist() == list(COLORS)
+    assert applied.performance.empty
+    assert "18 of these patients" in applied.headline
 
 
 @pytest.mark.parametrize(
@@ -132,12 +133,12 @@ def test_slides_get_heat_maps_and_a_bad_one_stops_nothing(voting, tmp_path):
 
 def test_another_cohort_is_judged_at_the_saved_thresholds(voting, tmp_path):
     table = write_labelled_tiles(tmp_path / "new", patients=8, seed=3)
-    table["label"] = table["label"].mask(table["patient"] == "p00", "Purple")
+    table["label"] = table["label"].mask(table["patient"].isin(["p00", "p02"]), "Purple")
     table.assign(patient=table["patient"].replace("p0([1-7])", r"x\1", regex=True)).to_csv(
         tmp_path / "t.csv", index=False
     )
     result = classify(tmp_path / "new", classifier=voting, labels=tmp_path / "t.csv", out=tmp_path / "out")
-    assert result.performance.loc[0, ["sensitivity", "specificity", "ppv", "npv"]].tolist() == [4 / 5, 1, 1, 3 / 4]
+    assert result.performance.loc[0, ["sensitivity", "specificity", "ppv", "npv"]].tolist() == [4 / 5, 1, 1, 2 / 3]
     assert "1 of these patients (p00) were in its training" in result.headline
 
 

@@ -19,7 +19,7 @@ from safetensors.torch import load_file, save
 from vbiopsy.classifiers.ensemble.cases import Cases, Unit
 from vbiopsy.classifiers.ensemble.settings import MAX_MEMBERS
 from vbiopsy.classifiers.ensemble.verdicts import MAJORITY, Rule, Verdicts, judge
-from vbiopsy.classifiers.files import load_classifier, save_classifier
+from vbiopsy.classifiers.files import load_classifier, save_classifier, training_patients
 from vbiopsy.classifiers.model import TileClassifier
 from vbiopsy.classifiers.tiles import Tiles
 from vbiopsy.core.errors import InputError
@@ -107,9 +107,9 @@ def load_ensemble(folder: str | Path, device: str | torch.device = "auto") -> En
     if not (own := find_ensemble(folder)):
         single = load_classifier(folder, device)
         halves = {target.name: MAJORITY for target in single.targets if len(target.classes) == 2}
-        return Ensemble.of(
-            [single], Rule(combine="average", tile_thresholds=halves, pooled_thresholds=halves), "patient"
-        )
+        rule = Rule(combine="average", tile_thresholds=halves, pooled_thresholds=halves)
+        patients = dict.fromkeys(map(patient_digest, training_patients(folder)), 0)
+        return Ensemble.of([single], rule, "patient").trained_on(patients, tuned=True)
     spec = EnsembleSpec.read(own / ENSEMBLE_FILE)
     stored = [own / f"member-{number + 1}" for number in range(1 if spec.shared_backbone else spec.members)]
     if missing := [path.name for path in stored if not path.is_dir()]:

@@ -13,14 +13,13 @@ import torch
 
 from vbiopsy.classifiers.balance import assign_folds
 from vbiopsy.classifiers.ensemble.model import ENSEMBLE_FILE, EnsembleSpec, find_ensemble, patient_digest
-from vbiopsy.classifiers.files import find_classifier, load_classifier
+from vbiopsy.classifiers.files import find_classifier, load_classifier, training_patients
 from vbiopsy.classifiers.model import TileClassifier
 from vbiopsy.core.errors import InputError
-from vbiopsy.core.tables import read_keyed
 from vbiopsy.scoring.labels import Labels
 from vbiopsy.scoring.targets import Target
 
-FOLD_STARTS, CLASSIFIER_PATIENTS = "fold_starts", "patients.csv"
+FOLD_STARTS = "fold_starts"
 FINAL = 0
 
 
@@ -36,10 +35,8 @@ class Start:
     @classmethod
     def find(cls, folder: Path) -> "Start":
         if not (own := find_ensemble(folder)):
-            single = find_classifier(folder)
-            listed = single.parent / CLASSIFIER_PATIENTS
-            patients = read_keyed(listed).index if listed.is_file() else ()
-            return cls(single, dict.fromkeys(map(patient_digest, patients), 0), recorded=listed.is_file())
+            patients = dict.fromkeys(map(patient_digest, training_patients(folder)), 0)
+            return cls(find_classifier(folder), patients, recorded=bool(patients))
         spec = EnsembleSpec.read(own / ENSEMBLE_FILE)
         if not spec.tuned:
             return cls(own / "member-1")

@@ -75,7 +75,8 @@ def classify(
             folder.check(name)
         every_tile = cutting.model_copy(update={"max_tiles": None})
         read = read_grouped_tiles(found, files, every_tile, config.histology, config.seed)
-        tiles, pooled = ensemble.judge(read.tiles, _cases(read, ensemble))
+        known = [patient for patient in sorted(set(read.groups)) if patient_digest(patient) in ensemble.spec.patients]
+        tiles, pooled = ensemble.judge(read.tiles, _cases(read, ensemble, known))
         results.write_verdicts(folder, tiles, pooled, read)
         about = "The model and its thresholds are as they were saved; nothing was fitted to these patients."
         assessment = results.assess(folder, tiles, pooled, "Against the labels", about)
@@ -92,15 +93,15 @@ def classify(
             *([Section("Heat maps", [maps, *plots])] if plots else []),
             *results.closing_sections(read, methods, words.threshold_blocks(ensemble.spec.rule, pooled.level)),
         )
-        known = [patient for patient in sorted(set(read.groups)) if patient_digest(patient) in ensemble.spec.patients]
         seen = (
-            f"{len(known)} of these patients ({some_of(known, 3)}) were in its training, which flatters their results."
+            f"{len(known)} of these patients ({some_of(known, 3)}) were in its training, which flatters their scores, "
+            "so they are not judged against labels. If they are other people of the same names, rename them."
         )
         folder.write_text("report.html", render_page("Classification", sections, [seen] if known else ()))
     sentences = [f"Classified {len(read):,} tiles."]
     if len(assessment.performance):
         sentences.append(f"Against the labels: {words.performance_headline(assessment.performance)}.")
-    elif labels:
+    elif labels and not known:
         wanted = some_of(target.name for target in ensemble.targets)
         sentences.append(f"They were not judged: {Path(labels).name} has no column {wanted} with the model's classes.")
     headline = " ".join(sentences + [seen] * bool(known))
@@ -116,9 +117,10 @@ def classify(
     )
 
 
-def _cases(read: GroupedTiles, ensemble: Ensemble) -> Cases:
-    """Tiles are pooled as they were when the thresholds were fixed."""
+def _cases(read: GroupedTiles, ensemble: Ensemble, trained_on: Sequence[str]) -> Cases:
+    """Tiles are pooled as they were when the thresholds were fixed. Training patients get no truth to be judged by."""
     slides, truth = results.slides_of(read), labels_for(ensemble.targets, read.table).values
+    truth[np.isin(read.groups, trained_on)] = np.nan
     by_slide = ensemble.spec.unit == "slide" and slides is not None
     units = slides if slides is not None and by_slide else read.groups
     return Cases.pooled_by("slide" if by_slide else "patient", np.array(read.names), units, read.groups, truth)

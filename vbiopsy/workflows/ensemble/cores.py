@@ -17,7 +17,7 @@ from vbiopsy.histology.tiles import MAX_TILE_PX, is_synthetic, read_tile, write_
 from vbiopsy.report.left_out import left_out_section
 from vbiopsy.report.page import Card, Cards, Picture, Section, Text, render_page
 from vbiopsy.workflows.folder import ResultsFolder
-from vbiopsy.workflows.status import Status, status_table, write_status
+from vbiopsy.workflows.status import Status, failures_among, status_table, write_status
 from vbiopsy.workflows.tiles.collection import find_images
 from vbiopsy.workflows.tiles.file_table import USUAL_TABLE, FileTable, describe_files
 
@@ -90,7 +90,7 @@ def prepare_cores(
         blocks = Text(" ".join([about, *files.notes])), Cards(cards, picture_px=140, shown=6)
         sections = (Section("Cores", blocks), *left_out_section(status_table(statuses)))
         folder.write_text("report.html", render_page("Cores", sections))
-    failures = tuple(f"{each.patient}: {each.message}" for each in statuses if each.status == "failed")
+    failures = failures_among(statuses)
     headline = f"Cut {len(patches):,} patches from {len(statuses) - len(failures)} cores into {folder.path / PATCHES}."
     return CoresResult(folder.path, folder.path / PATCHES, sections, headline, failures)
 

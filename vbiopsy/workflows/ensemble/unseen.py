@@ -8,13 +8,14 @@ from vbiopsy.classifiers.balance import assign_folds
 from vbiopsy.core.errors import InputError, some_of
 from vbiopsy.core.tables import read_table
 from vbiopsy.workflows.tiles.collection import find_images
+from vbiopsy.workflows.tiles.file_table import describe_files, tcga_patient_or_same
 from vbiopsy.workflows.tiles.labelled import LabelledTiles
 
 NOBODY = "nobody"
 
 
 def seen_by_generator(read: LabelledTiles, saw: Path | str) -> np.ndarray:
-    """A mask of all the tiles of each patient whom `saw` names, or of whom it holds an image of the same name."""
+    """A mask of all the tiles of each patient whom `saw` names, or of whom it names or holds an image."""
     if str(saw).casefold() == NOBODY:
         return np.zeros(len(read), bool)
     if not Path(saw).exists():
@@ -23,14 +24,17 @@ def seen_by_generator(read: LabelledTiles, saw: Path | str) -> np.ndarray:
             f"generator, the folder of those images, or `{NOBODY}` if it saw none of these patients"
         )
     if Path(saw).is_dir():
-        names = {file.stem.casefold() for file in find_images(saw).files}
+        found = find_images(saw)
+        names = {name for file in found.files for name in file.relative_to(found.root).with_suffix("").parts}
+        names |= set(describe_files(found, None, None).groups)
     else:
         table = read_table(saw)
         # Any cell may be the identifier, and a bare list has its first one where the header would be.
-        names = {str(cell).casefold() for cell in (*table.columns, *table.stack().dropna())}
+        names = {str(cell) for cell in (*table.columns, *table.stack().dropna())}
         names |= {Path(name).stem for name in names}
+    names = {each.casefold() for name in names for each in (name, tcga_patient_or_same(name.upper()))}
     named = [
-        patient.casefold() in names or place.file.stem.casefold() in names
+        any(name.casefold() in names for name in (patient, tcga_patient_or_same(patient), place.file.stem))
         for patient, place in zip(read.groups, read.places, strict=True)
     ]
     if not any(named):

@@ -66,7 +66,7 @@ def describe_files(
     single.attrs = rows.attrs
     groups = single.index.to_series() if group_by in (None, EACH_FILE) else single[group_by]
     if group_by and not group:  # The slides or folders of one TCGA patient, also among those of other cohorts.
-        groups = groups.map(_tcga_patient_or_same, na_action="ignore")
+        groups = groups.map(tcga_patient_or_same, na_action="ignore")
     if len(nameless := groups.index[groups.isna()]):
         notes.append(f"{len(nameless):,} files have no {group_by} and are left out: {some_of(nameless, 3)}.")
     return FileTable(single[groups.notna()], groups.dropna(), group_by, tuple(notes))
@@ -132,7 +132,7 @@ def _with_tcga_patients(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(patient=barcodes)
 
 
-def _tcga_patient_or_same(name: str) -> str:
+def tcga_patient_or_same(name: str) -> str:
     return match[0] if (match := _TCGA_PATIENT.search(name)) else name
 
 
