@@ -125,3 +125,11 @@ def test_a_cross_validated_auroc_of_noise_rarely_excludes_chance():
 def test_two_patients_who_happen_to_agree_do_not_count_as_many():
     hits, groups = np.arange(60) % 30 > 0, np.arange(60) // 31
     assert share(hits, groups).low < 0.4
+
+
+def test_one_swapped_pair_of_tiles_does_not_make_eight_patients_count_as_hundreds():
+    scores, patients = np.arange(48.0), np.arange(48) // 6
+    perfect = auroc(scores, patients >= 4, patients)
+    scores[[23, 24]] = 24, 23
+    assert perfect.low < 0.6
+    assert auroc(scores, patients >= 4, patients).low < 0.7

@@ -76,8 +76,10 @@ def auroc(
     value, influence, pairs = _auroc_influence(scores, positive, folds)
     if not pairs:
         return UNDEFINED
-    fewer_groups = min(len(np.unique(codes[side])) for side in (positive, ~positive))
-    return _wilson(value, _variance(influence, codes, folds), least=fewer_groups, most=pairs)
+    with_class, without = (len(np.unique(codes[side])) for side in (positive, ~positive))
+    if with_class + without == codes.max() + 1:  # The class is the patient's, so more tiles give no more pairs.
+        pairs = min(pairs, with_class * without)
+    return _wilson(value, _variance(influence, codes, folds), least=min(with_class, without), most=pairs)
 
 
 def auroc_difference(
