@@ -50,7 +50,13 @@ GENERATORS = {
     "path_weight": 0,
     "style_mixing": 0,
 }
-ENCODERS = {"batch": 16, "rate": 1e-3, "backbone": NETWORK, "perceptual_backbone": NETWORK, "perceptual_stages": 4}
+ENCODERS = {
+    "batch": 16,
+    "learning_rate": 1e-3,
+    "backbone": NETWORK,
+    "perceptual_backbone": NETWORK,
+    "perceptual_stages": 4,
+}
 
 
 def crops(data: Path, count: int, *, held_out: bool) -> pd.DataFrame:

@@ -40,7 +40,7 @@ def test_an_encoder_learns_to_draw_an_unseen_tile_more_like_itself_than_like_ano
         layer.weight *= 0.2  # Keeps its tiles within the range of colors.
     tiles = to_uint8(generator(torch.randn(320, 12, generator=torch.Generator().manual_seed(0))))
     before = [value.clone() for network in (generator, backbone) for value in network.state_dict().values()]
-    settings = ComparatorTraining(images=640, batch=16, rate=0.01, perceptual_stages=1, half_precision=False)
+    settings = ComparatorTraining(images=640, batch=16, learning_rate=0.01, perceptual_stages=1, half_precision=False)
     mean_color = nn.Sequential(nn.AdaptiveAvgPool2d(1), nn.Flatten())
     comparator = fit_comparator(
         method,

@@ -17,7 +17,7 @@ class ComparatorTraining(Settings):
     """Training ends after this many tiles have been drawn."""
     batch: int = Field(8, ge=2)
     """Tiles a step."""
-    rate: PositiveFloat = 1e-4
+    learning_rate: PositiveFloat = 1e-4
     """Adam's learning rate."""
     backbone: str = "timm:resnet50.a1_in1k"
     """The timm ResNet that the encoder starts from."""

@@ -101,12 +101,12 @@ class Inversion(Learner):
         self.errors = errors.forward  # As a method, its frozen networks stay out of the checkpoint.
         self.supply = TileSupply(sources, comparator.generator.resolution)
         self.register_buffer("weights", torch.zeros(len(errors.names)))
-        self.optimizers = (torch.optim.Adam(comparator.encoder.parameters(), settings.rate, fused=True),)
+        self.optimizers = (torch.optim.Adam(comparator.encoder.parameters(), settings.learning_rate, fused=True),)
         if editing:
             width = len(comparator.style_mean)
             hidden = [each for _ in range(JUDGE_LAYERS - 1) for each in (nn.Linear(width, width), nn.LeakyReLU(SLOPE))]
             self.judge = nn.Sequential(*hidden, nn.Linear(width, 1))
-            self.optimizers += (torch.optim.Adam(self.judge.parameters(), JUDGE_RATE_SHARE * settings.rate),)
+            self.optimizers += (torch.optim.Adam(self.judge.parameters(), JUDGE_RATE_SHARE * settings.learning_rate),)
 
     def step(self, step: int, rng: np.random.Generator) -> Sequence[Tensor]:
         real = as_images(self.supply.read(self.supply.pick(self.settings.batch, rng)), self.history.device)
