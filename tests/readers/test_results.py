@@ -98,3 +98,10 @@ def test_picks_are_traced_to_their_sources_and_agreeing_readers_add_no_evidence(
     assert high.loc["all readers", ["picked", "answers", "items_won"]].tolist() == [27, 36, 9]
     assert list(high["p"]) == pytest.approx([stats.binomtest(9, 11).pvalue] * 4)
     assert found.answers["label"].value_counts().to_dict() == {"high": 27, "low": 6}
+
+
+def test_high_is_the_class_to_detect_though_low_is_later_in_the_alphabet(tmp_path):
+    cases = pd.DataFrame({"grade": ["high"] * 4 + ["low"] * 4, "call": ["high"] * 6 + ["low"] * 2})
+    cases.rename_axis("case").to_csv(table := tmp_path / "cases.csv")
+    calls = explain_reader_results(table, key=table, target="grade", out=tmp_path / "out").calls
+    assert (calls["sensitivity"].item(), calls["specificity"].item()) == (1, 0.5)

@@ -64,7 +64,7 @@ def reader_results(
     ] = None,
     target: Target = None,
     positive: Annotated[
-        str | None, Option(metavar="CLASS", help="The class to be detected.", show_default="the last by name")
+        str | None, Option(metavar="CLASS", help="The class to be detected.", show_default="as for scorers")
     ] = None,
     feature: Features = None,
     test: Annotated[str, Option(help="auto, fisher or chi-square.")] = "auto",

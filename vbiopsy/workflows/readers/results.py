@@ -18,6 +18,7 @@ from vbiopsy.stats.contingency import Method
 from vbiopsy.workflows.config import resolve_config
 from vbiopsy.workflows.folder import ResultsFolder
 from vbiopsy.workflows.readers.key import key_folder, key_from_table, load_key
+from vbiopsy.workflows.training.scorer_labels import positive_last
 
 Paths = Path | str | Sequence[Path | str]
 
@@ -82,7 +83,7 @@ def _paths(paths: Paths) -> list[Path]:
 
 
 def _positive(key: Key, positive: str | None) -> str:
-    classes = sorted(key.table["label"].unique())
+    classes = positive_last(key.table["label"])
     return classes[position_of(positive, classes, "classes") if positive else -1]
 
 

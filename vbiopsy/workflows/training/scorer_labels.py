@@ -128,8 +128,11 @@ def typed_column(text: pd.Series, as_classes: bool) -> pd.Series:
             return values
         return values.astype("category").cat.rename_categories(lambda value: f"{value:.12g}")
     words = one_spelling(text)
-    order = sorted(words.dropna().unique(), key=lambda word: (word.casefold() in _POSITIVE_WORDS, word.casefold()))
-    return words.astype(pd.CategoricalDtype(order))
+    return words.astype(pd.CategoricalDtype(positive_last(words)))
+
+
+def positive_last(words: pd.Series) -> list[str]:
+    return sorted(words.dropna().unique(), key=lambda word: (word.casefold() in _POSITIVE_WORDS, word.casefold()))
 
 
 def one_spelling(text: pd.Series) -> pd.Series:
