@@ -40,8 +40,8 @@ from vbiopsy.workflows.folder import ResultsFolder
 SEED, STEPS, REACH = 0, 7, TransitionSettings().reach
 # The stains of a second, simulated laboratory. The audit itself tries no change of scanner or hue.
 SHIFTS = (
-    (BREAST, "eosin × 0.6", STAINS * [[1], [0.6], [1]]),
     (BREAST, "a bluer scanner", STAINS * [1.2, 1, 0.8]),
+    (BREAST, "eosin × 0.6", STAINS * [[1], [0.6], [1]]),
     (COLON, "hematoxylin × 1.4, eosin × 0.8", STAINS * [[1.4], [0.8], [1]]),
     (COLON, "a more orange eosin", STAINS * [[1, 1, 1], [1, 0.9, 3], [1, 1, 1]]),
     (NODES, "hematoxylin × 0.7", STAINS * [[0.7], [1], [1]]),

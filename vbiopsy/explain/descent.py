@@ -14,7 +14,7 @@ from vbiopsy.explain.predictors import Predictor
 
 LONGEST_STEP_RADII = 0.03
 _MOMENTUM = 0.5
-_MOST_SETTLING_STEPS = 6
+_MOST_SETTLING_STEPS = 16
 _SETTLED_SHARE = 0.02
 """Of an output's range over the grid."""
 _LEAST_SINE = 0.05
