@@ -160,7 +160,7 @@ def fidelity_table(tests: dict[str, Redrawn], training: np.ndarray) -> pd.DataFr
         | {"artifacts": ", ".join(check.name for check in find_artifacts(test.drawn, test.real).found) or "none"}
         for title, test in tests.items()
     ]
-    return pd.DataFrame(rows).rename(columns=lambda name: name.replace("_", " "))
+    return pd.DataFrame(rows).round(3).rename(columns=lambda name: name.replace("_", " "))
 
 
 def scorer_table(tests: dict[str, Redrawn], pack: Pack) -> pd.DataFrame:
