@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 
 import pytest
@@ -7,8 +8,11 @@ from safetensors.torch import load_file
 from vbiopsy.gan.generator import load_generator
 
 
-@pytest.mark.parametrize("architecture", ["published", "derived"])
-def test_a_stored_generator_still_draws_the_same_tiles(architecture):
-    folder = Path(__file__).parent / "samples" / "generator" / architecture
+@pytest.mark.parametrize("sample", ["published", "derived", "thumbnail.zip"])
+def test_a_stored_generator_still_draws_the_same_tiles(sample, tmp_path):
+    folder = Path(__file__).parent / "samples" / "generator" / sample
+    if folder.is_file():
+        shutil.unpack_archive(folder, tmp_path)
+        folder = tmp_path
     expected = load_file(folder / "expected.safetensors")
     torch.testing.assert_close(load_generator(folder)(expected["features"]), expected["tiles"], rtol=0, atol=1e-4)
