@@ -133,3 +133,9 @@ def test_one_swapped_pair_of_tiles_does_not_make_eight_patients_count_as_hundred
     scores[[23, 24]] = 24, 23
     assert perfect.low < 0.6
     assert auroc(scores, patients >= 4, patients).low < 0.7
+
+
+def test_two_groups_that_gain_alike_prove_no_gain():
+    positive, groups = np.tile([False, False, True, True], 2), np.repeat(["a", "b"], 4)
+    gain = auroc_difference(np.tile([0, 1, 2, 3], 2), np.tile([0, 2, 1, 3], 2), positive, groups)
+    assert gain.low < 0 < gain.value

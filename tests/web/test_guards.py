@@ -126,7 +126,9 @@ def test_a_port_in_use_is_named_and_a_stopped_one_is_free(running, index):
 
 def test_the_command_prints_an_address_that_works_and_ends_quietly(results):
     command = [Path(sys.executable).with_name("vbiopsy"), "explore", results]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    # A test run that was started in the background ignores Ctrl+C, and its children would too.
+    with subprocess.Popen(command, **pipes, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as process:
         try:
             url, port = re.fullmatch(r"Open (http://127.0.0.1:(\d+)/#key=.+)\n", process.stdout.readline()).groups()
             assert Client(SimpleNamespace(url=url, port=int(port))).ask("overview")["draws"]

@@ -96,7 +96,8 @@ def auroc_difference(
     )
     if not pairs or not codes.max():
         return UNDEFINED
-    variance = _variance(our_influence - their_influence, codes, folds)
+    # A few groups can agree exactly by chance, which is no proof of a difference.
+    variance = max(_variance(our_influence - their_influence, codes, folds), (codes.max() + 1.0) ** -2)
     margin = float(stats.t.ppf(0.975, codes.max()) * np.sqrt(variance))
     return Estimate(ours - theirs, max(ours - theirs - margin, -1.0), min(ours - theirs + margin, 1.0))
 
