@@ -15,6 +15,8 @@ from vbiopsy.core.errors import InputError
 from vbiopsy.stats.bootstrap import Estimate
 
 UNDEFINED = Estimate(np.nan, np.nan, np.nan)
+LEAST_GROUPS_FOR_A_DIFFERENCE = 6
+"""Five groups all lean one way by chance more than 5% of the time."""
 
 
 @dataclass(frozen=True)
@@ -96,8 +98,9 @@ def auroc_difference(
     )
     if not pairs or not codes.max():
         return UNDEFINED
-    # A few groups can agree exactly by chance, which is no proof of a difference.
-    variance = max(_variance(our_influence - their_influence, codes, folds), (codes.max() + 1.0) ** -2)
+    if codes.max() + 1 < LEAST_GROUPS_FOR_A_DIFFERENCE:
+        return Estimate(ours - theirs, -1.0, 1.0)
+    variance = _variance(our_influence - their_influence, codes, folds)
     margin = float(stats.t.ppf(0.975, codes.max()) * np.sqrt(variance))
     return Estimate(ours - theirs, max(ours - theirs - margin, -1.0), min(ours - theirs + margin, 1.0))
 
