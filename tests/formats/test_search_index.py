@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from vbiopsy import Searcher
-from vbiopsy.retrieval.segments import decode_picture
+from vbiopsy.histology.pictures import decode_picture
 
 SAMPLE = Path(__file__).parent / "samples/index_v1"
 

@@ -1,8 +1,7 @@
 import pytest
 
 from vbiopsy.core.errors import InputError
-from vbiopsy.inputs.cohort import read_cohort
-from vbiopsy.workflows.status import refused_rows
+from vbiopsy.inputs.cohort import read_cohort, refused_rows
 
 
 @pytest.fixture

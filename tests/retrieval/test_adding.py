@@ -9,10 +9,10 @@ from tests.support.indexes import TINY_TEXTURES, patterned, tiny_cnn, tiny_index
 from tests.support.slides import tissue, write_slide
 from vbiopsy import InputError, Searcher, search_add
 from vbiopsy.histology.bags import Bag, Origin, write_bag
+from vbiopsy.histology.pictures import decode_picture
 from vbiopsy.histology.tiles import write_tile
 from vbiopsy.retrieval import manifest, writer
 from vbiopsy.retrieval.index import Index
-from vbiopsy.retrieval.segments import decode_picture
 from vbiopsy.workflows.folder import ResultsFolder
 
 

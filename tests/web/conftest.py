@@ -7,8 +7,8 @@ import vbiopsy
 from tests.support.explorer import Client, small_results
 from tests.support.indexes import tiny_index
 from tests.support.packs import tiny_pack
-from vbiopsy.retrieval.manifest import MARKERS_FILE, read_manifest
-from vbiopsy.scoring.screening.markers import Marker, Markers
+from vbiopsy.retrieval.manifest import read_manifest
+from vbiopsy.scoring.screening.markers import MARKERS_FILE, Marker, Markers
 
 
 @pytest.fixture(scope="session")

@@ -130,3 +130,8 @@ def _judge(score: str, level: Level, is_class: bool, points: pd.DataFrame, folde
 def _correlation(predicted: pd.Series, truth: pd.Series, design: Design) -> tuple[Estimate, float]:
     row = agreement(predicted.to_numpy(float)[None, :, None], truth.to_frame(), design, fdr=0.05).iloc[0]
     return Estimate(row["r"], row["ci_low"], row["ci_high"]), row["p"]
+
+
+def counts(performance: Performance) -> dict[str, int | None]:
+    positives = int(performance.points["truth"].sum()) if performance.is_class else None
+    return {"n": len(performance.points), "positives": positives}

@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.progress import track
 from vbiopsy.gan.checkpoint import restore_checkpoint, stored_identity, write_checkpoint
-from vbiopsy.gan.recipe import set_rates
+from vbiopsy.learn.steps import set_rates
 
 Built = TypeVar("Built")
 

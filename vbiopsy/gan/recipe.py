@@ -85,16 +85,3 @@ def unit_gradient(loss: Tensor, images: Tensor, *, again: bool = False) -> Tenso
     with torch.autocast(images.device.type, enabled=False):
         (gradient,) = torch.autograd.grad(loss, images, retain_graph=again)
     return gradient / (torch.linalg.vector_norm(gradient, dim=(1, 2, 3), keepdim=True) + 1e-20)
-
-
-def set_rates(optimizers: Sequence[torch.optim.Optimizer], share: float) -> None:
-    for optimizer in optimizers:
-        optimizer.param_groups[0]["lr"] = optimizer.defaults["lr"] * share
-
-
-def descend(optimizer: torch.optim.Optimizer) -> None:
-    """For a trainer with a loop of its own. A recipe leaves this to `Training`."""
-    with torch.autocast(optimizer.param_groups[0]["params"][0].device.type, enabled=False):
-        optimizer.step()
-    optimizer.zero_grad()
-    torch.clear_autocast_cache()  # It holds 16-bit copies of the weights as they were.

@@ -15,6 +15,7 @@ from vbiopsy.histology.source import HistologySource
 from vbiopsy.inputs.path_columns import IGNORED_PREFIX, require_paths_read
 from vbiopsy.inputs.persons import PERSON, group_persons, person_column
 from vbiopsy.mri.source import StudySource
+from vbiopsy.workflows.status import Status
 
 FILE_COLUMNS = ("pre", "dce", "mask", "box", "histology", "roi")
 COLUMNS = (
@@ -189,3 +190,7 @@ def file_of(cell: str, root: Path) -> Path:
     if os.name != "nt" and PureWindowsPath(text).drive and not text.startswith("/"):
         raise InputError(f"{text} is a place on a Windows machine; give the path relative to the cohort table")
     return root / os.path.expanduser(text.replace("\\", "/"))  # noqa: PTH111 (Path's raises on a file named ~x)
+
+
+def refused_rows(cohort: Cohort) -> dict[str, Status]:
+    return {p.name: Status(p.name, "failed", "table", p.problem) for p in cohort.patients if p.problem}

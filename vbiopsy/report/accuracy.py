@@ -10,6 +10,8 @@ from vbiopsy.report.style import BLUE, GRAY, LIGHT, PAGE_WIDTH_IN, new_figure, s
 from vbiopsy.stats.bootstrap import Estimate
 from vbiopsy.stats.classification import Accuracy
 
+MIXED_PATIENTS = "Where many patients have tiles of several classes, the class is judged by tile instead."
+
 MEASURES = {"auroc": "AUROC", "sensitivity": "Sensitivity", "specificity": "Specificity", "ppv": "PPV", "npv": "NPV"}
 _NAME_CHARACTERS = 52
 

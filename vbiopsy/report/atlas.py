@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from vbiopsy.histology.pictures import decode_picture
 from vbiopsy.histology.tiles import resize_tile
 from vbiopsy.report.page import Block, Card, Cards, Picture, Plot, Section, Text
 from vbiopsy.report.style import BLUE, GREEN, INK, LIGHT, ORANGE, PAGE_WIDTH_IN, PURPLE, RED, SKY, new_figure, styled
 from vbiopsy.retrieval.index import Index
-from vbiopsy.retrieval.segments import decode_picture
 
 CELLS, CELL_PX = 22, 72
 COLORS, SHAPES = (BLUE, ORANGE, GREEN, RED, PURPLE, SKY, INK), "o^sDv"

@@ -8,16 +8,16 @@ from matplotlib.axes import Axes
 from sklearn.metrics import precision_recall_curve, roc_curve
 
 from vbiopsy.classifiers.model import ClassifierSpec
-from vbiopsy.classifiers.performance import Performance, Predictions, leading
+from vbiopsy.classifiers.performance import Performance, Predictions, counts, leading
 from vbiopsy.classifiers.settings import ClassifierSettings
 from vbiopsy.classifiers.tiles import Tiles
-from vbiopsy.report.accuracy import estimate_columns, with_interval
+from vbiopsy.report.accuracy import MIXED_PATIENTS, estimate_columns, with_interval
 from vbiopsy.report.page import Block, Card, Cards, Picture, Plot, Section, Table, Text
 from vbiopsy.report.style import BLUE, GRAY, PAGE_WIDTH_IN, new_figure, styled
+from vbiopsy.report.words import short_name
 
 MOST_CURVES, MOST_SCATTERS, MOST_EXAMPLE_SCORES, EXAMPLES = 12, 3, 8, 4
 _COLORS = 6
-MIXED_PATIENTS = "Where many patients have tiles of several classes, the class is judged by tile instead."
 
 
 def performance_table(performances: Sequence[Performance]) -> pd.DataFrame:
@@ -29,15 +29,6 @@ def performance_table(performances: Sequence[Performance]) -> pd.DataFrame:
         for each in performances
     ]
     return pd.DataFrame(rows).astype({"positives": "Int64"})
-
-
-def counts(performance: Performance) -> dict[str, int | None]:
-    positives = int(performance.points["truth"].sum()) if performance.is_class else None
-    return {"n": len(performance.points), "positives": positives}
-
-
-def short_name(name: str, most: int = 28) -> str:
-    return name if len(name) <= most else f"{name[: most - 1]}…"
 
 
 def performance_section(performances: Sequence[Performance], predictions: Predictions, tiles: Tiles) -> Section:

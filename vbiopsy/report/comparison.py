@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from vbiopsy.report.generator import sheet_plot
 from vbiopsy.report.page import Plot, Section, Table, Text
+from vbiopsy.report.plots import sheet_plot
 from vbiopsy.report.style import PAGE_WIDTH_IN, new_figure, styled
 
 CURVE_POINTS = 40

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from vbiopsy.report.page import Plot, Section
+from vbiopsy.report.plots import sheet_plot
 from vbiopsy.report.style import PAGE_WIDTH_IN, new_figure, styled
 
 TITLES = {
@@ -39,10 +40,3 @@ def training_section(history: pd.DataFrame, sheet: np.ndarray) -> Section:
         else "Rows of training tiles, above rows of unrelated synthetic tiles that were drawn from noise."
     )
     return Section("Training", [curves, sheet_plot(sheet, caption)])
-
-
-def sheet_plot(sheet: np.ndarray, caption: str) -> Plot:
-    figure, panel = new_figure(PAGE_WIDTH_IN, PAGE_WIDTH_IN * sheet.shape[0] / sheet.shape[1])
-    panel.imshow(sheet)
-    panel.set_axis_off()
-    return Plot.of(figure, caption)

@@ -13,6 +13,10 @@ from shapely.geometry.base import BaseGeometry
 from vbiopsy.histology.thumbnail import Overview
 from vbiopsy.report.style import PAGE_WIDTH_IN, RED, new_figure, styled
 
+DEFAULT_HEATMAPS = 2
+
+MOST_HEATMAPS = 12
+
 _CORNERS = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)]) / 2
 
 

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from vbiopsy.gan.normalizer.checks import Restained
-from vbiopsy.report.generator import sheet_plot
 from vbiopsy.report.page import Block, Plot, Section, Table, Text
+from vbiopsy.report.plots import sheet_plot
 from vbiopsy.report.style import BLUE, LIGHT, ORANGE, PAGE_WIDTH_IN, new_figure, styled
 from vbiopsy.report.tile_rows import named_rows
 

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from vbiopsy.report.style import BLUE, GRAY, GREEN, INK, LIGHT, ORANGE, PAGE_WIDTH_IN, RED, new_figure, styled
+from vbiopsy.report.words import format_ratio
 from vbiopsy.stats.outcomes.kaplan_meier import Curve
 
 GROUP_COLORS = {1: (INK,), 2: (BLUE, RED), 3: (BLUE, ORANGE, RED), 4: (BLUE, GREEN, ORANGE, RED)}
@@ -22,16 +23,6 @@ class Panel:
     title: str
     curves: Sequence[Curve]
     lines: str = ""
-
-
-def format_ratio(ratio: float, low: float, high: float) -> str:
-    if np.isnan(ratio):
-        return "–"
-    digits = 2 if high - low > 0.05 else 3 if high - low > 0.005 else 6  # a covariate in days has a ratio very near 1
-    ratio_text, low_text, high_text = (
-        f"{x:.{digits}f}" if 0.01 <= x < 1000 else f"{x:.1e}" for x in (ratio, low, high)
-    )
-    return f"{ratio_text} ({low_text}–{high_text})"
 
 
 def format_p(p: float) -> str:

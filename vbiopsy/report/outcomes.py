@@ -8,8 +8,9 @@ import pandas as pd
 from vbiopsy.core.errors import some_of
 from vbiopsy.encoder.settings import FAILED_NOTE
 from vbiopsy.report import outcome_words as words
-from vbiopsy.report.outcome_plots import Panel, forest, format_p, format_ratio, kaplan_meier
+from vbiopsy.report.outcome_plots import Panel, forest, format_p, kaplan_meier
 from vbiopsy.report.page import Block, Notice, Plot, Section, Table, Text
+from vbiopsy.report.words import format_ratio
 from vbiopsy.stats.outcomes.analysis import Analysis
 from vbiopsy.stats.outcomes.sample import Kind
 from vbiopsy.stats.settings import SurvivalSettings

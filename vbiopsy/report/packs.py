@@ -8,6 +8,8 @@ import pandas as pd
 from vbiopsy.packs.manifest import Manifest
 from vbiopsy.report.page import Block, Section, Table, Text
 
+SIMULATED_MODEL = "The model was trained on simulated patients, so its tiles and scores say nothing about real ones."
+
 if TYPE_CHECKING:
     from vbiopsy.packs.pack import Pack
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from vbiopsy.encoder.settings import FAILED_NOTE
+from vbiopsy.histology.pictures import decode_picture
 from vbiopsy.histology.tiles import is_synthetic, read_tile
 from vbiopsy.mri.preview import MaskPreview
 from vbiopsy.report.page import Block, Card, Cards, Picture, Section, Text
-from vbiopsy.retrieval.segments import decode_picture
 
 PICTURE_PX, SMALL_NEAREST_PX = 128, 96
 # A report must stay small enough to mail, and to open at once.

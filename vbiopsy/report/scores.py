@@ -12,7 +12,6 @@ from vbiopsy.report.page import Block, Plot, Section, Table, Text
 from vbiopsy.report.style import BLUE, GRAY, PAGE_WIDTH_IN, new_figure, styled
 from vbiopsy.scoring.crossval import ScorerValidation
 
-MOST_HEATMAPS = 12
 _MOST_COLUMNS, _MOST_CURVES = 6, 6
 
 

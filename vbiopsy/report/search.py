@@ -59,16 +59,6 @@ def _sample_cards(index: Index) -> list[Card]:
     return cards
 
 
-def remarks_section(statuses: pd.DataFrame, notes: Sequence[str]) -> Section:
-    remarks = statuses[statuses["message"] != ""].sort_values("status", kind="stable")
-    failed = int((statuses["status"] == "failed").sum())
-    blocks: list[Block] = [Text(" ".join([f"Of {len(statuses):,} inputs, {failed:,} failed.", *notes]))]
-    if len(remarks):
-        table = remarks[["patient", "status", "message"]].rename(columns={"patient": "name"})
-        blocks.append(Table(table, "Those that failed or were passed over."))
-    return Section("Input", blocks)
-
-
 def query_card(name: str, square: np.ndarray, result: SearchResult, index: Index) -> Card:
     pictures, column = [Picture.of(square, "Query", 160)], next(iter(index.catalog.choices), "")
     for hit in result.hits[:MOST_HIT_PICTURES]:

@@ -11,7 +11,6 @@ from vbiopsy.core.settings import Document, Settings
 from vbiopsy.core.space import FeatureSpace
 
 MANIFEST_FILE = "index.json"
-MARKERS_FILE = "markers.json"
 MAX_INDEX_VALUES = 2**32
 
 Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]

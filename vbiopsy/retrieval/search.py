@@ -16,8 +16,7 @@ from vbiopsy.histology.tiles import resize_tile
 from vbiopsy.retrieval.catalog import Filter
 from vbiopsy.retrieval.index import Index
 from vbiopsy.retrieval.magnification import Magnification
-from vbiopsy.retrieval.manifest import MARKERS_FILE
-from vbiopsy.scoring.screening.markers import MarkerCall, Markers
+from vbiopsy.scoring.screening.markers import MARKERS_FILE, MarkerCall, Markers
 
 if TYPE_CHECKING:
     from vbiopsy.histology.extractors import Extractor

@@ -1,14 +1,12 @@
 """A run of an index's rows, in memory and as two safetensors files that never change."""
 
 import hashlib
-import io
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import load, save
 
@@ -17,7 +15,6 @@ from vbiopsy.core.files import atomic_file
 from vbiopsy.retrieval.manifest import SegmentFiles
 
 SEGMENTS_FOLDER = "segments"
-PICTURE_PX = 160
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,23 +28,6 @@ class Segment:
     probe_zooms: np.ndarray
     """log2 of each probe's field of view over a tile's."""
     probe_rows: np.ndarray
-
-
-def encode_picture(tile: np.ndarray) -> bytes:
-    image, content = Image.fromarray(tile), io.BytesIO()
-    image.thumbnail((PICTURE_PX, PICTURE_PX))
-    image.save(content, "WEBP", quality=75, method=2)
-    return content.getvalue()
-
-
-def decode_picture(picture: bytes) -> np.ndarray:
-    try:
-        with Image.open(io.BytesIO(picture), formats=["WEBP"]) as image:
-            if max(image.size) > PICTURE_PX:
-                raise ValueError(f"it is {image.width}×{image.height} px")
-            return np.array(image.convert("RGB"))
-    except (OSError, ValueError, Image.DecompressionBombError) as error:
-        raise InputError(f"a picture of the index is damaged ({error}); copy or make the index again") from error
 
 
 def write_segment(folder: Path, segment: Segment, pictures: Sequence[bytes]) -> SegmentFiles:

@@ -11,12 +11,13 @@ import numpy as np
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.files import TEMPORARY_PREFIX
 from vbiopsy.histology.embedding import embed_stream
+from vbiopsy.histology.pictures import encode_picture
 from vbiopsy.retrieval.catalog import Catalog, Source
 from vbiopsy.retrieval.index import Index
 from vbiopsy.retrieval.magnification import rescaled_tiles
 from vbiopsy.retrieval.manifest import MANIFEST_FILE, Manifest, require_within_limit
 from vbiopsy.retrieval.nearest import unit
-from vbiopsy.retrieval.segments import SEGMENTS_FOLDER, Segment, encode_picture, write_segment
+from vbiopsy.retrieval.segments import SEGMENTS_FOLDER, Segment, write_segment
 
 if TYPE_CHECKING:
     from vbiopsy.histology.extractors import Extractor

@@ -1,6 +1,6 @@
 """What the latest command used. The cache cannot tell, since it also keeps the work of patients who have changed."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import ClassVar
 
@@ -8,7 +8,6 @@ from pydantic import Field
 
 from vbiopsy.core.places import alias_of
 from vbiopsy.core.settings import Document
-from vbiopsy.inputs.cohort import Cohort
 from vbiopsy.workflows.folder import PRIVATE, ResultsFolder
 
 LATEST_FILE = f"{PRIVATE}/latest.json"
@@ -27,7 +26,7 @@ class LatestRun(Document):
 
 def record_latest(
     folder: ResultsFolder,
-    cohort: Cohort,
+    notices: Sequence[str],
     mask_previews: Mapping[str, Path],
     own_tiles: Mapping[str, Path],
     model: Path | None = None,
@@ -39,6 +38,6 @@ def record_latest(
     LatestRun(
         mask_previews=relative(mask_previews),
         own_tiles=relative(own_tiles),
-        notices=tuple(cohort.notices),
+        notices=tuple(notices),
         model=None if model is None else alias_of(model),
     ).write(folder.path / LATEST_FILE)

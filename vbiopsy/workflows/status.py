@@ -6,7 +6,6 @@ from typing import Literal
 
 import pandas as pd
 
-from vbiopsy.inputs.cohort import Cohort
 from vbiopsy.workflows.folder import ResultsFolder
 from vbiopsy.workflows.invocation import current_invocation
 
@@ -29,10 +28,6 @@ def cohort_statuses(
     shorten = current_invocation().shorten
     statuses = (problems.get(name) or Status(name, message="; ".join(notes.get(name, ()))) for name in patients)
     return tuple(replace(status, message=shorten(status.message)) for status in statuses)
-
-
-def refused_rows(cohort: Cohort) -> dict[str, Status]:
-    return {p.name: Status(p.name, "failed", "table", p.problem) for p in cohort.patients if p.problem}
 
 
 def status_table(statuses: Iterable[Status]) -> pd.DataFrame:

@@ -26,8 +26,9 @@ from vbiopsy.explain.drawing import as_saved, in_batches
 from vbiopsy.explain.predictors import Predictor
 from vbiopsy.gan.learner import Learner, Resume, seeded
 from vbiopsy.gan.perceptual import Lpips
-from vbiopsy.gan.recipe import backward, descend
+from vbiopsy.gan.recipe import backward
 from vbiopsy.histology.tiles import ORIENTATIONS
+from vbiopsy.learn.steps import descend
 
 LEAST_ON_A_SIDE = 4
 MOST_INPUT_PX = 256

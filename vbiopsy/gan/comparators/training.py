@@ -19,8 +19,9 @@ from vbiopsy.gan.layers import SLOPE
 from vbiopsy.gan.learner import Learner, Resume, seeded
 from vbiopsy.gan.paper_recipe import FEATURE_TERM_AT_START
 from vbiopsy.gan.perceptual import Dists, Lpips
-from vbiopsy.gan.recipe import backward, descend
+from vbiopsy.gan.recipe import backward
 from vbiopsy.gan.supply import Source, TileSupply
+from vbiopsy.learn.steps import descend
 
 # Encoder4Editing's own settings. Its schedule is given in shares of its 200,000 steps.
 OFFSET_WEIGHT, NATIVE_WEIGHT, R1_GAMMA = 2e-4, 0.1, 10.0

@@ -17,7 +17,8 @@ from vbiopsy.gan.learner import Learner, Resume, seeded
 from vbiopsy.gan.normalizer.colors import LEAST_SPREAD, PALETTE_WIDTH, Densities, Palette
 from vbiopsy.gan.normalizer.network import NormalizerShape, StainNormalizer
 from vbiopsy.gan.normalizer.settings import NormalizerTraining
-from vbiopsy.gan.recipe import backward, descend
+from vbiopsy.gan.recipe import backward
+from vbiopsy.learn.steps import descend
 
 JUDGE_WIDTH = 32
 PATCH_PX, PATCHES_ACROSS = 8, 4

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from vbiopsy.classifiers.performance import Consistency
-from vbiopsy.report.accuracy import estimate_columns
-from vbiopsy.report.classifier import MIXED_PATIENTS, counts, short_name
+from vbiopsy.classifiers.performance import Consistency, counts
+from vbiopsy.report.accuracy import MIXED_PATIENTS, estimate_columns
 from vbiopsy.report.page import Plot, Section, Table, Text
 from vbiopsy.report.style import BLUE, GRAY, PAGE_WIDTH_IN, new_figure, styled
+from vbiopsy.report.words import short_name
 from vbiopsy.stats.bootstrap import Estimate
 
 MOST_PANELS, PANELS_ACROSS = 8, 4

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from vbiopsy.classifiers.tiles import Tiles
-from vbiopsy.report.classifier import short_name
 from vbiopsy.report.page import Cards, Plot, Section, Table, Text, format_cell
 from vbiopsy.report.redrawn import redrawn_card
 from vbiopsy.report.style import BLUE, GRAY, LIGHT, ORANGE, PAGE_WIDTH_IN, new_figure, styled
+from vbiopsy.report.words import short_name
 
 WORST_SHOWN, TYPICAL_SHOWN, MOST_COHORTS_DRAWN = 9, 6, 40
 

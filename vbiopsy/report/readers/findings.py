@@ -8,9 +8,9 @@ from vbiopsy.explain.readers.answers import BEFORE
 from vbiopsy.explain.readers.findings import Findings
 from vbiopsy.explain.readers.marks import ALL_READERS
 from vbiopsy.explain.readers.study import COMMENT, ITEM, READER, READING
-from vbiopsy.report.outcome_plots import format_ratio
 from vbiopsy.report.page import Block, Notice, Plot, Section, Table, Text, format_cell
 from vbiopsy.report.readers.plots import auroc_plot, odds_ratio_curves, preference_plot
+from vbiopsy.report.words import format_ratio
 from vbiopsy.stats.contingency import MIN_EXPECTED
 from vbiopsy.stats.odds_ratios import ALPHA, DRAWS
 

@@ -2,12 +2,12 @@
 
 from vbiopsy.encoder.evaluation import Evaluation
 from vbiopsy.encoder.findings import Findings
+from vbiopsy.report.packs import SIMULATED_MODEL
 from vbiopsy.report.page import Notice, Section, Text
 from vbiopsy.report.study.labels import listed, p_text, percent
 
 ALPHA = 0.05
 SUBSTANTIAL_GAIN = 0.05
-SIMULATED_MODEL = "The model was trained on simulated patients, so its tiles and scores say nothing about real ones."
 
 
 def answer(evaluation: Evaluation) -> str:

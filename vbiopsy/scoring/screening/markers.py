@@ -10,6 +10,8 @@ from vbiopsy.core.errors import InputError
 from vbiopsy.core.settings import Document, Settings
 from vbiopsy.core.space import FeatureSpace
 
+MARKERS_FILE = "markers.json"
+
 
 class Marker(Settings):
     marker: str

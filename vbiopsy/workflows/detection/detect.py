@@ -11,11 +11,10 @@ from vbiopsy.core.errors import InputError, some_of
 from vbiopsy.core.files import file_stems
 from vbiopsy.core.settings import Settings, checked_options
 from vbiopsy.histology.outlining import outline_tiles, write_tumor_outline
-from vbiopsy.report.heatmap import TileMap, attention_map, maps_figure
+from vbiopsy.report.heatmap import MOST_HEATMAPS, TileMap, attention_map, maps_figure
 from vbiopsy.report.packs import input_section, pack_notices
 from vbiopsy.report.page import Plot, Section, Table, Text, render_page
 from vbiopsy.report.saving import save_figure
-from vbiopsy.report.scores import MOST_HEATMAPS
 from vbiopsy.scoring.detector import THRESHOLD, load_detector
 from vbiopsy.workflows.config import ConfigSource, resolve_config, write_config
 from vbiopsy.workflows.folder import ResultsFolder

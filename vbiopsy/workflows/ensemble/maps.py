@@ -13,13 +13,11 @@ from vbiopsy.core.errors import InputError, some_of
 from vbiopsy.core.files import atomic_folder, file_stems
 from vbiopsy.histology.slide import Slide
 from vbiopsy.histology.thumbnail import read_overview
-from vbiopsy.report.heatmap import TileLayout, TileMap, maps_figure
+from vbiopsy.report.heatmap import DEFAULT_HEATMAPS, MOST_HEATMAPS, TileLayout, TileMap, maps_figure
 from vbiopsy.report.page import Plot
 from vbiopsy.report.saving import save_figure
-from vbiopsy.report.scores import MOST_HEATMAPS
 from vbiopsy.workflows.folder import ResultsFolder
 from vbiopsy.workflows.tiles.collection import TileCollection
-from vbiopsy.workflows.tiles.heatmaps import DEFAULT_HEATMAPS
 
 
 def choose_maps(ensemble: Ensemble, asked: str | Sequence[str] | None) -> list[str]:

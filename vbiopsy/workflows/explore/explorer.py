@@ -13,8 +13,7 @@ from vbiopsy.encoder.manifest import read_model_manifest
 from vbiopsy.explain.patient import VirtualPatient
 from vbiopsy.histology.tiles import MAX_IMAGE_PIXELS
 from vbiopsy.packs.pack import Pack, load_pack
-from vbiopsy.report.packs import pack_warnings
-from vbiopsy.report.study.verdict import SIMULATED_MODEL
+from vbiopsy.report.packs import SIMULATED_MODEL, pack_warnings
 from vbiopsy.retrieval.manifest import is_index
 from vbiopsy.workflows.config import ConfigSource, read_recorded_config, resolve_config
 from vbiopsy.workflows.explain.study import FinishedStudy

@@ -7,7 +7,7 @@ import pandas as pd
 
 from vbiopsy.core.files import file_stems
 from vbiopsy.core.tables import read_features
-from vbiopsy.inputs.cohort import Cohort, read_cohort
+from vbiopsy.inputs.cohort import Cohort, read_cohort, refused_rows
 from vbiopsy.report.left_out import left_out_section
 from vbiopsy.report.masks import masks_section
 from vbiopsy.report.page import Section, Text, render_page
@@ -17,7 +17,7 @@ from vbiopsy.workflows.imaging.stage import Imaging, analyze_images
 from vbiopsy.workflows.invocation import command
 from vbiopsy.workflows.latest import record_latest
 from vbiopsy.workflows.resume import code_digest, keys_of, reuse_or_make
-from vbiopsy.workflows.status import Status, cohort_statuses, refused_rows, status_table, write_status
+from vbiopsy.workflows.status import Status, cohort_statuses, status_table, write_status
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ def _analyze(
     for name in ("status.csv", "config.yaml", *(["radiomics.csv"] if radiomics else [])):
         folder.check(name)
     imaging = analyze_images(cohort, folder, config, radiomics=radiomics)
-    record_latest(folder, cohort, imaging.preview_files, {})
+    record_latest(folder, cohort.notices, imaging.preview_files, {})
     depends_on = [
         keys_of(imaging.masks),
         imaging.failed,

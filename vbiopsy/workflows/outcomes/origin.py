@@ -15,9 +15,8 @@ from vbiopsy.inputs.columns import is_outcome
 from vbiopsy.inputs.join import identity
 from vbiopsy.packs.manifest import find_pack, read_manifest, read_scores
 from vbiopsy.packs.scores import backwards_warnings, score_table
-from vbiopsy.report.packs import pack_line, pack_warnings
+from vbiopsy.report.packs import SIMULATED_MODEL, pack_line, pack_warnings
 from vbiopsy.report.page import Text
-from vbiopsy.report.study.verdict import SIMULATED_MODEL
 from vbiopsy.scoring.targets import Score
 from vbiopsy.workflows.folder import writer_of
 from vbiopsy.workflows.latest import LATEST_FILE, LatestRun

@@ -9,7 +9,7 @@ import pandas as pd
 
 from vbiopsy.core.errors import InputError, some_of
 from vbiopsy.core.polarity import high_class
-from vbiopsy.explain.predictors import position_of
+from vbiopsy.explain.names import position_of
 from vbiopsy.explain.readers.answers import AFTER, find_answer_files, read_answers
 from vbiopsy.explain.readers.findings import Findings, analyze
 from vbiopsy.explain.readers.study import ITEM, READER, READING, Key

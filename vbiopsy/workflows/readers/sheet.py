@@ -13,7 +13,7 @@ from vbiopsy.core.files import atomic_folder, file_digest
 from vbiopsy.core.progress import track
 from vbiopsy.core.settings import checked_options
 from vbiopsy.core.tables import find_column
-from vbiopsy.explain.predictors import position_of
+from vbiopsy.explain.names import position_of
 from vbiopsy.explain.readers.blinding import common_size, comparing_key, made_alike, rating_key, secret_rng
 from vbiopsy.explain.readers.settings import SheetSettings
 from vbiopsy.explain.readers.study import ITEM, Key, comparing_study, rating_study

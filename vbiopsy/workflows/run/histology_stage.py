@@ -92,8 +92,8 @@ def embed_targets(cohort: Cohort, folder: ResultsFolder, config: Config, pack: P
 
 def _embed(job: _Job) -> None:
     from vbiopsy.histology.patient import embed_patient
+    from vbiopsy.histology.pictures import encode_picture
     from vbiopsy.histology.tiles import write_tile
-    from vbiopsy.retrieval.segments import encode_picture
 
     found = embed_patient(
         job.source, job.space, lambda: worker_extractor(job.space, job.config.device, job.weights), job.config.histology

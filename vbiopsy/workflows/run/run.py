@@ -9,7 +9,7 @@ import pandas as pd
 
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.tables import read_features
-from vbiopsy.inputs.cohort import Cohort, read_cohort
+from vbiopsy.inputs.cohort import Cohort, read_cohort, refused_rows
 from vbiopsy.workflows.config import ConfigSource, resolve_config
 from vbiopsy.workflows.folder import ResultsFolder
 from vbiopsy.workflows.imaging.stage import analyze_images
@@ -21,7 +21,7 @@ from vbiopsy.workflows.run.histology_stage import embed_targets
 from vbiopsy.workflows.run.plan import Plan, plan_run
 from vbiopsy.workflows.run.report_stage import RunRecord, report_stage
 from vbiopsy.workflows.run.study_stage import study_stage
-from vbiopsy.workflows.status import Status, cohort_statuses, refused_rows, write_status
+from vbiopsy.workflows.status import Status, cohort_statuses, write_status
 from vbiopsy.workflows.study.exchange import STUDY_OUTPUTS
 
 
@@ -109,7 +109,7 @@ def _run_stages(cohort: Cohort, folder: ResultsFolder, plan: Plan) -> RunRecord:
     imaging = analyze_images(
         cohort, folder, plan.config, radiomics=True, perturbed=targets.entries if plan.perturbs else ()
     )
-    record_latest(folder, cohort, imaging.preview_files, targets.example_tiles(), plan.model)
+    record_latest(folder, cohort.notices, imaging.preview_files, targets.example_tiles(), plan.model)
     failed = refused_rows(cohort) | targets.failed | imaging.failed
     try:
         study = study_stage(cohort, imaging, targets, folder, plan)

@@ -11,11 +11,10 @@ from vbiopsy.core.settings import checked_options
 from vbiopsy.core.tables import column_key
 from vbiopsy.inputs.patient_tables import PatientTables
 from vbiopsy.inputs.targets import typed_targets
+from vbiopsy.report.left_out import remarks_section
 from vbiopsy.report.page import Section, render_page
 from vbiopsy.report.screen import screen_headline, screen_sections
-from vbiopsy.report.search import remarks_section
-from vbiopsy.retrieval.manifest import MARKERS_FILE
-from vbiopsy.scoring.screening.markers import Markers
+from vbiopsy.scoring.screening.markers import MARKERS_FILE, Markers
 from vbiopsy.scoring.screening.questions import EVERYONE, LEAST_IN_A_CLASS, Question, questions
 from vbiopsy.scoring.screening.screen import Screen
 from vbiopsy.scoring.screening.settings import ScreenSettings

@@ -17,8 +17,9 @@ from vbiopsy.histology.inputs import HistologyFiles, find_histology
 from vbiopsy.histology.parts import stored_part
 from vbiopsy.histology.plan import plan_files, require_one_annotation_each
 from vbiopsy.inputs.file_table import EACH_FILE, SLIDE_KEYS, USUAL_TABLE, describe_files
+from vbiopsy.report.left_out import remarks_section
 from vbiopsy.report.page import render_page
-from vbiopsy.report.search import contents_section, remarks_section
+from vbiopsy.report.search import contents_section
 from vbiopsy.retrieval.catalog import Source
 from vbiopsy.retrieval.manifest import require_within_limit
 from vbiopsy.retrieval.writer import IndexWriter

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.tables import column_key
-from vbiopsy.retrieval.manifest import MARKERS_FILE, read_manifest
-from vbiopsy.scoring.screening.markers import Markers
+from vbiopsy.retrieval.manifest import read_manifest
+from vbiopsy.scoring.screening.markers import MARKERS_FILE, Markers
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,9 @@ import pandas as pd
 from vbiopsy.core.errors import InputError, some_of
 from vbiopsy.core.progress import track
 from vbiopsy.histology.tiles import read_tile
+from vbiopsy.report.left_out import remarks_section
 from vbiopsy.report.page import Card, Section, render_page
-from vbiopsy.report.search import MOST_QUERY_CARDS, contents_section, hits_section, query_card, remarks_section
+from vbiopsy.report.search import MOST_QUERY_CARDS, contents_section, hits_section, query_card
 from vbiopsy.retrieval.catalog import Filter
 from vbiopsy.retrieval.search import Searcher, SearchResult, central_square
 from vbiopsy.scoring.screening.markers import MarkerCall

@@ -19,7 +19,8 @@ from vbiopsy.workflows.invocation import command
 from vbiopsy.workflows.pack_choice import remembering_pack, settle_pack
 from vbiopsy.workflows.resume import Entry, code_digest, file_stamps, weights_stamp
 from vbiopsy.workflows.status import Status, write_status
-from vbiopsy.workflows.tiles.embed_jobs import RECORD_FILE, STAGE, BagJob, Plans, Record, make_bag, plan_bags
+from vbiopsy.workflows.tiles.bag_plans import STAGE, Plans, plan_bags
+from vbiopsy.workflows.tiles.embed_jobs import RECORD_FILE, BagJob, Record, make_bag
 from vbiopsy.workflows.tiles.space_choice import ChosenSpace, SpaceChoice
 
 

@@ -14,13 +14,11 @@ from vbiopsy.core.tables import write_table
 from vbiopsy.histology.slide import Slide
 from vbiopsy.histology.thumbnail import read_overview
 from vbiopsy.packs.pack import Pack
-from vbiopsy.report.heatmap import TileLayout, heatmap_figure
+from vbiopsy.report.heatmap import DEFAULT_HEATMAPS, TileLayout, heatmap_figure
 from vbiopsy.report.page import Plot
 from vbiopsy.report.saving import save_figure
 from vbiopsy.scoring.scorers import BagScores
 from vbiopsy.workflows.tiles.specimens import Specimen
-
-DEFAULT_HEATMAPS = 2
 
 
 def choose_scores(pack: Pack, asked: Sequence[str] | None) -> list[str]:

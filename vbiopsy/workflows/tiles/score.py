@@ -11,10 +11,11 @@ from vbiopsy.core.errors import InputError
 from vbiopsy.core.files import atomic_folder, file_stems
 from vbiopsy.packs.pack import Pack
 from vbiopsy.packs.scores import ALL_TISSUES, MEANINGS_FILE, names_for_tissue
+from vbiopsy.report.heatmap import MOST_HEATMAPS
 from vbiopsy.report.meanings import meanings_section
 from vbiopsy.report.packs import input_section, pack_notices
 from vbiopsy.report.page import Plot, render_page
-from vbiopsy.report.scores import MOST_HEATMAPS, heatmaps_section, scores_section
+from vbiopsy.report.scores import heatmaps_section, scores_section
 from vbiopsy.workflows.config import ConfigSource, resolve_config, write_config
 from vbiopsy.workflows.folder import ResultsFolder
 from vbiopsy.workflows.invocation import command

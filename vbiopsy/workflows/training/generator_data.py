@@ -25,7 +25,7 @@ from vbiopsy.histology.tiles import Pixels, read_tile
 from vbiopsy.workflows.folder import ResultsFolder
 from vbiopsy.workflows.resume import fingerprint
 from vbiopsy.workflows.status import Status
-from vbiopsy.workflows.tiles.embed_jobs import plan_bags
+from vbiopsy.workflows.tiles.bag_plans import plan_bags
 from vbiopsy.workflows.training.generator_survey import Survey, TrainingFile, survey_files
 
 IMAGE_CACHE_BYTES = 2**30

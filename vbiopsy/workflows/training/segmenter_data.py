@@ -9,7 +9,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from vbiopsy.core.errors import InputError, some_of
-from vbiopsy.inputs.cohort import read_cohort
+from vbiopsy.inputs.cohort import read_cohort, refused_rows
 from vbiopsy.mri.masks import read_mask
 from vbiopsy.mri.read import read_study
 from vbiopsy.mri.segment.patches import training_volume
@@ -23,7 +23,7 @@ from vbiopsy.workflows.executors.each import run_each
 from vbiopsy.workflows.executors.outcome import Failure
 from vbiopsy.workflows.folder import ResultsFolder
 from vbiopsy.workflows.resume import Entry, code_digest, file_stamps, fingerprint
-from vbiopsy.workflows.status import Status, refused_rows
+from vbiopsy.workflows.status import Status
 
 _VOLUME_FILE = "volume.npy"
 

@@ -1,0 +1,1 @@
+"""What every training shares: the loop, checkpoints, optimizers, weights and pixels."""
