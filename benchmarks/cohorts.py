@@ -18,12 +18,12 @@ import pandas as pd
 import psutil
 import SimpleITK as sitk
 
+from vbiopsy.apps.study.run.simulated_cohort import write_simulated_cohort
 from vbiopsy.histology.examples import example_windows
 from vbiopsy.histology.tiles import write_tile
 from vbiopsy.packs.pack import load_pack
+from vbiopsy.runs.folder import ResultsFolder
 from vbiopsy.simulate.cohort import TileLibrary
-from vbiopsy.workflows.folder import ResultsFolder
-from vbiopsy.workflows.run.simulated_cohort import write_simulated_cohort
 
 VBIOPSY = Path(sys.executable).with_name("vbiopsy")
 BROKEN_EVERY = 20

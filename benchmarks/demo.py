@@ -17,10 +17,10 @@ import pandas as pd
 import psutil
 
 import vbiopsy
+from vbiopsy.apps.study.run.demo import N_PATIENTS
+from vbiopsy.apps.study.run.simulated_cohort import write_simulated_cohort
+from vbiopsy.runs.folder import ResultsFolder
 from vbiopsy.simulate.cohort import places_of
-from vbiopsy.workflows.folder import ResultsFolder
-from vbiopsy.workflows.run.demo import N_PATIENTS
-from vbiopsy.workflows.run.simulated_cohort import write_simulated_cohort
 
 PACK = "pancancer"
 

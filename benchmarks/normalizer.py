@@ -14,11 +14,11 @@ import pandas as pd
 import typer
 from PIL import Image
 
+from vbiopsy.apps.normalizer.training import fit_normalizer
 from vbiopsy.core.device import pick_device
 from vbiopsy.core.tables import read_table
 from vbiopsy.gan.crops import STAINS, TileSource, draw_tiles
 from vbiopsy.gan.normalizer.settings import NormalizerTraining
-from vbiopsy.gan.normalizer.training import fit_normalizer
 from vbiopsy.histology.stain import normalize_stain
 from vbiopsy.histology.tiles import read_tile
 

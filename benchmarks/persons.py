@@ -9,12 +9,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from vbiopsy.apps.study.analysis.exchange import StudyInputs
+from vbiopsy.apps.study.analysis.patients import build_patients
 from vbiopsy.encoder.drawing import Drawing
 from vbiopsy.encoder.evaluation import evaluate
 from vbiopsy.encoder.settings import EncoderSettings, ValidationSettings
 from vbiopsy.encoder.validation import cross_validate
-from vbiopsy.workflows.study.exchange import StudyInputs
-from vbiopsy.workflows.study.patients import build_patients
 
 PERSONS, FEATURES, SCORES = 40, 100, 10
 # How far a person's second row is from the first, in radiomics and in histology.

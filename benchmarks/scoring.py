@@ -16,14 +16,14 @@ import torch
 from safetensors.torch import save_file
 
 import vbiopsy
+from vbiopsy.apps.study.run.simulated_cohort import write_simulated_cohort
 from vbiopsy.histology.extractors import PUBLISHED, load_extractor, published_space
 from vbiopsy.histology.tiles import write_tile
 from vbiopsy.packs.saving import save_pack
+from vbiopsy.runs.folder import ResultsFolder
 from vbiopsy.scoring.scorers import Scorers
 from vbiopsy.scoring.stack import LAYERS, Stack
 from vbiopsy.scoring.targets import Network, Target
-from vbiopsy.workflows.folder import ResultsFolder
-from vbiopsy.workflows.run.simulated_cohort import write_simulated_cohort
 
 N_SCORERS, HIDDEN, FEATURES, N_VECTORS, N_PATIENTS = 777, 256, 768, 1000, 24
 SMALL_STUDY = {

@@ -20,12 +20,12 @@ import numpy as np
 import typer
 from threadpoolctl import threadpool_limits
 
+from vbiopsy.apps.search.index.catalog import Source
+from vbiopsy.apps.search.index.index import Index
+from vbiopsy.apps.search.index.manifest import Manifest
+from vbiopsy.apps.search.index.writer import IndexWriter
 from vbiopsy.core.space import FeatureSpace
-from vbiopsy.retrieval.catalog import Source
-from vbiopsy.retrieval.index import Index
-from vbiopsy.retrieval.manifest import Manifest
-from vbiopsy.retrieval.nearest import unit
-from vbiopsy.retrieval.writer import IndexWriter
+from vbiopsy.stats.nearest import unit
 
 WIDTH, TYPES, TILES_A_SLIDE, QUERIES, K = 1024, 32, 66, 100, 10
 MEAN_COSINE, DECAY, SPREAD_VARIATION = 0.93, 1.2, 0.1

@@ -9,16 +9,16 @@ import time
 import numpy as np
 from scipy import ndimage
 
+from vbiopsy.apps.segmenter.data import simulated_held_out
+from vbiopsy.apps.segmenter.report import accuracy_summary
+from vbiopsy.apps.segmenter.trial import trial_table, try_segmenter
 from vbiopsy.mri.grid import Grid
 from vbiopsy.mri.segment.inputs import resize
 from vbiopsy.mri.segment.segmentation import segment_study
 from vbiopsy.mri.segment.segmenters import load_segmenter
 from vbiopsy.mri.segment.settings import SegmentationSettings
 from vbiopsy.mri.study import Study
-from vbiopsy.report.segmenter import accuracy_summary
 from vbiopsy.simulate.mri import simulate_varied_study
-from vbiopsy.workflows.training.segmenter_data import simulated_held_out
-from vbiopsy.workflows.training.segmenter_trial import trial_table, try_segmenter
 
 SHAPE, EXTENT_MM = (160, 448, 448), np.array([176.0, 340.0, 340.0])
 

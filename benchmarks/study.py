@@ -20,6 +20,9 @@ import pandas as pd
 import torch
 from threadpoolctl import threadpool_limits
 
+from vbiopsy.apps.study.analysis.exchange import StudyInputs
+from vbiopsy.apps.study.analysis.patients import build_patients
+from vbiopsy.apps.study.analysis.study import run_study
 from vbiopsy.core.tables import read_features
 from vbiopsy.encoder.drawing import Drawing
 from vbiopsy.encoder.evaluation import Evaluation, evaluate
@@ -28,13 +31,10 @@ from vbiopsy.encoder.settings import EncoderSettings, ValidationSettings
 from vbiopsy.encoder.validation import Validation, cross_validate
 from vbiopsy.histology.examples import example_windows
 from vbiopsy.packs.pack import load_pack
+from vbiopsy.runs.config import Config
+from vbiopsy.runs.folder import ResultsFolder
 from vbiopsy.simulate.tables import Tables, simulate_tables
 from vbiopsy.stats.agreement import Design, agreement
-from vbiopsy.workflows.config import Config
-from vbiopsy.workflows.folder import ResultsFolder
-from vbiopsy.workflows.study.exchange import StudyInputs
-from vbiopsy.workflows.study.patients import build_patients
-from vbiopsy.workflows.study.study import run_study
 
 SEEDS = range(10)
 SHUFFLES = 200

@@ -15,8 +15,8 @@ import vbiopsy
 from vbiopsy.core.tables import read_table
 from vbiopsy.report.accuracy import readable, with_interval
 from vbiopsy.report.page import Section, Text, render_page
+from vbiopsy.runs.folder import ResultsFolder
 from vbiopsy.stats.classification import auroc, auroc_difference
-from vbiopsy.workflows.folder import ResultsFolder
 
 HELD_OUT = Path(__file__).parent / "starter" / "held_out.csv"
 UCSB, REFERENCE = "tiles-breast-ucsb", "benign/ytma10_010704_benign1_ccd.jpg"

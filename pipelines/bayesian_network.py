@@ -13,7 +13,7 @@ import vbiopsy
 from vbiopsy.core.tables import numbers, read_table
 from vbiopsy.report.accuracy import with_interval
 from vbiopsy.report.page import render_page
-from vbiopsy.workflows.folder import ResultsFolder
+from vbiopsy.runs.folder import ResultsFolder
 
 # Chosen before any result: the tumor's size, its washout and its wash-in.
 SCORES = ["Volume_cu_mm_Tumor", "SER_map_mean_tumor", "WashinRate_map_mean_tumor"]

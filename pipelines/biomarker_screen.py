@@ -15,7 +15,7 @@ import typer
 import vbiopsy
 from vbiopsy.core.tables import read_features, read_table
 from vbiopsy.report.page import Section, Text, render_page
-from vbiopsy.workflows.folder import ResultsFolder
+from vbiopsy.runs.folder import ResultsFolder
 
 SUBTYPES = {"Esophagus Adenocarcinoma, NOS": "adenocarcinoma", "Esophagus Squamous Cell Carcinoma": "squamous"}
 GRADES = {"G1": "low", "G2": "low", "G3": "high"}

@@ -16,25 +16,25 @@ import typer
 from starter.sets import BREAST, held_out_tiles, split
 
 import vbiopsy
+from vbiopsy.apps.explain.counterfactuals.groups import Achieved, outcome, patch_group
+from vbiopsy.apps.explain.counterfactuals.mapper import Mapper, load_mapper
+from vbiopsy.apps.explain.counterfactuals.settings import Editing
+from vbiopsy.apps.explain.methods.predictors import Predictor
+from vbiopsy.apps.explain.models import classifier_predictor
+from vbiopsy.apps.explain.report.counterfactuals import GROUP_CAPTION, achieved_headline, achieved_table
 from vbiopsy.classifiers.fit import fit_classifier
 from vbiopsy.classifiers.model import TileClassifier
 from vbiopsy.classifiers.settings import ClassifierSettings
 from vbiopsy.core.files import atomic_folder
 from vbiopsy.core.tables import numbers, read_table
-from vbiopsy.explain.counterfactuals.groups import Achieved, outcome, patch_group
-from vbiopsy.explain.counterfactuals.mapper import Mapper, load_mapper
-from vbiopsy.explain.counterfactuals.settings import Editing
-from vbiopsy.explain.predictors import Predictor
 from vbiopsy.gan.crops import TileSource, draw_tiles
 from vbiopsy.histology.tiles import read_tile, write_tile
 from vbiopsy.packs.pack import Pack
-from vbiopsy.report.counterfactuals import GROUP_CAPTION, achieved_headline, achieved_table
 from vbiopsy.report.packs import pack_notices
 from vbiopsy.report.page import Picture, Plot, Section, Table, Text, render_page
+from vbiopsy.runs.folder import ResultsFolder
 from vbiopsy.stats.classification import auroc
 from vbiopsy.stats.contingency import contingency_test
-from vbiopsy.workflows.explain.models import classifier_predictor
-from vbiopsy.workflows.folder import ResultsFolder
 
 CLASSIFIER, JUDGE = "timm:resnet18.a1_in1k", "timm:vit_small_patch14_dinov2.lvd142m"
 JUDGE_PX = 112

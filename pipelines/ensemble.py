@@ -20,9 +20,9 @@ from vbiopsy.histology.region import read_region
 from vbiopsy.histology.tiles import read_tile
 from vbiopsy.report.accuracy import readable
 from vbiopsy.report.page import Section, Text, render_page
+from vbiopsy.runs.folder import ResultsFolder
 from vbiopsy.simulate.bags import mosaic_bag
 from vbiopsy.stats.classification import accuracy_of_calls, auroc
-from vbiopsy.workflows.folder import ResultsFolder
 
 KATHER_TILE_UM = 150 * 0.495
 # Kather's "complex" is stroma that holds single tumor cells or immune cells.

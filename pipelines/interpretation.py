@@ -16,26 +16,26 @@ import typer
 from sklearn.metrics import roc_auc_score
 from starter.sets import BREAST, COLON, NODES, TILE_PX, TileSet, held_out_tiles, sources, split
 
+from vbiopsy.apps.explain.methods.audit import STAIN_DRIVEN_FROM, audit_model, component_strip
+from vbiopsy.apps.explain.methods.descent import unit_rows
+from vbiopsy.apps.explain.methods.directions import fit_direction
+from vbiopsy.apps.explain.methods.drawing import changed_tiles
+from vbiopsy.apps.explain.methods.restaining import mix_densities
+from vbiopsy.apps.explain.methods.stains import Normalization, classic_normalization
+from vbiopsy.apps.explain.methods.strips import IN_SD, Sheet, Strip, both_ways, draw_strip
+from vbiopsy.apps.explain.models import classifier_predictor
+from vbiopsy.apps.explain.settings import TransitionSettings
+from vbiopsy.apps.explain.sheets import write_sheets
+from vbiopsy.apps.normalizer.training import fit_normalizer
 from vbiopsy.classifiers.fit import fit_classifier
 from vbiopsy.classifiers.model import TileClassifier
 from vbiopsy.classifiers.settings import DEFAULT_BACKBONE, ClassifierSettings
-from vbiopsy.explain.audit import STAIN_DRIVEN_FROM, audit_model, component_strip
-from vbiopsy.explain.descent import unit_rows
-from vbiopsy.explain.directions import fit_direction
-from vbiopsy.explain.drawing import changed_tiles
-from vbiopsy.explain.restaining import mix_densities
-from vbiopsy.explain.settings import TransitionSettings
-from vbiopsy.explain.stains import Normalization, classic_normalization
-from vbiopsy.explain.strips import IN_SD, Sheet, Strip, both_ways, draw_strip
 from vbiopsy.gan.crops import STAINS, draw_tiles
 from vbiopsy.gan.normalizer.settings import NormalizerTraining
-from vbiopsy.gan.normalizer.training import fit_normalizer
 from vbiopsy.packs.pack import Pack, load_pack
 from vbiopsy.report.packs import pack_notices
 from vbiopsy.report.page import Section, Table, format_cell, render_page
-from vbiopsy.workflows.explain.models import classifier_predictor
-from vbiopsy.workflows.explain.sheets import write_sheets
-from vbiopsy.workflows.folder import ResultsFolder
+from vbiopsy.runs.folder import ResultsFolder
 
 SEED, STEPS, REACH = 0, 7, TransitionSettings().reach
 # The stains of a second, simulated laboratory. The audit itself tries no change of scanner or hue.

@@ -20,6 +20,7 @@ from pancancer.examples import write_examples
 from pancancer.fields import TILE_PX, TILE_UM, list_fields, training_sources
 from PIL import Image
 
+from vbiopsy.apps.generator.fit import fit_generator, progress_section
 from vbiopsy.core.device import pick_device
 from vbiopsy.core.files import atomic_file, atomic_folder
 from vbiopsy.gan.settings import GeneratorTraining
@@ -28,15 +29,15 @@ from vbiopsy.histology.extractors import Extractor, load_extractor, timm_space
 from vbiopsy.packs.manifest import CARD_FILE
 from vbiopsy.packs.pack import load_pack
 from vbiopsy.packs.saving import save_pack
-from vbiopsy.report.generator import sheet_plot
 from vbiopsy.report.page import Section, Table, format_cell, render_page
-from vbiopsy.workflows.folder import ResultsFolder
-from vbiopsy.workflows.training.generator_fit import fit_generator, progress_section
+from vbiopsy.report.plots import sheet_plot
+from vbiopsy.runs.folder import ResultsFolder
 
 EXTRACTOR, INPUT_PX = "vit_small_patch14_dinov2.lvd142m@6", 112
 TRAINING = GeneratorTraining(
     recipe="sketch", images=750_000, batch=32, pool=4096, stain_variation=0.5, checkpoint_images=16_000, patience=0
 )
+SECOND_ROUND = TRAINING.model_copy(update={"images": 640_000, "learning_rate": 2.0})
 QUICK_TRAINING = GeneratorTraining(recipe="sketch", images=40, batch=2, pool=16, channels=(16,) * 5, style_dim=16)
 QUICK_PATIENTS = 30
 SHUFFLES, HELD_OUT_TILES, REFERENCE_TILES = 20, 256, 4096

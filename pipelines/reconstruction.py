@@ -15,6 +15,9 @@ import pandas as pd
 import torch
 import typer
 
+from vbiopsy.apps.generator.comparison.compare import run_comparison
+from vbiopsy.apps.generator.comparison.measures import HeldOut
+from vbiopsy.apps.generator.comparison.methods import Comparison
 from vbiopsy.core.device import pick_device
 from vbiopsy.core.space import FeatureSpace
 from vbiopsy.core.tables import read_table
@@ -23,10 +26,7 @@ from vbiopsy.gan.settings import DEFAULT_EXTRACTOR
 from vbiopsy.histology.extractors import Extractor, load_extractor, timm_space
 from vbiopsy.histology.extractors.networks import load_network
 from vbiopsy.histology.tiles import read_tile
-from vbiopsy.workflows.comparison.compare import run_comparison
-from vbiopsy.workflows.comparison.measures import HeldOut
-from vbiopsy.workflows.comparison.methods import Comparison
-from vbiopsy.workflows.folder import ResultsFolder
+from vbiopsy.runs.folder import ResultsFolder
 
 HELD_OUT = Path(__file__).parent / "starter" / "held_out.csv"
 TILE_UM, TILE_PX, REFEREE_PX, SEED = 48, 32, 56, 0

@@ -14,15 +14,15 @@ import numpy as np
 import pandas as pd
 import typer
 
+from vbiopsy.apps.search.index import handcrafted
+from vbiopsy.apps.search.index.evaluation import ALL, matches_by_nested_choice, precision_table
+from vbiopsy.apps.search.index.layers import Views, both_views, layer_textures
+from vbiopsy.apps.search.report.precision import intervals_plot
 from vbiopsy.core.device import pick_device
 from vbiopsy.histology.extractors.naming import named_extractor
 from vbiopsy.histology.tiles import read_tile
 from vbiopsy.report.page import Plot, Section, Table, Text, render_page
-from vbiopsy.report.retrieval import intervals_plot
-from vbiopsy.retrieval import handcrafted
-from vbiopsy.retrieval.evaluation import ALL, matches_by_nested_choice, precision_table
-from vbiopsy.retrieval.layers import Views, both_views, layer_textures
-from vbiopsy.workflows.folder import ResultsFolder
+from vbiopsy.runs.folder import ResultsFolder
 
 KS = (5, 10, 20)
 

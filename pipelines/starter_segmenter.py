@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import typer
 
+from vbiopsy.apps.segmenter.train import train_segmenter
 from vbiopsy.core.errors import InputError
 from vbiopsy.mri.masks import mask_voxels, read_mask
 from vbiopsy.mri.preview import preview
@@ -24,9 +25,8 @@ from vbiopsy.mri.settings import MriSettings
 from vbiopsy.mri.source import StudySource
 from vbiopsy.report.masks import masks_section
 from vbiopsy.report.page import Notice, Section, Table, render_page
-from vbiopsy.workflows.config import Config
-from vbiopsy.workflows.folder import ResultsFolder
-from vbiopsy.workflows.training.segmenter import train_segmenter
+from vbiopsy.runs.config import Config
+from vbiopsy.runs.folder import ResultsFolder
 
 FULL = SegmenterTraining(steps=5000, start="random", learning_rate=0.003, simulated_held_out=50)
 QUICK = SegmenterTraining(steps=120, start="random", learning_rate=0.003, simulated_held_out=2)

@@ -17,8 +17,8 @@ import typer
 import vbiopsy
 from vbiopsy.core.tables import read_features
 from vbiopsy.report.page import Section, Table, Text, render_page
-from vbiopsy.workflows.config import Config, resolve_config
-from vbiopsy.workflows.folder import ResultsFolder
+from vbiopsy.runs.config import Config, resolve_config
+from vbiopsy.runs.folder import ResultsFolder
 
 PAPER = Path(__file__).parents[1] / "configs" / "paper.yaml"
 REPEATS = 5

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 from pancancer.fields import BREAST, COLORECTAL, TILE_PX, tiles_of, training_sources
 
+from vbiopsy.apps.generator.evaluation.quality.artifacts import find_artifacts
 from vbiopsy.gan.crops import draw_tiles
 from vbiopsy.gan.fidelity import measure_fidelity, unrelated_l1
-from vbiopsy.gan.quality.artifacts import find_artifacts
 from vbiopsy.gan.sheets import paired_sheet
 from vbiopsy.histology.extractors import Extractor, load_extractor, timm_space
 from vbiopsy.packs.pack import Pack, load_pack

@@ -7,6 +7,7 @@ import pandas as pd
 from pancancer.fields import BREAST, COLORECTAL, IN_PUBLIC_COHORT, tiles_of
 
 import vbiopsy
+from vbiopsy.apps.slides.train_scorers import TrainScorersResult
 from vbiopsy.core.tables import write_table
 from vbiopsy.histology.bags import Bag, read_bag, write_bag
 from vbiopsy.histology.extractors import Extractor
@@ -14,7 +15,6 @@ from vbiopsy.histology.tiles import orient
 from vbiopsy.scoring.crossval import cross_validate
 from vbiopsy.scoring.labels import Labels
 from vbiopsy.scoring.settings import ScorerSettings
-from vbiopsy.workflows.training.scorers import TrainScorersResult
 
 SETS = {"breast": BREAST, "colorectal": COLORECTAL}
 TILES_ACROSS = {"breast": 4, "colorectal": 2}

@@ -10,7 +10,7 @@ from vbiopsy.core.pointwise import subsample_first
 
 TRAIN_NARROW_MAPPERS = """
 import torch
-from vbiopsy.explain.counterfactuals.mapper import Mapper, MapperSpec
+from vbiopsy.apps.explain.counterfactuals.mapper import Mapper, MapperSpec
 torch.set_num_threads(1)
 for width in range(1, 9):
     spec = MapperSpec(pack="", generator_digest="", score="", threshold=0, unit=1, input_px=32, blocks=(1,) * 4,

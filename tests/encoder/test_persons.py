@@ -6,10 +6,10 @@ import pytest
 from scipy import stats
 
 from tests.support.studies import studied, study_inputs, validated
+from vbiopsy.apps.study.analysis.exchange import StudyInputs
 from vbiopsy.encoder.evaluation import evaluate
 from vbiopsy.encoder.model import load_model
 from vbiopsy.report.page import render_page
-from vbiopsy.workflows.study.exchange import StudyInputs
 
 
 def noise_twice(mri_shift, slide_shift, stated=False):

@@ -8,13 +8,13 @@ import torch
 
 from tests.support.packs import tiny_pack
 from tests.support.studies import evaluated, patients_of, rows_of, study_inputs, validated
+from vbiopsy.apps.study.analysis.exchange import StudyInputs
+from vbiopsy.apps.study.report.verdict import answer
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.tables import read_features
 from vbiopsy.encoder.folds import assign_folds
 from vbiopsy.encoder.novelty import fit_range_guard
 from vbiopsy.encoder.settings import ValidationSettings
-from vbiopsy.report.study.verdict import answer
-from vbiopsy.workflows.study.exchange import StudyInputs
 
 
 def folds_of(inputs, seed=0, **settings):

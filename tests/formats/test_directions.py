@@ -3,7 +3,7 @@ from pathlib import Path
 import numpy as np
 
 from vbiopsy import FeatureSpace
-from vbiopsy.explain.directions import load_directions
+from vbiopsy.apps.explain.methods.directions import load_directions
 
 
 def test_stored_directions_give_their_stored_values():

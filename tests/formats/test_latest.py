@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from vbiopsy.workflows.latest import LatestRun
+from vbiopsy.runs.latest import LatestRun
 
 
 def test_version_1_opens():

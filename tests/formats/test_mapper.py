@@ -5,9 +5,9 @@ import pytest
 import torch
 
 from vbiopsy import InputError, TorchModel, load_pack
-from vbiopsy.explain.counterfactuals.mapper import load_mapper
-from vbiopsy.explain.counterfactuals.pairing import require_same_model
-from vbiopsy.explain.predictors import model_predictor
+from vbiopsy.apps.explain.counterfactuals.mapper import load_mapper
+from vbiopsy.apps.explain.counterfactuals.pairing import require_same_model
+from vbiopsy.apps.explain.methods.predictors import model_predictor
 
 SAMPLES = Path(__file__).parent / "samples"
 

@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 
 from tests.support.studies import patients_of
+from vbiopsy.apps.study.analysis.exchange import StudyInputs
 from vbiopsy.encoder.model import load_model
-from vbiopsy.workflows.study.exchange import StudyInputs
 
 SAMPLES = Path(__file__).parent / "samples"
 

@@ -8,11 +8,11 @@ import pytest
 from skimage.measure import marching_cubes, mesh_surface_area
 
 from tests.support.radiomics import as_image
+from vbiopsy.apps.study.run.plan import with_extraction
 from vbiopsy.core.errors import InputError
 from vbiopsy.encoder.manifest import read_model_manifest
 from vbiopsy.radiomics import extract_study
-from vbiopsy.workflows.config import resolve_config
-from vbiopsy.workflows.run.plan import with_extraction
+from vbiopsy.runs.config import resolve_config
 
 SAMPLE = Path(__file__).parent / "samples/model-v1/model.json"
 SHAPE_ONLY = {"featureClass": {"shape": ["SurfaceArea"]}}

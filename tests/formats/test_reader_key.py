@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from vbiopsy.workflows.readers.key import load_key
+from vbiopsy.apps.readers.key import load_key
 
 
 def test_a_stored_key_opens_with_its_questions_and_labels():

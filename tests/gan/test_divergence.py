@@ -3,9 +3,9 @@ import pytest
 import torch
 
 from tests.support.trainings import SOURCES, make_training, run, same_weights
-from vbiopsy.gan.checkpoint import Checkpoint
 from vbiopsy.gan.health import find_symptom, measure_tiles
 from vbiopsy.gan.training import Diverged
+from vbiopsy.learn.checkpoint import Checkpoint
 
 SOUND = {"variety": 0.7, "beyond_colors": 0.01, "feature_l1": 0.4, "adversarial": 3}
 

@@ -4,14 +4,14 @@ import torch
 from torch.nn import functional
 
 from tests.support.trainings import FEATURES, make_training, run, same_weights
+from vbiopsy.apps.explain.counterfactuals.blending import Blender
+from vbiopsy.apps.explain.methods.drawing import draw_changed
 from vbiopsy.core.errors import InputError
-from vbiopsy.explain.counterfactuals.blending import Blender
-from vbiopsy.explain.drawing import draw_changed
-from vbiopsy.gan.learner import seeded
 from vbiopsy.gan.sketching.blocks import fold_pixels, unfold_pixels
 from vbiopsy.gan.sketching.generator import SketchingGenerator
 from vbiopsy.gan.sketching.sketcher import Sketcher, colors_of, sketches_of
 from vbiopsy.gan.stored import WEIGHTS_FILE, load_generator, save_generator
+from vbiopsy.learn.learner import seeded
 
 VECTORS = torch.randn(64, 6, generator=torch.Generator().manual_seed(0))
 

@@ -11,8 +11,8 @@ from vbiopsy.core.errors import InputError
 from vbiopsy.gan.critic import color_distance
 from vbiopsy.gan.crops import TileSource, draw_tiles
 from vbiopsy.gan.fidelity import measure_fidelity
-from vbiopsy.gan.muon import orthogonalize
 from vbiopsy.gan.supply import Pick, TileStore, TileSupply
+from vbiopsy.learn.muon import orthogonalize
 
 both_recipes = pytest.mark.parametrize("recipe", ["fast", "paper"])
 

@@ -7,7 +7,7 @@ from vbiopsy.classifiers.settings import Cutting
 from vbiopsy.histology.filters import ink_fraction
 from vbiopsy.histology.inputs import find_histology
 from vbiopsy.histology.settings import HistologySettings
-from vbiopsy.workflows.tiles.collection import read_tiles
+from vbiopsy.inputs.tile_collection import read_tiles
 
 INKS = {
     "green": (40, 130, 95),

@@ -9,13 +9,13 @@ from safetensors.torch import load_file
 from tests.support.cli import vbiopsy
 from tests.support.indexes import TINY_TEXTURES, patterned, tiny_cnn, write_patterns
 from tests.support.packs import tiny_pack
+from vbiopsy.apps.slides import embed as embedding
 from vbiopsy.core.errors import InputError
 from vbiopsy.histology.bags import read_bag
 from vbiopsy.histology.extractors import load_extractor
 from vbiopsy.histology.extractors.naming import named_extractor, texture_layers
 from vbiopsy.histology.extractors.textures import CompactBilinear, maclaurin_signs
-from vbiopsy.workflows.executors.outcome import attempt
-from vbiopsy.workflows.tiles import embed as embedding
+from vbiopsy.runs.executors.outcome import attempt
 
 TILES = np.stack([patterned(kind) for kind in ("dots", "stripes", "plain")])
 

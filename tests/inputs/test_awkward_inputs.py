@@ -7,17 +7,17 @@ import pytest
 import vbiopsy
 from tests.support.awkward import COPY, FIRST_VISIT, NORMAL, ORIGINAL, PERSONS, SECOND_VISIT
 from tests.support.classifiers import colored_tiles
-from vbiopsy.classifiers.ensemble.cases import Cases
+from vbiopsy.apps.classifiers.ensemble.cases import Cases
+from vbiopsy.apps.classifiers.results import training_cases
+from vbiopsy.apps.explain.inputs import Reader
+from vbiopsy.apps.generator.evaluation.sample import read_sample
 from vbiopsy.core.errors import InputError
 from vbiopsy.histology.bags import Bag, write_bag
 from vbiopsy.histology.tiles import write_tile
 from vbiopsy.inputs.file_table import describe_files
-from vbiopsy.workflows.config import resolve_config
-from vbiopsy.workflows.ensemble.results import training_cases
-from vbiopsy.workflows.evaluation.sample import read_sample
-from vbiopsy.workflows.explain.inputs import Reader
-from vbiopsy.workflows.tiles.collection import find_images
-from vbiopsy.workflows.tiles.labelled import read_labelled_tiles
+from vbiopsy.inputs.labelled_tiles import read_labelled_tiles
+from vbiopsy.inputs.tile_collection import find_images
+from vbiopsy.runs.config import resolve_config
 
 
 def assert_persons(names, groups):

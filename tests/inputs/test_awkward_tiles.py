@@ -22,10 +22,10 @@ from tests.support.awkward import (
 )
 from tests.support.classifiers import colored_tiles
 from vbiopsy import InputError
+from vbiopsy.apps.classifiers.unseen import refuse_untrue_nobody, seen_by_generator
+from vbiopsy.apps.search.index.index import Index
 from vbiopsy.histology.tiles import write_tile
-from vbiopsy.retrieval.index import Index
-from vbiopsy.workflows.ensemble.unseen import refuse_untrue_nobody, seen_by_generator
-from vbiopsy.workflows.tiles.labelled import read_labelled_tiles
+from vbiopsy.inputs.labelled_tiles import read_labelled_tiles
 
 EVERYONE = {"Ann", *PATIENTS} - {FIRST_VISIT, SECOND_VISIT, COPY}
 
@@ -195,8 +195,8 @@ def test_compare_reconstructions_holds_out_whole_persons(awkward, tmp_path, monk
     def stop(known, held_out, *_, **__):
         raise Split(len(known), held_out.groups.tolist())
 
-    monkeypatch.setattr("vbiopsy.workflows.comparison.compare.run_comparison", stop)
-    monkeypatch.setattr("vbiopsy.workflows.comparison.compare.load_extractor", lambda *_: None)
+    monkeypatch.setattr("vbiopsy.apps.generator.comparison.compare.run_comparison", stop)
+    monkeypatch.setattr("vbiopsy.apps.generator.comparison.compare.load_extractor", lambda *_: None)
     with pytest.raises(Split) as split:
         vbiopsy.compare_reconstructions(
             awkward.root / "tiles", labels=awkward.labels, space=awkward.pack.space, out=tmp_path

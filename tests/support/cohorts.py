@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from vbiopsy.apps.study.run.simulated_cohort import write_simulated_cohort
 from vbiopsy.histology.tiles import write_tile
-from vbiopsy.workflows.folder import ResultsFolder
-from vbiopsy.workflows.run.simulated_cohort import write_simulated_cohort
+from vbiopsy.runs.folder import ResultsFolder
 
 # One image type keeps a run quick; the radiomics tests cover the rest.
 QUICK_SETTINGS = """

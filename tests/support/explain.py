@@ -11,8 +11,8 @@ from vbiopsy.gan.crops import STAINS
 from vbiopsy.gan.generator import Generator
 from vbiopsy.packs.pack import load_pack
 from vbiopsy.packs.saving import save_pack
+from vbiopsy.runs.config import resolve_config
 from vbiopsy.simulate.tables import simulate_tables
-from vbiopsy.workflows.config import resolve_config
 
 RADIOMICS = [
     *(f"{region}_original_shape_{name}" for region in ("tumor", "rim") for name in ("Sphericity", "Flatness")),

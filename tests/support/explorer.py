@@ -13,13 +13,13 @@ from PIL import Image
 
 import vbiopsy
 from tests.support.mri import blank, phantom
-from vbiopsy.explain.directions import DIRECTIONS_FILE, Direction, save_directions
+from vbiopsy.apps.explain.methods.directions import DIRECTIONS_FILE, Direction, save_directions
 from vbiopsy.histology.tiles import write_tile
 from vbiopsy.mri.preview import preview
 from vbiopsy.mri.study import Study
+from vbiopsy.runs.config import resolve_config
+from vbiopsy.runs.latest import LATEST_FILE, LatestRun
 from vbiopsy.simulate.tables import simulate_tables
-from vbiopsy.workflows.config import resolve_config
-from vbiopsy.workflows.latest import LATEST_FILE, LatestRun
 
 MARKUP = '<img src=x onerror="document.title=1">'
 PAIRED, AWKWARD, MRI_ONLY, STRANGER, EMPTY = "007", f"../{MARKUP}", "P0024", "stranger", "empty"

@@ -8,13 +8,13 @@ import timm
 import torch
 from safetensors.torch import save_file
 
+from vbiopsy.apps.search.add import search_add
+from vbiopsy.apps.search.index.catalog import Source
+from vbiopsy.apps.search.index.manifest import Manifest
+from vbiopsy.apps.search.index.writer import IndexWriter
 from vbiopsy.core.space import FeatureSpace
 from vbiopsy.histology.tiles import write_tile
-from vbiopsy.retrieval.catalog import Source
-from vbiopsy.retrieval.manifest import Manifest
-from vbiopsy.retrieval.writer import IndexWriter
-from vbiopsy.workflows.config import Config
-from vbiopsy.workflows.search.add import search_add
+from vbiopsy.runs.config import Config
 
 TINY_TEXTURES = "texture:test_resnet@layer1"
 KINDS = {"dots": (120, 70, 160), "stripes": (215, 120, 160), "plain": (235, 200, 215)}

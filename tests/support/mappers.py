@@ -5,11 +5,11 @@ import torch
 from timm.models.resnet import BasicBlock, ResNet
 from torch import nn
 
-from vbiopsy.explain.counterfactuals.settings import MapperTraining
-from vbiopsy.explain.counterfactuals.training import fit_mapper
-from vbiopsy.explain.predictors import TorchModel
-from vbiopsy.gan.learner import seeded
+from vbiopsy.apps.explain.counterfactuals.settings import MapperTraining
+from vbiopsy.apps.explain.counterfactuals.training import fit_mapper
+from vbiopsy.apps.explain.methods.predictors import TorchModel
 from vbiopsy.gan.perceptual import Lpips
+from vbiopsy.learn.learner import seeded
 
 
 def tiny_trunk(widths=(4, 8, 8, 8)):

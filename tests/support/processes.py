@@ -15,7 +15,7 @@ from tests.support.trainings import make_training, run
 from vbiopsy.gan.crew import join_crew
 
 CONTEXT = multiprocessing.get_context("forkserver")
-CONTEXT.set_forkserver_preload(["torch._dynamo", "vbiopsy.workflows.training.generator", __name__])
+CONTEXT.set_forkserver_preload(["torch._dynamo", "vbiopsy.apps.generator.train", __name__])
 PATIENCE_S = 600
 
 

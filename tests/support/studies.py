@@ -5,16 +5,16 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from vbiopsy.apps.study.analysis.exchange import StudyInputs
+from vbiopsy.apps.study.analysis.patients import build_patients
+from vbiopsy.apps.study.analysis.study import run_study
 from vbiopsy.encoder.drawing import Drawing
 from vbiopsy.encoder.evaluation import evaluate
 from vbiopsy.encoder.settings import EncoderSettings, ValidationSettings
 from vbiopsy.encoder.validation import cross_validate
+from vbiopsy.runs.config import resolve_config
+from vbiopsy.runs.folder import ResultsFolder
 from vbiopsy.simulate.tables import simulate_tables
-from vbiopsy.workflows.config import resolve_config
-from vbiopsy.workflows.folder import ResultsFolder
-from vbiopsy.workflows.study.exchange import StudyInputs
-from vbiopsy.workflows.study.patients import build_patients
-from vbiopsy.workflows.study.study import run_study
 
 
 def study_inputs(patients=30, columns=20, targets=6, link="linear", seed=0, **cohort):

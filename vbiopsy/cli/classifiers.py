@@ -9,7 +9,7 @@ import vbiopsy
 from vbiopsy.classifiers.settings import JUDGING_BACKBONE
 from vbiopsy.cli import options, tile_options
 from vbiopsy.cli.options import Mpp, Roi
-from vbiopsy.cli.present import finish
+from vbiopsy.runs.present import finish
 
 
 def train_classifier(

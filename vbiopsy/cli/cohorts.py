@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from vbiopsy.cli import options
-from vbiopsy.cli.present import finish
+from vbiopsy.runs.present import finish
 
 Segmenter = Annotated[
     str | None,
@@ -24,7 +24,7 @@ def demo(
     workers: options.Workers = None,
 ) -> None:
     """Run a study of simulated MRI and real TCGA tiles."""
-    from vbiopsy.workflows.run.demo import demo
+    from vbiopsy.apps.study.run.demo import demo
 
     finish(demo(out=out, config=config, seed=seed, device=device, workers=workers))
 
@@ -49,7 +49,7 @@ def run(
     Rows with histology are cross-validated and fit DIR/model, which then predicts the other rows.
     Repeating the command redoes only what has changed.
     """
-    from vbiopsy.workflows.run.run import run
+    from vbiopsy.apps.study.run.run import run
 
     finish(
         run(
@@ -77,7 +77,7 @@ def segment(
     workers: options.Workers = None,
 ) -> None:
     """Write a tumor mask for each patient."""
-    from vbiopsy.workflows.imaging.commands import segment
+    from vbiopsy.apps.study.imaging.commands import segment
 
     finish(segment(cohort, out=out, segmenter=segmenter, config=config, device=device, workers=workers))
 
@@ -94,7 +94,7 @@ def radiomics(
     workers: options.Workers = None,
 ) -> None:
     """Extract radiomics, segmenting where there is no mask."""
-    from vbiopsy.workflows.imaging.commands import extract_radiomics
+    from vbiopsy.apps.study.imaging.commands import extract_radiomics
 
     finish(
         extract_radiomics(

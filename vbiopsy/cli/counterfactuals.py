@@ -6,11 +6,11 @@ from typing import Annotated
 from typer import Option
 
 import vbiopsy
+from vbiopsy.apps.explain.counterfactuals.settings import Editing, MapperTraining
 from vbiopsy.cli import options
 from vbiopsy.cli.explain import Classifier, Examples, Positive, Score
 from vbiopsy.cli.options import Input, Mpp, Roi, setting
-from vbiopsy.cli.present import finish
-from vbiopsy.explain.counterfactuals.settings import Editing, MapperTraining
+from vbiopsy.runs.present import finish
 
 _EXAMPLES = Editing().examples
 Layer = Annotated[str | None, setting(Editing, "layer")]

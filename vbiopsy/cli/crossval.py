@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option, echo
 
 from vbiopsy.cli.options import ConfigFile, Device, Out, Seed, Tissue
-from vbiopsy.cli.present import finish
+from vbiopsy.runs.present import finish
 
 
 def crossval(
@@ -43,7 +43,7 @@ def crossval(
 
     Without --pack, the histology columns are themselves the scores that are tested.
     """
-    from vbiopsy.workflows.study.crossval import crossval
+    from vbiopsy.apps.study.analysis.crossval import crossval
 
     result = crossval(
         radiomics,

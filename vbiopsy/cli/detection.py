@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 import vbiopsy
 from vbiopsy.cli import options, tile_options
-from vbiopsy.cli.present import finish
+from vbiopsy.runs.present import finish
 
 Slides = Annotated[Path, Argument(metavar="SLIDES", help="Whole slides, or their bags from `vbiopsy embed`.")]
 Mpp = Annotated[float | None, Option(help="µm per pixel, overriding the headers.")]

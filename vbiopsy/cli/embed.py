@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from vbiopsy.cli import options
-from vbiopsy.cli.present import finish
+from vbiopsy.runs.present import finish
 
 
 def embed(
@@ -26,7 +26,7 @@ def embed(
 
     A thumbnail shows each slide's kept tiles.
     """
-    from vbiopsy.workflows.tiles.embed import embed
+    from vbiopsy.apps.slides.embed import embed
 
     result = embed(
         input,

@@ -8,7 +8,7 @@ from typer import Argument, Option
 import vbiopsy
 from vbiopsy.cli import options, tile_options
 from vbiopsy.cli.options import Mpp, Roi
-from vbiopsy.cli.present import finish
+from vbiopsy.runs.present import finish
 
 Sensitivity = Annotated[
     float | None, Option(help="Fix thresholds at this sensitivity.", show_default="Youden's threshold")
@@ -132,7 +132,7 @@ def classify(
     It writes scores, calls and heat maps, and the accuracy if there are labels.
     """
     given = dict(locals())
-    from vbiopsy.workflows.ensemble.classify import classify
+    from vbiopsy.apps.classifiers.classify import classify
 
     del given["heatmap"], given["no_heatmaps"]
     finish(classify(**given, heatmaps=[] if no_heatmaps else heatmap or None))

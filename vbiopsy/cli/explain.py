@@ -7,12 +7,7 @@ import typer
 from typer import Argument, Option
 
 import vbiopsy
-from vbiopsy.cli import options
-from vbiopsy.cli.options import Input, Mpp, Roi
-from vbiopsy.cli.present import finish
-from vbiopsy.cli.sections import Sections
-from vbiopsy.cli.tile_options import Backbone, Group, Labels, Weights
-from vbiopsy.explain.settings import (
+from vbiopsy.apps.explain.settings import (
     AttentionSettings,
     AuditSettings,
     DescentSettings,
@@ -20,6 +15,11 @@ from vbiopsy.explain.settings import (
     StripSettings,
     TransitionSettings,
 )
+from vbiopsy.cli import options
+from vbiopsy.cli.options import Input, Mpp, Roi
+from vbiopsy.cli.sections import Sections
+from vbiopsy.cli.tile_options import Backbone, Group, Labels, Weights
+from vbiopsy.runs.present import finish
 
 app = typer.Typer(cls=Sections, help="Show what a model has learned, by drawing it.", no_args_is_help=True)
 

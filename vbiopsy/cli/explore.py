@@ -34,7 +34,7 @@ def explore(
     It serves one page, on this machine only.
     """
     typer.echo(f"Opening {folder}", err=True)
-    from vbiopsy.web.server import explore
+    from vbiopsy.apps.explorer.server import explore
 
     running = explore(
         folder,

@@ -7,10 +7,10 @@ import typer
 from typer import Argument, Option
 
 from vbiopsy.cli import options
-from vbiopsy.cli.present import MOST_FAILURES_SHOWN
+from vbiopsy.runs.present import MOST_FAILURES_SHOWN
 
 if TYPE_CHECKING:
-    from vbiopsy.workflows.intake.check import Finding
+    from vbiopsy.apps.study.intake.check import Finding
 
 _STYLES = {"problem": "red", "warning": "yellow", "note": ""}
 
@@ -22,7 +22,7 @@ def cohort(
     ] = None,
 ) -> None:
     """Write a cohort table for a folder of patients."""
-    from vbiopsy.workflows.intake.discover import discover_cohort
+    from vbiopsy.apps.study.intake.discover import discover_cohort
 
     result = discover_cohort(folder, out=out)
     for line in (*result.failures, *result.remarks[-MOST_FAILURES_SHOWN:]):
@@ -43,7 +43,7 @@ def check(
     workers: options.Workers = None,
 ) -> None:
     """Say what would fail, and why, from headers alone."""
-    from vbiopsy.workflows.intake.check import check
+    from vbiopsy.apps.study.intake.check import check
 
     result = check(cohort, out=out, pack=pack, model=model, config=config, workers=workers)
     if shown := [finding for finding in result.findings if notes or finding.level != "note"]:

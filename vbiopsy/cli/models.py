@@ -9,7 +9,7 @@ from typer import Argument, Option, Typer, echo, secho
 from vbiopsy.cli import options
 
 if TYPE_CHECKING:
-    from vbiopsy.workflows.models import PackDescription
+    from vbiopsy.apps.models.commands import PackDescription
 
 SCORES_SHOWN = 12
 
@@ -22,7 +22,7 @@ Check = Annotated[bool, Option(help="Load the extractor, and check the pack by a
 @app.command("list")
 def list_packs() -> None:
     """List the bundled, installed and published packs."""
-    from vbiopsy.workflows.models import list_packs
+    from vbiopsy.apps.models.commands import list_packs
 
     rows = [("name", "state", "scores", "extractor")]
     rows += [(p.name, p.state, "" if p.n_scores is None else str(p.n_scores), p.extractor) for p in list_packs()]
@@ -40,7 +40,7 @@ def show(
     ] = False,
 ) -> None:
     """Show a pack's feature space, licence and scores."""
-    from vbiopsy.workflows.models import describe_pack
+    from vbiopsy.apps.models.commands import describe_pack
 
     _show(describe_pack(pack), all_scores)
 
@@ -58,7 +58,7 @@ def pull(
     device: options.Device = None,
 ) -> None:
     """Download a published pack from Zenodo and convert it, once."""
-    from vbiopsy.workflows.models import pull_pack
+    from vbiopsy.apps.models.commands import pull_pack
 
     _show(
         pull_pack(
@@ -93,7 +93,7 @@ def import_pack(
     device: options.Device = None,
 ) -> None:
     """Convert a StyleGAN2 snapshot and Slideflow models into a pack."""
-    from vbiopsy.workflows.models import import_pack
+    from vbiopsy.apps.models.commands import import_pack
 
     _show(
         import_pack(

@@ -6,9 +6,9 @@ from typing import Annotated
 from typer import Argument, Option
 
 from vbiopsy.cli.options import Out, Seed
-from vbiopsy.cli.present import finish
 from vbiopsy.cli.survival import Blank, End, Many, Negative, Start, blank_values, by_column
 from vbiopsy.core.errors import InputError
+from vbiopsy.runs.present import finish
 
 
 def network(
@@ -45,7 +45,7 @@ def network(
 
     It is validated and drawn. Repeat an option to give several columns, cuts or edges.
     """
-    from vbiopsy.workflows.network.command import bayesian_network
+    from vbiopsy.apps.outcomes.network.command import bayesian_network
 
     result = bayesian_network(
         scores,

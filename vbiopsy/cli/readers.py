@@ -5,9 +5,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from vbiopsy.apps.readers.settings import SheetSettings
 from vbiopsy.cli import options
-from vbiopsy.cli.present import finish
-from vbiopsy.explain.readers.settings import SheetSettings
+from vbiopsy.runs.present import finish
 
 Features = Annotated[
     list[str] | None,
@@ -35,7 +35,7 @@ def reader_sheet(
 
     Send them DIR/for-readers, and keep DIR/key.
     """
-    from vbiopsy.workflows.readers.sheet import explain_reader_sheet
+    from vbiopsy.apps.readers.sheet import explain_reader_sheet
 
     result = explain_reader_sheet(
         images,
@@ -75,7 +75,7 @@ def reader_results(
 
     It gives AUROCs, features by class, odds ratios and preferences.
     """
-    from vbiopsy.workflows.readers.results import explain_reader_results
+    from vbiopsy.apps.readers.results import explain_reader_results
 
     result = explain_reader_results(
         answers,

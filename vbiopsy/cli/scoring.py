@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from vbiopsy.cli import options
 from vbiopsy.cli.options import Input, Mpp, Roi
-from vbiopsy.cli.present import finish
+from vbiopsy.runs.present import finish
 from vbiopsy.scoring.settings import ScorerSettings
 
 
@@ -22,7 +22,7 @@ def reconstruct(
     device: options.Device = None,
 ) -> None:
     """Draw synthetic tiles from features, beside any real ones."""
-    from vbiopsy.workflows.tiles.reconstruct import reconstruct
+    from vbiopsy.apps.slides.reconstruct import reconstruct
 
     finish(reconstruct(input, out=out, pack=pack, roi=roi, mpp=mpp, max_tiles=max_tiles, config=config, device=device))
 
@@ -45,7 +45,7 @@ def score(
 
     Slides get heat maps of attention.
     """
-    from vbiopsy.workflows.tiles.score import score
+    from vbiopsy.apps.slides.score import score
 
     heatmaps = [] if no_heatmaps else heatmap or None
     finish(
@@ -90,7 +90,7 @@ def train_scorers(
 
     DIR/pack is a copy of the pack with them added.
     """
-    from vbiopsy.workflows.training.scorers import train_scorers
+    from vbiopsy.apps.slides.train_scorers import train_scorers
 
     result = train_scorers(
         bags,

@@ -5,9 +5,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from vbiopsy.apps.screening.settings import ScreenSettings
 from vbiopsy.cli.options import ConfigFile, Out, Seed, setting
-from vbiopsy.cli.present import finish
-from vbiopsy.scoring.screening.settings import ScreenSettings
+from vbiopsy.runs.present import finish
 
 
 def screen(
@@ -41,7 +41,7 @@ def screen(
 
     Each test has a permutation p and q.
     """
-    from vbiopsy.workflows.screening.screen import screen
+    from vbiopsy.apps.screening.screen import screen
 
     finish(
         screen(

@@ -9,9 +9,9 @@ from typer import Argument, Option
 
 import vbiopsy
 from vbiopsy.cli import options
-from vbiopsy.cli.present import finish
 from vbiopsy.cli.sections import Sections
 from vbiopsy.core.errors import InputError
+from vbiopsy.runs.present import finish
 
 app = typer.Typer(cls=Sections, help="Find similar tiles in an index that can grow.", no_args_is_help=True)
 
@@ -78,7 +78,7 @@ def query(
 
     The image's likely magnification and markers are given too.
     """
-    from vbiopsy.workflows.search.query import search_query
+    from vbiopsy.apps.search.query import search_query
 
     finish(
         search_query(
@@ -101,7 +101,7 @@ def markers(
     index: IndexOption,
 ) -> None:
     """Make the index's queries predict the markers that a screen found."""
-    from vbiopsy.workflows.search.markers import search_markers
+    from vbiopsy.apps.search.markers import search_markers
 
     typer.echo(search_markers(screen, index=index).headline)
 
@@ -119,7 +119,7 @@ def precision(
     seed: options.Seed = None,
 ) -> None:
     """Measure precision at k, with each query's own patient left out."""
-    from vbiopsy.workflows.search.precision import USUAL_K, search_precision
+    from vbiopsy.apps.search.precision import USUAL_K, search_precision
 
     finish(
         search_precision(
@@ -140,7 +140,7 @@ def atlas(
     seed: options.Seed = None,
 ) -> None:
     """Draw the index as a UMAP map of points and of tiles."""
-    from vbiopsy.workflows.search.atlas import search_atlas
+    from vbiopsy.apps.search.atlas import search_atlas
 
     finish(search_atlas(index, out=out, target=target, per=per, where=_filter(where), seed=seed))
 
@@ -162,7 +162,7 @@ def layers(
     device: options.Device = None,
 ) -> None:
     """Choose the texture layer that best agrees with your rankings."""
-    from vbiopsy.workflows.search.layers import search_layers
+    from vbiopsy.apps.search.layers import search_layers
 
     finish(
         search_layers(

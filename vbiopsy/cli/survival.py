@@ -6,8 +6,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from vbiopsy.cli.options import ConfigFile, Out
-from vbiopsy.cli.present import finish
 from vbiopsy.core.errors import InputError
+from vbiopsy.runs.present import finish
 
 Many = list[str] | None
 Start = Annotated[str | None, Option(metavar="COLUMN", help="The date that time counts from, with --end.")]
@@ -56,7 +56,7 @@ def survival(
 
     It fits Cox models and draws Kaplan-Meier curves. Repeat an option to give several columns or values.
     """
-    from vbiopsy.workflows.outcomes.survival import survival
+    from vbiopsy.apps.outcomes.survival import survival
 
     finish(
         survival(

@@ -6,8 +6,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from vbiopsy.cli.options import ConfigFile, Device, Out, Roi, Seed, setting
-from vbiopsy.cli.present import finish
 from vbiopsy.gan.settings import DEFAULT_EXTRACTOR, GeneratorTraining, TileGeometry
+from vbiopsy.runs.present import finish
 
 
 def generator(
@@ -63,7 +63,7 @@ def generator(
     torchrun --nproc-per-node gpu --no-python vbiopsy train generator ...
     """
     options = dict(locals())  # The function takes each under the same name.
-    from vbiopsy.workflows.training.generator import train_generator
+    from vbiopsy.apps.generator.train import train_generator
 
     if (result := train_generator(**options)).rank == 0:
         finish(result)

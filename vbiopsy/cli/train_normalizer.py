@@ -7,9 +7,9 @@ from typer import Argument
 
 import vbiopsy
 from vbiopsy.cli.options import ConfigFile, Device, Mpp, Out, Seed, setting
-from vbiopsy.cli.present import finish
 from vbiopsy.cli.tile_options import TilePx, TileUm
 from vbiopsy.gan.normalizer.settings import NormalizerTraining
+from vbiopsy.runs.present import finish
 
 
 def normalizer(

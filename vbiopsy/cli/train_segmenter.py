@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from vbiopsy.cli import options
-from vbiopsy.cli.present import finish
+from vbiopsy.runs.present import finish
 
 
 def train_segmenter(
@@ -24,6 +24,6 @@ def train_segmenter(
 
     Dice and HD95 are measured on held-out patients. Repeat the command to resume.
     """
-    from vbiopsy.workflows.training.segmenter import train_segmenter
+    from vbiopsy.apps.segmenter.train import train_segmenter
 
     finish(train_segmenter(cohort, out=out, steps=steps, config=config, seed=seed, device=device, workers=workers))

@@ -13,8 +13,8 @@ from vbiopsy.gan.critic import Critic, color_distance, texture_distance
 from vbiopsy.gan.draws import Draws
 from vbiopsy.gan.generator import Generator
 from vbiopsy.gan.layers import central
-from vbiopsy.gan.muon import Muon
 from vbiopsy.gan.recipe import Batch, Losses, Recipe, unit_gradient
+from vbiopsy.learn.muon import Muon
 from vbiopsy.learn.steps import set_rates
 
 CHANNELS = (128, 128, 128, 96, 64, 32, 32, 16, 16, 16)

@@ -20,7 +20,6 @@ from torch import Tensor, nn
 
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.progress import track
-from vbiopsy.gan.checkpoint import Checkpoint, write_checkpoint
 from vbiopsy.gan.crew import ALONE, Crew
 from vbiopsy.gan.descent import accumulate, plan_parts, update
 from vbiopsy.gan.draws import Draws
@@ -32,6 +31,7 @@ from vbiopsy.gan.settings import GeneratorTraining
 from vbiopsy.gan.sheets import paired_sheet
 from vbiopsy.gan.supply import Source, TileSupply
 from vbiopsy.gan.tile_generator import TileGenerator, to_uint8
+from vbiopsy.learn.checkpoint import Checkpoint, write_checkpoint
 
 SHEET_TILES, SHEET_COLUMNS = 30, 10
 AVERAGE_RAMP = 0.05

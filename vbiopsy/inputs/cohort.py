@@ -15,7 +15,7 @@ from vbiopsy.histology.source import HistologySource
 from vbiopsy.inputs.path_columns import IGNORED_PREFIX, require_paths_read
 from vbiopsy.inputs.persons import PERSON, group_persons, person_column
 from vbiopsy.mri.source import StudySource
-from vbiopsy.workflows.status import Status
+from vbiopsy.runs.status import Status
 
 FILE_COLUMNS = ("pre", "dce", "mask", "box", "histology", "roi")
 COLUMNS = (

@@ -1,1 +1,1 @@
-"""Typed results in, one self-contained HTML page out."""
+"""The kit that every page is made with: blocks, plots, tables and words."""

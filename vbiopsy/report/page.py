@@ -151,9 +151,9 @@ def render_page(title: str, sections: Sequence[Section], notices: Sequence[Text 
 
 
 @cache
-def templates() -> Environment:
+def templates(package: str = "vbiopsy.report") -> Environment:
     environment = Environment(
-        loader=PackageLoader("vbiopsy.report"),
+        loader=PackageLoader(package),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,

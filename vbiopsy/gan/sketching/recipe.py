@@ -12,11 +12,11 @@ from vbiopsy.core.space import FeatureSpace
 from vbiopsy.gan import thumbnail
 from vbiopsy.gan.critic import Critic, color_distance, paired_distance, texture_distance
 from vbiopsy.gan.draws import Draws
-from vbiopsy.gan.muon import Muon
 from vbiopsy.gan.recipe import Batch, Losses, Phase, Recipe, unit_gradient
 from vbiopsy.gan.sketching.generator import SketchingGenerator
 from vbiopsy.gan.sketching.painter import GRAIN_MAPS
 from vbiopsy.gan.sketching.sketcher import REDUCTION, sketches_of
+from vbiopsy.learn.muon import Muon
 from vbiopsy.learn.steps import set_rates
 
 SKETCHING_ENDS, PAINTING_ENDS = 0.85, 0.95

@@ -1,0 +1,128 @@
+import numpy as np
+import pandas as pd
+import pytest
+import SimpleITK as sitk
+import torch
+
+from tests.support.cli import vbiopsy
+from vbiopsy.apps.segmenter import data as segmenter_data
+from vbiopsy.apps.segmenter.train import train_segmenter
+from vbiopsy.core.errors import InputError
+from vbiopsy.mri.segment import training
+from vbiopsy.mri.segment.network import NetworkManifest, new_network, weights_of
+from vbiopsy.mri.segment.patches import Example, cut_patch, training_volume
+from vbiopsy.mri.segment.segmenters import load_segmenter
+from vbiopsy.mri.segment.settings import SegmentationSettings, SegmenterTraining
+from vbiopsy.runs.config import Config
+from vbiopsy.runs.folder import ResultsFolder
+from vbiopsy.simulate.mri import simulate_study
+
+SMALL = NetworkManifest(patch_voxels=32, filters=(8, 8, 8))
+
+
+def volume_at(index):
+    return training_volume(*simulate_study(np.random.default_rng(index), tiny=True), voxel_mm=2.0)
+
+
+def train(checkpoint, steps, volumes=volume_at):
+    network, settings = new_network(SMALL), SegmenterTraining(steps=steps, batch_size=2, learning_rate=0.03)
+    cpu = torch.device("cpu")
+    return network, training.train_network(network, volumes, settings, checkpoint, steps_a_study=3, seed=0, device=cpu)
+
+
+def test_training_lowers_the_loss(tmp_path):
+    _, losses = train(tmp_path / "checkpoint", 60)
+    assert np.mean(losses[-10:]) < np.mean(losses[:10]) / 2
+
+
+def test_an_interrupted_run_ends_with_the_same_weights(tmp_path, monkeypatch):
+    def interrupted(index):
+        if index == 4:
+            raise KeyboardInterrupt
+        return volume_at(index)
+
+    monkeypatch.setattr(training, "CHECKPOINT_STEPS", 4)
+    straight, losses = train(tmp_path / "straight", 14)
+    with pytest.raises(KeyboardInterrupt):
+        train(tmp_path / "stopped", 14, interrupted)
+    assert (tmp_path / "stopped").exists()
+    resumed, resumed_losses = train(tmp_path / "stopped", 14)
+    assert resumed_losses == losses
+    torch.testing.assert_close(weights_of(resumed), weights_of(straight), rtol=0, atol=0)
+    with pytest.raises(InputError, match="already at step 14"):
+        train(tmp_path / "stopped", 5)
+
+
+def test_patches_keep_the_mask_on_the_tumor():
+    volume = np.ones((4, 9, 40, 23), np.float32)
+    volume[3] = 0
+    volume[1:, 2:6, 5:12, 3:8] += 1
+    rng, example = np.random.default_rng(0), Example.of(volume)
+    patches = np.stack([cut_patch(example, 16, rng) for _ in range(20)])
+    assert np.array_equal(patches[:, 1] > 1.5 * patches[:, 0], patches[:, 3] > 0)
+    assert patches[:, 3].any(axis=(1, 2, 3)).mean() > 0.5
+
+
+@pytest.fixture
+def cohort(tmp_path):
+    rows = []
+    for number in range(4):
+        study, mask = simulate_study(np.random.default_rng(number), tiny=True)
+        for name, image in [("pre", study.pre), ("post1", study.post), ("mask", mask)]:
+            sitk.WriteImage(image, tmp_path / f"{number}-{name}.nii")
+        rows.append(f"00{number},{number}-pre.nii,{number}-post1.nii,{number}-mask.nii")
+    rows += ["unmasked,0-pre.nii,0-post1.nii,", "broken,0-pre.nii,absent.nii,0-mask.nii"]
+    (tmp_path / "cohort.csv").write_text("\n".join(["patient,pre,post1,mask", *rows]))
+    (tmp_path / "config.yaml").write_text("workers: 1\nsegmentation: {training: {batch_size: 2}}")
+    return tmp_path / "cohort.csv"
+
+
+def test_a_cohort_is_split_by_patient_trained_on_and_resumed(cohort, tmp_path, monkeypatch):
+    out, config, read = tmp_path / "out", tmp_path / "config.yaml", []
+    ran = vbiopsy("train", "segmenter", cohort, "--out", out, "--steps", 1, "--config", config)
+    assert ran.status == 1
+    assert "patient broken" in ran.output
+    status = pd.read_csv(out / "status.csv", dtype=str).set_index("patient")["message"]
+    assert sorted(status[:5]) == ["held out", "not used: no mask", "trained on", "trained on", "trained on"]
+
+    steps, loss, load = [], training._loss, np.load
+    monkeypatch.setattr(training, "_loss", lambda *arguments: steps.append(1) or loss(*arguments))
+    monkeypatch.setattr(np, "load", lambda path, **options: read.append(path) or load(path, **options))
+    result = train_segmenter(cohort, out=out, steps=4, config=config)
+    assert len(steps) == 3
+    assert len(set(read)) == 3
+    assert result.held_out["patient"].tolist() == status.index[status == "held out"].tolist()
+    assert result.held_out["dice"].item() > 0.7
+    assert "HD95" in (out / "report.html").read_text()
+    assert load_segmenter(SegmentationSettings(segmenter=str(out))).network.manifest == NetworkManifest()
+
+
+def test_a_cohort_without_masks_is_refused(cohort, tmp_path):
+    cohort.write_text("patient,pre,post1\n1,0-pre.nii,0-post1.nii")
+    with pytest.raises(InputError, match="0 usable patients with a mask"):
+        train_segmenter(cohort, out=tmp_path / "out")
+
+
+def test_without_a_cohort_it_trains_on_simulated_studies_and_says_so(tmp_path, monkeypatch):
+    for stream in ("training_study", "held_out_study"):
+        monkeypatch.setattr(
+            segmenter_data, stream, lambda *_, **__: simulate_study(np.random.default_rng(0), tiny=True)
+        )
+    (tmp_path / "config.yaml").write_text(
+        "segmentation: {training: {batch_size: 2, simulated_held_out: 1, start: random}}"
+    )
+    result = train_segmenter(out=tmp_path / "out", steps=1, config=tmp_path / "config.yaml")
+    assert "Every study here is simulated" in (tmp_path / "out/report.html").read_text()
+    assert result.headline.startswith("Mean Dice 0.00, no tumor found")
+
+
+def test_a_persons_studies_are_held_out_together(cohort, tmp_path, monkeypatch):
+    table = pd.read_csv(cohort, dtype=str).head(4).assign(person=list("abab"))
+    table.to_csv(cohort, index=False)
+    monkeypatch.setattr(segmenter_data, "run_each", lambda *_: [])
+    with ResultsFolder(tmp_path / "out", "train segmenter") as folder:
+        data = segmenter_data.cohort_data(cohort, folder, Config(), 2.0)
+    assert [status.patient for status in data.statuses if status.message == "held out"] in (
+        ["000", "002"],
+        ["001", "003"],
+    )

@@ -1,0 +1,1 @@
+"""One folder a feature: its options, commands, report and own algorithms."""

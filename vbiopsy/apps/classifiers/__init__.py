@@ -1,0 +1,1 @@
+"""Training and applying tile classifiers and their ensembles."""

@@ -1,0 +1,142 @@
+"""`vbiopsy cores`: images of tissue cores become patches of one color, with a table that training can read."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from vbiopsy.core.errors import InputError, some_of
+from vbiopsy.core.files import atomic_folder, file_stems
+from vbiopsy.core.progress import track
+from vbiopsy.core.settings import Settings, checked_options
+from vbiopsy.core.tables import column_key, write_table
+from vbiopsy.histology.cores import HISTOGRAM_BINS, color_histograms, match_histograms, patch_corners, tissue_mask
+from vbiopsy.histology.tiles import MAX_TILE_PX, is_synthetic, read_tile, write_tile
+from vbiopsy.inputs.file_table import USUAL_TABLE, FileTable, describe_files
+from vbiopsy.inputs.tile_collection import find_images
+from vbiopsy.report.left_out import left_out_section
+from vbiopsy.report.page import Card, Cards, Picture, Section, Text, render_page
+from vbiopsy.runs.config import resolve_config, write_config
+from vbiopsy.runs.folder import ResultsFolder
+from vbiopsy.runs.invocation import command
+from vbiopsy.runs.status import Status, failures_among, status_table, write_status
+
+PATCHES = "patches"
+MOST_CARDS = 200
+_PICTURE_PX = 256
+_NOT_TISSUE_RGB = (0, 158, 115)
+
+
+class CoreSettings(Settings):
+    tile_px: int = Field(256, ge=8, le=MAX_TILE_PX)
+    overlap: float = Field(0.5, ge=0, le=0.9)
+    """The share of a patch's side that it has in common with the next."""
+    min_tissue: float = Field(0.5, gt=0, le=1)
+
+
+@dataclass(frozen=True)
+class CoresResult:
+    folder: Path
+    patches: Path
+    """The folder to train on, which holds labels.csv."""
+    sections: tuple[Section, ...]
+    headline: str
+    failures: tuple[str, ...]
+
+
+@command
+def prepare_cores(
+    cores: Path | str,
+    *,
+    out: Path | str,
+    reference: Path | str | None = None,
+    labels: Path | str | None = None,
+    group: str | None = None,
+    tile_px: int | None = None,
+    overlap: float | None = None,
+    min_tissue: float | None = None,
+) -> CoresResult:
+    """Find each core's tissue, match its colors to those of `reference`, and cut it into patches."""
+    settings = checked_options(CoreSettings, "cores", tile_px=tile_px, overlap=overlap, min_tissue=min_tissue)
+    found = find_images(cores, out)
+    if found.kind != "tile":
+        raise InputError(f"{cores} holds slides; export each core as an image, or train on the slides themselves")
+    files, colors = describe_files(found, labels, group), _reference_colors(Path(reference)) if reference else None
+    paths, stems = dict(zip(found.names, found.files, strict=True)), file_stems(files.rows.index)
+    statuses, cards, patches = [], list[Card](), []
+    with ResultsFolder(out, "cores") as folder:
+        folder.check("status.csv")
+        with atomic_folder(folder.claim(PATCHES)) as temporary:
+            for name in track(list(files.rows.index), "Cutting cores"):
+                try:
+                    written, card = _cut(name, paths[name], colors, settings, temporary / stems[name])
+                except InputError as error:
+                    statuses.append(Status(name, "failed", "histology", str(error)))
+                    continue
+                statuses.append(Status(name, message=card.lines[0]))
+                patches += [(f"{stems[name]}/{file}", name) for file in written]
+                cards += [card] * (len(cards) < MOST_CARDS)
+            if not patches:
+                raise InputError(f"no core in {cores} gives a patch: {some_of((each.message for each in statuses), 2)}")
+            write_table(_patch_table(pd.DataFrame(patches, columns=["file", "core"]), files), temporary / USUAL_TABLE)
+        write_config(folder, resolve_config(), settings)
+        write_status(folder, statuses)
+        matched = (
+            f" Colors were matched to those of {Path(reference).name} in {HISTOGRAM_BINS} bins." if reference else ""
+        )
+        about = (
+            f"Tissue was found by a mixture of two Gaussians, and the rest is shown in green.{matched} Patches are "
+            f"{settings.tile_px} px, overlap by {settings.overlap:.0%} and hold at least {settings.min_tissue:.0%} "
+            "tissue."
+        )
+        blocks = Text(" ".join([about, *files.notes])), Cards(cards, picture_px=140, shown=6)
+        sections = (Section("Cores", blocks), *left_out_section(status_table(statuses)))
+        folder.write_text("report.html", render_page("Cores", sections))
+    failures = failures_among(statuses)
+    headline = f"Cut {len(patches):,} patches from {len(statuses) - len(failures)} cores into {folder.path / PATCHES}."
+    return CoresResult(folder.path, folder.path / PATCHES, sections, headline, failures)
+
+
+def _reference_colors(path: Path) -> np.ndarray:
+    core = read_tile(path)
+    try:
+        return color_histograms(core, tissue_mask(core))
+    except InputError as error:
+        raise InputError(f"the reference {path}: {error}") from error
+
+
+def _cut(
+    name: str, path: Path, colors: np.ndarray | None, settings: CoreSettings, folder: Path
+) -> tuple[list[str], Card]:
+    core, side = read_tile(path), settings.tile_px
+    tissue = tissue_mask(core)
+    if not (corners := patch_corners(tissue, side, settings.overlap, settings.min_tissue)):
+        raise InputError(
+            f"no patch of {side} px is {settings.min_tissue:.0%} tissue (the image is {core.shape[1]}×{core.shape[0]} "
+            f"px and {tissue.mean():.0%} tissue); look at it, or lower --tile-px or --min-tissue"
+        )
+    matched = core if colors is None else match_histograms(core, tissue, colors)
+    files, synthetic = [f"{folder.name}_{left}_{top}.png" for left, top in corners], is_synthetic(path)
+    for file, (left, top) in zip(files, corners, strict=True):
+        write_tile(folder / file, matched[top : top + side, left : left + side], synthetic)
+    every = slice(None, None, max(1, max(tissue.shape) // (2 * _PICTURE_PX)))
+    small = core[every, every]
+    views = {
+        "as given": small,
+        "tissue": np.where(tissue[every, every, None], small, np.array(_NOT_TISSUE_RGB, np.uint8)),
+    }
+    views |= {} if colors is None else {"matched": matched[every, every]}
+    pictures = [Picture.of(pixels, label, _PICTURE_PX) for label, pixels in views.items()]
+    return files, Card(name, pictures, [f"{tissue.mean():.0%} tissue, {len(files)} patches"])
+
+
+def _patch_table(patches: pd.DataFrame, files: FileTable) -> pd.DataFrame:
+    """Each patch has its core's row. The patient is named only if known, so that training asks for it otherwise."""
+    rows = files.rows.dropna(axis=1, how="all")
+    own = {"file", "core", "filename", "path", "filepath", "image", "name", *(["patient"] if files.group_by else [])}
+    rows = rows.drop(columns=[name for name in rows if column_key(name) in own])
+    if files.group_by:
+        rows.insert(0, "patient", files.groups)
+    return patches.join(rows, on="core")

@@ -1,0 +1,77 @@
+"""Starting from an earlier model's backbone, without letting what that learned from a patient into their test.
+
+A backbone that was tuned on a patient's mutations knows something of their subtype. So each fold of a stage keeps one
+of its members, and the next stage keeps the folds and starts each from its own.
+"""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+
+from vbiopsy.apps.classifiers.ensemble.model import ENSEMBLE_FILE, EnsembleSpec, find_ensemble, patient_digest
+from vbiopsy.classifiers.balance import assign_folds
+from vbiopsy.classifiers.files import find_classifier, load_classifier, training_patients
+from vbiopsy.classifiers.model import TileClassifier
+from vbiopsy.core.errors import InputError
+from vbiopsy.scoring.labels import Labels
+from vbiopsy.scoring.targets import Target
+
+FOLD_STARTS = "fold_starts"
+FINAL = 0
+
+
+@dataclass(frozen=True)
+class Start:
+    folder: Path
+    patients: dict[str, int] = field(default_factory=dict)
+    """Those whose labels its backbone learned from, as in `EnsembleSpec`."""
+    fold_folders: tuple[Path, ...] = ()
+    recorded: bool = True
+    """Whether anything tells whom it learned from."""
+
+    @classmethod
+    def find(cls, folder: Path) -> "Start":
+        if not (own := find_ensemble(folder)):
+            patients = dict.fromkeys(map(patient_digest, training_patients(folder)), 0)
+            return cls(find_classifier(folder), patients, recorded=bool(patients))
+        spec = EnsembleSpec.read(own / ENSEMBLE_FILE)
+        if not spec.tuned:
+            return cls(own / "member-1")
+        count = max(spec.patients.values(), default=0)
+        folds = [own.parent / FOLD_STARTS / f"fold-{fold + 1}" for fold in range(count)]
+        return cls(own / "member-1", spec.patients, tuple(folds) if all(map(Path.is_dir, folds)) else ())
+
+    def for_cohort(self, patients: np.ndarray, folds: int) -> "Start":
+        """Only where patients are shared do the folds need their own starts."""
+        shared = [self.patients[digest] for digest in map(patient_digest, set(patients)) if digest in self.patients]
+        if not shared or not folds:
+            return Start(self.folder, dict.fromkeys(self.patients, 0), recorded=self.recorded)
+        if not self.fold_folders or 0 in shared:
+            raise InputError(
+                f"the model in {self.folder.parent} learned from {len(shared)} of these patients and has no "
+                f"{FOLD_STARTS} that leave them out, so their held-out figures would be too good; start from the whole "
+                "results of a cross-validated `train ensemble`, or give --folds 0"
+            )
+        if len(self.fold_folders) != folds:
+            raise InputError(
+                f"the earlier stage split {len(shared)} of these patients into {len(self.fold_folders)} folds, which "
+                f"this one must keep; give --folds {len(self.fold_folders)}"
+            )
+        return self
+
+    def folds(self, labels: Labels, patients: np.ndarray, count: int, seed: int) -> np.ndarray:
+        """Each tile's fold, from 1. A patient of the earlier stage stays in the fold that they had there."""
+        earlier = pd.Series(patients).map(lambda patient: self.patients.get(patient_digest(patient), 0))
+        folds = earlier.to_numpy(int, copy=True)
+        if (new := folds == 0).any():
+            fitting = min(count, len(set(patients[new])))
+            folds[new] = assign_folds(labels.rows(new), patients[new], fitting, seed) + 1
+        return folds
+
+    def backbone(self, fold: int, device: torch.device) -> TileClassifier:
+        """Without the head, which has learned from patients even where the backbone has not."""
+        loaded = load_classifier(self.fold_folders[fold - 1] if fold and self.fold_folders else self.folder, device)
+        return TileClassifier(loaded.network, loaded.spec.model_copy(update={"targets": (Target(name="none"),)}))

@@ -1,0 +1,60 @@
+"""Generated patches for one classifier, made from its own training tiles and no others."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from vbiopsy.apps.classifiers.augmentation import Chosen, choose_patches, pick_examples
+from vbiopsy.apps.classifiers.ensemble.settings import MAX_PATCHES, AugmentationSettings
+from vbiopsy.classifiers.tiles import TileSet, read_batch
+from vbiopsy.core.files import atomic_folder
+from vbiopsy.core.progress import track
+from vbiopsy.histology.tiles import read_tile, resize_tile, write_tile
+from vbiopsy.inputs.labelled_tiles import LabelledTiles
+from vbiopsy.packs.pack import Pack
+
+_TILES_AT_ONCE = 32
+
+
+@dataclass(frozen=True)
+class Patches:
+    tiles: TileSet
+    anchors: np.ndarray
+    """The position of the real tile that each was made from."""
+    chosen: Chosen
+
+
+def resized(tiles: TileSet, tile_px: int) -> TileSet:
+    return TileSet(lambda row: resize_tile(tiles[row], tile_px), len(tiles))
+
+
+class PatchMaker:
+    """Embeds a real tile when it is first needed, and once."""
+
+    def __init__(self, pack: Pack, read: LabelledTiles, settings: AugmentationSettings, seed: int) -> None:
+        self.pack, self.read, self.settings, self.seed = pack, read, settings, seed
+        self._features: dict[int, np.ndarray] = {}
+
+    def make(self, training: np.ndarray, folder: Path) -> Patches:
+        """`training` holds positions among the real tiles. The patches are written to `folder`, and read from there."""
+        random, aggressive = np.random.default_rng(self.seed), self.read.codes == 1
+        count = self.settings.patches or min(int(aggressive[training].sum()), MAX_PATCHES)
+        examples = training[pick_examples(aggressive[training], random)]
+        features, patients = self._embed(examples), self.read.groups[examples]
+        candidates = round(count * self.settings.candidates)
+        chosen = choose_patches(features, aggressive[examples], patients, self.pack.redraw, count, candidates, random)
+        with atomic_folder(folder) as temporary:
+            for start in track(range(0, count, _TILES_AT_ONCE), "Drawing the chosen patches"):
+                for number, tile in enumerate(self.pack.reconstruct(chosen.vectors[start:][:_TILES_AT_ONCE]), start):
+                    write_tile(temporary / f"{number + 1}.png", tile)
+        tiles = TileSet(lambda row: read_tile(folder / f"{row + 1}.png"), count)
+        return Patches(tiles, examples[chosen.anchors], chosen)
+
+    def _embed(self, rows: np.ndarray) -> np.ndarray:
+        new = [int(row) for row in rows if row not in self._features]
+        for start in track(range(0, len(new), _TILES_AT_ONCE), "Embedding training tiles"):
+            batch = new[start : start + _TILES_AT_ONCE]
+            tiles = read_batch(resized(self.read.tiles, self.pack.space.tile_px), batch)
+            self._features.update(zip(batch, self.pack.embed(tiles), strict=True))
+        return np.stack([self._features[row] for row in rows])

@@ -1,0 +1,1 @@
+"""The pages of classifiers and ensembles."""

@@ -1,0 +1,131 @@
+"""How well the verdicts of an ensemble agree with the labels."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from sklearn.metrics import roc_curve
+
+from vbiopsy.apps.classifiers.ensemble.model import Ensemble
+from vbiopsy.apps.classifiers.ensemble.performance import Question
+from vbiopsy.apps.classifiers.ensemble.settings import EnsembleSettings, ThresholdSettings
+from vbiopsy.apps.classifiers.ensemble.verdicts import Rule
+from vbiopsy.classifiers.settings import ClassifierSettings
+from vbiopsy.report.accuracy import MEASURES, accuracy_columns, estimate_in, readable, with_interval
+from vbiopsy.report.page import Block, Plot, Section, Table, Text
+from vbiopsy.report.style import BLUE, GRAY, GREEN, INK, ORANGE, PAGE_WIDTH_IN, PURPLE, RED, SKY, new_figure, styled
+
+_COLORS = (BLUE, ORANGE, GREEN, RED, PURPLE, SKY, INK, GRAY)
+_MOST_CONFUSIONS = 4
+
+
+def performance_table(questions: Sequence[Question]) -> pd.DataFrame:
+    return pd.DataFrame(
+        {"level": one.level, "score": one.score, "class": one.positive_class}
+        | accuracy_columns(one.auroc, one.accuracy)
+        | {"member_auroc": one.member_auroc}
+        for one in questions
+    )
+
+
+def performance_headline(performance: pd.DataFrame) -> str:
+    """For the coarsest level that has labels."""
+    rows = performance[performance["level"] == performance["level"].iloc[0]]
+    if len(rows) > 1:
+        return f"mean AUROC {rows['auroc'].mean():.3f} over {len(rows)} scores, by {rows['level'].iloc[0]}"
+    return f"AUROC {with_interval(estimate_in(rows.iloc[0], 'auroc'))}, by {rows['level'].iloc[0]}"
+
+
+def performance_section(
+    title: str,
+    about: str,
+    questions: Sequence[Question],
+    performance: pd.DataFrame,
+    confusions: dict[str, pd.DataFrame],
+) -> Section:
+    shown = readable(performance).drop(columns="member_auroc")
+    for name in MEASURES.values():
+        shown[name] = shown[name].str.replace("–", "–\N{WORD JOINER}")  # a narrow cell keeps its interval on one line
+    if any(one.member_values.shape[1] > 1 for one in questions):
+        shown["One member"] = performance["member_auroc"].round(3)
+    caption = (
+        "With 95% intervals that count patients, not tiles. PPV and NPV hold only for a cohort with this share of "
+        "positives." + " One member is the mean AUROC of the members on their own." * ("One member" in shown)
+    )
+    curves = "ROC curves, with a dot for the calls." + f" The first {len(_COLORS)} scores." * (
+        performance["score"].nunique() > len(_COLORS)
+    )
+    blocks: list[Block] = [Text(about), Table(shown, caption, shown=20), Plot.of(roc_figure(questions), curves)]
+    for name, counts in list(confusions.items())[:_MOST_CONFUSIONS]:
+        right = np.trace(counts) / counts.to_numpy().sum()
+        blocks.append(Plot.of(_confusion_figure(counts), f"{name}: {right:.1%} of the calls are right."))
+    return Section(title, blocks)
+
+
+@styled()
+def roc_figure(questions: Sequence[Question], names: Sequence[str] = ()) -> Figure:
+    """A panel for each level. Curves are labelled by `names`, or else by their scores."""
+    levels = list(dict.fromkeys(one.level for one in questions))
+    figure, (axes,) = new_figure(PAGE_WIDTH_IN * 0.42 * len(levels), 3.6, ncols=len(levels), squeeze=False)
+    named = list(zip(questions, names or [one.score for one in questions], strict=True))
+    for panel, level in zip(axes, levels, strict=True):
+        drawn = [(one, name) for one, name in named if one.level == level and len(set(one.positive)) == 2]
+        lines = []
+        for (one, _), color in zip(drawn, _COLORS, strict=False):
+            lines += panel.plot(*roc_curve(one.positive, one.values)[:2], color=color, lw=1.3)
+            panel.plot(one.called[~one.positive].mean(), one.called[one.positive].mean(), "o", color=color, ms=4)
+        panel.plot([0, 1], [0, 1], color=GRAY, lw=0.8, ls="--")
+        panel.set(xlabel="1 − specificity", ylabel="sensitivity", title=f"By {level}", aspect="equal")
+        panel.legend(lines, [name[:28] for _, name in drawn[: len(lines)]], loc="lower right")
+    return figure
+
+
+@styled()
+def _confusion_figure(counts: pd.DataFrame) -> Figure:
+    side_in = min(1.8 + 0.35 * len(counts), PAGE_WIDTH_IN)
+    figure, panel = new_figure(side_in, side_in)
+    shares = counts.to_numpy() / np.maximum(counts.to_numpy().sum(axis=1, keepdims=True), 1)
+    panel.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+    for row, column in np.argwhere(counts.to_numpy()):
+        color = "white" if shares[row, column] > 0.55 else INK
+        panel.text(column, row, counts.iloc[row, column], ha="center", va="center", fontsize=7.5, color=color)
+    names = [name[:24] for name in counts.index]
+    panel.set_xticks(range(len(names)), names, rotation=45, ha="right")
+    panel.set_yticks(range(len(names)), names)
+    panel.set(xlabel="called", ylabel="labelled")
+    return figure
+
+
+def describe_rule(ensemble: Ensemble) -> str:
+    rule, unit, count = ensemble.spec.rule, ensemble.spec.unit, len(ensemble.members)
+    voting = rule.combine == "vote"
+    tile = f"the share of {count} members that vote for the class" if voting else f"the mean of {count} members'"
+    pooled = "the share of its tiles that are called so" if voting else "the mean over its tiles"
+    return f"A tile's score is {tile if count > 1 else 'that of the classifier'}, and a {unit}'s is {pooled}."
+
+
+def describe_thresholds(settings: ThresholdSettings) -> str:
+    if settings.threshold:
+        return f"The threshold was {settings.threshold:g}, as given."
+    kind = f"the highest with a sensitivity of {settings.sensitivity:g}" if settings.sensitivity else "Youden's"
+    return f"Thresholds were {kind}, fixed on training patients, each scored by a classifier that had not learned them."
+
+
+def describe_learning(backbone: str, settings: ClassifierSettings) -> str:
+    if settings.layers == "head":
+        return f"A linear head was fitted on the features of {backbone}."
+    stages = "stage" if settings.last_stages == 1 else f"{settings.last_stages} stages"
+    part = "All layers" if settings.layers == "all" else f"The head and the last {stages}"
+    return f"{part} of {backbone} were tuned for {settings.epochs:g} epochs at a rate of {settings.learning_rate:g}."
+
+
+def describe_members(settings: EnsembleSettings) -> str:
+    part = "a balanced part of " if settings.subsets == "balanced" else ""
+    return f"Each of {settings.members} members learned from {part}all but one of {settings.members} folds of patients."
+
+
+def threshold_blocks(rule: Rule, unit: str) -> list[Block]:
+    table = pd.DataFrame({"for a tile": rule.tile_thresholds, f"for a {unit}": rule.pooled_thresholds}, dtype=float)
+    caption = "The saved model's thresholds. A score at or above one is a positive call."
+    return [Table(table.rename_axis("target").reset_index(), caption)] if len(table) else []

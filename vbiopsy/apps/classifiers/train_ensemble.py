@@ -1,0 +1,179 @@
+"""`vbiopsy train ensemble`: several tile classifiers as one, cross-validated by patient."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from vbiopsy.apps.classifiers import results
+from vbiopsy.apps.classifiers.ensemble.fitting import fit_ensemble, held_out_verdicts
+from vbiopsy.apps.classifiers.ensemble.model import ENSEMBLE_FOLDER, Ensemble, patient_digest, save_ensemble
+from vbiopsy.apps.classifiers.ensemble.settings import EnsembleSettings
+from vbiopsy.apps.classifiers.ensemble.stages import FINAL, FOLD_STARTS, Start
+from vbiopsy.apps.classifiers.options import as_at_start, split_options
+from vbiopsy.apps.classifiers.report import ensemble as words
+from vbiopsy.classifiers.files import SPEC_FILE, save_classifier
+from vbiopsy.classifiers.fit import Trainer
+from vbiopsy.classifiers.model import ClassifierSpec
+from vbiopsy.classifiers.settings import DEFAULT_BACKBONE, ClassifierSettings
+from vbiopsy.core.device import pick_device
+from vbiopsy.core.errors import InputError
+from vbiopsy.core.progress import track
+from vbiopsy.inputs.labelled_tiles import LabelledTiles, read_labelled_tiles
+from vbiopsy.report.page import Section, render_page
+from vbiopsy.runs.config import ConfigSource, resolve_config, write_config
+from vbiopsy.runs.folder import ResultsFolder
+from vbiopsy.runs.invocation import command
+from vbiopsy.runs.status import write_status
+
+
+@dataclass(frozen=True)
+class EnsembleResult:
+    folder: Path
+    ensemble: Ensemble
+    performance: pd.DataFrame
+    """Held out; empty without folds."""
+    sections: tuple[Section, ...]
+    headline: str
+    failures: tuple[str, ...]
+
+
+@command
+def train_ensemble(
+    tiles: Path | str,
+    *,
+    out: Path | str,
+    labels: Path | str | None = None,
+    target: str | Sequence[str] | None = None,
+    group: str | None = None,
+    positive: str | None = None,
+    backbone: str | None = None,
+    weights: Path | str | None = None,
+    start: Path | str | None = None,
+    config: ConfigSource = None,
+    seed: int | None = None,
+    device: str | None = None,
+    **options: object,
+) -> EnsembleResult:
+    """Several targets make it multi-label. `options` are fields of `EnsembleSettings`, `ClassifierSettings`, `Cutting`.
+
+    `start` is an earlier ensemble or classifier to take the backbone from; `weights` is a checkpoint of `backbone`.
+    """
+    config = resolve_config(config, seed=seed, device=device)
+    settings, learning, cutting = split_options(EnsembleSettings, "train ensemble", options)
+    earlier = _find_start(start, backbone or weights, Path(out))
+    if earlier:
+        learning, cutting = as_at_start(ClassifierSpec.read(earlier.folder / SPEC_FILE), learning, cutting)
+    read = read_labelled_tiles(
+        tiles,
+        labels,
+        target,
+        group,
+        positive=positive,
+        cutting=cutting,
+        settings=config.histology,
+        seed=config.seed,
+        skip=out,
+    )
+    cases, place = results.training_cases(read), pick_device(config.device)
+    if settings.subsets == "balanced" and len(read.labels.targets) > 1:
+        raise InputError("no subset is balanced in several targets at once; use --subsets folds, which weighs each")
+    earlier = earlier.for_cohort(_as_named_earlier(read, earlier), settings.folds) if earlier else None
+    folds = _folds(read, earlier, settings.folds, config.seed)
+    own_starts = bool(earlier and earlier.fold_folders)
+    tuned = learning.layers != "head" or bool(earlier and earlier.patients)
+
+    @lru_cache(maxsize=1)
+    def trainer_for(fold: int) -> Trainer:
+        begun = earlier.backbone(fold, place) if earlier else None
+        name = backbone or DEFAULT_BACKBONE
+        return Trainer(
+            name,
+            read.tiles,
+            read.labels,
+            learning,
+            place,
+            begun,
+            groups=read.groups,
+            weights=weights,
+            tile_um=read.tile_um,
+        )
+
+    with ResultsFolder(out, "train ensemble") as folder:
+        for name in (*results.VERDICT_FILES, "folds.csv", ENSEMBLE_FOLDER):
+            folder.check(name)
+        held_out = []
+        for fold in track(range(1, settings.folds + 1), "Cross-validating the ensemble"):
+            trainer = trainer_for(fold if own_starts else FINAL)
+            ensemble = fit_ensemble(trainer, cases, np.flatnonzero(folds != fold), settings, config.seed)
+            if (folds == fold).any():
+                held_out.append(held_out_verdicts(trainer, ensemble, cases, np.flatnonzero(folds == fold), fold))
+            if tuned:
+                save_classifier(folder.claim(f"{FOLD_STARTS}/fold-{fold}"), ensemble.members[0])
+        patients = results.training_record(read, folds)
+        ensemble = fit_ensemble(trainer_for(FINAL), cases, np.arange(len(read)), settings, config.seed)
+        ensemble = ensemble.trained_on((earlier.patients if earlier else {}) | patients, tuned)
+        save_ensemble(folder.claim(ENSEMBLE_FOLDER), ensemble)
+
+        assessment = results.Assessment(pd.DataFrame(), ())
+        if held_out:
+            verdicts = results.join_folds(held_out, cases)
+            results.write_verdicts(folder, *verdicts, read)
+            about = (
+                f"In each of {settings.folds} folds by {read.group_by}, an ensemble and its thresholds were fitted "
+                "without the fold. An AUROC compares only rows of one fold. The saved ensemble learned from everyone."
+            )
+            assessment = results.assess(folder, *verdicts, "Held-out patients", about)
+        write_status(folder, read.statuses)
+        write_config(folder, config, cutting, learning, settings, backbone=ensemble.members[0].spec.backbone)
+        methods = _methods(ensemble, settings, learning, earlier)
+        thresholds = words.threshold_blocks(ensemble.spec.rule, cases.unit)
+        sections = (*assessment.sections, *results.closing_sections(read, methods, thresholds))
+        unknown_origin = weights or (earlier and not earlier.recorded)
+        notices = [f"These figures hold only if {weights or start} never learned from these patients."]
+        folder.write_text(
+            "report.html", render_page("Ensemble", sections, notices if unknown_origin and held_out else ())
+        )
+    found = f" Held out: {words.performance_headline(assessment.performance)}." if held_out else ""
+    headline = f"Trained {settings.members} members on {len(set(read.groups))} patients.{found}"
+    return EnsembleResult(folder.path, ensemble, assessment.performance, sections, headline, read.failures)
+
+
+def _find_start(start: Path | str | None, other_start: object, out: Path) -> Start | None:
+    if not start:
+        return None
+    if other_start:
+        raise InputError("--start brings its own backbone; leave out --backbone and --weights")
+    found = Start.find(Path(start))
+    if out.resolve() in found.folder.resolve().parents:
+        raise InputError(f"the model in {start} would be replaced while it is in use; choose another --out")
+    return found
+
+
+def _as_named_earlier(read: LabelledTiles, earlier: Start) -> np.ndarray:
+    known = read.known_as(lambda name: patient_digest(name) in earlier.patients)
+    return np.where(known == "", read.groups, known)
+
+
+def _folds(read: LabelledTiles, earlier: Start | None, count: int, seed: int) -> np.ndarray:
+    if not count:
+        return np.zeros(len(read), int)
+    if earlier and earlier.fold_folders:
+        return earlier.folds(read.labels, _as_named_earlier(read, earlier), count, seed)
+    return read.folds(count, seed) + 1
+
+
+def _methods(
+    ensemble: Ensemble, settings: EnsembleSettings, learning: ClassifierSettings, earlier: Start | None
+) -> list[str]:
+    methods = [words.describe_members(settings), words.describe_learning(ensemble.members[0].spec.backbone, learning)]
+    if earlier and earlier.fold_folders:
+        methods.append("Each fold kept its patients from the earlier stage, and started from that fold's backbone.")
+    elif earlier:
+        methods.append("The backbone started from the earlier model's.")
+    if ensemble.spec.rule.tile_thresholds:
+        methods.append(words.describe_thresholds(settings))
+    return [*methods, words.describe_rule(ensemble)]

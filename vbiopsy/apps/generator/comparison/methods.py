@@ -1,0 +1,112 @@
+"""The four ways to redraw a tile, trained alike on the same tiles."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+from pydantic import field_validator
+
+from vbiopsy.apps.generator.comparison.comparator import BATCH_PIXELS
+from vbiopsy.apps.generator.comparison.settings import ComparatorTraining, Method
+from vbiopsy.apps.generator.comparison.training import fit_comparator
+from vbiopsy.apps.generator.fit import fit_generator
+from vbiopsy.classifiers.tiles import Tiles
+from vbiopsy.core.settings import Settings
+from vbiopsy.gan.generator import Generator
+from vbiopsy.gan.logbook import Logbook
+from vbiopsy.gan.settings import GeneratorTraining
+from vbiopsy.gan.supply import TileStore
+from vbiopsy.gan.tile_generator import to_uint8
+from vbiopsy.histology.extractors.extractor import Extractor
+from vbiopsy.histology.extractors.networks import load_network
+from vbiopsy.learn.learner import Resume
+from vbiopsy.runs.folder import ResultsFolder
+
+HISTOXGAN = "HistoXGAN"
+ENCODERS: dict[str, Method] = {"Encoder4Editing": "e4e", "Single layer": "single-layer", "LPIPS/DISTS": "lpips-dists"}
+
+
+class Comparison(Settings):
+    generators: GeneratorTraining = GeneratorTraining(recipe="paper")
+    """For HistoXGAN and, less its feature term, for the ordinary StyleGAN2."""
+    encoders: ComparatorTraining = ComparatorTraining()
+    backbone_weights: Path | None = None
+    """A local copy of the weights of `encoders.backbone`."""
+    perceptual_weights: Path | None = None
+    """A local copy of the weights of `encoders.perceptual_backbone`."""
+
+    @field_validator("generators", mode="before")
+    @classmethod
+    def _of_the_paper(cls, given: object) -> object:
+        """The comparison is of the published network, so its recipe is no choice."""
+        return {**(given.model_dump() if isinstance(given, Settings) else dict(given)), "recipe": "paper"}  # type: ignore[call-overload]
+
+
+@dataclass(frozen=True)
+class Trained:
+    redraw: Callable[[np.ndarray], np.ndarray]
+    """uint8 [n, h, w, 3] to the same."""
+    curve: pd.Series
+    """Its reconstruction loss on training tiles, by the number of tiles drawn."""
+
+
+def train_methods(
+    tiles: Tiles,
+    extractor: Extractor,
+    settings: Comparison,
+    folder: ResultsFolder,
+    *,
+    data_identity: object,
+    seed: int,
+    device: torch.device,
+) -> dict[str, Trained]:
+    """Each generator has a folder of its own in `folder`. Whatever is finished is not trained again."""
+    encoders, space, sources = settings.encoders, extractor.space, [TileStore(tiles.__getitem__, len(tiles))]
+    # Loaded first, so that a wrong name does not come to light after days of training.
+    backbone = load_network(encoders.backbone, space.tile_px, settings.backbone_weights)
+    perceptual = load_network(encoders.perceptual_backbone, space.tile_px, settings.perceptual_weights)
+
+    def generator(name: str, training: GeneratorTraining, logbook: Logbook) -> Generator:
+        with ResultsFolder(folder.path / name, folder.command) as own:
+            trained = fit_generator(
+                sources,
+                extractor,
+                training,
+                own,
+                data_identity=data_identity,
+                seed=seed,
+                device=device,
+                logbook=logbook,
+            )
+        assert isinstance(trained, Generator), "the compared recipes train a StyleGAN2"
+        return trained
+
+    histoxgan = generator("histoxgan", settings.generators, logbook := Logbook()).to(device)
+    plain = settings.generators.model_copy(update={"recipe": "stylegan", "feature_weight": None})
+    stylegan = generator("stylegan", plain, Logbook())
+
+    def from_features(real: np.ndarray) -> np.ndarray:
+        features = torch.from_numpy(extractor.embed(real)).to(device)
+        batches = features.split(max(1, BATCH_PIXELS // space.tile_px**2))
+        return np.concatenate([to_uint8(histoxgan(batch)) for batch in batches])
+
+    trained = {HISTOXGAN: Trained(from_features, pd.DataFrame(logbook.rows).set_index("images")["feature_l1"])}
+    identity = [data_identity, space.model_dump(), plain.fixed, plain.steps, backbone.digest, perceptual.digest]
+    for title, method in ENCODERS.items():
+        fitted = fit_comparator(
+            method,
+            stylegan,
+            sources,
+            encoders,
+            backbone=backbone.module,
+            loss_network=perceptual.module if method == "lpips-dists" else extractor,
+            seed=seed,
+            device=device,
+            resume=Resume(folder.private / f"{method}.safetensors", identity),
+        )
+        curve = fitted.history.iloc[:, 0]
+        trained[title] = Trained(fitted.comparator.to(device).redraw, curve.set_axis(curve.index * encoders.batch))
+    return trained

@@ -1,0 +1,136 @@
+"""Scores against outcomes, written to a results folder. `vbiopsy survival` and `vbiopsy run` share this."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+
+from vbiopsy.apps.outcomes.inputs import read_study_persons
+from vbiopsy.apps.outcomes.origin import require_unlearned
+from vbiopsy.apps.outcomes.report import words
+from vbiopsy.apps.outcomes.report.section import outcome_section
+from vbiopsy.core.errors import InputError
+from vbiopsy.inputs.persons import PERSON, group_persons, person_column
+from vbiopsy.report.page import Notice, Section
+from vbiopsy.runs.folder import ResultsFolder
+from vbiopsy.stats.outcomes.analysis import Analysis, analyze
+from vbiopsy.stats.outcomes.clinical import Outcome, SurvivalColumns, read_binary, read_survival
+from vbiopsy.stats.outcomes.sample import Kind
+from vbiopsy.stats.settings import SurvivalSettings
+
+COHORT_COLUMNS = SurvivalColumns(event="event", times=("time",))
+
+
+@dataclass(frozen=True)
+class OutcomeResult:
+    survival: pd.DataFrame
+    """survival.csv; empty without a survival outcome."""
+    binary: pd.DataFrame
+    """binary_outcomes.csv; empty without a binary outcome."""
+    left_out: pd.DataFrame
+    sections: tuple[Section, ...]
+    methods: str
+    headline: str
+    problems: tuple[str, ...] = ()
+    """Why an outcome of the cohort table could not be read."""
+
+
+def check_outcomes(clinical: pd.DataFrame, settings: SurvivalSettings) -> None:
+    """Raise now for what `analyze_outcomes` would later report as a problem of the table."""
+    for read in _cohort_outcomes(clinical, settings):
+        read()
+
+
+def check_unlearned(clinical: pd.DataFrame, settings: SurvivalSettings, pack: Path, scores: Sequence[str]) -> None:
+    """Raise if the pack's scorers learned an outcome that `analyze_outcomes` would test in the same patients."""
+    timed = clinical.filter(COHORT_COLUMNS.names).dropna(axis=1, how="all")
+    outcomes = [*timed.columns, *settings.binary_outcomes]
+    if outcomes:
+        require_unlearned(pack, scores, list(clinical.index), outcomes)
+
+
+def analyze_outcomes(
+    scores: pd.DataFrame,
+    clinical: pd.DataFrame,
+    folds: pd.Series | None,
+    folder: ResultsFolder,
+    settings: SurvivalSettings,
+    validated: pd.Series | None = None,
+    meanings: pd.DataFrame | None = None,
+    seed: int = 0,
+) -> OutcomeResult:
+    """Analyze the outcomes of a cohort table. One that cannot be read becomes a notice, and the study goes on.
+
+    `validated` says, by score, whether it passed cross-validation. `meanings` is like score_meanings.csv.
+    """
+    stated = [read_study_persons(folder.path / "folds.csv"), clinical.get(person_column(clinical.columns) or PERSON)]
+    persons = group_persons(scores.index, [column for column in stated if column is not None])
+    analyses, problems = [], []
+    for read in _cohort_outcomes(clinical, settings) if scores.size else []:
+        try:
+            analyses.append(analyze(scores, read(), folds, settings, persons, seed))
+        except InputError as error:
+            problems.append(f"An outcome was not analyzed: {error}. `vbiopsy survival` can redo this step alone.")
+    result = write_outcomes(analyses, folder, settings, validated, meanings)
+    if not problems:
+        return result
+    notices = Section("Outcomes not analyzed", [Notice(problem) for problem in problems])
+    return replace(result, sections=(*result.sections, notices), problems=tuple(problems))
+
+
+def write_outcomes(
+    analyses: Sequence[Analysis],
+    folder: ResultsFolder,
+    settings: SurvivalSettings,
+    validated: pd.Series | None,
+    meanings: pd.DataFrame | None = None,
+) -> OutcomeResult:
+    verdicts = {} if validated is None else validated.map({True: "passed", False: "failed"}).to_dict()
+    failed = {score for score, verdict in verdicts.items() if verdict == "failed"}
+    survival, binary = (
+        _stacked([_score_rows(analysis, verdicts) for analysis in analyses if analysis.outcome.kind is kind])
+        for kind in (Kind.SURVIVAL, Kind.BINARY)
+    )
+    survival, binary = _with_meanings(survival, meanings), _with_meanings(binary, meanings)
+    left_out = _stacked([analysis.left_out.assign(outcome=analysis.outcome.name) for analysis in analyses])
+    tables = {"survival.csv": survival, "binary_outcomes.csv": binary, "outcomes_left_out.csv": left_out}
+    for name, table in tables.items():
+        if len(table):
+            folder.write_table(name, table)
+    return OutcomeResult(
+        survival,
+        binary,
+        left_out,
+        sections=tuple(outcome_section(analysis, settings, failed) for analysis in analyses),
+        methods=" ".join(words.methods(analysis, settings) for analysis in analyses),
+        headline="\n".join(f"{words.title(one)}. {words.finding(one, settings.fdr)}" for one in analyses),
+    )
+
+
+def _cohort_outcomes(clinical: pd.DataFrame, settings: SurvivalSettings) -> list[Callable[[], Outcome]]:
+    readers = [partial(read_binary, clinical, name, settings) for name in dict.fromkeys(settings.binary_outcomes)]
+    if clinical.filter(["time", "event"]).notna().any(axis=None):
+        readers.insert(0, partial(read_survival, clinical, COHORT_COLUMNS, settings))
+    return list(readers)
+
+
+def _score_rows(analysis: Analysis, verdicts: dict[str, str]) -> pd.DataFrame:
+    rows = analysis.effects.scores.rename(columns={"name": "score"})
+    rows.insert(rows.shape[1] - 1, "cross_validation", [verdicts.get(name, "not tested") for name in rows["score"]])
+    if analysis.outcome.kind is Kind.SURVIVAL:
+        return rows.drop(columns=["auroc", "auroc_low", "auroc_high"]).rename(columns={"ratio": "hazard_ratio"})
+    rows.insert(0, "outcome", analysis.outcome.name)
+    return rows.drop(columns="proportional_hazards_p").rename(columns={"ratio": "odds_ratio"})
+
+
+def _with_meanings(effects: pd.DataFrame, meanings: pd.DataFrame | None) -> pd.DataFrame:
+    """A ratio cannot be read without its score's direction."""
+    if meanings is None or effects.empty or not meanings["score"].isin(effects["score"]).any():
+        return effects
+    return effects.join(meanings.set_index("score").filter(["meaning", "higher_means", "tissue"]), on="score")
+
+
+def _stacked(tables: list[pd.DataFrame]) -> pd.DataFrame:
+    return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()

@@ -1,0 +1,167 @@
+"""A table of scores and a clinical table, joined into the network's variables."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+from pydantic import ConfigDict, Field
+
+from vbiopsy.apps.outcomes.clinical_table import read_clinical
+from vbiopsy.apps.outcomes.joining import ScoreTable, find_persons, joined_note, read_scores
+from vbiopsy.apps.outcomes.network.settings import NetworkSettings
+from vbiopsy.apps.outcomes.origin import origin_notices, refuse_leaked_outcome, refuse_learned_outcome
+from vbiopsy.core.errors import InputError, some_of
+from vbiopsy.core.settings import Settings
+from vbiopsy.core.tables import find_column
+from vbiopsy.stats.outcomes.clinical import (
+    SurvivalColumns,
+    clinical_column,
+    clinical_events,
+    read_survival,
+    settle_visits,
+)
+from vbiopsy.stats.outcomes.coding import read_covariate
+from vbiopsy.stats.outcomes.persons import one_row_each
+from vbiopsy.stats.outcomes.placeholders import check_events
+from vbiopsy.stats.settings import SurvivalSettings
+
+MOST_SCORES_UNASKED = 6
+# Whole numbers with no more different values than this are categories, such as a grade.
+MOST_CODES = 5
+
+
+class NetworkColumns(Settings):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    event: str
+    event_values: tuple[str, ...] = ()
+    use_scores: tuple[str, ...] = ()
+    factors: tuple[str, ...] = ()
+    categorical: tuple[str, ...] = ()
+    negative_values: dict[str, tuple[str, ...]] = Field(default={})
+    missing_values: dict[str, tuple[str, ...]] = Field(default={})
+    time: tuple[str, ...] = ()
+    follow_up: tuple[str, ...] = ()
+    start: str | None = None
+    end: tuple[str, ...] = ()
+    blank_values: dict[str, str] = Field(default={})
+    id_column: str | None = None
+
+    @property
+    def survival(self) -> SurvivalColumns | None:
+        """The columns of the risk groups' curves, if any are named."""
+        if not (self.time or self.follow_up or self.start or self.end):
+            return None
+        return SurvivalColumns.of_options(self.event, self.time, self.follow_up, self.start, self.end)
+
+
+@dataclass(frozen=True)
+class Joined:
+    table: pd.DataFrame
+    """By patient: the factors, the scores and the outcome, which is unknown for some."""
+    scores: tuple[str, ...]
+    time: pd.Series | None
+    left_out: dict[str, str]
+    notes: tuple[str, ...]
+    notices: tuple[str, ...]
+    """Warnings that come first on the page."""
+
+
+def join_tables(scores: Path, clinical: Path, columns: NetworkColumns, cut: Sequence[str]) -> Joined:
+    """`cut` names variables that stay numbers, however few values they have."""
+    timed = columns.survival
+    outcome_names = timed.names if timed else [columns.event]
+    refuse_leaked_outcome(scores, outcome_names)
+    score_table = read_scores(scores)
+    values = _chosen_scores(score_table, columns.use_scores)
+    refuse_learned_outcome(scores, values, outcome_names)
+    factors = [*columns.factors, *columns.categorical]
+    reading = SurvivalSettings(
+        missing_values=columns.missing_values,
+        event_values=columns.event_values,
+        negative_values=columns.negative_values,
+    )
+    facts = read_clinical(
+        clinical,
+        [*outcome_names, *factors, *columns.negative_values, *columns.missing_values],
+        values.index,
+        id_column=columns.id_column,
+        blanks=columns.blank_values,
+        settle_visits=partial(settle_visits, columns=timed, settings=reading) if timed else None,
+    )
+    patients = values.index[values.index.isin(facts.cells.index)].sort_values()
+    left_out = dict.fromkeys(values.index.difference(patients), f"not in {clinical.name}")
+    left_out |= dict.fromkeys(facts.cells.index.difference(patients), f"no score in {scores.name}")
+    text = facts.cells.loc[patients]
+    try:
+        events = clinical_events(text, columns.event, reading)
+        check_events(events.happened, find_column(text, columns.event))
+        variables = [_factor(clinical_column(text, name, reading), name in columns.categorical) for name in factors]
+        course = read_survival(text, timed, reading) if timed else None
+    except InputError as error:
+        raise InputError(f"{clinical}: {error}") from error
+    persons, person_notes = find_persons(score_table, facts, scores.with_name("folds.csv"))
+    values, other_rows = one_row_each(values.loc[patients], persons, events.happened.to_frame())
+    left_out |= other_rows.to_dict()
+    variables += [values[name] for name in values]
+    variables.append(events.happened.map({0: "no", 1: "yes"}).astype(pd.CategoricalDtype(["no", "yes"])))
+    table = pd.concat(variables, axis=1).loc[values.index].rename_axis("patient")
+    if table.columns.has_duplicates:
+        twice = some_of(table.columns[table.columns.duplicated()])
+        raise InputError(f"{twice} is named twice among the factors, the scores and the outcome; use it once")
+    kept_as_numbers = {_variable(table, name) for name in cut}
+    for name in table.select_dtypes(float).columns.difference(list(kept_as_numbers)):
+        known = table[name].dropna()
+        if known.nunique() <= MOST_CODES and (known % 1 == 0).all():
+            table[name] = table[name].astype("category").cat.rename_categories(lambda code: f"{code:.0f}")
+    notes = [joined_note(score_table, facts, clinical), *score_table.notes, *facts.notes, *person_notes]
+    notes += [f"Outcome: {events.coding}.", *(course.notes if course else events.notes)]
+    time = course.time[values.index] if course else None
+    notices = origin_notices(scores, facts.simulated)
+    return Joined(table, tuple(values.columns), time, left_out, tuple(notes), tuple(notices))
+
+
+def spelled_as(table: pd.DataFrame, settings: NetworkSettings) -> NetworkSettings:
+    """The settings with each variable under the table's own name."""
+
+    def edges(given: Sequence[tuple[str, str]]) -> tuple[tuple[str, str], ...]:
+        return tuple((_variable(table, parent), _variable(table, child)) for parent, child in given)
+
+    update: Mapping[str, object] = {
+        "roots": tuple(_variable(table, name) for name in settings.roots),
+        "require": edges(settings.require),
+        "forbid": edges(settings.forbid),
+        "cuts": {_variable(table, name): cuts for name, cuts in settings.cuts.items()},
+    }
+    return settings.model_copy(update=update)
+
+
+def _variable(table: pd.DataFrame, name: str) -> str:
+    try:
+        return find_column(table, name)
+    except InputError as error:
+        raise InputError(
+            f"{name!r} is not one of the network's variables ({some_of(table.columns, 20)}); "
+            "check the spelling, or add it with --factor or --score"
+        ) from error
+
+
+def _chosen_scores(table: ScoreTable, chosen: Sequence[str]) -> pd.DataFrame:
+    path, values = table.path, table.values
+    if not chosen and values.shape[1] > MOST_SCORES_UNASKED:
+        raise InputError(
+            f"{path} has {values.shape[1]} scores ({some_of(values.columns, 3)}); name those for the network with "
+            "--score, and choose them without looking at the outcome"
+        )
+    try:
+        values = values[list(dict.fromkeys(find_column(values, name) for name in chosen))] if chosen else values
+    except InputError as error:
+        raise InputError(" ".join([f"{path}: {error}.", *table.notes])) from error
+    return values.dropna(how="all")
+
+
+def _factor(column: pd.Series, categorical: bool) -> pd.Series:
+    values = read_covariate(column, categorical)
+    return values if pd.api.types.is_float_dtype(values) else values.astype("category")

@@ -1,0 +1,1 @@
+"""`vbiopsy screen`: which markers can be told from histology, in which cohorts."""

@@ -1,0 +1,209 @@
+"""`vbiopsy search add`: tiles, slides or bags go into an index, which is made if there is none."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+
+from vbiopsy.apps.search.index.catalog import Source
+from vbiopsy.apps.search.index.manifest import require_within_limit
+from vbiopsy.apps.search.index.writer import IndexWriter
+from vbiopsy.apps.search.opening import open_writer
+from vbiopsy.apps.search.report.hits import contents_section
+from vbiopsy.apps.search.sources import content_digest, describe_sources, relabelled
+from vbiopsy.classifiers.settings import Cutting
+from vbiopsy.core.errors import InputError, some_of
+from vbiopsy.core.progress import track
+from vbiopsy.core.settings import checked_options
+from vbiopsy.core.tables import column_key
+from vbiopsy.histology.bags import Bag
+from vbiopsy.histology.inputs import HistologyFiles, find_histology
+from vbiopsy.histology.parts import stored_part
+from vbiopsy.histology.plan import plan_files, require_one_annotation_each
+from vbiopsy.inputs.file_table import EACH_FILE, SLIDE_KEYS, USUAL_TABLE, describe_files
+from vbiopsy.inputs.space_choice import SpaceChoice
+from vbiopsy.inputs.tile_collection import NoTiles, Place, TileCollection, read_tiles
+from vbiopsy.report.left_out import remarks_section
+from vbiopsy.report.page import render_page
+from vbiopsy.runs.config import Config, ConfigSource, resolve_config, write_config
+from vbiopsy.runs.folder import ResultsFolder
+from vbiopsy.runs.invocation import command
+from vbiopsy.runs.status import Status, failures_among, status_table, write_status
+
+STAGE = "histology"
+TILES_AT_ONCE = 256
+
+
+@dataclass(frozen=True)
+class IndexResult:
+    folder: Path
+    n_tiles: int
+    n_added: int
+    statuses: tuple[Status, ...]
+    headline: str
+    failures: tuple[str, ...]
+
+
+@command
+def search_add(
+    input: Path | str,
+    *,
+    index: Path | str,
+    labels: Path | str | None = None,
+    group: str | None = None,
+    extractor: str | None = None,
+    pack: Path | str | None = None,
+    tile_um: float | None = None,
+    tile_px: int | None = None,
+    roi: Path | str | None = None,
+    mpp: float | None = None,
+    max_tiles: int | None = None,
+    config: ConfigSource = None,
+    seed: int | None = None,
+    device: str | None = None,
+) -> IndexResult:
+    """A file that the index already holds is not embedded again, but takes the labels that a table now gives it.
+
+    The first call settles the feature space: that of `extractor`, of `pack`, of the bags, or else textures.
+    """
+    config, index = resolve_config(config, seed=seed, device=device), Path(index)
+    cutting = checked_options(Cutting, "search add", roi=roi, mpp=mpp, max_tiles=max_tiles)
+    found = find_histology(Path(input), skip=index)
+    require_one_annotation_each(found, cutting.roi)
+    files = describe_files(found, labels, group)
+    with ResultsFolder(index, "search add") as folder:
+        folder.check("status.csv")
+        folder.check("config.yaml")
+        writer = open_writer(index, found, SpaceChoice(extractor, pack, tile_um, tile_px), config)
+        before, described = writer.manifest.n_tiles, describe_sources(files, found.kind, writer.sources)
+        new, known, statuses = _sort_out(found, described, writer)
+        if labels or group or (found.root / USUAL_TABLE).is_file():
+            regroup = bool(group) or column_key(files.group_by or EACH_FILE) not in (EACH_FILE, *SLIDE_KEYS)
+            writer.sources = [
+                relabelled(one, known[one.content], regroup=regroup) if one.content in known else one
+                for one in writer.sources
+            ]
+        notes = list(files.notes)
+        try:
+            if found.kind == "bag":
+                statuses += _add_bags(found, new, cutting, max_tiles, config, writer)
+            elif new:
+                statuses += _add_images(found, new, cutting, config, writer, notes)
+        except KeyboardInterrupt:
+            writer.commit()
+            raise
+        failures = failures_among(statuses)
+        if len(failures) == len(statuses):
+            reason = statuses[0].message if statuses else some_of(notes, 1)
+            raise InputError(f"nothing in {input} can be used ({len(found.files):,} files). The first: {reason}")
+        opened = writer.finish()
+        write_config(folder, config)
+        write_status(folder, statuses)
+        sections = [contents_section(opened), remarks_section(status_table(statuses), notes)]
+        folder.write_text("report.html", render_page("Search index", sections))
+    held = f"The index holds {len(opened):,} tiles of {len(set(opened.catalog.sources.slide)):,} slides."
+    headline = " ".join([f"Added {len(opened) - before:,} tiles.", held, *notes])
+    return IndexResult(index, len(opened), len(opened) - before, tuple(statuses), headline, failures)
+
+
+def _sort_out(
+    found: HistologyFiles, described: Mapping[str, Source], writer: IndexWriter
+) -> tuple[dict[str, Source], dict[str, Source], list[Status]]:
+    """The new files by name, those that the index holds by content, and the status of all but the new."""
+    stored = {source.content: source.name for source in writer.sources}
+    new, known, statuses, seen = {}, dict[str, Source](), [], dict(stored)
+    for name, file in track(list(zip(found.names, found.files, strict=True)), "Identifying the files"):
+        if name not in described:
+            continue
+        try:
+            content = content_digest(file, found.kind)
+        except OSError as error:
+            statuses.append(Status(name, "failed", STAGE, f"{file} cannot be read ({error.strerror}); check it"))
+            continue
+        if content in seen:
+            statuses.append(Status(name, message=f"already in the index, as {seen[content]}"))
+            if content in stored:
+                known.setdefault(content, described[name])
+        else:
+            new[name], seen[content] = replace(described[name], content=content), name
+    return new, known, statuses
+
+
+def _add_images(
+    found: HistologyFiles,
+    new: Mapping[str, Source],
+    cutting: Cutting,
+    config: Config,
+    writer: IndexWriter,
+    notes: list[str],
+) -> list[Status]:
+    space = writer.manifest.space
+    cutting = cutting.model_copy(update={"tile_um": space.tile_um, "tile_px": space.tile_px})
+    try:
+        tiles = read_tiles(found, cutting, config.histology, config.seed, only=new)
+    except NoTiles as error:
+        return error.statuses
+    require_within_limit(writer.manifest.n_tiles + len(tiles), space)
+    notes += tiles.notes
+    statuses = {status.patient: status for status in tiles.statuses}
+    for rows, sources in track(list(_batches(tiles, new)), "Embedding"):
+        part = tiles.rows(rows)
+        try:
+            writer.add_tiles(sources, part.tiles.__getitem__, np.array([_center(place) for place in part.places]))
+        except InputError as error:
+            statuses |= {source.name: Status(source.name, "failed", STAGE, str(error)) for source in sources}
+    return list(statuses.values())
+
+
+def _batches(tiles: TileCollection, new: Mapping[str, Source]) -> Iterator[tuple[range, list[Source]]]:
+    """Runs of whole files. One that was cut into tiles is alone in its run, so that it fails alone."""
+    start, end, sources = 0, 0, []
+    for name, group in groupby(tiles.places, lambda place: place.source):
+        places = list(group)
+        sources.append(replace(new[name], n_tiles=len(places), synthetic=places[0].synthetic))
+        end += len(places)
+        if end - start >= TILES_AT_ONCE or places[0].square or end == len(tiles):
+            yield range(start, end), sources
+            start, sources = end, []
+
+
+def _center(place: Place) -> tuple[float, float]:
+    left, top, side = place.square or (np.nan,) * 3
+    return left + side / 2, top + side / 2
+
+
+def _add_bags(
+    found: HistologyFiles,
+    new: Mapping[str, Source],
+    cutting: Cutting,
+    most: int | None,
+    config: Config,
+    writer: IndexWriter,
+) -> list[Status]:
+    statuses, files = [], dict(zip(found.names, found.files, strict=True))
+    for name, source in track(list(new.items()), "Reading bags"):
+        try:
+            (item,) = plan_files(
+                name, replace(found, files=(files[name],)), cutting.roi, cutting.mpp, config.histology
+            ).items
+            bag = stored_part(item, cutting.mpp, writer.manifest.space, config.histology).bag
+            rows = np.sort(np.random.default_rng([config.seed, *name.encode()]).permutation(len(bag.features))[:most])
+            centers = None if bag.centers_px is None else bag.centers_px[rows]
+            writer.add_vectors(_slides_of(bag, rows, source), bag.features[rows], centers)
+            statuses.append(Status(name))
+        except InputError as error:
+            statuses.append(Status(name, "failed", STAGE, str(error).replace("the pack", "the index")))
+    return statuses
+
+
+def _slides_of(bag: Bag, rows: np.ndarray, source: Source) -> list[Source]:
+    """A patient's bag may hold several slides."""
+    if len(bag.origins) < 2 or bag.origins[0].region == "tiles":
+        return [replace(source, n_tiles=len(rows))]
+    if bag.origins[0].region == "unknown":
+        raise InputError(f"it holds {len(bag.origins)} slides, perhaps of several patients; give a file for each")
+    counts = np.diff(np.searchsorted(rows, np.cumsum([0, *(origin.n_tiles for origin in bag.origins)]))).tolist()
+    named = ((f"{source.name}/{origin.name}", count) for origin, count in zip(bag.origins, counts, strict=True))
+    return [replace(source, name=name, slide=name, n_tiles=count) for name, count in named if count]

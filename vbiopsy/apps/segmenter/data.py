@@ -1,0 +1,120 @@
+"""What a segmenter trains on and is measured on: a cohort's masks, or simulated studies."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+
+from vbiopsy.core.errors import InputError, some_of
+from vbiopsy.inputs.cohort import read_cohort, refused_rows
+from vbiopsy.mri.masks import read_mask
+from vbiopsy.mri.read import read_study
+from vbiopsy.mri.segment.patches import training_volume
+from vbiopsy.mri.settings import MriSettings
+from vbiopsy.mri.source import StudySource
+from vbiopsy.mri.study import Study
+from vbiopsy.runs.config import Config
+from vbiopsy.runs.executors.each import run_each
+from vbiopsy.runs.executors.outcome import Failure
+from vbiopsy.runs.folder import ResultsFolder
+from vbiopsy.runs.resume import Entry, code_digest, file_stamps, fingerprint
+from vbiopsy.runs.status import Status
+from vbiopsy.simulate.mri.streams import held_out_study, training_study
+from vbiopsy.stats.folds import hold_out
+
+_VOLUME_FILE = "volume.npy"
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    patient: str
+    group: str
+    load: Callable[[], tuple[Study, sitk.Image]]
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    description: str
+    key: str
+    """Changes when the training studies do, so that a checkpoint is never resumed on others."""
+    volume_at: Callable[[int], np.ndarray]
+    steps_a_study: int
+    held_out: tuple[HeldOut, ...]
+    statuses: tuple[Status, ...] = ()
+
+
+@dataclass(frozen=True)
+class _Job:
+    patient: str
+    source: StudySource
+    settings: MriSettings
+    voxel_mm: float
+    entry: Entry
+
+
+def simulated_held_out(seed: int, index: int, *, hard: bool) -> HeldOut:
+    group = "simulated, heart and strong parenchyma in view" if hard else "simulated, any view"
+    return HeldOut(f"{'hard' if hard else 'varied'}-{index}", group, partial(held_out_study, seed, index, hard=hard))
+
+
+def simulated_data(config: Config, voxel_mm: float) -> TrainingData:
+    numbers = range(config.segmentation.training.simulated_held_out)
+    return TrainingData(
+        description="simulated studies alone",
+        key="simulated",
+        volume_at=lambda index: training_volume(*training_study(config.seed, index), voxel_mm),
+        steps_a_study=5,  # simulating one costs about two steps
+        held_out=tuple(simulated_held_out(config.seed, number // 2, hard=number % 2 == 1) for number in numbers),
+    )
+
+
+def cohort_data(table: Path, folder: ResultsFolder, config: Config, voxel_mm: float) -> TrainingData:
+    cohort = read_cohort(table)
+    statuses = {p.name: Status(p.name, message="not used: no mask") for p in cohort.patients} | refused_rows(cohort)
+    jobs = {}
+    for patient in cohort.usable:
+        if patient.study.mask:
+            inputs = patient.study, file_stamps(patient.study.paths), config.mri, voxel_mm, code_digest("mri")
+            entry = Entry.of(folder, "volume", patient.name, *inputs)
+            jobs[patient.name] = _Job(patient.name, patient.study, config.mri, voxel_mm, entry)
+    for job, outcome in run_each(_store, [job for job in jobs.values() if not job.entry.done], config, "Reading"):
+        if isinstance(outcome, Failure):
+            statuses[job.patient] = Status(job.patient, "failed", "mri", outcome.message)
+            del jobs[job.patient]
+    persons = cohort.persons.loc[sorted(jobs)]
+    n_persons = persons.nunique()
+    if n_persons < 2:
+        failures = some_of((status for status in statuses.values() if status.status == "failed"), most=2)
+        raise InputError(
+            f"{table} has {n_persons} usable patients with a mask, and training needs at least 2"
+            f"{f' ({failures})' if failures else ''}; fill in the `mask` column"
+        )
+
+    count = int(np.clip(round(config.segmentation.training.held_out * n_persons), 1, n_persons - 1))
+    held_rows, training_rows = hold_out(persons.to_numpy(), count, np.random.default_rng(config.seed))
+    held_out = sorted(persons.index[held_rows])
+    training = [jobs[name] for name in persons.index[training_rows]]
+    statuses |= {name: Status(name, message="held out" if name in held_out else "trained on") for name in jobs}
+    return TrainingData(
+        description=f"the masks of {len(training)} patients",
+        key=fingerprint([job.entry.key for job in training]),
+        volume_at=lambda index: np.load(training[index % len(training)].entry.path / _VOLUME_FILE, mmap_mode="r"),
+        steps_a_study=1,
+        held_out=tuple(HeldOut(name, "held-out patients", partial(_read, jobs[name])) for name in held_out),
+        statuses=tuple(statuses.values()),
+    )
+
+
+def _read(job: _Job) -> tuple[Study, sitk.Image]:
+    assert job.source.mask
+    study = read_study(job.source, job.settings)
+    return study, read_mask(job.source.mask, study, job.source.label)
+
+
+def _store(job: _Job) -> None:
+    volume = training_volume(*_read(job), job.voxel_mm)
+    with job.entry.writing() as folder:
+        np.save(folder / _VOLUME_FILE, volume.clip(-1000, 1000).astype(np.float16))

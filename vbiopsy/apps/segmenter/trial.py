@@ -1,0 +1,50 @@
+"""Measuring a segmenter on studies that it has not seen."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from vbiopsy.apps.segmenter.data import HeldOut
+from vbiopsy.core.errors import InputError
+from vbiopsy.mri.masks import mask_voxels
+from vbiopsy.mri.preview import MaskPreview, preview
+from vbiopsy.mri.segment.accuracy import Accuracy, measure_accuracy
+from vbiopsy.mri.segment.segmentation import segment_study
+from vbiopsy.mri.segment.segmenters import Segmenter
+from vbiopsy.mri.segment.settings import SegmentationSettings
+
+
+@dataclass(frozen=True)
+class Trial:
+    patient: str
+    group: str
+    true_volume_mm3: float
+    accuracy: Accuracy
+    preview: MaskPreview | None
+    """Absent where no mask was given."""
+    message: str
+
+
+def try_segmenter(segmenter: Segmenter, case: HeldOut) -> Trial:
+    """With default settings and no box or side. A refusal counts as a miss, with Dice 0."""
+    study, true_mask = case.load()
+    truth = mask_voxels(true_mask, study)
+    try:
+        found = segment_study(study, segmenter, SegmentationSettings())
+    except InputError as error:
+        mask, picture, message = np.zeros_like(truth), None, str(error)
+    else:
+        mask, picture = mask_voxels(found.mask, study), preview(study, found.mask, found.doubts)
+        message = "; ".join(found.doubts)
+    accuracy = measure_accuracy(mask, truth, study.grid.spacing)
+    return Trial(case.patient, case.group, np.count_nonzero(truth) * study.grid.voxel_mm3, accuracy, picture, message)
+
+
+def trial_table(trials: list[Trial]) -> pd.DataFrame:
+    return pd.DataFrame(
+        {"patient": t.patient, "group": t.group, "true_volume_mm3": t.true_volume_mm3}
+        | vars(t.accuracy)
+        | {"message": t.message}
+        for t in trials
+    )

@@ -1,0 +1,1 @@
+"""Embedding, redrawing, scoring and outlining slides, and training their scorers and detector."""

@@ -1,0 +1,73 @@
+"""What `vbiopsy embed` makes a bag of, and the making of one in a worker."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import ClassVar
+
+from pydantic import Field
+
+from vbiopsy.core.files import file_digest
+from vbiopsy.core.settings import Document
+from vbiopsy.core.space import FeatureSpace
+from vbiopsy.histology.bags import write_bag
+from vbiopsy.histology.parts import embed_plan
+from vbiopsy.histology.plan import Plan
+from vbiopsy.histology.settings import HistologySettings
+from vbiopsy.histology.slide import UnusableSlide
+from vbiopsy.runs.resume import Entry
+from vbiopsy.runs.worker_extractor import worker_extractor
+
+RECORD_FILE = "record.json"
+
+
+class Record(Document):
+    """What a job made."""
+
+    FORMAT: ClassVar[str] = "vbiopsy embedding record"
+
+    message: str
+    n_tiles: int = 0
+    mean: tuple[float, ...] = ()
+    left_out: tuple[str, ...] = ()
+    digests: dict[str, str] = Field(default_factory=dict)
+    """Of each output, by its name in the results folder."""
+
+
+@dataclass(frozen=True)
+class BagJob:
+    name: str
+    stem: str
+    plan: Plan
+    space: FeatureSpace
+    device: str
+    settings: HistologySettings
+    entry: Entry
+
+    @property
+    def bag_name(self) -> str:
+        return f"bags/{self.stem}.h5"
+
+
+def make_bag(job: BagJob) -> None:
+    """Fill the job's entry with its outputs, laid out as in the results folder, and a record."""
+    extractor = partial(worker_extractor, job.space, job.device, job.settings.extractor_weights)
+    with job.entry.writing() as entry:
+        pictures = entry / "thumbnails" / job.stem
+        try:
+            parts = embed_plan(job.plan, job.space, extractor, job.settings, pictures)
+        except UnusableSlide as error:  # Its thumbnail helps most of all.
+            record = Record(message=str(error))
+        else:
+            bag = parts.bag
+            write_bag(entry / job.bag_name, bag)
+            record = Record(
+                message="; ".join(parts.notes),
+                n_tiles=len(bag.features),
+                mean=bag.mean.tolist(),
+                left_out=parts.left_out,
+            )
+        if len(job.plan.items) == 1:
+            for only in pictures.glob("*.png"):
+                only.rename(pictures.with_name(f"{job.stem}.png"))
+        digests = {file.relative_to(entry).as_posix(): file_digest(file) for file in entry.rglob("*") if file.is_file()}
+        record.model_copy(update={"digests": digests}).write(entry / RECORD_FILE)

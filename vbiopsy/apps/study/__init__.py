@@ -1,0 +1,1 @@
+"""The virtual biopsy study: from a cohort to masks, radiomics, a model, mosaics and scores."""

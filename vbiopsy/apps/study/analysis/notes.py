@@ -1,0 +1,78 @@
+"""What the reader of a study should know about its patients."""
+
+import numpy as np
+import pandas as pd
+
+from vbiopsy.apps.study.analysis.exchange import StudyInputs
+from vbiopsy.core.errors import some_of
+from vbiopsy.encoder.evaluation import MIN_EVALUATED_PATIENTS
+from vbiopsy.encoder.model import Model
+from vbiopsy.encoder.patients import Patients
+from vbiopsy.inputs.copies import close_pairs
+from vbiopsy.inputs.persons import persons_note
+from vbiopsy.packs.pack import Pack
+from vbiopsy.packs.scores import backwards_warnings
+from vbiopsy.runs.config import Config
+from vbiopsy.stats.combat import MIN_SITE_PATIENTS
+from vbiopsy.stats.folds import first_rows
+
+
+def on_fitting(inputs: StudyInputs, everyone: Patients, model: Model, config: Config) -> tuple[str, ...]:
+    paired = everyone.take(everyone.paired)
+    notes = _on_persons(everyone)
+    if gaps := [name for name in everyone.names[~everyone.paired] if name in inputs.histology.index]:
+        notes.append(f"{some_of(gaps)}: histology features are missing, so they were predicted as MRI-only patients.")
+    if config.encoder.combat:
+        notes += _unharmonized(everyone, model)
+    if config.validation.design == "leave-one-site-out":
+        sites = pd.Series(paired.sites).groupby(paired.persons)
+        folds = ", ".join(f"{number}: {site}" for number, site in enumerate(np.unique(sites.first()), start=1))
+        notes.append(f"Each fold holds out one site ({folds}).")
+        moved = sites.nunique().loc[lambda count: count > 1].index
+        if len(moved):
+            notes.append(f"{some_of(moved)}: rows from several sites, all held out with the site of the first.")
+    return tuple(notes)
+
+
+def on_applying(
+    everyone: Patients, seen: np.ndarray, external: np.ndarray, model: Model, pack: Pack | None
+) -> tuple[str, ...]:
+    notes = _on_persons(everyone)
+    if model.manifest.harmonized_sites:
+        notes += _unharmonized(everyone, model)
+    if pack is not None and model.manifest.scores_as_stored:
+        notes += backwards_warnings(pack.folder, pack.score_names)
+    if seen.any():
+        notes.append(
+            f"{seen.sum()} patients ({some_of(everyone.names[seen])}) have the very radiomics or histology that the "
+            "model was trained on. Their results look better than they are, and count in no validation here."
+        )
+    if (withheld := everyone.paired & ~seen & ~external).any():
+        notes.append(f"{withheld.sum()} paired patients are out of range, and are not part of the validation.")
+    n_external = everyone.take(external).n_persons
+    if 0 < n_external < MIN_EVALUATED_PATIENTS:
+        notes.append(f"An external validation needs {MIN_EVALUATED_PATIENTS} paired patients, not {n_external}.")
+    return tuple(notes)
+
+
+def _on_persons(everyone: Patients) -> list[str]:
+    notes = persons_note(pd.Series(everyone.persons, everyone.names))
+    distinct = everyone.take(first_rows(everyone.persons))
+    for kind, values in (("radiomics", distinct.radiomics), ("histology", distinct.histology)):
+        pairs = [" and ".join(pair) for pair in close_pairs(pd.DataFrame(values, distinct.names))]
+        if pairs:
+            notes.append(
+                f"Suspiciously close in their {kind}: {some_of(pairs, 10)}. They were taken as different people. If "
+                "they are not, the results are too good: give them the same value in a column `person`."
+            )
+    return notes
+
+
+def _unharmonized(patients: Patients, model: Model) -> list[str]:
+    rows = ~np.isin(patients.sites, np.array(model.manifest.harmonized_sites, str))
+    sites = some_of(site or "no site" for site in np.unique(patients.sites[rows]))
+    note = (
+        f"ComBat left {rows.sum()} patients unadjusted ({sites}): it needs {MIN_SITE_PATIENTS} training patients from "
+        "their site, and as many from another."
+    )
+    return [note] if rows.any() else []

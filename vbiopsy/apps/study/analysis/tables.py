@@ -1,0 +1,173 @@
+"""The tables of `crossval` as a study's inputs: who is in both, and which columns are features."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from vbiopsy.apps.study.analysis.exchange import StudyInputs
+from vbiopsy.core.errors import InputError, some_of
+from vbiopsy.core.tables import FeatureTable, column_key, read_columns, read_features, read_table, table_notes
+from vbiopsy.core.tables.keyed import indexed_by
+from vbiopsy.encoder.scaling import varying_columns
+from vbiopsy.encoder.settings import ValidationSettings
+from vbiopsy.inputs.columns import is_bookkeeping, is_outcome
+from vbiopsy.inputs.identifiers import identifier_column, require_identifiers
+from vbiopsy.inputs.join import Join, join_identifiers
+from vbiopsy.inputs.persons import person_column
+from vbiopsy.packs.columns import feature_columns
+from vbiopsy.packs.likeness import require_like_pack
+from vbiopsy.packs.pack import Pack
+from vbiopsy.runs.config import Config
+
+
+@dataclass(frozen=True)
+class _Source:
+    path: Path
+    table: FeatureTable
+
+    @classmethod
+    def read(cls, path: Path) -> "_Source":
+        table = read_features(path)
+        require_identifiers(table.identifier, table.values.index, path)
+        return cls(path, table)
+
+    @property
+    def columns(self) -> list[str]:
+        return [*self.table.values, *self.table.text_columns]
+
+    def text(self, names: Sequence[str]) -> pd.DataFrame:
+        if not names:
+            return pd.DataFrame(index=self.table.values.index)
+        return read_columns(self.path, self.table.identifier, names)
+
+    def persons(self) -> pd.DataFrame:
+        """Its column of persons, if it has one."""
+        name = person_column(self.columns)
+        return self.text([name] if name else [])
+
+
+def read_study_tables(
+    radiomics_path: Path, histology_path: Path, cohort_path: Path | None, config: Config, pack: Pack | None
+) -> tuple[StudyInputs, list[str]]:
+    """The inputs, under the radiomics' identifiers, and sentences on what was joined, set aside or skipped."""
+    radiomics, histology = _Source.read(radiomics_path), _Source.read(histology_path)
+    join = join_identifiers(radiomics.table.values.index, histology.table.values.index)
+    if not join.matches:
+        raise InputError(
+            f"no identifier is in both tables ({radiomics_path.name} has {some_of(radiomics.table.values.index, 2)}; "
+            f"{histology_path.name} has {some_of(histology.table.values.index, 2)}); write them the same way, in a "
+            "first column named `patient`"
+        )
+    notes = _joining_notes(radiomics, histology, join)
+    features = radiomics.table.values.drop(index=join.normal, errors="ignore")
+    paired = join.rows_of(histology.table.values).groupby(level=0, sort=False).mean()
+
+    reserved = _reserved_keys(config.validation)
+    about_patients = [name for name in radiomics.columns if column_key(name) in reserved]
+    if cohort_path is None:
+        cohort = radiomics.text(about_patients)
+    else:
+        cohort = _read_cohort(cohort_path, list(features.index), list(paired.index), notes)
+    stated = pd.concat([radiomics.persons(), _agreed(join.rows_of(histology.persons()))], axis=1)
+
+    targets = _targets(paired, histology_path, pack)
+    not_features = [
+        name for name in features if name in about_patients or _is_no_feature(features[name], targets.get(name))
+    ]
+    if len(not_features) == features.shape[1]:
+        raise InputError(f"{radiomics_path} has no features that are not also in {histology_path}; check both paths")
+    set_aside = {
+        f"Text columns of {radiomics_path.name}": radiomics.table.text_columns,
+        f"Text columns of {histology_path.name}": histology.table.text_columns,
+        f"Columns of {radiomics_path.name} that are outcomes, other than radiomics, or also in the histology": (
+            sorted(not_features, key=is_bookkeeping)
+        ),
+        f"Columns of {histology_path.name} that are outcomes, other than features, or the same for everyone": [
+            name for name in paired if name not in targets
+        ],
+        "Patients with histology and no radiomics": join.only_second,
+    }
+    notes += [f"{what} were set aside: {some_of(names, 20)}." for what, names in set_aside.items() if names]
+    if pack is not None:
+        _require_space(targets, histology_path, config, pack)
+        notes.append(f"A table does not record its feature space. {histology_path.name} is taken to be in the pack's.")
+    persons = [column for _, column in stated.items()]
+    return StudyInputs(features.drop(columns=not_features), targets, cohort, persons=persons), notes
+
+
+def read_perturbed(path: Path | str, names: Sequence[str]) -> pd.DataFrame:
+    table = _Source.read(Path(path)).table.values
+    return join_identifiers(names, table.index).rows_of(table).groupby(level=0).mean()
+
+
+def _joining_notes(radiomics: _Source, histology: _Source, join: Join) -> list[str]:
+    notes = [
+        f"{len(join.matches)} patients are in both tables, and {len(join.only_first)} have radiomics alone.",
+        f"Column {radiomics.table.identifier!r} of {radiomics.path.name} was joined with column "
+        f"{histology.table.identifier!r} of {histology.path.name}.",
+        *join.notes,
+        *radiomics.table.notes,
+        *histology.table.notes,
+    ]
+    several = [name for name, samples in join.matches.items() if len(samples) > 1]
+    if several:
+        notes.append(f"{len(several)} patients have several rows of histology, and get their mean: {some_of(several)}.")
+    return notes
+
+
+def _read_cohort(path: Path, names: Sequence[str], paired: Sequence[str], notes: list[str]) -> pd.DataFrame:
+    table = read_table(path)
+    column = identifier_column(table, path, paired)
+    keyed = indexed_by(path, table, column)
+    join = join_identifiers(names, keyed.index)
+    notes += [f"The patients were found in column {column!r} of {path.name}.", *join.notes, *table_notes(table)]
+    unlisted = [name for name in paired if name not in join.matches]
+    if unlisted:
+        notes.append(f"The cohort table has no row for {some_of(unlisted)}; their site and the like count as unknown.")
+    return _agreed(join.rows_of(keyed))
+
+
+def _agreed(rows: pd.DataFrame) -> pd.DataFrame:
+    """One row a name. What a patient's samples disagree on is unknown."""
+    if rows.index.is_unique:
+        return rows
+    grouped = rows.groupby(level=0, sort=False)
+    agreed = grouped.first().where(grouped.nunique() == 1)
+    agreed.attrs = rows.attrs
+    return agreed
+
+
+def _targets(paired: pd.DataFrame, path: Path, pack: Pack | None) -> pd.DataFrame:
+    targets = paired[[name for name in paired if column_key(name) != "site" and not _is_no_feature(paired[name])]]
+    if pack is None:
+        targets = targets.loc[:, varying_columns(targets.to_numpy())]
+    else:
+        targets = feature_columns(targets, pack.space.feature_dim)
+    if targets.columns.empty:
+        raise InputError(
+            f"no column of {path} is a feature that varies among the paired patients; check the table, "
+            "and test outcomes with `vbiopsy survival`"
+        )
+    return targets
+
+
+def _is_no_feature(column: pd.Series, target: pd.Series | None = None) -> bool:
+    """Among the features, an outcome would leak into the scores, and a target would predict itself."""
+    name = str(column.name)
+    is_target = target is not None and column[target.index].equals(target)
+    return is_target or is_bookkeeping(name) or is_outcome(name, column)
+
+
+def _reserved_keys(settings: ValidationSettings) -> set[str]:
+    measured = [entry.split("=", 1)[-1] for entry in settings.measured]
+    return {column_key(name) for name in ("site", settings.site_column, settings.stratify, *measured) if name}
+
+
+def _require_space(targets: pd.DataFrame, path: Path, config: Config, pack: Pack) -> None:
+    stated = config.histology.stated_space(pack.space)
+    if stated:
+        pack.space.require_same(stated, ours="the pack", theirs=f"{path}, by histology.foreign_space,")
+    else:
+        require_like_pack(targets.to_numpy(), pack.folder, str(path))

@@ -1,0 +1,99 @@
+"""What a worker does with one patient's MRI: the mask, then the radiomics."""
+
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import SimpleITK as sitk
+from isal import igzip
+
+from vbiopsy.mri.masks import read_box, read_mask, write_mask
+from vbiopsy.mri.perturb import perturbed_masks
+from vbiopsy.mri.prepare import prepare
+from vbiopsy.mri.preview import preview
+from vbiopsy.mri.read import read_study
+from vbiopsy.mri.segment.folders import find_segmenter
+from vbiopsy.mri.source import StudySource
+from vbiopsy.mri.study import Study
+from vbiopsy.runs.config import Config
+from vbiopsy.runs.resume import Entry
+
+if TYPE_CHECKING:
+    from vbiopsy.mri.segment.segmenters import Segmenter
+    from vbiopsy.mri.segment.settings import SegmentationSettings
+
+MASK_FILE, PREVIEW_FILE = "mask.nii.gz", "preview.json"
+NAMES_FILE, VALUES_FILE = "names.txt.gz", "values.npy"
+
+
+@dataclass(frozen=True)
+class ImagingJob:
+    patient: str
+    source: StudySource
+    config: Config
+    mask: Entry
+    radiomics: Entry | None
+    perturb: bool
+    """Whether radiomics are also wanted under small changes of the mask."""
+    segmenter_digest: str
+
+    @property
+    def done(self) -> bool:
+        return self.mask.done and (self.radiomics is None or self.radiomics.done)
+
+
+def analyze_patient(job: ImagingJob) -> None:
+    study = read_study(job.source, job.config.mri)
+    if job.mask.done and not job.source.mask:
+        mask = read_mask(job.mask.path / MASK_FILE, study)
+    else:
+        mask, doubts, notes = _find_mask(job, study)
+        with job.mask.writing() as folder:
+            write_mask(mask, study, folder / MASK_FILE)
+            preview(replace(study, notes=study.notes + notes), mask, doubts).write(folder / PREVIEW_FILE)
+    if job.radiomics:
+        with job.radiomics.writing() as folder:
+            _write_radiomics(job, study, mask, folder)
+
+
+def _find_mask(job: ImagingJob, study: Study) -> tuple[sitk.Image, tuple[str, ...], tuple[str, ...]]:
+    """The mask, the doubts about it, and notes on other lesions."""
+    source, settings = job.source, job.config.segmentation
+    if source.mask:
+        return read_mask(source.mask, study, source.label), (), ()
+
+    from vbiopsy.mri.segment.segmentation import segment_study
+
+    box = read_box(source.box, study) if source.box else None
+    found = segment_study(
+        study, _segmenter(settings, segmenter_device(job.config), job.segmenter_digest), settings, box, source.side
+    )
+    return found.mask, found.doubts, found.notes
+
+
+def segmenter_device(config: Config) -> str:
+    """vbiopsy's own network is so small that a GPU's context in every worker would cost more than it saves."""
+    if config.device == "auto" and find_segmenter(config.segmentation.segmenter).kind in ("network", "ftv"):
+        return "cpu"
+    return config.device
+
+
+@lru_cache(maxsize=1)
+def _segmenter(settings: "SegmentationSettings", device: str, digest: str) -> "Segmenter":
+    """Loaded once a worker. The digest is here for a cluster's workers, which may outlive the weights."""
+    from vbiopsy.core.device import pick_device
+    from vbiopsy.mri.segment.segmenters import load_segmenter
+
+    return load_segmenter(settings, pick_device(device))
+
+
+def _write_radiomics(job: ImagingJob, study: Study, mask: sitk.Image, folder: Path) -> None:
+    from vbiopsy.radiomics.extraction import extract_study
+
+    prepared = prepare(study, mask, job.config.mri, job.config.radiomics.margin_voxels(job.config.mri.spacing_mm))
+    outlines = [prepared.regions, *(perturbed_masks(prepared, job.config.mri) if job.perturb else ())]
+    rows = [extract_study(prepared.maps, regions, job.config.radiomics) for regions in outlines]
+    (folder / NAMES_FILE).write_bytes(igzip.compress("\n".join(rows[0]).encode()))
+    np.save(folder / VALUES_FILE, np.array([list(row.values()) for row in rows], dtype=np.float64))

@@ -1,0 +1,75 @@
+"""The report's first paragraph: whether the MRI told anything about the histology."""
+
+from vbiopsy.apps.study.report.labels import listed, p_text, percent
+from vbiopsy.encoder.evaluation import Evaluation
+from vbiopsy.encoder.findings import Findings
+from vbiopsy.report.packs import SIMULATED_MODEL
+from vbiopsy.report.page import Notice, Section, Text
+
+ALPHA = 0.05
+SUBSTANTIAL_GAIN = 0.05
+
+
+def answer(evaluation: Evaluation) -> str:
+    """A plain yes needs both the calibrated test and an error below the constant's, beyond its interval."""
+    ratio, adjusted = evaluation.l1_ratio["encoder"], evaluation.adjusted
+    if evaluation.overall_p > ALPHA and not evaluation.n_significant:
+        return "The MRI told nothing detectable about the histology."
+    if evaluation.overall_p > ALPHA or ratio.high >= 1:
+        opening = "There is only weak evidence that the MRI told anything about the histology"
+    else:
+        opening = (
+            f"The MRI told {'something' if 1 - ratio.value >= SUBSTANTIAL_GAIN else 'a little'} about the histology"
+        )
+    if adjusted is not None and adjusted.overall_p > ALPHA:
+        return f"{opening}, and {listed(adjusted.confounders)} may account for it."
+    return f"{opening}."
+
+
+def verdict(evaluation: Evaluation, fdr: float) -> str:
+    ratio, adjusted, total = evaluation.l1_ratio["encoder"], evaluation.adjusted, len(evaluation.agreement)
+    who = "each predicted by a model that never saw them" if evaluation.cross_validated else "all new to the model"
+    sentences = [
+        answer(evaluation),
+        f"In {evaluation.n_patients} patients, {who}, the error of the predicted histology features was "
+        f"{ratio.value:.1%} (95% CI {ratio.low:.1%} to {ratio.high:.1%}) of the error of ignoring the MRI and giving "
+        "everyone the training average.",
+        f"Predictions leaned toward the right patient {'more' if evaluation.overall_p <= ALPHA else 'no more'} than "
+        f"chance explains ({p_text(evaluation.overall_p)}).",
+    ]
+    if total:
+        sentences.append(
+            f"{evaluation.n_significant} of {total} scores agreed with real histology at a false discovery rate of "
+            f"{percent(fdr)}."
+        )
+    if adjusted is not None:
+        count = f", and {adjusted.n_significant} scores agreed" if total else ""
+        sentences.append(f"Adjusted for {listed(adjusted.confounders)}, {p_text(adjusted.overall_p)}{count}.")
+    if "tile" in evaluation.l1_ratio and (tile := evaluation.l1_ratio["tile"].value) >= 1:
+        sentences.append(
+            "Drawing loses detail: read back from the drawn tiles, the features had an error that was "
+            f"{tile - 1:.0%} larger than that of giving everyone the training average."
+        )
+    return " ".join(sentences)
+
+
+def verdict_section(findings: Findings, fdr: float) -> Section:
+    earlier = f"The model's own cross-validation found this. {findings.manifest.verdict}"
+    if findings.evaluation is None:
+        paragraphs = [f"This cohort cannot show whether the MRI told anything about its histology. {earlier}"]
+    else:
+        paragraphs = [verdict(findings.evaluation, fdr), *([earlier] if findings.applied else [])]
+    simulated = [Notice(SIMULATED_MODEL)] if findings.applied and findings.manifest.simulated else []
+    return Section("Summary", [*simulated, *map(Text, paragraphs), *map(Notice, findings.notes)])
+
+
+def headline(findings: Findings) -> str:
+    evaluation = findings.evaluation
+    flagged = f" Out of range: {len(findings.out_of_range)}." if findings.out_of_range else ""
+    if evaluation is None:
+        return f"Patients predicted with the saved model: {len(findings.folds)}.{flagged}"
+    return (
+        f"{answer(evaluation)} In {evaluation.n_patients} paired patients the error was "
+        f"{evaluation.l1_ratio['encoder'].value:.3f} of a constant's, and {evaluation.n_significant} of "
+        f"{len(evaluation.agreement)} scores agreed.{flagged}"
+    )

@@ -1,0 +1,122 @@
+"""The study as a resumable stage of `run`. An unchanged study is not repeated, and torch is then not even loaded."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pandas as pd
+
+from vbiopsy.apps.study.analysis.exchange import PatientTiles, StudyInputs, StudyResult
+from vbiopsy.apps.study.imaging.stage import Imaging
+from vbiopsy.apps.study.report.patients import ShownScore
+from vbiopsy.apps.study.run.histology_stage import Targets
+from vbiopsy.apps.study.run.plan import Plan
+from vbiopsy.core.tables import column_key
+from vbiopsy.inputs.cohort import Cohort
+from vbiopsy.report.page import Section, frozen
+from vbiopsy.runs.folder import ResultsFolder
+from vbiopsy.runs.resume import code_digest, fingerprint, keys_of, reuse_or_make
+
+SCORES_SHOWN = 3
+
+
+@dataclass(frozen=True)
+class StudyRecord:
+    """What the report needs of a study, beside the tables that it wrote. Sections are titles with their markup."""
+
+    key: str = ""
+    headline: str = "No patient got as far as a virtual biopsy."
+    folds: dict[str, str] = field(default_factory=dict)
+    failed_scores: frozenset[str] = frozenset()
+    out_of_range: dict[str, str] = field(default_factory=dict)
+    seen_in_training: frozenset[str] = frozenset()
+    tiles: dict[str, PatientTiles] = field(default_factory=dict)
+    """Paths are relative to the results folder."""
+    shown_scores: dict[str, list[ShownScore]] = field(default_factory=dict)
+    verdict: tuple[tuple[str, str], ...] = ()
+    sections: tuple[tuple[str, str], ...] = ()
+    methods: str = ""
+
+
+def study_stage(cohort: Cohort, imaging: Imaging, targets: Targets, folder: ResultsFolder, plan: Plan) -> StudyRecord:
+    patients = [name for name in imaging.radiomics if name not in targets.failed]
+    paired = [name for name in patients if name in targets.entries]
+    if plan.model and not patients:
+        return StudyRecord()
+    config, table = plan.config, _columns_in_use(cohort.table, plan)
+    persons = cohort.persons.loc[patients]
+    key = fingerprint(
+        keys_of({name: imaging.radiomics[name] for name in patients}),
+        keys_of({name: targets.entries[name] for name in paired}),
+        (table.to_csv(), persons.to_csv(), cohort.n_simulated),
+        (config.seed, config.device, config.tissue, config.encoder, config.validation, plan.extrapolate),
+        code_digest("apps/study", "encoder", "gan", "inputs", "packs", "report", "runs", "scoring", "stats"),
+        plan.networks_key,
+    )
+
+    def study() -> StudyRecord:
+        from vbiopsy.apps.study.analysis.study import run_study
+
+        inputs = StudyInputs(
+            radiomics=imaging.tables(patients)[0] if patients else pd.DataFrame(),
+            histology=targets.means(paired),
+            cohort=table,
+            perturbed=imaging.tables(paired, perturbed=True) if plan.perturbs and paired else (),
+            tile_samples=targets.samples(paired),
+            extraction=plan.extraction,
+            simulated=cohort.n_simulated > 0,
+            persons=[persons],
+        )
+        result = run_study(inputs, folder, config, plan.load_pack(), plan.load_model(), plan.extrapolate)
+        return _record(key, result, folder.path)
+
+    return reuse_or_make(folder, "study", [key], study, StudyRecord)
+
+
+def _columns_in_use(table: pd.DataFrame, plan: Plan) -> pd.DataFrame:
+    """Only what the validation settings name, so that new follow-up or covariates do not repeat hours of training."""
+    settings = plan.config.validation
+    named = ["site", settings.site_column, settings.size_column, settings.stratify]
+    named += [part for entry in settings.measured for part in (entry, *entry.split("=", 1))]
+    keys = {column_key(name) for name in named if name}
+    return table[[name for name in table.columns if column_key(name) in keys]]
+
+
+def _record(key: str, result: StudyResult, root: Path) -> StudyRecord:
+    def relative(paths: Sequence[Path]) -> tuple[Path, ...]:
+        return tuple(path.relative_to(root) for path in paths)
+
+    def stored(sections: Sequence[Section]) -> tuple[tuple[str, str], ...]:
+        return tuple((section.title, frozen(section)) for section in sections)
+
+    return StudyRecord(
+        key=key,
+        headline=result.headline,
+        folds=result.folds.astype(str).to_dict(),
+        failed_scores=result.failed_scores,
+        out_of_range=dict(result.out_of_range),
+        seen_in_training=result.seen_in_training,
+        tiles={
+            name: PatientTiles(
+                virtual=tiles.virtual.relative_to(root),
+                compatible=relative(tiles.compatible),
+                within_tumor=relative(tiles.within_tumor),
+                mosaic=tiles.mosaic and tiles.mosaic.relative_to(root),
+            )
+            for name, tiles in result.tiles.items()
+        },
+        shown_scores={patient: _shown_scores(patient, result) for patient in result.tiles},
+        verdict=stored([result.verdict]),
+        sections=stored(result.sections),
+        methods=frozen(result.methods),
+    )
+
+
+def _shown_scores(patient: str, result: StudyResult) -> list[ShownScore]:
+    """The first few scores, those that passed cross-validation before those that failed."""
+    names = sorted(result.scores.columns, key=lambda name: name in result.failed_scores)[:SCORES_SHOWN]
+    tables = result.scores, result.score_low, result.score_high
+    found = {name: [float(table.at[patient, name]) for table in tables] for name in names}
+    return [
+        ShownScore(name, value, low, high, name in result.failed_scores) for name, (value, low, high) in found.items()
+    ]

@@ -1,1 +1,0 @@
-"""The paper's comparators: encoders that redraw a tile with an ordinary StyleGAN2."""

@@ -1,0 +1,156 @@
+"""The input of `reconstruct`, `score` and `train scorers`, as feature vectors in a pack's space."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from vbiopsy.core.errors import InputError, some_of
+from vbiopsy.core.progress import track
+from vbiopsy.core.space import FeatureSpace
+from vbiopsy.core.tables import is_table, read_features
+from vbiopsy.histology.bags import Bag
+from vbiopsy.histology.inputs import HistologyFiles, find_histology
+from vbiopsy.histology.parts import Part, embed_plan
+from vbiopsy.histology.plan import plan_files, require_one_annotation_each
+from vbiopsy.histology.settings import HistologySettings
+from vbiopsy.histology.tiles import Pixels, read_tile
+from vbiopsy.packs.columns import feature_columns
+from vbiopsy.packs.likeness import require_like_pack
+from vbiopsy.packs.manifest import read_manifest
+from vbiopsy.packs.pack import Pack
+from vbiopsy.runs.folder import writer_of
+from vbiopsy.runs.pack_choice import recorded_pack
+from vbiopsy.runs.status import Status, failures_among
+
+
+@dataclass(frozen=True)
+class Specimen:
+    """A slide or a bag; or else all the rows of a table, or all the tiles of a folder, each standing for itself."""
+
+    name: str
+    features: np.ndarray
+    row_names: tuple[str, ...]
+    tile: Callable[[int], Pixels] | None = None
+    """Reads the real tile of one row."""
+    bag: Bag | None = None
+    slide: Path | None = None
+
+
+class Specimens:
+    """Iterate once: only one slide is in memory at a time, and one that fails is noted in `statuses`."""
+
+    kind: Literal["table", "tile", "slide", "bag"]
+    identifier: str = "file"
+    """What gave the rows their names: for a table that has been read, its column."""
+
+    def __init__(
+        self,
+        path: Path | str,
+        pack: Pack,
+        settings: HistologySettings,
+        *,
+        out: Path | str,
+        roi: Path | str | None = None,
+        mpp: float | None = None,
+    ) -> None:
+        self.path, self.pack, self.settings = Path(path), pack, settings
+        self.roi, self.mpp = Path(roi) if roi else None, mpp
+        self.statuses: list[Status] = []
+        self.notes: list[str] = []
+        if is_table(self.path):
+            if roi or mpp:
+                raise InputError(f"{self.path} is a table, to which --roi and --mpp do not apply; leave them out")
+            self.kind = "table"
+            return
+        self.found = find_histology(self.path, skip=Path(out))
+        require_one_annotation_each(self.found, self.roi)
+        self.kind = "slide" if self.found.kind == "tile" and roi and mpp else self.found.kind
+        self.notes += self.found.notes
+
+    @property
+    def pooled(self) -> bool:
+        """Whether a specimen's rows are the tiles of one slide or patient."""
+        return self.kind in ("slide", "bag")
+
+    @property
+    def failures(self) -> tuple[str, ...]:
+        return failures_among(self.statuses)
+
+    def __iter__(self) -> Iterator[Specimen]:
+        if self.kind == "table":
+            yield self._table()
+        elif self.kind == "tile":
+            yield self._tiles()
+        else:
+            yield from self._slides_or_bags()
+        if len(self.failures) == len(self.statuses):
+            raise InputError(f"nothing in {self.path} can be used: {some_of(self.failures, 3)}")
+
+    def _table(self) -> Specimen:
+        table, space = read_features(self.path), self.pack.space
+        self.notes += table.notes
+        self.identifier = table.identifier
+        values = feature_columns(table.values, space.feature_dim)
+        if values.shape[1] != space.feature_dim:
+            raise InputError(
+                f"{self.path} has {values.shape[1]} columns of numbers, but the pack {self.pack.name} takes "
+                f"{space.feature_dim} features from {space.extractor}; choose the pack that matches"
+            )
+        if known := space_of_result(self.path) or self.settings.stated_space(space):
+            space.require_same(known, ours="the pack", theirs=str(self.path))
+        else:
+            require_like_pack(values.to_numpy(), self.pack.folder, str(self.path))
+            self.notes.append(f"{self.path.name} does not record its feature space, and is taken to be in the pack's.")
+        if unused := [*table.text_columns, *table.values.columns.difference(values.columns)]:
+            self.notes.append(f"Columns that are not features were set aside: {some_of(unused)}.")
+        gaps = (~(values.abs() <= np.finfo(np.float32).max)).sum(axis=1)
+        self.statuses += [
+            Status(name, "failed", "table", f"{count} of its features are missing") if count else Status(name)
+            for name, count in zip(values.index, gaps, strict=True)
+        ]
+        whole = values[gaps == 0]
+        return Specimen(self.path.name, whole.to_numpy(np.float32), tuple(whole.index))
+
+    def _tiles(self) -> Specimen:
+        part = self._embed(self.path.name, self.found)
+        self.notes.append(f"{part.note}.")
+        used = {origin.name for origin in part.bag.origins}
+        for name, file in zip(self.found.names, self.found.files, strict=True):
+            self.statuses.append(Status(name) if name in used else Status(name, "failed", "histology", self._why(file)))
+        return Specimen(self.path.name, part.bag.features, part.bag.tile_names, part.tile)
+
+    def _why(self, skipped: Path) -> str:
+        try:
+            read_tile(skipped, None if self.mpp else self.pack.space.tile_px)
+        except InputError as error:
+            return str(error)
+        return "it gives no tile: it is smaller than one, or is background"
+
+    def _slides_or_bags(self) -> Iterator[Specimen]:
+        if self.kind == "slide":
+            _ = self.pack.extractor  # a missing extractor is a fault of the command, not of every slide
+        for name, file in track(list(zip(self.found.names, self.found.files, strict=True)), f"Reading {self.kind}s"):
+            try:
+                part = self._embed(name, replace(self.found, files=(file,), notes=()))
+            except InputError as error:
+                self.statuses.append(Status(name, "failed", "histology", str(error)))
+                continue
+            self.statuses.append(Status(name, message=part.note))
+            rows = tuple(f"{name}_{number}" for number in range(1, len(part.bag.features) + 1))
+            yield Specimen(name, part.bag.features, rows, part.tile, part.bag, file if self.kind == "slide" else None)
+
+    def _embed(self, name: str, found: HistologyFiles) -> Part:
+        plan = plan_files(name, found, self.roi, self.mpp, self.settings)
+        return embed_plan(plan, self.pack.space, lambda: self.pack.extractor, self.settings).parts[0]
+
+
+def space_of_result(table: Path) -> FeatureSpace | None:
+    """The space of a table that vbiopsy wrote, where the settings beside it name a pack that is still there."""
+    with suppress(InputError):
+        if writer_of(table) and (pack := recorded_pack(table.parent)):
+            return read_manifest(pack).space
+    return None

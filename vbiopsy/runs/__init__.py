@@ -1,0 +1,1 @@
+"""What every command runs on: options, settings, results folders, workers and resuming."""

@@ -1,0 +1,191 @@
+"""All settings, from a YAML file and the command's options."""
+
+import platform
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import Field, PositiveInt, ValidationError, field_validator
+from pydantic_core import to_jsonable_python
+
+from vbiopsy.core.errors import InputError
+from vbiopsy.core.places import alias_of, place_of
+from vbiopsy.core.settings import Settings, explain
+from vbiopsy.encoder.settings import EncoderSettings, ValidationSettings
+from vbiopsy.histology.settings import HistologySettings
+from vbiopsy.mri.segment.settings import SegmentationSettings
+from vbiopsy.mri.settings import MriSettings
+from vbiopsy.packs.manifest import named_packs
+from vbiopsy.packs.published import PUBLISHED
+from vbiopsy.radiomics.settings import RadiomicsSettings
+from vbiopsy.runs.executors.settings import ExecutorSettings
+from vbiopsy.runs.folder import ResultsFolder
+from vbiopsy.runs.invocation import current_invocation
+from vbiopsy.scoring.settings import ScorerSettings
+from vbiopsy.stats.settings import SurvivalSettings
+
+RECORDED_LIBRARIES = (
+    "vbiopsy", "torch", "timm", "monai", "SimpleITK", "numba", "numpy", "scipy", "pandas", "scikit-learn",
+    "statsmodels", "lifelines",
+)  # fmt: skip
+RECORD_KEYS = ("command", "options", "versions")
+"""What a results folder's config.yaml says besides the settings."""
+SHOWN_AS_SETTINGS = ("seed", "device", "workers")
+PLACE_SETTINGS = (("", "pack"), ("segmentation", "segmenter"), ("histology", "extractor_weights"))
+NAMED_SEGMENTERS = ("bundled", "ftv")
+
+
+class Config(Settings):
+    seed: int = Field(0, ge=0, lt=2**32)
+    """The same seed gives the same result, except in training on a GPU."""
+    device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
+    """auto, cpu, cuda or cuda:N; auto takes CUDA where there is one."""
+    workers: PositiveInt | None = None
+    """Patients worked on at once. Empty: from the machine's cores and memory."""
+    pack: str | None = None
+    """A pack's name or folder. Empty: the folder's earlier one, histoxgan-ctranspath if installed, or pancancer."""
+    tissue: str | None = None
+    """Whose scores a study uses, if the pack has several tissues': breast, colorectal or all. Empty: breast."""
+    mri: MriSettings = MriSettings()
+    segmentation: SegmentationSettings = SegmentationSettings()
+    radiomics: RadiomicsSettings = RadiomicsSettings()
+    histology: HistologySettings = HistologySettings()
+    encoder: EncoderSettings = EncoderSettings()
+    validation: ValidationSettings = ValidationSettings()
+    scorers: ScorerSettings = ScorerSettings()
+    survival: SurvivalSettings = SurvivalSettings()
+    executor: ExecutorSettings = ExecutorSettings()
+
+    @field_validator("device", mode="before")
+    @classmethod
+    def _not_apples_gpu(cls, device: object) -> object:
+        if device == "mps":
+            raise ValueError("Apple's GPU lacks float64 and some operations that vbiopsy needs, so use cpu")
+        return device
+
+
+ConfigSource = Config | Path | str | None
+
+SECTIONS = tuple(name for name, value in Config() if isinstance(value, Settings))
+SECTIONS_USED = {
+    "run": set(SECTIONS) - {"scorers"},
+    "segment": {"mri", "segmentation", "executor"},
+    "radiomics": {"mri", "segmentation", "radiomics", "executor"},
+    "crossval": {"encoder", "validation"},
+    "survival": {"survival"},
+    "embed": {"histology", "executor"},
+    "train scorers": {"histology", "scorers"},
+    "train segmenter": {"mri", "segmentation", "executor"},
+    "train generator": {"histology", "executor"},
+}
+"""By command. Any other uses `histology` at most."""
+
+
+def resolve_config(config: ConfigSource = None, **overrides: object) -> Config:
+    """Settings from an object, a YAML file or the defaults. A dict overrides keys of a section; None is ignored."""
+    fields = _read_yaml(Path(config)) if isinstance(config, Path | str) else {}
+    if isinstance(config, Config):
+        fields = config.model_dump(exclude_unset=True)
+    elif not isinstance(config, Path | str | None):
+        raise InputError(f"config is a {type(config).__name__}; give a YAML file's path, or vbiopsy.Config(**settings)")
+    for key, value in overrides.items():
+        if isinstance(value, dict):
+            given = {name: _plain(item) for name, item in value.items() if item is not None}
+            section = fields.get(key, {})
+            fields[key] = section | given if isinstance(section, dict) else section
+        elif value is not None:
+            fields[key] = _plain(value)
+    try:
+        return Config.model_validate(fields)
+    except ValidationError as error:
+        source = f"{config}: " if isinstance(config, Path | str) else ""
+        raise InputError(f"{source}{explain(error)}; `vbiopsy config` lists the settings") from error
+
+
+def read_recorded_config(path: Path) -> Config:
+    """A results folder's settings, but for the device, which was another machine's."""
+    return resolve_config(path, device="auto")
+
+
+def write_config(folder: ResultsFolder, config: Config, *own: Settings, **settled: object) -> None:
+    """Record what ran: the settings, which --config takes as they are, and the command's options.
+
+    `own` are the command's own settings, which also have the values that its options did not give.
+    `settled` are options whose value the command worked out.
+    """
+    fields: dict[str, Any] = {"command": folder.command, "options": _options(own, settled)}
+    fields |= _settings(config, SECTIONS_USED.get(folder.command, {"histology"}))
+    fields["versions"] = {"python": platform.python_version()} | {name: version(name) for name in RECORDED_LIBRARIES}
+    folder.write_text("config.yaml", yaml.safe_dump(fields, sort_keys=False, allow_unicode=True))
+
+
+def _options(own: Sequence[Settings], settled: Mapping[str, object]) -> dict[str, Any]:
+    given = current_invocation().options
+    options = {name: value for name, value in given.items() if value is not None and name not in SHOWN_AS_SETTINGS}
+    for settings in own:
+        options |= dict(settings)
+    options |= settled
+    return {name: recorded_option(value) for name, value in options.items()}
+
+
+def recorded_option(value: object) -> object:
+    """An option as plain data. A file is given by its name alone, and a network or a table by its type."""
+    if isinstance(value, Path):
+        return value.absolute().name
+    if isinstance(value, Settings | Mapping):
+        return {str(name): recorded_option(item) for name, item in dict(value).items()}
+    if isinstance(value, list | tuple):
+        return [recorded_option(item) for item in value]
+    return to_jsonable_python(value, fallback=lambda other: type(other).__name__)
+
+
+def _settings(config: Config, used: Collection[str]) -> dict[str, Any]:
+    """A section that the command does not use is left out, unless it differs from its default."""
+    default = Config()
+    idle = {name for name in SECTIONS if name not in used and getattr(config, name) == getattr(default, name)}
+    fields = config.model_dump(mode="json", exclude=idle)
+    names = {*named_packs(), *PUBLISHED, *NAMED_SEGMENTERS}
+    return _with_places(fields, lambda text: text if text in names else alias_of(text))
+
+
+def _with_places(fields: dict[str, Any], change: Callable[[str], str]) -> dict[str, Any]:
+    """The fields, with each setting that can name a file or folder changed."""
+    for section, key in PLACE_SETTINGS:
+        holder = fields.get(section) if section else fields
+        if isinstance(holder, dict) and isinstance(holder.get(key), str):
+            holder[key] = change(holder[key])
+    return fields
+
+
+def _plain(value: object) -> object:
+    return str(value) if isinstance(value, Path) else value
+
+
+class _UniqueKeyLoader(yaml.SafeLoader):
+    """PyYAML would let a second `encoder:` silently discard the first."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+        names = [key.value for key, _ in node.value]
+        for position, (key, _) in enumerate(node.value):
+            if key.value in names[:position]:
+                raise yaml.MarkedYAMLError(problem=f"{key.value} is given twice", problem_mark=key.start_mark)
+        return super().construct_mapping(node, deep)
+
+
+def _read_yaml(path: Path) -> dict[str, Any]:
+    try:
+        with path.open("rb") as file:
+            fields = yaml.load(file, _UniqueKeyLoader) or {}
+    except (OSError, yaml.YAMLError) as error:
+        raise InputError(f"{path} cannot be read as YAML ({' '.join(str(error).split())}); correct it") from error
+    if not isinstance(fields, dict):
+        raise InputError(f"{path} does not hold `key: value` settings; `vbiopsy config` shows the form")
+    # A section whose lines are all commented out reads as None.
+    settings = {
+        key: value
+        for key, value in fields.items()
+        if key not in RECORD_KEYS and (value is not None or key not in Config.model_fields)
+    }
+    return _with_places(settings, place_of)

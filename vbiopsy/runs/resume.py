@@ -1,0 +1,116 @@
+"""Finished work, kept under a key made from everything that it depends on."""
+
+import hashlib
+import json
+import shutil
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import TypeAdapter
+from pydantic_core import to_jsonable_python
+
+from vbiopsy.core.files import atomic_folder
+from vbiopsy.core.space import FeatureSpace
+from vbiopsy.runs.folder import ResultsFolder
+
+PACKAGE = Path(__file__).parent.parent
+
+Record = TypeVar("Record")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One stage of one patient. Its folder exists only once the stage is whole."""
+
+    path: Path
+
+    @classmethod
+    def of(cls, folder: ResultsFolder, stage: str, name: str, *depends_on: object) -> "Entry":
+        return cls(folder.private.resolve() / "cache" / stage / fingerprint(name) / fingerprint(*depends_on))
+
+    @property
+    def key(self) -> str:
+        return self.path.name
+
+    @property
+    def done(self) -> bool:
+        return self.path.is_dir()
+
+    @contextmanager
+    def writing(self) -> Iterator[Path]:
+        """Yield a folder to fill. It replaces this patient's earlier entries, so the cache does not grow."""
+        with atomic_folder(self.path) as temporary:
+            yield temporary
+        for outdated in set(self.path.parent.iterdir()) - {self.path}:
+            shutil.rmtree(outdated, ignore_errors=True)
+
+
+def keys_of(entries: Mapping[str, Entry]) -> list[tuple[str, str]]:
+    """What a stage depends on when it takes these patients' entries, in this order."""
+    return [(name, entry.key) for name, entry in entries.items()]
+
+
+def reuse_or_make(
+    folder: ResultsFolder, stage: str, depends_on: Sequence[object], make: Callable[[], Record], kind: type[Record]
+) -> Record:
+    """Run a stage of the whole cohort, unless it has run on the same inputs and all that it wrote is intact."""
+    entry, adapter = Entry.of(folder, "cohort", stage, depends_on), TypeAdapter(kind)
+    if entry.done:
+        outputs = json.loads((entry.path / "outputs.json").read_bytes())
+        if all(folder.intact_digest(name) == digest for name, digest in outputs.items()):
+            for name in outputs:
+                folder.keep(name)
+            return adapter.validate_json((entry.path / "record.json").read_bytes())
+
+    earlier = len(folder.claimed)
+    record = make()
+    folder.seal()
+    with entry.writing() as stored:
+        outputs = {name: folder.intact_digest(name) for name in folder.claimed[earlier:]}
+        (stored / "outputs.json").write_text(json.dumps(outputs), encoding="utf-8")
+        (stored / "record.json").write_bytes(adapter.dump_json(record))
+    return record
+
+
+def fingerprint(*parts: object) -> str:
+    """A digest of settings, dataclasses, paths and plain values."""
+    text = json.dumps(to_jsonable_python(parts, inf_nan_mode="strings"), sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()[:24]
+
+
+def file_stamps(paths: Iterable[Path]) -> str:
+    """Changes when any of these files, or any file in these folders, is added, removed, replaced or edited."""
+    stamps = []
+    for path in paths:
+        for file in sorted(path.rglob("*")) if path.is_dir() else [path]:
+            try:
+                status = file.stat()
+            except OSError:
+                stamps.append((ascii(file), 0, 0, 0))
+            else:  # copying tools restore the modification time, but cannot restore the change time
+                stamps.append((ascii(file), status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+    return fingerprint(stamps)
+
+
+def weights_stamp(space: FeatureSpace, weights: Path | None) -> str | None:
+    """Changes with an extractor's local weights. Where the space has their digest, that says it all."""
+    if weights is None or space.weights_digest:
+        return None
+    return file_stamps([weights.expanduser()])
+
+
+@cache
+def code_digest(*subpackages: str) -> str:
+    """Changes when an upgrade changes these parts of vbiopsy, so that older results are not served as its own."""
+    digest = hashlib.sha256()
+    for subpackage in subpackages:
+        if not (PACKAGE / subpackage).is_dir():
+            raise FileNotFoundError(f"vbiopsy has no part {subpackage!r}, so a change of it would go unnoticed")
+        for file in sorted((PACKAGE / subpackage).rglob("*")):
+            if file.suffix in (".py", ".html", ".css"):
+                digest.update(file.read_bytes())
+    return digest.hexdigest()

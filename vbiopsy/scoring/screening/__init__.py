@@ -1,1 +1,0 @@
-"""Screening many markers in many cohorts, by logistic regression on tiles."""

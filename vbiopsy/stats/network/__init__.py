@@ -1,1 +1,0 @@
-"""A discrete Bayesian network that joins scores with clinical factors."""

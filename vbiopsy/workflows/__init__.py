@@ -1,1 +1,0 @@
-"""One function a command. The only layer that knows about folders of results."""

@@ -1,1 +1,0 @@
-"""The commands that train a mapper, draw its patch groups, and map a model's attention."""

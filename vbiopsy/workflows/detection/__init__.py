@@ -1,1 +1,0 @@
-"""The weakly supervised tumor detector: `vbiopsy train detector` and `vbiopsy detect`."""

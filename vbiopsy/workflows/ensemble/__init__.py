@@ -1,1 +1,0 @@
-"""Ensembles, augmented classifiers, their application, and the cores that they learn from."""

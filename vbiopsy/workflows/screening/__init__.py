@@ -1,1 +1,0 @@
-"""`vbiopsy screen`: reading its patients, and running it."""

@@ -1,1 +1,0 @@
-"""Embedding, redrawing and scoring slides, tiles and vectors."""

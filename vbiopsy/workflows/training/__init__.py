@@ -1,1 +1,0 @@
-"""Training segmenters, generators and scorers."""
