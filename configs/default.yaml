@@ -183,3 +183,5 @@ executor:
   scheduler: null
   # Start `workers` SLURM jobs through dask-jobqueue.
   slurm: null
+# Any option of any command, by their names in Python, as in {train_ensemble: {members: 3}}.
+commands: {}

@@ -8,9 +8,10 @@ import yaml
 from tests.support.cli import vbiopsy
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.settings import Settings
-from vbiopsy.runs.config import Config, resolve_config, write_config
+from vbiopsy.runs.config import Config, resolve_config
 from vbiopsy.runs.folder import ResultsFolder
 from vbiopsy.runs.invocation import command
+from vbiopsy.runs.old_config import write_config
 from vbiopsy.runs.pack_choice import recorded_pack, settle_pack
 
 CONFIGS = Path(__file__).parents[2] / "configs"

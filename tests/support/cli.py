@@ -3,11 +3,13 @@
 import contextlib
 import io
 from dataclasses import dataclass
+from functools import cache
 from unittest import mock
 
 import pytest
+import typer
 
-from vbiopsy.cli.app import main
+from vbiopsy.cli.app import app, main
 
 
 @dataclass
@@ -26,3 +28,15 @@ def vbiopsy(*arguments):
     ):
         main()
     return Ran(ended.value.code, output.getvalue())
+
+
+@cache
+def all_commands():
+    """Every command and group, by the words that follow `vbiopsy`."""
+    return dict(_tree(typer.main.get_command(app), ()))
+
+
+def _tree(command, words):
+    yield words, command
+    for name, child in getattr(command, "commands", {}).items():
+        yield from _tree(child, (*words, name))

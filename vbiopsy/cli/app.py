@@ -55,6 +55,33 @@ def _section(group: typer.Typer, heading: str, commands: dict[str, Callable[...,
             group.command(name, rich_help_panel=heading)(command)
 
 
+def _use_declared_options(group: typer.Typer, words: tuple[str, ...] = ()) -> None:
+    """Until every app has its options.py."""
+    import importlib
+    from pathlib import Path
+
+    from vbiopsy.runs.command_line import typer_command
+    from vbiopsy.runs.options import Options
+
+    declared: dict[str, type[Options]] = {}
+    root = Path(__file__).parents[2]
+    for file in root.glob("vbiopsy/apps/**/options.py"):
+        if "COMMAND = " in file.read_text(encoding="utf-8"):
+            try:
+                module = importlib.import_module(".".join(file.relative_to(root).with_suffix("").parts))
+            except Exception as error:
+                print(f"{file}: {error!r}", file=sys.stderr)
+                continue
+            kinds = [kind for kind in vars(module).values() if isinstance(kind, type) and issubclass(kind, Options)]
+            declared |= {kind.COMMAND: kind for kind in kinds if hasattr(kind, "COMMAND")}
+    for each in group.registered_commands:
+        name = " ".join([*words, each.name or each.callback.__name__])  # type: ignore[union-attr]
+        if name in declared:
+            each.name, each.callback = name.split()[-1], typer_command(declared[name])
+    for inner in group.registered_groups:
+        _use_declared_options(inner.typer_instance, (*words, inner.name))  # type: ignore[arg-type]
+
+
 _section(
     app,
     "A virtual biopsy study",
@@ -132,6 +159,7 @@ _section(explain.app, "A patient's virtual biopsy", {"patient": explain.patient,
 _section(
     explain.app, "Reader studies", {"reader-sheet": readers.reader_sheet, "reader-results": readers.reader_results}
 )
+_use_declared_options(app)
 
 
 def _show_version(asked: bool) -> None:

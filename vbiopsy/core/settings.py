@@ -1,6 +1,7 @@
 """Base classes for what users set and for what vbiopsy stores as JSON."""
 
 import json
+from collections.abc import Collection
 from pathlib import Path
 from typing import ClassVar, Self, TypeVar
 
@@ -61,11 +62,15 @@ def checked_options(kind: type[Chosen], command: str, /, **options: object) -> C
         raise InputError(f"{explain(error)}; see `vbiopsy {command} --help`") from error
 
 
-def explain(error: ValidationError) -> str:
-    """Pydantic's findings as one line, each with its dotted key and the value received."""
+def explain(error: ValidationError, unnamed: Collection[str] = ()) -> str:
+    """Pydantic's findings as one line, each with its dotted key and the value received.
+
+    `unnamed` are groups whose keys the user gave as if they stood at the top.
+    """
     findings = []
     for finding in error.errors():
-        key = ".".join(str(part) for part in finding["loc"])
+        place = finding["loc"]
+        key = ".".join(map(str, place[1:] if place and place[0] in unnamed else place))
         if finding["type"] == "extra_forbidden":
             findings.append(f"{key} is not a known key")
         elif isinstance(finding["input"], dict):

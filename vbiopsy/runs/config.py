@@ -1,15 +1,14 @@
 """All settings, from a YAML file and the command's options."""
 
-import platform
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
-from importlib.metadata import version
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 import yaml
 from pydantic import Field, PositiveInt, ValidationError, field_validator
-from pydantic_core import to_jsonable_python
 
+import vbiopsy
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.places import alias_of, place_of
 from vbiopsy.core.settings import Settings, explain
@@ -21,18 +20,12 @@ from vbiopsy.packs.manifest import named_packs
 from vbiopsy.packs.published import PUBLISHED
 from vbiopsy.radiomics.settings import RadiomicsSettings
 from vbiopsy.runs.executors.settings import ExecutorSettings
-from vbiopsy.runs.folder import ResultsFolder
-from vbiopsy.runs.invocation import current_invocation
 from vbiopsy.scoring.settings import ScorerSettings
 from vbiopsy.stats.settings import SurvivalSettings
 
-RECORDED_LIBRARIES = (
-    "vbiopsy", "torch", "timm", "monai", "SimpleITK", "numba", "numpy", "scipy", "pandas", "scikit-learn",
-    "statsmodels", "lifelines",
-)  # fmt: skip
+CONFIG_FILE = "config.yaml"
 RECORD_KEYS = ("command", "options", "versions")
 """What a results folder's config.yaml says besides the settings."""
-SHOWN_AS_SETTINGS = ("seed", "device", "workers")
 PLACE_SETTINGS = (("", "pack"), ("segmentation", "segmenter"), ("histology", "extractor_weights"))
 NAMED_SEGMENTERS = ("bundled", "ftv")
 
@@ -57,6 +50,16 @@ class Config(Settings):
     scorers: ScorerSettings = ScorerSettings()
     survival: SurvivalSettings = SurvivalSettings()
     executor: ExecutorSettings = ExecutorSettings()
+    commands: dict[str, dict[str, Any]] = Field(default={})
+    """Any option of any command, by their names in Python, as in {train_ensemble: {members: 3}}."""
+
+    @field_validator("commands")
+    @classmethod
+    def _are_commands(cls, commands: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
+        for name in sorted(commands.keys() - set(dir(vbiopsy))):
+            nearest = get_close_matches(name, dir(vbiopsy), 1, cutoff=0)
+            raise ValueError(f"{name} is not a command's name in Python (the nearest is {nearest[0]})")
+        return commands
 
     @field_validator("device", mode="before")
     @classmethod
@@ -69,34 +72,24 @@ class Config(Settings):
 ConfigSource = Config | Path | str | None
 
 SECTIONS = tuple(name for name, value in Config() if isinstance(value, Settings))
-SECTIONS_USED = {
-    "run": set(SECTIONS) - {"scorers"},
-    "segment": {"mri", "segmentation", "executor"},
-    "radiomics": {"mri", "segmentation", "radiomics", "executor"},
-    "crossval": {"encoder", "validation"},
-    "survival": {"survival"},
-    "embed": {"histology", "executor"},
-    "train scorers": {"histology", "scorers"},
-    "train segmenter": {"mri", "segmentation", "executor"},
-    "train generator": {"histology", "executor"},
-}
-"""By command. Any other uses `histology` at most."""
 
 
-def resolve_config(config: ConfigSource = None, **overrides: object) -> Config:
-    """Settings from an object, a YAML file or the defaults. A dict overrides keys of a section; None is ignored."""
-    fields = _read_yaml(Path(config)) if isinstance(config, Path | str) else {}
+def resolve_config(config: ConfigSource = None, dotted: Mapping[str, object] = {}, /, **overrides: object) -> Config:
+    """Settings from an object, a YAML file or the defaults. A dict overrides keys of a section; None is ignored.
+
+    `dotted` overrides keys at any depth, as `segmentation.training.steps`.
+    """
+    fields = _settings_in(_read_yaml(Path(config))) if isinstance(config, Path | str) else {}
     if isinstance(config, Config):
         fields = config.model_dump(exclude_unset=True)
     elif not isinstance(config, Path | str | None):
         raise InputError(f"config is a {type(config).__name__}; give a YAML file's path, or vbiopsy.Config(**settings)")
+    changes = dict(dotted)
     for key, value in overrides.items():
-        if isinstance(value, dict):
-            given = {name: _plain(item) for name, item in value.items() if item is not None}
-            section = fields.get(key, {})
-            fields[key] = section | given if isinstance(section, dict) else section
-        elif value is not None:
-            fields[key] = _plain(value)
+        changes |= {f"{key}.{name}": item for name, item in value.items()} if isinstance(value, dict) else {key: value}
+    for key, value in changes.items():
+        if value is not None:
+            _override(fields, key.split("."), _plain(value))
     try:
         return Config.model_validate(fields)
     except ValidationError as error:
@@ -104,48 +97,33 @@ def resolve_config(config: ConfigSource = None, **overrides: object) -> Config:
         raise InputError(f"{source}{explain(error)}; `vbiopsy config` lists the settings") from error
 
 
+def _override(fields: dict[str, Any], keys: Sequence[str], value: object) -> None:
+    first, *rest = keys
+    if not rest:
+        fields[first] = value
+    elif isinstance(fields.setdefault(first, {}), dict):  # Anything else is refused when the fields are validated.
+        _override(fields[first], rest, value)
+
+
+def read_record(path: Path) -> tuple[str, dict[str, object]]:
+    """The command that wrote a config.yaml, and its options. A file of the user's own has neither."""
+    fields = _read_yaml(path)
+    options = fields.get("options") or {}
+    if options and not (isinstance(options, dict) and "command" in fields):
+        raise InputError(f"{path} has `options` of no `command`; put them under `commands:`, as `vbiopsy config` shows")
+    return fields.get("command", ""), options
+
+
 def read_recorded_config(path: Path) -> Config:
     """A results folder's settings, but for the device, which was another machine's."""
     return resolve_config(path, device="auto")
 
 
-def write_config(folder: ResultsFolder, config: Config, *own: Settings, **settled: object) -> None:
-    """Record what ran: the settings, which --config takes as they are, and the command's options.
-
-    `own` are the command's own settings, which also have the values that its options did not give.
-    `settled` are options whose value the command worked out.
-    """
-    fields: dict[str, Any] = {"command": folder.command, "options": _options(own, settled)}
-    fields |= _settings(config, SECTIONS_USED.get(folder.command, {"histology"}))
-    fields["versions"] = {"python": platform.python_version()} | {name: version(name) for name in RECORDED_LIBRARIES}
-    folder.write_text("config.yaml", yaml.safe_dump(fields, sort_keys=False, allow_unicode=True))
-
-
-def _options(own: Sequence[Settings], settled: Mapping[str, object]) -> dict[str, Any]:
-    given = current_invocation().options
-    options = {name: value for name, value in given.items() if value is not None and name not in SHOWN_AS_SETTINGS}
-    for settings in own:
-        options |= dict(settings)
-    options |= settled
-    return {name: recorded_option(value) for name, value in options.items()}
-
-
-def recorded_option(value: object) -> object:
-    """An option as plain data. A file is given by its name alone, and a network or a table by its type."""
-    if isinstance(value, Path):
-        return value.absolute().name
-    if isinstance(value, Settings | Mapping):
-        return {str(name): recorded_option(item) for name, item in dict(value).items()}
-    if isinstance(value, list | tuple):
-        return [recorded_option(item) for item in value]
-    return to_jsonable_python(value, fallback=lambda other: type(other).__name__)
-
-
-def _settings(config: Config, used: Collection[str]) -> dict[str, Any]:
+def recorded_settings(config: Config, used: Collection[str]) -> dict[str, Any]:
     """A section that the command does not use is left out, unless it differs from its default."""
     default = Config()
     idle = {name for name in SECTIONS if name not in used and getattr(config, name) == getattr(default, name)}
-    fields = config.model_dump(mode="json", exclude=idle)
+    fields = config.model_dump(mode="json", exclude={*idle, "commands"})
     names = {*named_packs(), *PUBLISHED, *NAMED_SEGMENTERS}
     return _with_places(fields, lambda text: text if text in names else alias_of(text))
 
@@ -182,6 +160,10 @@ def _read_yaml(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} cannot be read as YAML ({' '.join(str(error).split())}); correct it") from error
     if not isinstance(fields, dict):
         raise InputError(f"{path} does not hold `key: value` settings; `vbiopsy config` shows the form")
+    return fields
+
+
+def _settings_in(fields: dict[str, Any]) -> dict[str, Any]:
     # A section whose lines are all commented out reads as None.
     settings = {
         key: value

@@ -4,7 +4,7 @@ import inspect
 import os
 import re
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import wraps
@@ -15,6 +15,8 @@ from markupsafe import escape
 
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.places import home
+from vbiopsy.runs.options import Options
+from vbiopsy.runs.parameters import Parameter, parameters_of
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -77,6 +79,35 @@ _running = ContextVar[Invocation]("invocation")
 
 def current_invocation() -> Invocation:
     return _running.get(Invocation())
+
+
+@contextmanager
+def invoked(options: Options) -> Iterator[None]:
+    """While a command runs, its results folder knows which files it was given."""
+    invocation = Invocation(out=vars(options).get("out"))
+    for parameter in parameters_of(type(options)).values():
+        for path in _paths(options, parameter):
+            if parameter.option.lists_files:
+                for file, called in parameter.option.lists_files(path).items():
+                    invocation.add_input(file, called)
+            invocation.hide_folder(path.parent)
+            invocation.hide_folder(path.resolve().parent)
+            if parameter.name != "out":
+                invocation.inputs.add(path.resolve())
+    for folder in (Path.cwd(), home(), Path.home()):
+        invocation.hide_folder(folder)
+    token = _running.set(invocation)
+    try:
+        yield
+    finally:
+        _running.reset(token)
+
+
+def _paths(options: Options, parameter: Parameter) -> list[Path]:
+    value = options.value_of(parameter) if parameter.names_files else None
+    values = value if isinstance(value, list | tuple) else [value]
+    # Path's own expanduser raises on a file named ~x.
+    return [Path(os.path.expanduser(each)) for each in values if isinstance(each, str | Path)]  # noqa: PTH111
 
 
 def command(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.files import atomic_file
@@ -12,9 +12,12 @@ from vbiopsy.core.progress import announce
 from vbiopsy.packs.manifest import default_pack, find_pack, named_packs, read_manifest
 from vbiopsy.runs.config import Config, read_recorded_config, resolve_config
 from vbiopsy.runs.folder import PRIVATE, ResultsFolder, writer_of
+from vbiopsy.runs.options import Options
 
 if TYPE_CHECKING:
     from vbiopsy.packs.pack import Pack
+
+Given = TypeVar("Given", bound=Options)
 
 _UNFINISHED = f"{PRIVATE}/pack"
 
@@ -38,6 +41,12 @@ def settle_pack(config: Config, out: Path | str | None) -> Config:
 
 def announce_pack(folder: Path, why: str = "") -> None:
     announce(f"Pack: {read_manifest(folder).name}{why}")
+
+
+def with_pack(options: Given) -> tuple[Given, "Pack"]:
+    """The options with their pack filled in, and that pack, loaded."""
+    config, pack = open_pack(options.config, vars(options).get("out"))
+    return options.with_config(config), pack
 
 
 def open_pack(config: Config, out: Path | str | None) -> tuple[Config, "Pack"]:

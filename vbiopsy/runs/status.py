@@ -9,6 +9,8 @@ import pandas as pd
 from vbiopsy.runs.folder import ResultsFolder
 from vbiopsy.runs.invocation import current_invocation
 
+STATUS_FILE = "status.csv"
+
 
 @dataclass(frozen=True)
 class Status:
@@ -35,7 +37,7 @@ def status_table(statuses: Iterable[Status]) -> pd.DataFrame:
 
 
 def write_status(folder: ResultsFolder, statuses: Iterable[Status]) -> None:
-    folder.write_table("status.csv", status_table(statuses))
+    folder.write_table(STATUS_FILE, status_table(statuses))
 
 
 def failures_among(statuses: Iterable[Status]) -> tuple[str, ...]:

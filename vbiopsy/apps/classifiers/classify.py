@@ -20,9 +20,10 @@ from vbiopsy.inputs.labelled_tiles import GroupedTiles, read_grouped_tiles
 from vbiopsy.inputs.labels import labels_for
 from vbiopsy.inputs.tile_collection import find_images
 from vbiopsy.report.page import Section, Table, Text, render_page
-from vbiopsy.runs.config import ConfigSource, resolve_config, write_config
+from vbiopsy.runs.config import ConfigSource, resolve_config
 from vbiopsy.runs.folder import ResultsFolder
 from vbiopsy.runs.invocation import command
+from vbiopsy.runs.old_config import write_config
 from vbiopsy.runs.status import write_status
 
 _MOST_COLUMNS = 8

@@ -18,9 +18,10 @@ from vbiopsy.inputs.file_table import USUAL_TABLE, FileTable, describe_files
 from vbiopsy.inputs.tile_collection import find_images
 from vbiopsy.report.left_out import left_out_section
 from vbiopsy.report.page import Card, Cards, Picture, Section, Text, render_page
-from vbiopsy.runs.config import resolve_config, write_config
+from vbiopsy.runs.config import resolve_config
 from vbiopsy.runs.folder import ResultsFolder
 from vbiopsy.runs.invocation import command
+from vbiopsy.runs.old_config import write_config
 from vbiopsy.runs.status import Status, failures_among, status_table, write_status
 
 PATCHES = "patches"

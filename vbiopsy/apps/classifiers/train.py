@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from vbiopsy.apps.classifiers.options import as_at_start, split_options
 from vbiopsy.apps.classifiers.report.classifier import (
     input_section,
     model_section,
     performance_section,
     performance_table,
 )
+from vbiopsy.apps.classifiers.split_options import as_at_start, split_options
 from vbiopsy.classifiers.files import (
     CLASSIFIER_FOLDER,
     NAME_SEPARATOR,
@@ -33,9 +33,10 @@ from vbiopsy.core.errors import InputError, some_of
 from vbiopsy.inputs.labelled_tiles import LabelledTiles, read_labelled_tiles
 from vbiopsy.report.accuracy import with_interval
 from vbiopsy.report.page import render_page
-from vbiopsy.runs.config import ConfigSource, recorded_option, resolve_config, write_config
+from vbiopsy.runs.config import ConfigSource, resolve_config
 from vbiopsy.runs.folder import ResultsFolder
 from vbiopsy.runs.invocation import command
+from vbiopsy.runs.old_config import recorded_option, write_config
 from vbiopsy.runs.status import status_table, write_status
 
 COMMAND = "train classifier"

@@ -13,10 +13,10 @@ from vbiopsy.apps.classifiers.ensemble.model import ENSEMBLE_FOLDER, Ensemble, s
 from vbiopsy.apps.classifiers.ensemble.performance import questions
 from vbiopsy.apps.classifiers.ensemble.settings import AugmentationSettings
 from vbiopsy.apps.classifiers.ensemble.verdicts import Verdicts, fit_rule
-from vbiopsy.apps.classifiers.options import split_options
 from vbiopsy.apps.classifiers.patches import Patches, PatchMaker, resized
 from vbiopsy.apps.classifiers.report import augmentation as page
 from vbiopsy.apps.classifiers.report import ensemble as words
+from vbiopsy.apps.classifiers.split_options import split_options
 from vbiopsy.apps.classifiers.unseen import refuse_untrue_nobody, seen_by_generator, unseen_folds
 from vbiopsy.classifiers.backbones import new_classifier
 from vbiopsy.classifiers.balance import assign_folds
@@ -29,9 +29,10 @@ from vbiopsy.inputs.tile_collection import USUAL_TILE_PX, find_images
 from vbiopsy.packs.pack import Pack
 from vbiopsy.report.packs import pack_notices
 from vbiopsy.report.page import Section, render_page
-from vbiopsy.runs.config import ConfigSource, resolve_config, write_config
+from vbiopsy.runs.config import ConfigSource, resolve_config
 from vbiopsy.runs.folder import ResultsFolder
 from vbiopsy.runs.invocation import command
+from vbiopsy.runs.old_config import write_config
 from vbiopsy.runs.pack_choice import open_pack
 from vbiopsy.runs.status import write_status
 

@@ -13,8 +13,8 @@ from vbiopsy.apps.classifiers.ensemble.fitting import fit_ensemble, held_out_ver
 from vbiopsy.apps.classifiers.ensemble.model import ENSEMBLE_FOLDER, Ensemble, patient_digest, save_ensemble
 from vbiopsy.apps.classifiers.ensemble.settings import EnsembleSettings
 from vbiopsy.apps.classifiers.ensemble.stages import FINAL, FOLD_STARTS, Start
-from vbiopsy.apps.classifiers.options import as_at_start, split_options
 from vbiopsy.apps.classifiers.report import ensemble as words
+from vbiopsy.apps.classifiers.split_options import as_at_start, split_options
 from vbiopsy.classifiers.files import SPEC_FILE, save_classifier
 from vbiopsy.classifiers.fit import Trainer
 from vbiopsy.classifiers.model import ClassifierSpec
@@ -24,9 +24,10 @@ from vbiopsy.core.errors import InputError
 from vbiopsy.core.progress import track
 from vbiopsy.inputs.labelled_tiles import LabelledTiles, read_labelled_tiles
 from vbiopsy.report.page import Section, render_page
-from vbiopsy.runs.config import ConfigSource, resolve_config, write_config
+from vbiopsy.runs.config import ConfigSource, resolve_config
 from vbiopsy.runs.folder import ResultsFolder
 from vbiopsy.runs.invocation import command
+from vbiopsy.runs.old_config import write_config
 from vbiopsy.runs.status import write_status
 
 

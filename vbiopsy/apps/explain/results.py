@@ -14,8 +14,9 @@ from vbiopsy.packs.scores import score_table
 from vbiopsy.report.meanings import meanings_section
 from vbiopsy.report.packs import input_section, pack_notices
 from vbiopsy.report.page import Section, render_page
-from vbiopsy.runs.config import Config, write_config
+from vbiopsy.runs.config import Config
 from vbiopsy.runs.folder import ResultsFolder
+from vbiopsy.runs.old_config import write_config
 from vbiopsy.runs.status import Status, failures_among, status_table, write_status
 
 SUMMARY_FILE = "summary.csv"

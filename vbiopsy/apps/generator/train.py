@@ -29,9 +29,10 @@ from vbiopsy.packs.manifest import CARD_FILE
 from vbiopsy.packs.pack import Pack, load_pack
 from vbiopsy.packs.saving import save_pack
 from vbiopsy.report.page import Section, Table, Text, render_page
-from vbiopsy.runs.config import ConfigSource, resolve_config, write_config
+from vbiopsy.runs.config import ConfigSource, resolve_config
 from vbiopsy.runs.folder import ResultsFolder
 from vbiopsy.runs.invocation import command
+from vbiopsy.runs.old_config import write_config
 
 USUAL_TILE_PX = 128
 

@@ -19,9 +19,10 @@ from vbiopsy.gan.normalizer.settings import NormalizerTraining
 from vbiopsy.inputs.tile_collection import TileCollection, find_images, read_tiles
 from vbiopsy.learn.learner import Resume
 from vbiopsy.report.page import Section, Table, render_page
-from vbiopsy.runs.config import ConfigSource, resolve_config, write_config
+from vbiopsy.runs.config import ConfigSource, resolve_config
 from vbiopsy.runs.folder import ResultsFolder
 from vbiopsy.runs.invocation import command
+from vbiopsy.runs.old_config import write_config
 from vbiopsy.stats.folds import held_one_in
 
 COMMAND = "train normalizer"

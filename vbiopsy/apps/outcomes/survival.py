@@ -22,9 +22,10 @@ from vbiopsy.apps.outcomes.origin import (
 from vbiopsy.core.errors import InputError
 from vbiopsy.report.meanings import meanings_section
 from vbiopsy.report.page import Section, Text, render_page
-from vbiopsy.runs.config import ConfigSource, resolve_config, write_config
+from vbiopsy.runs.config import ConfigSource, resolve_config
 from vbiopsy.runs.folder import ResultsFolder, writer_of
 from vbiopsy.runs.invocation import command
+from vbiopsy.runs.old_config import write_config
 from vbiopsy.stats.outcomes.analysis import analyze
 from vbiopsy.stats.outcomes.clinical import Outcome, SurvivalColumns, read_binary, read_survival, settle_visits
 from vbiopsy.stats.settings import SurvivalSettings

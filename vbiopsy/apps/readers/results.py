@@ -16,9 +16,10 @@ from vbiopsy.core.errors import InputError, some_of
 from vbiopsy.core.polarity import high_class
 from vbiopsy.inputs.names import position_of
 from vbiopsy.report.page import render_page
-from vbiopsy.runs.config import resolve_config, write_config
+from vbiopsy.runs.config import resolve_config
 from vbiopsy.runs.folder import ResultsFolder
 from vbiopsy.runs.invocation import command
+from vbiopsy.runs.old_config import write_config
 from vbiopsy.stats.contingency import Method
 
 Paths = Path | str | Sequence[Path | str]

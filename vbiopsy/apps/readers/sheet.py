@@ -29,9 +29,10 @@ from vbiopsy.histology.tiles import read_tile
 from vbiopsy.inputs.file_table import USUAL_TARGET, describe_files
 from vbiopsy.inputs.names import position_of
 from vbiopsy.inputs.tile_collection import find_images
-from vbiopsy.runs.config import resolve_config, write_config
+from vbiopsy.runs.config import resolve_config
 from vbiopsy.runs.folder import ResultsFolder
 from vbiopsy.runs.invocation import command
+from vbiopsy.runs.old_config import write_config
 from vbiopsy.stats.outcomes.coding import read_categories
 
 READERS_FOLDER = "for-readers"

@@ -19,9 +19,10 @@ from vbiopsy.inputs.patient_tables import PatientTables
 from vbiopsy.inputs.targets import typed_targets
 from vbiopsy.report.left_out import remarks_section
 from vbiopsy.report.page import Section, render_page
-from vbiopsy.runs.config import ConfigSource, resolve_config, write_config
+from vbiopsy.runs.config import ConfigSource, resolve_config
 from vbiopsy.runs.folder import ResultsFolder
 from vbiopsy.runs.invocation import command
+from vbiopsy.runs.old_config import write_config
 from vbiopsy.runs.status import status_table, write_status
 
 SITE = "site"

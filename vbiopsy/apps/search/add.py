@@ -27,9 +27,10 @@ from vbiopsy.inputs.space_choice import SpaceChoice
 from vbiopsy.inputs.tile_collection import NoTiles, Place, TileCollection, read_tiles
 from vbiopsy.report.left_out import remarks_section
 from vbiopsy.report.page import render_page
-from vbiopsy.runs.config import Config, ConfigSource, resolve_config, write_config
+from vbiopsy.runs.config import Config, ConfigSource, resolve_config
 from vbiopsy.runs.folder import ResultsFolder
 from vbiopsy.runs.invocation import command
+from vbiopsy.runs.old_config import write_config
 from vbiopsy.runs.status import Status, failures_among, status_table, write_status
 
 STAGE = "histology"

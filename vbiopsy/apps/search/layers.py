@@ -20,9 +20,10 @@ from vbiopsy.histology.tiles import read_tile
 from vbiopsy.inputs.labelled_tiles import has_column
 from vbiopsy.inputs.tile_collection import find_images
 from vbiopsy.report.page import render_page
-from vbiopsy.runs.config import ConfigSource, resolve_config, write_config
+from vbiopsy.runs.config import ConfigSource, resolve_config
 from vbiopsy.runs.folder import ResultsFolder
 from vbiopsy.runs.invocation import command
+from vbiopsy.runs.old_config import write_config
 from vbiopsy.stats import bootstrap
 
 COLUMNS = ("query", "image", "rank")

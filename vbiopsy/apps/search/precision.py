@@ -15,9 +15,10 @@ from vbiopsy.apps.search.report.hits import contents_section
 from vbiopsy.apps.search.report.precision import precision_section
 from vbiopsy.core.errors import InputError
 from vbiopsy.report.page import render_page
-from vbiopsy.runs.config import resolve_config, write_config
+from vbiopsy.runs.config import resolve_config
 from vbiopsy.runs.folder import ResultsFolder
 from vbiopsy.runs.invocation import command
+from vbiopsy.runs.old_config import write_config
 
 MOST_QUERIES = 2000
 USUAL_K = (5, 10, 20)

@@ -17,9 +17,10 @@ from vbiopsy.histology.tiles import read_tile
 from vbiopsy.inputs.tile_collection import find_images
 from vbiopsy.report.left_out import remarks_section
 from vbiopsy.report.page import Card, Section, render_page
-from vbiopsy.runs.config import ConfigSource, resolve_config, write_config
+from vbiopsy.runs.config import ConfigSource, resolve_config
 from vbiopsy.runs.folder import ResultsFolder
 from vbiopsy.runs.invocation import command
+from vbiopsy.runs.old_config import write_config
 from vbiopsy.runs.status import Status, failures_among, status_table, write_status
 
 HIT_COLUMNS = ["query", "rank", "similarity", "name", "slide", "patient", "x_px", "y_px", "synthetic"]

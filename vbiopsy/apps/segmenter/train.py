@@ -18,9 +18,10 @@ from vbiopsy.mri.segment.settings import SegmentationSettings
 from vbiopsy.mri.segment.training import train_network
 from vbiopsy.report.masks import masks_section
 from vbiopsy.report.page import Section, render_page
-from vbiopsy.runs.config import Config, ConfigSource, resolve_config, write_config
+from vbiopsy.runs.config import Config, ConfigSource, resolve_config
 from vbiopsy.runs.folder import ResultsFolder
 from vbiopsy.runs.invocation import command
+from vbiopsy.runs.old_config import write_config
 from vbiopsy.runs.resume import fingerprint
 from vbiopsy.runs.status import write_status
 

@@ -17,9 +17,10 @@ from vbiopsy.report.heatmap import MOST_HEATMAPS, TileMap, attention_map, maps_f
 from vbiopsy.report.packs import input_section, pack_notices
 from vbiopsy.report.page import Plot, Section, Table, Text, render_page
 from vbiopsy.report.saving import save_figure
-from vbiopsy.runs.config import ConfigSource, resolve_config, write_config
+from vbiopsy.runs.config import ConfigSource, resolve_config
 from vbiopsy.runs.folder import ResultsFolder
 from vbiopsy.runs.invocation import command
+from vbiopsy.runs.old_config import write_config
 from vbiopsy.runs.pack_choice import open_pack
 from vbiopsy.runs.status import Status, status_table, write_status
 from vbiopsy.scoring.detector import THRESHOLD, load_detector

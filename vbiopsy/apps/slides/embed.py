@@ -14,11 +14,12 @@ from vbiopsy.histology.extractors import load_extractor
 from vbiopsy.histology.plan import Plan
 from vbiopsy.inputs.bag_plans import STAGE, Plans, plan_bags
 from vbiopsy.inputs.space_choice import ChosenSpace, SpaceChoice
-from vbiopsy.runs.config import Config, ConfigSource, resolve_config, write_config
+from vbiopsy.runs.config import Config, ConfigSource, resolve_config
 from vbiopsy.runs.executors.each import run_each
 from vbiopsy.runs.executors.outcome import Failure
 from vbiopsy.runs.folder import ResultsFolder
 from vbiopsy.runs.invocation import command
+from vbiopsy.runs.old_config import write_config
 from vbiopsy.runs.pack_choice import remembering_pack, settle_pack
 from vbiopsy.runs.resume import Entry, code_digest, file_stamps, weights_stamp
 from vbiopsy.runs.status import Status, write_status

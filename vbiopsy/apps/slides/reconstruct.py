@@ -18,9 +18,10 @@ from vbiopsy.packs.pack import Pack
 from vbiopsy.report.packs import input_section, pack_notices
 from vbiopsy.report.page import Card, render_page
 from vbiopsy.report.redrawn import MOST_CARDS, RedrawnError, redrawn_card, redrawn_section
-from vbiopsy.runs.config import ConfigSource, resolve_config, write_config
+from vbiopsy.runs.config import ConfigSource, resolve_config
 from vbiopsy.runs.folder import ResultsFolder
 from vbiopsy.runs.invocation import command
+from vbiopsy.runs.old_config import write_config
 from vbiopsy.runs.pack_choice import open_pack
 from vbiopsy.runs.status import status_table, write_status
 

@@ -1,13 +1,12 @@
 """`vbiopsy score`: a pack's scores for feature vectors, tiles, slides or bags."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from vbiopsy.apps.slides.heatmaps import choose_scores, tile_layout, write_heatmaps
+from vbiopsy.apps.slides.options import ScoreOptions
 from vbiopsy.apps.slides.report.scores import heatmaps_section, scores_section
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.files import atomic_folder, file_stems
@@ -17,72 +16,54 @@ from vbiopsy.packs.scores import ALL_TISSUES, MEANINGS_FILE, names_for_tissue
 from vbiopsy.report.heatmap import MOST_HEATMAPS
 from vbiopsy.report.meanings import meanings_section
 from vbiopsy.report.packs import input_section, pack_notices
-from vbiopsy.report.page import Plot, render_page
-from vbiopsy.runs.config import ConfigSource, resolve_config, write_config
+from vbiopsy.report.page import Plot
+from vbiopsy.runs.command import command
 from vbiopsy.runs.folder import ResultsFolder
-from vbiopsy.runs.invocation import command
-from vbiopsy.runs.pack_choice import open_pack
-from vbiopsy.runs.status import status_table, write_status
+from vbiopsy.runs.pack_choice import with_pack
+from vbiopsy.runs.results import Result, Results
+from vbiopsy.runs.status import status_table
 
 _IDENTIFIER = {"table": "patient", "tile": "tile", "slide": "slide", "bag": "slide"}
 
 
-@dataclass(frozen=True)
-class ScoreResult:
-    folder: Path
+@dataclass(frozen=True, eq=False)
+class ScoreResult(Result):
     scores: pd.DataFrame
     """One row for each row of a table, tile, slide or bag."""
-    headline: str
-    failures: tuple[str, ...]
 
 
 @command
-def score(
-    input: Path | str,
-    *,
-    out: Path | str,
-    pack: Path | str | None = None,
-    tissue: str | None = None,
-    roi: Path | str | None = None,
-    mpp: float | None = None,
-    heatmaps: Sequence[str] | None = None,
-    config: ConfigSource = None,
-    device: str | None = None,
-) -> ScoreResult:
-    """The tiles of a slide or bag are pooled by attention. `heatmaps` names scores to map; by default the first two."""
-    config = resolve_config(config, pack=pack, tissue=tissue, device=device)
-    config, opened = open_pack(config, out)
-    opened = opened.with_scores(names_for_tissue(opened.scores, config.tissue or ALL_TISSUES))
-    if not opened.score_names:
-        raise InputError(f"the pack {opened.name} has no scorers; add some with `vbiopsy train scorers`")
-    specimens = Specimens(input, opened, config.histology, out=out, roi=roi, mpp=mpp)
-    mapped = choose_scores(opened, [heatmaps] if isinstance(heatmaps, str) else heatmaps)
+def score(options: ScoreOptions) -> ScoreResult:
+    options, pack = with_pack(options)
+    pack = pack.with_scores(names_for_tissue(pack.scores, options.tissue or ALL_TISSUES))
+    if not pack.score_names:
+        raise InputError(f"the pack {pack.name} has no scorers; add some with `vbiopsy train scorers`")
+    settings = options.config.histology
+    specimens = Specimens(options.input, pack, settings, out=options.out, roi=options.roi, mpp=options.mpp)
+    heatmaps = () if options.no_heatmaps else options.heatmaps
+    mapped = choose_scores(pack, heatmaps)
     if heatmaps and not specimens.pooled:
-        raise InputError(f"heat maps need slides or bags, and {input} holds neither; leave --heatmap out")
-    with ResultsFolder(out, "score") as folder:
-        for name in ("scores.csv", MEANINGS_FILE, "status.csv", "config.yaml"):
-            folder.check(name)
+        raise InputError(f"heat maps need slides or bags, and {options.input} holds neither; leave --heatmap out")
+    with Results(options, "scores.csv", MEANINGS_FILE) as folder:
         plots: list[Plot] = []
         if specimens.pooled:
-            scores, plots = _score_bags(specimens, opened, mapped, folder)
+            scores, plots = _score_bags(specimens, pack, mapped, folder)
         else:
             (specimen,) = specimens
-            scores = opened.score(pd.DataFrame(specimen.features, list(specimen.row_names)))
+            scores = pack.score(pd.DataFrame(specimen.features, list(specimen.row_names)))
         scores.index.name = _IDENTIFIER[specimens.kind]
         folder.write_table("scores.csv", scores.reset_index(allow_duplicates=True))
-        folder.write_table(MEANINGS_FILE, opened.score_table)
-        write_status(folder, specimens.statuses)
-        write_config(folder, config)
+        folder.write_table(MEANINGS_FILE, pack.score_table)
         sections = [
             scores_section(scores, pooled=specimens.pooled),
-            meanings_section(opened.score_table),
+            meanings_section(pack.score_table),
             *([heatmaps_section(plots)] if plots else []),
-            input_section(opened, status_table(specimens.statuses), specimens.notes),
+            input_section(pack, status_table(specimens.statuses), specimens.notes),
         ]
-        folder.write_text("report.html", render_page("Scores", sections, pack_notices(opened.manifest)))
+        folder.finish("Scores", sections, pack_notices(pack.manifest), specimens.statuses)
     unit = "row" if specimens.kind == "table" else specimens.kind
-    headline = f"Scored {len(scores)} {unit}{'s' * (len(scores) != 1)} with {opened.name} ({scores.shape[1]} scores)."
-    return ScoreResult(folder.path, scores, headline, specimens.failures)
+    headline = f"Scored {len(scores)} {unit}{'s' * (len(scores) != 1)} with {pack.name} ({scores.shape[1]} scores)."
+    return ScoreResult(folder.path, headline, specimens.failures, scores)
 
 
 def _score_bags(

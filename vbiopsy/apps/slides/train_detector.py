@@ -16,9 +16,10 @@ from vbiopsy.inputs.vectors import Copies
 from vbiopsy.report.accuracy import accuracy_columns, estimate_in, readable, with_interval
 from vbiopsy.report.packs import input_section, pack_notices
 from vbiopsy.report.page import Section, Table, Text, render_page
-from vbiopsy.runs.config import ConfigSource, resolve_config, write_config
+from vbiopsy.runs.config import ConfigSource, resolve_config
 from vbiopsy.runs.folder import ResultsFolder
 from vbiopsy.runs.invocation import command
+from vbiopsy.runs.old_config import write_config
 from vbiopsy.runs.pack_choice import open_pack
 from vbiopsy.runs.status import Status, status_table, write_status
 from vbiopsy.scoring.detector import DETECTOR_FOLDER, THRESHOLD, fit_detector, save_detector

@@ -21,9 +21,10 @@ from vbiopsy.packs.saving import extend_pack, require_vacant
 from vbiopsy.packs.scores import ALL_TISSUES
 from vbiopsy.report.packs import input_section, pack_notices
 from vbiopsy.report.page import render_page
-from vbiopsy.runs.config import Config, ConfigSource, resolve_config, write_config
+from vbiopsy.runs.config import Config, ConfigSource, resolve_config
 from vbiopsy.runs.folder import ResultsFolder
 from vbiopsy.runs.invocation import command
+from vbiopsy.runs.old_config import write_config
 from vbiopsy.runs.pack_choice import open_pack
 from vbiopsy.runs.status import Status, status_table, write_status
 from vbiopsy.scoring import training

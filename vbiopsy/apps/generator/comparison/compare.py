@@ -26,9 +26,10 @@ from vbiopsy.inputs.labelled_tiles import read_grouped_tiles
 from vbiopsy.inputs.tile_collection import find_images
 from vbiopsy.report.page import render_page
 from vbiopsy.report.tile_rows import named_rows
-from vbiopsy.runs.config import ConfigSource, resolve_config, write_config
+from vbiopsy.runs.config import ConfigSource, resolve_config
 from vbiopsy.runs.folder import ResultsFolder
 from vbiopsy.runs.invocation import command
+from vbiopsy.runs.old_config import write_config
 from vbiopsy.stats.folds import held_one_in
 
 HELD_OUT_ONE_IN = 5

@@ -31,9 +31,10 @@ from vbiopsy.inputs.tile_collection import find_images
 from vbiopsy.packs.pack import Pack
 from vbiopsy.report.packs import input_section, pack_notices
 from vbiopsy.report.page import Section, Text, render_page
-from vbiopsy.runs.config import Config, ConfigSource, resolve_config, write_config
+from vbiopsy.runs.config import Config, ConfigSource, resolve_config
 from vbiopsy.runs.folder import ResultsFolder
 from vbiopsy.runs.invocation import command
+from vbiopsy.runs.old_config import write_config
 from vbiopsy.runs.pack_choice import open_pack
 from vbiopsy.runs.status import status_table, write_status
 from vbiopsy.scoring.targets import Target

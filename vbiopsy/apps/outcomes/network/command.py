@@ -21,9 +21,10 @@ from vbiopsy.report.accuracy import accuracy_columns, estimate_columns
 from vbiopsy.report.meanings import meanings_section
 from vbiopsy.report.page import Section, Text, render_page
 from vbiopsy.report.saving import save_figure
-from vbiopsy.runs.config import resolve_config, write_config
+from vbiopsy.runs.config import resolve_config
 from vbiopsy.runs.folder import ResultsFolder
 from vbiopsy.runs.invocation import command
+from vbiopsy.runs.old_config import write_config
 from vbiopsy.runs.status import Status, write_status
 from vbiopsy.stats.pairwise import pairwise_fisher
 

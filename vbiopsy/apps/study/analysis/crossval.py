@@ -18,9 +18,10 @@ from vbiopsy.packs.pack import Pack
 from vbiopsy.report.left_out import left_out_section
 from vbiopsy.report.packs import pack_notices
 from vbiopsy.report.page import Card, Cards, Picture, Section, Text, render_page
-from vbiopsy.runs.config import ConfigSource, resolve_config, write_config
+from vbiopsy.runs.config import ConfigSource, resolve_config
 from vbiopsy.runs.folder import ResultsFolder
 from vbiopsy.runs.invocation import command
+from vbiopsy.runs.old_config import write_config
 from vbiopsy.runs.pack_choice import open_pack, recorded_pack
 from vbiopsy.runs.status import Status, status_table, write_status
 

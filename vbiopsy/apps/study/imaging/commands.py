@@ -12,10 +12,11 @@ from vbiopsy.inputs.cohort import Cohort, read_cohort, refused_rows
 from vbiopsy.report.left_out import left_out_section
 from vbiopsy.report.masks import masks_section
 from vbiopsy.report.page import Section, Text, render_page
-from vbiopsy.runs.config import Config, ConfigSource, resolve_config, write_config
+from vbiopsy.runs.config import Config, ConfigSource, resolve_config
 from vbiopsy.runs.folder import ResultsFolder
 from vbiopsy.runs.invocation import command
 from vbiopsy.runs.latest import record_latest
+from vbiopsy.runs.old_config import write_config
 from vbiopsy.runs.resume import code_digest, keys_of, reuse_or_make
 from vbiopsy.runs.status import Status, cohort_statuses, status_table, write_status
 

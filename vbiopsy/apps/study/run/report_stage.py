@@ -21,8 +21,8 @@ from vbiopsy.report.left_out import left_out_section
 from vbiopsy.report.masks import masks_section
 from vbiopsy.report.packs import pack_notices
 from vbiopsy.report.page import Block, Html, Section, Text, render_page
-from vbiopsy.runs.config import write_config
 from vbiopsy.runs.folder import ResultsFolder
+from vbiopsy.runs.old_config import write_config
 from vbiopsy.runs.resume import code_digest, keys_of, reuse_or_make
 from vbiopsy.runs.status import Status, cohort_statuses, status_table, write_status
 

@@ -1,0 +1,117 @@
+"""A class of options as one flat list of parameters, from which the function and the command line are both made."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
+
+from pydantic.fields import FieldInfo
+
+from vbiopsy.core.option import Option
+from vbiopsy.core.settings import Settings
+from vbiopsy.runs.config import Config
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    """Its keyword in Python and its key in a --config file."""
+    group: str
+    """The field of the options that holds it, or nothing if it is a field itself."""
+    field: FieldInfo
+    option: Option
+
+    @property
+    def help(self) -> str:
+        text = self.field.description or self.option.help or self._setting.description or ""
+        for words in "If empty,", "Empty:":  # Only a key of a YAML file can be left empty.
+            text = text.replace(words, "By default,")
+        return " ".join(text.split())
+
+    @property
+    def required(self) -> bool:
+        return self._setting.is_required()
+
+    @property
+    def default(self) -> Any:
+        return None if self.required else self._setting.get_default(call_default_factory=True)
+
+    @property
+    def flags(self) -> tuple[str, ...]:
+        flag = self.name.replace("_", "-")
+        return self.option.flags or (f"--{flag}/--no-{flag}" if self.value_types == [bool] else f"--{flag}",)
+
+    @cached_property
+    def container(self) -> Literal["sequence", "mapping", ""]:
+        origins: list[Any] = [get_origin(member) for member in _members(self.field.annotation)]
+        origins = [origin for origin in origins if isinstance(origin, type)]
+        if any(issubclass(origin, Mapping) for origin in origins):
+            return "mapping"
+        is_sequence = any(issubclass(origin, Sequence) for origin in origins)
+        return "sequence" if is_sequence and not self.option.one_text else ""
+
+    @cached_property
+    def value_types(self) -> list[Any]:
+        """What one value may be. Of a sequence, that is one item."""
+        members = _members(self.field.annotation)
+        if self.container == "sequence":
+            return [item for member in members for item in _members((*get_args(member), member)[0])]
+        return members
+
+    @property
+    def choices(self) -> list[object]:
+        return [word for kind in self.value_types if get_origin(kind) is Literal for word in get_args(kind)]
+
+    @property
+    def names_files(self) -> bool:
+        return Path in self.value_types
+
+    @cached_property
+    def _setting(self) -> FieldInfo:
+        """The field that has the default: its own, or that of `Config` which it overrides."""
+        kind: Any = Config
+        field = self.field
+        for key in filter(None, self.option.sets.split(".")):
+            field = kind.model_fields[key]
+            kind = field.annotation
+        return field
+
+
+@cache
+def parameters_of(kind: type[Settings]) -> dict[str, Parameter]:
+    """By name. A field whose type is itself a class of settings gives a parameter for each of those."""
+    parameters: dict[str, Parameter] = {}
+    for parameter in _parameters(kind):
+        if parameters.setdefault(parameter.name, parameter) is not parameter:
+            raise TypeError(f"{kind.__name__} has two options named {parameter.name}")
+    return parameters
+
+
+def option_of(field: FieldInfo) -> Option:
+    options = [marker for marker in field.metadata if isinstance(marker, Option)]
+    return Option(**{name: value for option in options for name, value in vars(option).items() if value})
+
+
+def _parameters(kind: type[Settings]) -> Iterator[Parameter]:
+    for name, field in kind.model_fields.items():
+        option, group = option_of(field), field.annotation
+        if name == "config":
+            continue
+        if option.python_only or not (isinstance(group, type) and issubclass(group, Settings)):
+            yield Parameter(name, "", field, option)
+            continue
+        for key, member in group.model_fields.items():
+            if key not in option.without:
+                sets = f"{option.sets}.{key}" if option.sets else ""
+                yield Parameter(key, name, member, replace(option_of(member), sets=sets))
+
+
+def _members(annotation: Any) -> list[Any]:
+    """The types of a union, without None and without their annotations."""
+    if get_origin(annotation) is Annotated:
+        return _members(get_args(annotation)[0])
+    if get_origin(annotation) in (Union, UnionType):
+        return [member for part in get_args(annotation) for member in _members(part)]
+    return [] if annotation is NoneType else [annotation]
