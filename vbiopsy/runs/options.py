@@ -56,7 +56,7 @@ class Options(Settings):
         # Without `commands`, so that another command's options are in no cache key.
         general = resolve_config(general, overrides).model_copy(update={"commands": {}})
         if missing := [each for each in parameters.values() if each.required and each.name not in values]:
-            raise InputError(f"give {' and '.join(map(_spelt, missing))}; see `vbiopsy {cls.COMMAND} --help`")
+            raise InputError(f"give {' and '.join(map(_spelt, missing))}; see {cls.where_described()}")
         fields: dict[str, Any] = {each.group: {} for each in parameters.values() if each.group}
         for name, value in values.items():
             group = parameters[name].group
@@ -65,13 +65,18 @@ class Options(Settings):
             options = cls.model_validate(fields | cls._from_config(general))
         except ValidationError as error:
             groups = {each.group for each in parameters.values()}
-            raise InputError(f"{explain(error, groups)}; see `vbiopsy {cls.COMMAND} --help`") from error
+            raise InputError(f"{explain(error, groups)}; see {cls.where_described()}") from error
         options._given = frozenset(given)
         return options
 
     @classmethod
     def function_name(cls) -> str:
         return cls.FUNCTION or cls.COMMAND.replace(" ", "_").replace("-", "_")
+
+    @classmethod
+    def where_described(cls) -> str:
+        """What errors refer to. Override it for a function that has no command line."""
+        return f"`vbiopsy {cls.COMMAND} --help`"
 
     @classmethod
     def preset(cls, values: Mapping[str, object]) -> Mapping[str, object]:
@@ -97,7 +102,7 @@ class Options(Settings):
         parameters = parameters_of(cls)
         if unknown := [name for name in values if name not in parameters]:
             nearest = get_close_matches(str(unknown[0]), parameters, 1)
-            remedy = f"the nearest is {nearest[0]}" if nearest else f"see `vbiopsy {cls.COMMAND} --help`"
+            remedy = f"the nearest is {nearest[0]}" if nearest else f"see {cls.where_described()}"
             raise InputError(f"{source}{unknown[0]} is not a known key of {cls.function_name()}; {remedy}")
         given = {name: _as_taken(parameters[name], value) for name, value in values.items() if value is not None}
         return {**cls.preset(given), **given}
