@@ -127,6 +127,10 @@ def test_a_part_that_does_not_exist_has_no_digest():
         code_digest("mri", "moved_away")
 
 
+def test_one_file_can_be_a_part():
+    assert code_digest("runs/resume.py") not in (code_digest("runs/folder.py"), code_digest("runs"))
+
+
 def test_weights_replaced_in_place_are_noticed_where_the_space_has_no_digest(tmp_path):
     space = FeatureSpace(extractor="x", feature_dim=8, tile_um=400, tile_px=512, input_px=224)
     weights = tmp_path / "weights.pth"

@@ -83,14 +83,14 @@ class Results(ResultsFolder):
     def write_config(self) -> None:
         """Record what ran, in the form that --config takes."""
         options = self._options
-        fields: dict[str, Any] = {"command": options.COMMAND, "options": self._own_options()}
+        fields: dict[str, Any] = {"command": options.COMMAND, "options": self.recorded_options()}
         fields |= recorded_settings(options.config, options.SECTIONS)
         fields["versions"] = {"python": platform.python_version()} | {
             name: version(name) for name in RECORDED_LIBRARIES
         }
         self.write_text(CONFIG_FILE, yaml.safe_dump(fields, sort_keys=False, allow_unicode=True))
 
-    def _own_options(self) -> dict[str, object]:
+    def recorded_options(self) -> dict[str, object]:
         """Those that override a general setting are recorded as that setting."""
         values = {}
         for name, parameter in parameters_of(type(self._options)).items():

@@ -104,13 +104,15 @@ def weights_stamp(space: FeatureSpace, weights: Path | None) -> str | None:
 
 
 @cache
-def code_digest(*subpackages: str) -> str:
-    """Changes when an upgrade changes these parts of vbiopsy, so that older results are not served as its own."""
+def code_digest(*parts: str) -> str:
+    """Changes when an upgrade changes these folders or files of vbiopsy, so that older results are not served."""
     digest = hashlib.sha256()
-    for subpackage in subpackages:
-        if not (PACKAGE / subpackage).is_dir():
-            raise FileNotFoundError(f"vbiopsy has no part {subpackage!r}, so a change of it would go unnoticed")
-        for file in sorted((PACKAGE / subpackage).rglob("*")):
-            if file.suffix in (".py", ".html", ".css"):
-                digest.update(file.read_bytes())
+    for part in parts:
+        path = PACKAGE / part
+        files = [path] if path.is_file() else sorted(path.rglob("*"))
+        code = [file for file in files if file.suffix in (".py", ".html", ".css")]
+        if not code:
+            raise FileNotFoundError(f"vbiopsy has no part {part!r}, so a change of it would go unnoticed")
+        for file in code:
+            digest.update(file.read_bytes())
     return digest.hexdigest()
