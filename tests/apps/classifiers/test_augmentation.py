@@ -86,6 +86,14 @@ def test_nothing_of_a_tested_patient_reaches_the_generator_or_either_classifier(
     assert applied.scores["label"].tolist() == [0, 1] * 8
 
 
+def test_the_recorded_options_repeat_the_comparison_with_tiles_smaller_than_the_packs(tiles, pack, backbone, tmp_path):
+    files = {"generator_saw": "nobody", "weights": backbone["weights"]}
+    options = {"positive": "purple", "folds": 2, "layers": "head", "augment": False, "patches": 2, "tile_px": 16}
+    train_augmented(tiles, pack=pack.folder, out=tmp_path / "a", **options, **files | backbone)
+    train_augmented(tiles, config=tmp_path / "a/config.yaml", out=tmp_path / "b", **files)
+    assert (tmp_path / "a/tile_scores.csv").read_text() == (tmp_path / "b/tile_scores.csv").read_text()
+
+
 def test_the_command_does_not_run_without_being_told_whom_the_generator_saw(tiles, tmp_path):
     ran = vbiopsy("train", "augmented", tiles, "--positive", "purple", "--out", tmp_path)
     assert ran.status == 2

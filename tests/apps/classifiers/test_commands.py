@@ -51,6 +51,12 @@ def test_a_voting_ensemble_is_judged_by_patient_and_stores_its_backbone_once(vot
     assert "never learned from these patients" in (voting / "report.html").read_text()
 
 
+def test_the_recorded_options_repeat_an_ensemble(voting, tiles, backbone, tmp_path):
+    train_ensemble(tiles, weights=backbone["weights"], config=voting / "config.yaml", out=tmp_path)
+    for name in ("tile_scores.csv", "config.yaml"):
+        assert (tmp_path / name).read_text() == (voting / name).read_text()
+
+
 def test_a_folds_labels_change_neither_its_scores_nor_its_calls(tiles, backbone, tmp_path, monkeypatch, fits):
     table = pd.read_csv(tiles / "labels.csv").assign(label=lambda rows: rows["patient"].str[1:].astype(int) // 3 % 2)
     held_out = table["patient"] < "p06"

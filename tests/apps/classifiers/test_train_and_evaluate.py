@@ -74,6 +74,9 @@ def test_a_number_is_learned_from_another_classifiers_start(home, trained, tmp_p
     result = package.train_classifier(home / "new", out=tmp_path / "out", start=trained, **options)
     assert result.performance.r.item() > 0.9
     assert pd.read_csv(tmp_path / "out/patients.csv").tiles.value_counts().to_dict() == {0: 12, 2: 12}
+    files = {"labels": tmp_path / "genes.csv", "start": trained, "config": tmp_path / "out/config.yaml"}
+    again = package.train_classifier(home / "new", out=tmp_path / "again", **files)
+    pd.testing.assert_frame_equal(again.performance, result.performance)
 
 
 def test_a_kept_head_is_reported_as_kept_and_the_start_is_never_replaced(home, trained, tmp_path):
@@ -177,3 +180,5 @@ def test_tiles_that_the_generator_or_the_classifier_has_seen_are_called_out(home
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "12 of the 12 evaluated tiles are among the training tiles" in page
     assert "The classifier was trained on 12 of these patients" in page
+    again = evaluate(home, tmp_path, "seen", training=home / "seen", config=tmp_path / "config.yaml")
+    pd.testing.assert_frame_equal(again.errors, result.errors)

@@ -50,7 +50,8 @@ def choose_patches(
 
     Cosines are taken from the point midway between the two classes' means. From the origin, all H&E looks alike.
     """
-    own, other = features[aggressive], features[~aggressive]
+    own = features[aggressive]
+    other = features[~aggressive]
     middle = (own.mean(axis=0) + other.mean(axis=0)) / 2
     axis = normalize((own.mean(axis=0) - middle)[None])[0]
 

@@ -5,24 +5,21 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from pydantic import Field
 
+from vbiopsy.apps.classifiers.options import CoresOptions
 from vbiopsy.core.errors import InputError, some_of
 from vbiopsy.core.files import atomic_folder, file_stems
 from vbiopsy.core.progress import track
-from vbiopsy.core.settings import Settings, checked_options
 from vbiopsy.core.tables import column_key, write_table
 from vbiopsy.histology.cores import HISTOGRAM_BINS, color_histograms, match_histograms, patch_corners, tissue_mask
-from vbiopsy.histology.tiles import MAX_TILE_PX, is_synthetic, read_tile, write_tile
+from vbiopsy.histology.tiles import is_synthetic, read_tile, write_tile
 from vbiopsy.inputs.file_table import USUAL_TABLE, FileTable, describe_files
 from vbiopsy.inputs.tile_collection import find_images
 from vbiopsy.report.left_out import left_out_section
-from vbiopsy.report.page import Card, Cards, Picture, Section, Text, render_page
-from vbiopsy.runs.config import resolve_config
-from vbiopsy.runs.folder import ResultsFolder
-from vbiopsy.runs.invocation import command
-from vbiopsy.runs.old_config import write_config
-from vbiopsy.runs.status import Status, failures_among, status_table, write_status
+from vbiopsy.report.page import Card, Cards, Picture, Section, Text
+from vbiopsy.runs.command import command
+from vbiopsy.runs.results import Result, Results
+from vbiopsy.runs.status import Status, failures_among, status_table
 
 PATCHES = "patches"
 MOST_CARDS = 200
@@ -30,74 +27,56 @@ _PICTURE_PX = 256
 _NOT_TISSUE_RGB = (0, 158, 115)
 
 
-class CoreSettings(Settings):
-    tile_px: int = Field(256, ge=8, le=MAX_TILE_PX)
-    overlap: float = Field(0.5, ge=0, le=0.9)
-    """The share of a patch's side that it has in common with the next."""
-    min_tissue: float = Field(0.5, gt=0, le=1)
-
-
-@dataclass(frozen=True)
-class CoresResult:
-    folder: Path
+@dataclass(frozen=True, eq=False)
+class CoresResult(Result):
     patches: Path
     """The folder to train on, which holds labels.csv."""
     sections: tuple[Section, ...]
-    headline: str
-    failures: tuple[str, ...]
 
 
 @command
-def prepare_cores(
-    cores: Path | str,
-    *,
-    out: Path | str,
-    reference: Path | str | None = None,
-    labels: Path | str | None = None,
-    group: str | None = None,
-    tile_px: int | None = None,
-    overlap: float | None = None,
-    min_tissue: float | None = None,
-) -> CoresResult:
-    """Find each core's tissue, match its colors to those of `reference`, and cut it into patches."""
-    settings = checked_options(CoreSettings, "cores", tile_px=tile_px, overlap=overlap, min_tissue=min_tissue)
-    found = find_images(cores, out)
+def prepare_cores(options: CoresOptions) -> CoresResult:
+    found = find_images(options.cores, options.out)
     if found.kind != "tile":
-        raise InputError(f"{cores} holds slides; export each core as an image, or train on the slides themselves")
-    files, colors = describe_files(found, labels, group), _reference_colors(Path(reference)) if reference else None
-    paths, stems = dict(zip(found.names, found.files, strict=True)), file_stems(files.rows.index)
-    statuses, cards, patches = [], list[Card](), []
-    with ResultsFolder(out, "cores") as folder:
-        folder.check("status.csv")
+        raise InputError(
+            f"{options.cores} holds slides; export each core as an image, or train on the slides themselves"
+        )
+    files = describe_files(found, options.labels, options.group)
+    reference = options.reference
+    colors = _reference_colors(reference) if reference else None
+    paths = dict(zip(found.names, found.files, strict=True))
+    stems = file_stems(files.rows.index)
+    statuses = []
+    cards: list[Card] = []
+    patches = []
+    with Results(options) as folder:
         with atomic_folder(folder.claim(PATCHES)) as temporary:
             for name in track(list(files.rows.index), "Cutting cores"):
                 try:
-                    written, card = _cut(name, paths[name], colors, settings, temporary / stems[name])
+                    written, card = _cut(name, paths[name], colors, options, temporary / stems[name])
                 except InputError as error:
                     statuses.append(Status(name, "failed", "histology", str(error)))
                     continue
                 statuses.append(Status(name, message=card.lines[0]))
                 patches += [(f"{stems[name]}/{file}", name) for file in written]
-                cards += [card] * (len(cards) < MOST_CARDS)
+                if len(cards) < MOST_CARDS:
+                    cards.append(card)
             if not patches:
-                raise InputError(f"no core in {cores} gives a patch: {some_of((each.message for each in statuses), 2)}")
+                reasons = some_of((each.message for each in statuses), 2)
+                raise InputError(f"no core in {options.cores} gives a patch: {reasons}")
             write_table(_patch_table(pd.DataFrame(patches, columns=["file", "core"]), files), temporary / USUAL_TABLE)
-        write_config(folder, resolve_config(), settings)
-        write_status(folder, statuses)
-        matched = (
-            f" Colors were matched to those of {Path(reference).name} in {HISTOGRAM_BINS} bins." if reference else ""
-        )
+        matched = f" Colors were matched to those of {reference.name} in {HISTOGRAM_BINS} bins." if reference else ""
         about = (
             f"Tissue was found by a mixture of two Gaussians, and the rest is shown in green.{matched} Patches are "
-            f"{settings.tile_px} px, overlap by {settings.overlap:.0%} and hold at least {settings.min_tissue:.0%} "
+            f"{options.tile_px} px, overlap by {options.overlap:.0%} and hold at least {options.min_tissue:.0%} "
             "tissue."
         )
         blocks = Text(" ".join([about, *files.notes])), Cards(cards, picture_px=140, shown=6)
         sections = (Section("Cores", blocks), *left_out_section(status_table(statuses)))
-        folder.write_text("report.html", render_page("Cores", sections))
+        folder.finish("Cores", sections, statuses=statuses)
     failures = failures_among(statuses)
     headline = f"Cut {len(patches):,} patches from {len(statuses) - len(failures)} cores into {folder.path / PATCHES}."
-    return CoresResult(folder.path, folder.path / PATCHES, sections, headline, failures)
+    return CoresResult(folder.path, headline, failures, folder.path / PATCHES, sections)
 
 
 def _reference_colors(path: Path) -> np.ndarray:
@@ -109,17 +88,20 @@ def _reference_colors(path: Path) -> np.ndarray:
 
 
 def _cut(
-    name: str, path: Path, colors: np.ndarray | None, settings: CoreSettings, folder: Path
+    name: str, path: Path, colors: np.ndarray | None, options: CoresOptions, folder: Path
 ) -> tuple[list[str], Card]:
-    core, side = read_tile(path), settings.tile_px
+    core = read_tile(path)
+    side = options.tile_px
     tissue = tissue_mask(core)
-    if not (corners := patch_corners(tissue, side, settings.overlap, settings.min_tissue)):
+    corners = patch_corners(tissue, side, options.overlap, options.min_tissue)
+    if not corners:
         raise InputError(
-            f"no patch of {side} px is {settings.min_tissue:.0%} tissue (the image is {core.shape[1]}×{core.shape[0]} "
+            f"no patch of {side} px is {options.min_tissue:.0%} tissue (the image is {core.shape[1]}×{core.shape[0]} "
             f"px and {tissue.mean():.0%} tissue); look at it, or lower --tile-px or --min-tissue"
         )
     matched = core if colors is None else match_histograms(core, tissue, colors)
-    files, synthetic = [f"{folder.name}_{left}_{top}.png" for left, top in corners], is_synthetic(path)
+    files = [f"{folder.name}_{left}_{top}.png" for left, top in corners]
+    synthetic = is_synthetic(path)
     for file, (left, top) in zip(files, corners, strict=True):
         write_tile(folder / file, matched[top : top + side, left : left + side], synthetic)
     every = slice(None, None, max(1, max(tissue.shape) // (2 * _PICTURE_PX)))

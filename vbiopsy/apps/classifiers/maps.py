@@ -20,10 +20,11 @@ from vbiopsy.report.saving import save_figure
 from vbiopsy.runs.folder import ResultsFolder
 
 
-def choose_maps(ensemble: Ensemble, asked: str | Sequence[str] | None) -> list[str]:
+def choose_maps(ensemble: Ensemble, asked: Sequence[str] | None) -> list[str]:
     names = list(ensemble.members[0].score_meanings)
-    chosen = names[:DEFAULT_HEATMAPS] if asked is None else [asked] if isinstance(asked, str) else list(asked)
-    if unknown := [name for name in chosen if name not in names]:
+    chosen = names[:DEFAULT_HEATMAPS] if asked is None else list(asked)
+    unknown = [name for name in chosen if name not in names]
+    if unknown:
         raise InputError(f"the model has no score {unknown[0]!r}; it has {some_of(names, 12)}")
     return chosen
 
@@ -40,8 +41,10 @@ def write_maps(
     locations = read.locations
     if "slide" not in locations or not chosen:
         return []
-    scores, spreads = tiles.scores, score_table(tiles.targets, tiles.member_values.std(axis=1))
-    stems, plots = file_stems(locations["slide"]), list[Plot]()
+    scores = tiles.scores
+    spreads = score_table(tiles.targets, tiles.member_values.std(axis=1))
+    stems = file_stems(locations["slide"])
+    plots: list[Plot] = []
     for name, rows in locations.groupby("slide", sort=False).indices.items():
         place = read.places[rows[0]]
         assert place.square
@@ -50,7 +53,8 @@ def write_maps(
         with atomic_folder(folder.claim(f"heatmaps/{stems[name]}")) as maps:
             for score, stem in file_stems(chosen).items():
                 panels = _panels(ensemble, scores[score].iloc[rows], spreads[score].to_numpy()[rows])
-                save_figure(figure := maps_figure(layout, f"{name}: {score}", panels), maps / f"{stem}.png")
+                figure = maps_figure(layout, f"{name}: {score}", panels)
+                save_figure(figure, maps / f"{stem}.png")
                 if len(plots) < MOST_HEATMAPS:
                     plots.append(Plot.of(figure, f"{name}, {score}: {len(rows)} tiles."))
     return plots

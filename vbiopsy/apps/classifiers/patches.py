@@ -33,15 +33,20 @@ class PatchMaker:
     """Embeds a real tile when it is first needed, and once."""
 
     def __init__(self, pack: Pack, read: LabelledTiles, settings: AugmentationSettings, seed: int) -> None:
-        self.pack, self.read, self.settings, self.seed = pack, read, settings, seed
+        self.pack = pack
+        self.read = read
+        self.settings = settings
+        self.seed = seed
         self._features: dict[int, np.ndarray] = {}
 
     def make(self, training: np.ndarray, folder: Path) -> Patches:
         """`training` holds positions among the real tiles. The patches are written to `folder`, and read from there."""
-        random, aggressive = np.random.default_rng(self.seed), self.read.codes == 1
+        random = np.random.default_rng(self.seed)
+        aggressive = self.read.codes == 1
         count = self.settings.patches or min(int(aggressive[training].sum()), MAX_PATCHES)
         examples = training[pick_examples(aggressive[training], random)]
-        features, patients = self._embed(examples), self.read.groups[examples]
+        features = self._embed(examples)
+        patients = self.read.groups[examples]
         candidates = round(count * self.settings.candidates)
         chosen = choose_patches(features, aggressive[examples], patients, self.pack.redraw, count, candidates, random)
         with atomic_folder(folder) as temporary:

@@ -20,7 +20,7 @@ from vbiopsy.report.page import Block, Section, Text
 from vbiopsy.runs.folder import ResultsFolder
 from vbiopsy.runs.status import status_table
 
-VERDICT_FILES = ("scores.csv", "calls.csv", "tile_scores.csv", "performance.csv", "status.csv", "config.yaml")
+VERDICT_FILES = ("scores.csv", "calls.csv", "tile_scores.csv", "performance.csv")
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,8 @@ def slides_of(tiles: GroupedTiles) -> np.ndarray | None:
 
 
 def training_cases(tiles: LabelledTiles) -> Cases:
-    if numeric := [target.name for target in tiles.labels.targets if not target.classes]:
+    numeric = [target.name for target in tiles.labels.targets if not target.classes]
+    if numeric:
         raise InputError(f"{numeric[0]} holds numbers, not classes; cut it into classes, or use `train classifier`")
     tiles.folds(2)  # refuses tiles whose patients are not known
     return Cases.of(np.array(tiles.names), tiles.groups, slides_of(tiles), tiles.labels.values)
@@ -57,9 +58,8 @@ def training_record(read: GroupedTiles, folds: np.ndarray) -> dict[str, int]:
 
 
 def join_folds(parts: Sequence[tuple[Verdicts, Verdicts]], cases: Cases) -> tuple[Verdicts, Verdicts]:
-    return Verdicts.join([part[0] for part in parts], cases.names), Verdicts.join(
-        [part[1] for part in parts], cases.units
-    )
+    tiles, pooled = zip(*parts, strict=True)
+    return Verdicts.join(tiles, cases.names), Verdicts.join(pooled, cases.units)
 
 
 def write_verdicts(folder: ResultsFolder, tiles: Verdicts, pooled: Verdicts, read: GroupedTiles) -> None:
@@ -75,7 +75,8 @@ def write_verdicts(folder: ResultsFolder, tiles: Verdicts, pooled: Verdicts, rea
 
 def assess(folder: ResultsFolder, tiles: Verdicts, pooled: Verdicts, title: str, about: str) -> Assessment:
     """Nothing, where no label is known."""
-    if not (asked := questions(tiles, pooled)):
+    asked = questions(tiles, pooled)
+    if not asked:
         return Assessment(pd.DataFrame(), ())
     labelled = pd.Series(~np.isnan(tiles.truth).all(axis=1)).groupby(tiles.patients).any()
     unjudged = np.isnan(pooled.truth).all(axis=1) & labelled[pooled.patients].to_numpy()

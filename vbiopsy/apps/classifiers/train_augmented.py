@@ -11,30 +11,27 @@ from vbiopsy.apps.classifiers.ensemble.cases import Cases
 from vbiopsy.apps.classifiers.ensemble.fitting import held_out_verdicts
 from vbiopsy.apps.classifiers.ensemble.model import ENSEMBLE_FOLDER, Ensemble, save_ensemble
 from vbiopsy.apps.classifiers.ensemble.performance import questions
-from vbiopsy.apps.classifiers.ensemble.settings import AugmentationSettings
 from vbiopsy.apps.classifiers.ensemble.verdicts import Verdicts, fit_rule
+from vbiopsy.apps.classifiers.options import TrainAugmentedOptions
 from vbiopsy.apps.classifiers.patches import Patches, PatchMaker, resized
 from vbiopsy.apps.classifiers.report import augmentation as page
 from vbiopsy.apps.classifiers.report import ensemble as words
-from vbiopsy.apps.classifiers.split_options import split_options
+from vbiopsy.apps.classifiers.training_input import read_training_tiles
 from vbiopsy.apps.classifiers.unseen import refuse_untrue_nobody, seen_by_generator, unseen_folds
 from vbiopsy.classifiers.backbones import new_classifier
 from vbiopsy.classifiers.balance import assign_folds
 from vbiopsy.classifiers.fit import Trainer
-from vbiopsy.classifiers.settings import DEFAULT_BACKBONE, ClassifierSettings, Cutting
+from vbiopsy.classifiers.settings import DEFAULT_BACKBONE, Cutting
 from vbiopsy.classifiers.tiles import join_tiles
 from vbiopsy.core.errors import InputError, some_of
-from vbiopsy.inputs.labelled_tiles import LabelledTiles, read_labelled_tiles
+from vbiopsy.inputs.labelled_tiles import LabelledTiles
 from vbiopsy.inputs.tile_collection import USUAL_TILE_PX, find_images
 from vbiopsy.packs.pack import Pack
 from vbiopsy.report.packs import pack_notices
-from vbiopsy.report.page import Section, render_page
-from vbiopsy.runs.config import ConfigSource, resolve_config
-from vbiopsy.runs.folder import ResultsFolder
-from vbiopsy.runs.invocation import command
-from vbiopsy.runs.old_config import write_config
-from vbiopsy.runs.pack_choice import open_pack
-from vbiopsy.runs.status import write_status
+from vbiopsy.report.page import Section
+from vbiopsy.runs.command import command
+from vbiopsy.runs.pack_choice import with_pack
+from vbiopsy.runs.results import Result, Results
 
 # One of this many parts of the training patients is set aside to fix the thresholds.
 THRESHOLD_PARTS = 4
@@ -42,9 +39,8 @@ MIN_PATIENTS_PER_CLASS = 4
 _TABLES = ("risks.csv", "performance.csv", "gain.csv", "patches.csv")
 
 
-@dataclass(frozen=True)
-class AugmentedResult:
-    folder: Path
+@dataclass(frozen=True, eq=False)
+class AugmentedResult(Result):
     ensemble: Ensemble
     """The augmented classifier with its thresholds, as an ensemble of one."""
     risks: pd.DataFrame
@@ -52,8 +48,6 @@ class AugmentedResult:
     performance: pd.DataFrame
     gain: pd.DataFrame
     sections: tuple[Section, ...]
-    headline: str
-    failures: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -66,68 +60,34 @@ class _Split:
 
 
 @command
-def train_augmented(
-    tiles: Path | str,
-    *,
-    positive: str,
-    generator_saw: Path | str,
-    out: Path | str,
-    labels: Path | str | None = None,
-    target: str | None = None,
-    group: str | None = None,
-    pack: Path | str | None = None,
-    backbone: str | None = None,
-    weights: Path | str | None = None,
-    layers: str | None = None,
-    config: ConfigSource = None,
-    seed: int | None = None,
-    device: str | None = None,
-    **options: object,
-) -> AugmentedResult:
-    """`positive` is the aggressive class.
-
-    `generator_saw` is "nobody", a table of the patients who trained the pack's generator, or a folder of its images.
-    `options` are fields of `AugmentationSettings`, `ClassifierSettings` and `Cutting`. The last stage is tuned.
-    """
-    config = resolve_config(config, pack=pack, seed=seed, device=device)
-    options["layers"] = layers or "last"
-    settings, learning, cutting = split_options(AugmentationSettings, "train augmented", options)
-    config, opened = open_pack(config, out)
-    tile_px = cutting.tile_px or min(USUAL_TILE_PX, opened.space.tile_px)
-    cutting = _for_pack(cutting, opened, cut=bool(cutting.mpp) or find_images(tiles, out).kind == "slide")
-    sharp = read_labelled_tiles(
-        tiles,
-        labels,
-        target,
-        group,
-        positive=positive,
-        cutting=cutting,
-        settings=config.histology,
-        seed=config.seed,
-        skip=out,
-    )
+def train_augmented(options: TrainAugmentedOptions) -> AugmentedResult:
+    options, pack = with_pack(options)
+    settings = options.augmentation
+    tile_px = options.cutting.tile_px or min(USUAL_TILE_PX, pack.space.tile_px)
+    cutting = _cutting_for(pack, options)
+    sharp = read_training_tiles(options, cutting)
     read = replace(sharp, tiles=resized(sharp.tiles, tile_px), tile_px=tile_px)
     cases = _checked_cases(read)
-    backbone, weights = backbone or DEFAULT_BACKBONE, Path(weights) if weights else None
-    new_classifier(backbone, read.labels.targets, tile_px=tile_px, weights=weights)  # refused before hours of drawing
-    refuse_untrue_nobody(read, generator_saw, opened.name)
-    seen = seen_by_generator(read, generator_saw)
-    folds = unseen_folds(read, seen, settings.folds, config.seed)
+    backbone = options.backbone or DEFAULT_BACKBONE
+    # A backbone that cannot be had is refused before hours of drawing.
+    new_classifier(backbone, read.labels.targets, tile_px=tile_px, weights=options.weights)
+    refuse_untrue_nobody(read, options.generator_saw, pack.name)
+    seen = seen_by_generator(read, options.generator_saw)
+    folds = unseen_folds(read, seen, settings.folds, options.seed)
     names = [*(f"fold-{fold + 1}" for fold in range(settings.folds)), "final"]
-    splits = [_split(read, folds == fold + 1, config.seed) for fold in range(len(names))]  # the last tests nobody
+    splits = [_split(read, folds == fold + 1, options.seed) for fold in range(len(names))]  # the last tests nobody
 
-    with ResultsFolder(out, "train augmented") as folder:
-        for name in (*results.VERDICT_FILES, "folds.csv", *_TABLES, ENSEMBLE_FOLDER):
-            folder.check(name)
-        maker = PatchMaker(opened, sharp, settings, config.seed)
+    with Results(options, *results.VERDICT_FILES, "folds.csv", *_TABLES, ENSEMBLE_FOLDER) as folder:
+        maker = PatchMaker(pack, sharp, settings, options.seed)
         patches = [
             maker.make(split.learn, folder.claim(f"patches/{name}")) for name, split in zip(names, splits, strict=True)
         ]
-        trainer, drawn = _trainer(read, patches, backbone, weights, learning, opened)
-        ours = _cross_validate(trainer, cases, splits[:-1], drawn[:-1], settings, config.seed)
-        theirs = _cross_validate(trainer, cases, splits[:-1], [rows[:0] for rows in drawn[:-1]], settings, config.seed)
-        final = _fit(trainer, cases, splits[-1], drawn[-1], settings, config.seed)
-        final = final.trained_on(results.training_record(read, np.zeros(len(read), int)), learning.layers != "head")
+        trainer, drawn = _trainer(read, patches, backbone, options)
+        ours = _cross_validate(trainer, cases, splits[:-1], drawn[:-1], options)
+        theirs = _cross_validate(trainer, cases, splits[:-1], [rows[:0] for rows in drawn[:-1]], options)
+        final = _fit(trainer, cases, splits[-1], drawn[-1], options)
+        patients = results.training_record(read, np.zeros(len(read), int))
+        final = final.trained_on(patients, options.learning.layers != "head")
         save_ensemble(folder.claim(ENSEMBLE_FOLDER), final)
 
         results.write_verdicts(folder, *ours, read)
@@ -137,13 +97,13 @@ def train_augmented(
         listed = page.patch_table(names, [(one.chosen, cases.names[one.anchors]) for one in patches])
         for name, table in zip(_TABLES, (risks.reset_index(), performance, gain, listed), strict=True):
             folder.write_table(name, table)
-        write_status(folder, read.statuses)
-        write_config(folder, config, cutting, learning, settings, backbone=final.members[0].spec.backbone)
+        folder.settle(tile_px=tile_px, tile_um=cutting.tile_um, backbone=final.members[0].spec.backbone)
 
-        headline, last = page.comparison_headline(gain), patches[-1]
+        headline = page.comparison_headline(gain)
+        last = patches[-1]
         methods = [
             page.describe_design(settings, THRESHOLD_PARTS, len(set(read.groups[~seen])), len(set(read.groups[seen]))),
-            words.describe_learning(final.members[0].spec.backbone, learning),
+            words.describe_learning(final.members[0].spec.backbone, options.learning),
             words.describe_thresholds(settings),
             words.describe_rule(final),
         ]
@@ -152,14 +112,16 @@ def train_augmented(
             page.patches_section(last.chosen, last.tiles, read.tiles.rows(last.anchors), read.classes[1]),
             *results.closing_sections(read, methods, words.threshold_blocks(final.spec.rule, cases.unit)),
         )
-        notices = [*pack_notices(opened.manifest), *_notices(opened, read, generator_saw)]
-        folder.write_text("report.html", render_page("Augmentation with generated patches", sections, notices))
-    return AugmentedResult(folder.path, final, risks, performance, gain, sections, headline, read.failures)
+        notices = [*pack_notices(pack.manifest), *_notices(pack, read, options.generator_saw)]
+        folder.finish("Augmentation with generated patches", sections, notices, read.statuses)
+    return AugmentedResult(folder.path, headline, read.failures, final, risks, performance, gain, sections)
 
 
-def _for_pack(cutting: Cutting, pack: Pack, cut: bool) -> Cutting:
+def _cutting_for(pack: Pack, options: TrainAugmentedOptions) -> Cutting:
     """Tiles are read no smaller than the pack's, or its generator would be asked for blurred ones."""
-    tile_um = cutting.tile_um or (pack.space.tile_um if cut else None)
+    cutting = options.cutting
+    is_cut = cutting.mpp or find_images(options.tiles, options.out).kind == "slide"
+    tile_um = cutting.tile_um or (pack.space.tile_um if is_cut else None)
     return cutting.model_copy(update={"tile_px": max(cutting.tile_px or 0, pack.space.tile_px), "tile_um": tile_um})
 
 
@@ -167,7 +129,8 @@ def _checked_cases(read: LabelledTiles) -> Cases:
     cases = results.training_cases(read)
     if len(read.labels.targets) > 1:
         raise InputError("patches are generated for one class of one target; give a single target")
-    if drawn := [place.name for place in read.places if place.synthetic]:
+    drawn = [place.name for place in read.places if place.synthetic]
+    if drawn:
         raise InputError(
             f"{some_of(drawn, 3)} came from a generator, and the comparison needs real tiles; remove those"
         )
@@ -177,7 +140,8 @@ def _checked_cases(read: LabelledTiles) -> Cases:
 def _split(read: LabelledTiles, test: np.ndarray, seed: int) -> _Split:
     rest = np.flatnonzero(~test)
     for code, name in enumerate(read.classes):
-        if (patients := len(set(read.groups[rest][read.codes[rest] == code]))) < MIN_PATIENTS_PER_CLASS:
+        patients = len(set(read.groups[rest][read.codes[rest] == code]))
+        if patients < MIN_PATIENTS_PER_CLASS:
             raise InputError(
                 f"a fold would train on {patients} patients with {name} tiles, and needs {MIN_PATIENTS_PER_CLASS}; "
                 "add patients, or raise --folds"
@@ -187,12 +151,7 @@ def _split(read: LabelledTiles, test: np.ndarray, seed: int) -> _Split:
 
 
 def _trainer(
-    read: LabelledTiles,
-    patches: list[Patches],
-    backbone: str,
-    weights: Path | None,
-    learning: ClassifierSettings,
-    pack: Pack,
+    read: LabelledTiles, patches: list[Patches], backbone: str, options: TrainAugmentedOptions
 ) -> tuple[Trainer, list[np.ndarray]]:
     """One trainer for the real tiles and all the patches, and where in it each set of patches is.
 
@@ -200,35 +159,34 @@ def _trainer(
     """
     like = np.concatenate([np.arange(len(read)), *(one.anchors for one in patches)])
     tiles = join_tiles(read.tiles, *(resized(one.tiles, read.tile_px) for one in patches))
-    labels, groups = read.labels.rows(like), read.groups[like]
     trainer = Trainer(
-        backbone, tiles, labels, learning, pack.device, groups=groups, weights=weights, tile_um=read.tile_um
+        backbone,
+        tiles,
+        read.labels.rows(like),
+        options.learning,
+        options.device,
+        groups=read.groups[like],
+        weights=options.weights,
+        tile_um=read.tile_um,
     )
     return trainer, np.split(np.arange(len(read), len(like)), np.cumsum([len(one.anchors) for one in patches[:-1]]))
 
 
 def _cross_validate(
-    trainer: Trainer,
-    cases: Cases,
-    splits: list[_Split],
-    drawn: list[np.ndarray],
-    settings: AugmentationSettings,
-    seed: int,
+    trainer: Trainer, cases: Cases, splits: list[_Split], drawn: list[np.ndarray], options: TrainAugmentedOptions
 ) -> tuple[Verdicts, Verdicts]:
     parts = [
-        held_out_verdicts(trainer, _fit(trainer, cases, split, rows, settings, seed), cases, split.test, fold)
+        held_out_verdicts(trainer, _fit(trainer, cases, split, rows, options), cases, split.test, fold)
         for fold, (split, rows) in enumerate(zip(splits, drawn, strict=True), start=1)
     ]
     return results.join_folds(parts, cases)
 
 
-def _fit(
-    trainer: Trainer, cases: Cases, split: _Split, drawn: np.ndarray, settings: AugmentationSettings, seed: int
-) -> Ensemble:
+def _fit(trainer: Trainer, cases: Cases, split: _Split, drawn: np.ndarray, options: TrainAugmentedOptions) -> Ensemble:
     """Generated patches make training no longer: an epoch is as many tiles as there are real ones."""
-    classifier = trainer.fit(np.r_[split.learn, drawn], seed, epoch_tiles=len(split.learn))
+    classifier = trainer.fit(np.r_[split.learn, drawn], options.seed, epoch_tiles=len(split.learn))
     unseen = trainer.predict(classifier, split.thresholds)
-    rule = fit_rule("vote", classifier.targets, unseen, cases.rows(split.thresholds), settings)
+    rule = fit_rule("vote", classifier.targets, unseen, cases.rows(split.thresholds), options.augmentation)
     return Ensemble.of([classifier], rule, cases.unit)
 
 

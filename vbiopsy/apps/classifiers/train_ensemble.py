@@ -1,6 +1,5 @@
 """`vbiopsy train ensemble`: several tile classifiers as one, cross-validated by patient."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -13,8 +12,9 @@ from vbiopsy.apps.classifiers.ensemble.fitting import fit_ensemble, held_out_ver
 from vbiopsy.apps.classifiers.ensemble.model import ENSEMBLE_FOLDER, Ensemble, patient_digest, save_ensemble
 from vbiopsy.apps.classifiers.ensemble.settings import EnsembleSettings
 from vbiopsy.apps.classifiers.ensemble.stages import FINAL, FOLD_STARTS, Start
+from vbiopsy.apps.classifiers.options import TrainEnsembleOptions
 from vbiopsy.apps.classifiers.report import ensemble as words
-from vbiopsy.apps.classifiers.split_options import as_at_start, split_options
+from vbiopsy.apps.classifiers.training_input import as_at_start, read_training_tiles
 from vbiopsy.classifiers.files import SPEC_FILE, save_classifier
 from vbiopsy.classifiers.fit import Trainer
 from vbiopsy.classifiers.model import ClassifierSpec
@@ -22,100 +22,60 @@ from vbiopsy.classifiers.settings import DEFAULT_BACKBONE, ClassifierSettings
 from vbiopsy.core.device import pick_device
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.progress import track
-from vbiopsy.inputs.labelled_tiles import LabelledTiles, read_labelled_tiles
-from vbiopsy.report.page import Section, render_page
-from vbiopsy.runs.config import ConfigSource, resolve_config
-from vbiopsy.runs.folder import ResultsFolder
-from vbiopsy.runs.invocation import command
-from vbiopsy.runs.old_config import write_config
-from vbiopsy.runs.status import write_status
+from vbiopsy.inputs.labelled_tiles import LabelledTiles
+from vbiopsy.report.page import Section
+from vbiopsy.runs.command import command
+from vbiopsy.runs.results import Result, Results
 
 
-@dataclass(frozen=True)
-class EnsembleResult:
-    folder: Path
+@dataclass(frozen=True, eq=False)
+class EnsembleResult(Result):
     ensemble: Ensemble
     performance: pd.DataFrame
     """Held out; empty without folds."""
     sections: tuple[Section, ...]
-    headline: str
-    failures: tuple[str, ...]
 
 
 @command
-def train_ensemble(
-    tiles: Path | str,
-    *,
-    out: Path | str,
-    labels: Path | str | None = None,
-    target: str | Sequence[str] | None = None,
-    group: str | None = None,
-    positive: str | None = None,
-    backbone: str | None = None,
-    weights: Path | str | None = None,
-    start: Path | str | None = None,
-    config: ConfigSource = None,
-    seed: int | None = None,
-    device: str | None = None,
-    **options: object,
-) -> EnsembleResult:
-    """Several targets make it multi-label. `options` are fields of `EnsembleSettings`, `ClassifierSettings`, `Cutting`.
-
-    `start` is an earlier ensemble or classifier to take the backbone from; `weights` is a checkpoint of `backbone`.
-    """
-    config = resolve_config(config, seed=seed, device=device)
-    settings, learning, cutting = split_options(EnsembleSettings, "train ensemble", options)
-    earlier = _find_start(start, backbone or weights, Path(out))
-    if earlier:
-        learning, cutting = as_at_start(ClassifierSpec.read(earlier.folder / SPEC_FILE), learning, cutting)
-    read = read_labelled_tiles(
-        tiles,
-        labels,
-        target,
-        group,
-        positive=positive,
-        cutting=cutting,
-        settings=config.histology,
-        seed=config.seed,
-        skip=out,
-    )
-    cases, place = results.training_cases(read), pick_device(config.device)
+def train_ensemble(options: TrainEnsembleOptions) -> EnsembleResult:
+    settings = options.ensemble
+    earlier = _find_start(options.start, options.out) if options.start else None
+    learning, cutting = as_at_start(options, ClassifierSpec.read(earlier.folder / SPEC_FILE) if earlier else None)
+    read = read_training_tiles(options, cutting)
+    cases = results.training_cases(read)
+    device = pick_device(options.device)
     if settings.subsets == "balanced" and len(read.labels.targets) > 1:
         raise InputError("no subset is balanced in several targets at once; use --subsets folds, which weighs each")
     earlier = earlier.for_cohort(_as_named_earlier(read, earlier), settings.folds) if earlier else None
-    folds = _folds(read, earlier, settings.folds, config.seed)
+    folds = _folds(read, earlier, settings.folds, options.seed)
     own_starts = bool(earlier and earlier.fold_folders)
     tuned = learning.layers != "head" or bool(earlier and earlier.patients)
 
     @lru_cache(maxsize=1)
     def trainer_for(fold: int) -> Trainer:
-        begun = earlier.backbone(fold, place) if earlier else None
-        name = backbone or DEFAULT_BACKBONE
         return Trainer(
-            name,
+            options.backbone or DEFAULT_BACKBONE,
             read.tiles,
             read.labels,
             learning,
-            place,
-            begun,
+            device,
+            earlier.backbone(fold, device) if earlier else None,
             groups=read.groups,
-            weights=weights,
+            weights=options.weights,
             tile_um=read.tile_um,
         )
 
-    with ResultsFolder(out, "train ensemble") as folder:
-        for name in (*results.VERDICT_FILES, "folds.csv", ENSEMBLE_FOLDER):
-            folder.check(name)
+    with Results(options, *results.VERDICT_FILES, "folds.csv", ENSEMBLE_FOLDER) as folder:
         held_out = []
         for fold in track(range(1, settings.folds + 1), "Cross-validating the ensemble"):
             trainer = trainer_for(fold if own_starts else FINAL)
-            ensemble = fit_ensemble(trainer, cases, np.flatnonzero(folds != fold), settings, config.seed)
+            ensemble = fit_ensemble(trainer, cases, np.flatnonzero(folds != fold), settings, options.seed)
             if (folds == fold).any():
                 held_out.append(held_out_verdicts(trainer, ensemble, cases, np.flatnonzero(folds == fold), fold))
             if tuned:
                 save_classifier(folder.claim(f"{FOLD_STARTS}/fold-{fold}"), ensemble.members[0])
         patients = results.training_record(read, folds)
-        ensemble = fit_ensemble(trainer_for(FINAL), cases, np.arange(len(read)), settings, config.seed)
+        ensemble = fit_ensemble(trainer_for(FINAL), cases, np.arange(len(read)), settings, options.seed)
         ensemble = ensemble.trained_on((earlier.patients if earlier else {}) | patients, tuned)
         save_ensemble(folder.claim(ENSEMBLE_FOLDER), ensemble)
 
@@ -128,27 +88,20 @@ def train_ensemble(
                 "without the fold. An AUROC compares only rows of one fold. The saved ensemble learned from everyone."
             )
             assessment = results.assess(folder, *verdicts, "Held-out patients", about)
-        write_status(folder, read.statuses)
-        write_config(folder, config, cutting, learning, settings, backbone=ensemble.members[0].spec.backbone)
+        folder.settle(cutting, learning, backbone=ensemble.members[0].spec.backbone)
         methods = _methods(ensemble, settings, learning, earlier)
         thresholds = words.threshold_blocks(ensemble.spec.rule, cases.unit)
         sections = (*assessment.sections, *results.closing_sections(read, methods, thresholds))
-        unknown_origin = weights or (earlier and not earlier.recorded)
-        notices = [f"These figures hold only if {weights or start} never learned from these patients."]
-        folder.write_text(
-            "report.html", render_page("Ensemble", sections, notices if unknown_origin and held_out else ())
-        )
+        unknown_origin = options.weights or (earlier and not earlier.recorded)
+        notices = [f"These figures hold only if {options.weights or options.start} never learned from these patients."]
+        folder.finish("Ensemble", sections, notices if unknown_origin and held_out else (), read.statuses)
     found = f" Held out: {words.performance_headline(assessment.performance)}." if held_out else ""
     headline = f"Trained {settings.members} members on {len(set(read.groups))} patients.{found}"
-    return EnsembleResult(folder.path, ensemble, assessment.performance, sections, headline, read.failures)
+    return EnsembleResult(folder.path, headline, read.failures, ensemble, assessment.performance, sections)
 
 
-def _find_start(start: Path | str | None, other_start: object, out: Path) -> Start | None:
-    if not start:
-        return None
-    if other_start:
-        raise InputError("--start brings its own backbone; leave out --backbone and --weights")
-    found = Start.find(Path(start))
+def _find_start(start: Path, out: Path) -> Start:
+    found = Start.find(start)
     if out.resolve() in found.folder.resolve().parents:
         raise InputError(f"the model in {start} would be replaced while it is in use; choose another --out")
     return found

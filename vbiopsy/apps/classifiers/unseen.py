@@ -58,7 +58,8 @@ def refuse_untrue_nobody(read: LabelledTiles, saw: Path | str, pack_name: str) -
 
 def unseen_folds(read: LabelledTiles, seen: np.ndarray, count: int, seed: int) -> np.ndarray:
     """Each tile's fold, from 1; or 0 where the generator saw the patient."""
-    if (patients := len(set(read.groups[~seen]))) < count:
+    patients = len(set(read.groups[~seen]))
+    if patients < count:
         raise InputError(
             f"the generator saw all but {patients} of these patients, too few to test in {count} folds; "
             "lower --folds, or train a generator without the patients who are to be tested"

@@ -14,11 +14,14 @@ from vbiopsy.core.errors import InputError
 
 def fit_ensemble(trainer: Trainer, cases: Cases, rows: np.ndarray, settings: EnsembleSettings, seed: int) -> Ensemble:
     """From the trainer's tiles at these positions, and no others."""
-    labels, own = trainer.labels.rows(rows), cases.rows(rows)
-    if (patients := len(set(own.patients))) < settings.members:
+    labels = trainer.labels.rows(rows)
+    own = cases.rows(rows)
+    patients = len(set(own.patients))
+    if patients < settings.members:
         raise InputError(f"{patients} training patients are too few for {settings.members} members; lower --members")
     folds = assign_folds(labels, own.patients, settings.members, seed)
-    members, unseen = [], np.empty((len(rows), sum(target.outputs for target in labels.targets)))
+    members = []
+    unseen = np.empty((len(rows), sum(target.outputs for target in labels.targets)))
     for fold in range(settings.members):
         balanced = settings.subsets == "balanced"
         chosen = balanced_subset(labels.values[:, 0], own.patients, folds, fold, seed) if balanced else folds != fold
@@ -39,7 +42,8 @@ def balanced_subset(
     turn = (folds - left_out - 1) % (folds.max() + 1)
     place = turn * len(names) + np.random.default_rng(seed).permutation(len(names))[codes]
     of_class = [(classes == kind) & (folds != left_out) for kind in np.unique(classes[folds != left_out])]
-    wanted, chosen = min(rows.sum() for rows in of_class), turn == 0
+    wanted = min(rows.sum() for rows in of_class)
+    chosen = turn == 0
     for rows in of_class:
         chosen |= rows & (place <= np.sort(place[rows])[wanted - 1])
     return chosen

@@ -56,7 +56,8 @@ def confusions(verdicts: Verdicts) -> dict[str, pd.DataFrame]:
     """For each target of three or more classes: a row for each true class, and a column for each call."""
     tables = {}
     for target, truth, calls in zip(verdicts.targets, verdicts.truth.T, verdicts.calls.T, strict=True):
-        if len(target.classes) > 2 and (known := ~np.isnan(truth)).any():
+        known = ~np.isnan(truth)
+        if len(target.classes) > 2 and known.any():
             counts = np.zeros((len(target.classes),) * 2, int)
             np.add.at(counts, (truth[known].astype(int), calls[known]), 1)
             tables[target.name] = pd.DataFrame(counts, target.classes, target.classes)

@@ -34,7 +34,8 @@ class Start:
 
     @classmethod
     def find(cls, folder: Path) -> "Start":
-        if not (own := find_ensemble(folder)):
+        own = find_ensemble(folder)
+        if not own:
             patients = dict.fromkeys(map(patient_digest, training_patients(folder)), 0)
             return cls(find_classifier(folder), patients, recorded=bool(patients))
         spec = EnsembleSpec.read(own / ENSEMBLE_FILE)
@@ -66,7 +67,8 @@ class Start:
         """Each tile's fold, from 1. A patient of the earlier stage stays in the fold that they had there."""
         earlier = pd.Series(patients).map(lambda patient: self.patients.get(patient_digest(patient), 0))
         folds = earlier.to_numpy(int, copy=True)
-        if (new := folds == 0).any():
+        new = folds == 0
+        if new.any():
             fitting = min(count, len(set(patients[new])))
             folds[new] = assign_folds(labels.rows(new), patients[new], fitting, seed) + 1
         return folds

@@ -75,7 +75,8 @@ def judge(
     own = predictions.astype(float).transpose(1, 0, 2)
     mean = own.mean(axis=1)
     if rule.combine == "average" or len(predictions) == 1:
-        values, calls = mean, _calls(targets, mean, rule.tile_thresholds)
+        values = mean
+        calls = _calls(targets, mean, rule.tile_thresholds)
     else:
         values = np.mean([_votes(targets, _calls(targets, one, rule.tile_thresholds), one) for one in predictions], 0)
         calls = _calls(targets, values, dict.fromkeys(rule.tile_thresholds, MAJORITY), mean)
@@ -91,9 +92,11 @@ def judge(
             pd.DataFrame(table.reshape(len(table), -1)).groupby(codes).mean().to_numpy().reshape(-1, *table.shape[1:])
         )
 
-    values, own = pooled(to_pool), pooled(own)
+    values = pooled(to_pool)
+    own = pooled(own)
     calls = _calls(targets, values, rule.pooled_thresholds, own.mean(axis=1))
-    patients, truth = cases.patients[first], cases.unit_truth[first]
+    patients = cases.patients[first]
+    truth = cases.unit_truth[first]
     return tiles, Verdicts(cases.unit, targets, names, patients, folds[first], values, own, calls, truth)
 
 
@@ -115,7 +118,8 @@ def _thresholds(
     for target, outputs, labels in zip(targets, output_slices(targets), truth.T, strict=True):
         known = ~np.isnan(labels)
         if len(target.classes) == 2 and known.any():
-            scores, positive = values[known, outputs.start + 1], labels[known] == 1
+            scores = values[known, outputs.start + 1]
+            positive = labels[known] == 1
             if not settings.threshold and len(set(positive)) < 2:
                 raise InputError(f"too few patients have each class of {target.name} to fix a threshold; add patients")
             thresholds[target.name] = settings.threshold or (
