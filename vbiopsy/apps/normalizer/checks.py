@@ -24,7 +24,7 @@ class Restained:
     @classmethod
     def of(cls, tiles: np.ndarray, normalizer: StainNormalizer) -> "Restained":
         after = normalizer.normalize(tiles)
-        return cls(tiles, after, tissue_colors(tiles), tissue_colors(after))
+        return cls(tiles, after, tissue_colors(tiles), tissue_colors(tiles, after))
 
     @property
     def change(self) -> float:
@@ -35,16 +35,21 @@ class Restained:
     def structure(self) -> float:
         """The median correlation of a tile's brightness before and after."""
         a, b = (tiles.mean(3, dtype=np.float32).reshape(len(tiles), -1) for tiles in (self.before, self.after))
-        a, b = a - a.mean(1, keepdims=True), b - b.mean(1, keepdims=True)
+        a = a - a.mean(1, keepdims=True)
+        b = b - b.mean(1, keepdims=True)
         return float(np.median((a * b).sum(1) / (np.linalg.norm(a, axis=1) * np.linalg.norm(b, axis=1) + 1e-6)))
 
 
-def tissue_colors(tiles: np.ndarray) -> np.ndarray:
-    """Glass is left out, since its share would outweigh the stain; unless there is nothing else."""
+def tissue_colors(tiles: np.ndarray, restained: np.ndarray | None = None) -> np.ndarray:
+    """Glass is left out, since its share would outweigh the stain; unless there is nothing else.
+
+    With `restained`, the colors are its own at the same places: glass that a normalizer has tinted is still glass.
+    """
     pixels = tiles.reshape(-1, 3)
-    pixels = pixels[np.random.default_rng(0).integers(len(pixels), size=PIXELS_SAMPLED)]
-    tissue = pixels.min(1) <= GLASS_LEVEL
-    return rgb2lab(pixels[tissue] if tissue.any() else pixels)
+    places = np.random.default_rng(0).integers(len(pixels), size=PIXELS_SAMPLED)
+    tissue = places[pixels[places].min(1) <= GLASS_LEVEL]
+    colors = pixels if restained is None else restained.reshape(-1, 3)
+    return rgb2lab(colors[tissue if len(tissue) else places])
 
 
 def color_gap(first: np.ndarray, second: np.ndarray) -> float:
