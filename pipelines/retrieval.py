@@ -17,7 +17,7 @@ import typer
 from vbiopsy.apps.search.index import handcrafted
 from vbiopsy.apps.search.index.evaluation import ALL, matches_by_nested_choice, precision_table
 from vbiopsy.apps.search.index.layers import Views, both_views, layer_textures
-from vbiopsy.apps.search.report.precision import intervals_plot
+from vbiopsy.apps.search.report.precision import similarity_plot
 from vbiopsy.core.device import pick_device
 from vbiopsy.histology.extractors.naming import named_extractor
 from vbiopsy.histology.tiles import read_tile
@@ -66,7 +66,7 @@ def main(
         overall = precision[precision["label"] == ALL].drop(columns="label")
         first = overall[overall["k"] == KS[0]]
         by_class = precision[precision["k"] == KS[0]].pivot_table("precision", "features", "label", sort=False)
-        plot = intervals_plot(first["features"], first, "precision", f"Precision at {KS[0]}")
+        plot = similarity_plot(first["features"], first, "precision", f"Precision at {KS[0]}")
         blocks = [
             Text(
                 f"{len(tiles)} tiles of 8 classes from 10 slides (Kather et al. 2016). {__doc__.split('[--quick]')[1]}"

@@ -12,6 +12,7 @@ from shapely.geometry.base import BaseGeometry
 
 from vbiopsy.histology.thumbnail import Overview
 from vbiopsy.report.style import PAGE_WIDTH_IN, RED, new_figure, styled
+from vbiopsy.report.words import short_name
 
 DEFAULT_HEATMAPS = 2
 
@@ -85,7 +86,7 @@ def maps_figure(layout: TileLayout, title: str, maps: Sequence[TileMap]) -> Figu
         panel.add_collection(drawn, autolim=False)
         panel.set_title(one.name, fontweight="normal")
         bar = figure.colorbar(drawn, ax=panel, location="bottom", shrink=0.85, aspect=30, pad=0.02)
-        bar.set_label(one.label if len(one.label) <= 55 else f"{one.label[:54]}…", fontsize=8)
+        bar.set_label(short_name(one.label, 55), fontsize=8)
         bar.ax.tick_params(labelsize=8)
         if isinstance(one.norm, LogNorm):
             reach = one.norm.inverse(1)

@@ -1,26 +1,32 @@
-"""Who was left out, and why."""
+"""What was left out, and why."""
 
 from collections.abc import Sequence
 
 import pandas as pd
 
 from vbiopsy.report.page import Block, Section, Table, Text
+from vbiopsy.report.words import counted
+
+
+def remarks_section(statuses: pd.DataFrame, notes: Sequence[str], title: str = "Input") -> Section:
+    """The notes, and the rows of a `status_table` that have a problem or a message, with the problems first."""
+    problems = statuses["status"] != "ok"
+    failed = (statuses["status"] == "failed").sum()
+    flagged = problems.sum() - failed
+    sentences = list(notes)
+    if len(statuses):
+        others = f" and {flagged:,} {'was' if flagged == 1 else 'were'} flagged" if flagged else ""
+        sentences.insert(0, f"Of {counted(len(statuses), 'input')}, {failed:,} failed{others}.")
+    blocks: list[Block] = [Text(" ".join(sentences))]
+    rows = pd.concat([statuses[problems], statuses[~problems & (statuses["message"] != "")]])
+    if len(rows):
+        table = rows.loc[:, (rows != "").any()].rename(columns={"patient": "name"})
+        blocks.append(Table(table, "Those with a problem or a remark, the problems first."))
+    return Section(title, blocks)
 
 
 def left_out_section(statuses: pd.DataFrame) -> list[Section]:
-    """A section for the rows of status.csv that are not `ok`, or none if there are none."""
-    problems = statuses[statuses["status"] != "ok"]
-    if problems.empty:
-        return []
-    caption = f"{len(problems)} of {len(statuses)} patients failed or were flagged. status.csv lists everyone."
-    return [Section("Left out or flagged", [Table(problems, caption)])]
-
-
-def remarks_section(statuses: pd.DataFrame, notes: Sequence[str]) -> Section:
-    remarks = statuses[statuses["message"] != ""].sort_values("status", kind="stable")
-    failed = int((statuses["status"] == "failed").sum())
-    blocks: list[Block] = [Text(" ".join([f"Of {len(statuses):,} inputs, {failed:,} failed.", *notes]))]
-    if len(remarks):
-        table = remarks[["patient", "status", "message"]].rename(columns={"patient": "name"})
-        blocks.append(Table(table, "Those that failed or were passed over."))
-    return Section("Input", blocks)
+    """The problems alone, where remarks are routine. There is no section if there is no problem."""
+    problems = statuses["status"] != "ok"
+    quiet = statuses.assign(message=statuses["message"].where(problems, ""))
+    return [remarks_section(quiet, ["status.csv lists them all."], "Left out or flagged")] if problems.any() else []

@@ -57,7 +57,8 @@ def _curve(preview: MaskPreview) -> str:
     percents = np.array(preview.enhancement_percent)
     times = np.array(preview.times_s or range(len(percents)), float)
     times[0] = min(times[0], times[1])  # phases before the injection may follow `pre`
-    top, bottom = max(50 * np.ceil(percents.max() / 50), 100), min(50 * np.floor((percents.min() + 5) / 50), 0)
+    top = max(50 * np.ceil(percents.max() / 50), 100)
+    bottom = min(50 * np.floor((percents.min() + 5) / 50), 0)
     xs = np.interp(times, [times[0], times[-1]], [_PLOT_LEFT + 4, _PLOT_RIGHT]).round().astype(int)
     *ys, zero = np.interp([*percents, 0], [bottom, top], [_PLOT_BOTTOM, _PLOT_TOP]).round().astype(int)
     end = f"{times[-1]:.0f} s" if preview.times_s else phase_name(len(percents) - 1)

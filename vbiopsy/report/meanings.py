@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from vbiopsy.report.accuracy import interval_column
 from vbiopsy.report.page import Block, Section, Table, Text
 
 
@@ -13,20 +14,13 @@ def meanings_section(scores: pd.DataFrame) -> Section:
     text = "A score is a model's reading of H&E features, and no measurement of the patient."
     if "r" in scores:
         shown["patients"] = scores["n"].astype("Int64")
-        shown["held-out r (95% CI)"] = r_with_interval(scores, "r", "ci_low", "ci_high")
+        shown["held-out r (95% CI)"] = interval_column(scores, "r", "ci")
         text += (
             " Its r is the correlation with the measured value in patients whom the scorer had not seen. It is for real"
             " tissue, so a virtual biopsy will reach less. Where scores were chosen by it, r is flattered."
         )
     if "r_by_site" in scores:
-        shown["with hospitals held out"] = r_with_interval(scores, "r_by_site", "site_ci_low", "site_ci_high")
+        shown["with hospitals held out"] = interval_column(scores, "r_by_site", "site_ci")
         text += " A score whose r falls when hospitals are held out partly reads the hospital's stain."
     blocks: list[Block] = [Text(text), Table(shown, "Each score's direction, and any evidence for it.", shown=10)]
     return Section("What the scores mean", blocks)
-
-
-def r_with_interval(table: pd.DataFrame, value: str, low: str, high: str) -> list[str | None]:
-    rows = table[[value, low, high]].to_numpy(float)
-    # The spaces do not break, so an interval stays on one line.
-    words = "{:.2f}\u00a0({:.2f}\u00a0to\u00a0{:.2f})"
-    return [None if pd.isna(row).any() else words.format(*row).replace("-", "−") for row in rows]

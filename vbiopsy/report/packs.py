@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from vbiopsy.packs.manifest import Manifest
-from vbiopsy.report.page import Block, Section, Table, Text
+from vbiopsy.report.left_out import remarks_section
+from vbiopsy.report.page import Section, Text
 
 SIMULATED_MODEL = "The model was trained on simulated patients, so its tiles and scores say nothing about real ones."
 
@@ -38,16 +39,8 @@ def pack_warnings(manifest: Manifest) -> list[str]:
 
 def input_section(pack: "Pack", statuses: pd.DataFrame, notes: Sequence[str]) -> Section:
     space = pack.space
-    blocks: list[Block] = [
-        Text(
-            f"Pack {pack.name} (digest {pack.digest[:12]}): {space.feature_dim} features from {space.extractor}, "
-            f"on tiles of {space.tile_um:g} µm and {space.tile_px} px, seeing the central {space.window_px} px."
-        )
-    ]
-    if notes:
-        blocks.append(Text(" ".join(notes)))
-    remarks = statuses[statuses["message"] != ""].sort_values("status", kind="stable")
-    if len(remarks):
-        table = remarks[["patient", "status", "message"]].rename(columns={"patient": "name"})
-        blocks.append(Table(table, "What was read, with anything left out first."))
-    return Section("Input and pack", blocks)
+    about = (
+        f"Pack {pack.name} (digest {pack.digest[:12]}): {space.feature_dim} features from {space.extractor}, "
+        f"on tiles of {space.tile_um:g} µm and {space.tile_px} px, seeing the central {space.window_px} px."
+    )
+    return remarks_section(statuses, [about, *notes], "Input and pack")

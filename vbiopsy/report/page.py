@@ -2,7 +2,6 @@
 
 import base64
 import io
-import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,6 +13,8 @@ import numpy as np
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from PIL import Image
+
+from vbiopsy.report.words import MISSING, format_number
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -63,15 +64,17 @@ class Picture:
 
     @classmethod
     def of(cls, pixels: np.ndarray, label: str, most_px: int = 256) -> "Picture":
-        image, content = Image.fromarray(pixels), io.BytesIO()
+        image = Image.fromarray(pixels)
         image.thumbnail((most_px, most_px))
+        content = io.BytesIO()
         image.save(content, "WEBP", quality=80, method=2)
         return cls(data_uri("webp", content), label)
 
     @classmethod
     def moving(cls, frames: Sequence[Image.Image], label: str, frame_ms: int, width_px: int) -> "Picture":
-        size, content = (width_px, round(frames[0].height * width_px / frames[0].width)), io.BytesIO()
+        size = width_px, round(frames[0].height * width_px / frames[0].width)
         first, *rest = (frame.resize(size, Image.Resampling.BILINEAR) for frame in frames)
+        content = io.BytesIO()
         first.save(content, "WEBP", save_all=True, append_images=rest, duration=frame_ms, quality=65, method=0)
         return cls(data_uri("webp", content), label)
 
@@ -128,14 +131,14 @@ class Section:
 
 
 def format_cell(cell: object) -> str:
-    if cell is None or cell is pd.NA or (isinstance(cell, float | np.floating) and math.isnan(cell)):
-        return "–"
+    if cell is None or cell is pd.NA:
+        return MISSING
     if isinstance(cell, bool | np.bool_):
         return "yes" if cell else "no"
     if isinstance(cell, float | np.floating):
         size = abs(float(cell))
         form = ",.0f" if size >= 100 or size == 0 else ".1e" if size < 0.001 else ".3f"
-        return format(cell, form).replace("-", "−")
+        return format_number(float(cell), form)
     return str(cell)
 
 

@@ -11,6 +11,8 @@ from matplotlib.rcsetup import cycler
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9"
 INK, GRAY, LIGHT = "#1f2328", "#8a9099", "#d9dde2"
 PAGE_WIDTH_IN = 9.0
+_COLORS = cycler(color=[BLUE, ORANGE, GREEN, RED, PURPLE, SKY])
+CURVE_STYLES = cycler(linestyle=["-", ":"]) * _COLORS
 
 
 def new_figure(width_in: float, height_in: float, **subplots: Any) -> tuple[Figure, Any]:
@@ -34,10 +36,11 @@ STYLE: dict[Any, Any] = {
     "axes.labelcolor": INK,
     "axes.facecolor": "white",
     "axes.grid": False,
-    "axes.prop_cycle": cycler(color=[BLUE, ORANGE, GREEN, RED, PURPLE, SKY]),
+    "axes.prop_cycle": _COLORS,
     "axes.titlelocation": "left",
     "axes.titleweight": "bold",
     "figure.facecolor": "white",
+    "lines.linewidth": 1.4,
     "legend.frameon": False,
     "legend.fontsize": 8,
     "text.color": INK,

@@ -23,5 +23,6 @@ def named_rows(rows: Mapping[str, np.ndarray], columns: int) -> np.ndarray:
         panel.set_axis_off()
         panel.annotate(name, (0, 0.5), (-6, 0), "axes fraction", "offset points", ha="right", va="center")
     figure.set_dpi(SHEET_DPI)
-    (canvas := FigureCanvasAgg(figure)).draw()
+    canvas = FigureCanvasAgg(figure)
+    canvas.draw()
     return np.array(canvas.buffer_rgba())[..., :3]

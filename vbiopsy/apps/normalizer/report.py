@@ -5,12 +5,14 @@ import pandas as pd
 
 from vbiopsy.apps.normalizer.checks import Restained
 from vbiopsy.report.page import Block, Plot, Section, Table, Text
-from vbiopsy.report.plots import sheet_plot
+from vbiopsy.report.plots import loss_plot, sheet_plot
 from vbiopsy.report.style import BLUE, LIGHT, ORANGE, PAGE_WIDTH_IN, new_figure, styled
 from vbiopsy.report.tile_rows import named_rows
+from vbiopsy.report.words import worded
 
 AXES = ("Lightness (L*)", "Green to red (a*)", "Blue to yellow (b*)")
-TILES_SHOWN, BINS, CURVE_POINTS = 7, 40, 50
+TILES_SHOWN = 7
+BINS = 40
 
 
 def normalizer_sections(
@@ -31,10 +33,12 @@ def normalizer_sections(
     held_out: list[Block] = [
         Text(summary),
         sheet_plot(named_rows(rows, TILES_SHOWN), "Held-out tiles, each above itself normalized."),
-        Table(table.rename(columns=lambda name: name.replace("_", " ")), caption),
+        Table(worded(table), caption),
         _colors(source, wanted),
     ]
-    return [Section("Held-out tiles", held_out), Section("Training", [_curves(history)])]
+    caption = "Losses, unweighted. A discriminator that cannot tell the stains apart scores 0.25."
+    curves = loss_plot({name.capitalize(): history[name] for name in history}, "Step", caption)
+    return [Section("Held-out tiles", held_out), Section("Training", [curves])]
 
 
 @styled()
@@ -49,14 +53,4 @@ def _colors(source: Restained, wanted: np.ndarray) -> Plot:
         panel.set(xlabel=name, yticks=[])
     axes[0].set(ylabel="Share of pixels")
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper right", ncols=3)
-    return Plot.of(figure, "The colors of tissue, without glass.")
-
-
-@styled()
-def _curves(history: pd.DataFrame) -> Plot:
-    points = history.reset_index().groupby(np.arange(len(history)) * CURVE_POINTS // len(history)).mean()
-    figure, axes = new_figure(PAGE_WIDTH_IN, 2.0, ncols=history.shape[1])
-    for panel, name in zip(axes, history.columns, strict=True):
-        panel.plot(points["step"], points[name], linewidth=1)
-        panel.set(title=name.capitalize(), xlabel="Step")
-    return Plot.of(figure, "Losses, unweighted. A discriminator that cannot tell the stains apart scores 0.25.")
+    return Plot.of(figure, "The colors of tissue. What was glass before normalizing is left out.")

@@ -5,17 +5,22 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from vbiopsy.apps.screening.trials import Screen
-from vbiopsy.report.accuracy import auroc_plot, estimate_in, readable
+from vbiopsy.report.accuracy import estimates_in, readable
 from vbiopsy.report.page import Block, Notice, Plot, Section, Table, Text
+from vbiopsy.report.plots import auroc_plot
 from vbiopsy.report.style import INK, PAGE_WIDTH_IN, new_figure, styled
+from vbiopsy.report.words import counted, short_names
 
-MOST_PLOTTED, MOST_COHORTS = 25, 40
+MOST_PLOTTED = 25
+MOST_COHORTS = 40
 
 
 def screen_headline(plan: Screen, results: pd.DataFrame, shuffles: pd.DataFrame) -> str:
-    settings, found = plan.settings, results[results["found"]]
+    settings = plan.settings
+    found = results[results["found"]]
     text = (
-        f"{len(found)} of {len(results)} tests found a marker (q ≤ {settings.fdr:g} and AUROC ≥ {settings.min_auroc:g})"
+        f"{len(found)} of {counted(len(results), 'test')} found a marker "
+        f"(q ≤ {settings.fdr:g} and AUROC ≥ {settings.min_auroc:g})"
     )
     if len(found):
         best = found.loc[found["auroc"].idxmax()]
@@ -30,16 +35,16 @@ def screen_sections(
     plan: Screen, results: pd.DataFrame, shuffles: pd.DataFrame, untested: pd.DataFrame, within: str | None
 ) -> list[Section]:
     top = results.sort_values(["found", "auroc"], ascending=False).head(MOST_PLOTTED)
-    estimates = {_name(row, results): estimate_in(row, "auroc") for _, row in top.iterrows()}
+    names = [_name(row, results) for _, row in top.iterrows()]
     blocks: list[Block] = [Text(screen_headline(plan, results, shuffles))]
     if len(results) / (plan.most_permutations + 1) > plan.settings.fdr:
         blocks.append(Notice(f"{plan.most_permutations:,} permutations are too few to find a lone marker; use more."))
     caption = "The highest held-out AUROCs; those found are in color. The best of many are optimistic, by selection."
-    blocks.append(Plot.of(auroc_plot(estimates, int(top["found"].sum())), caption))
+    blocks.append(Plot.of(auroc_plot(names, estimates_in(top, "auroc"), top["found"]), caption))
     if results["cohort"].nunique() > 1:
         blocks.append(Plot.of(_grid(results), "Held-out AUROC in each cohort. Large, outlined squares were found."))
     shown = readable(results)[["cohort", "marker", "positive", "n", "positives", "AUROC", "PPV", "p", "q", "found"]]
-    shown = shown.assign(marker=shown["marker"].str[:40])
+    shown = shown.assign(marker=short_names(shown["marker"], 40))
     blocks.append(Table(shown, "Every test, by p. screen.csv also has sensitivity, specificity and NPV."))
     if len(untested):
         blocks.append(Table(untested, "Not tested.", shown=3))
@@ -54,8 +59,8 @@ def _name(row: pd.Series, results: pd.DataFrame) -> str:
 @styled()
 def _grid(results: pd.DataFrame) -> Figure:
     ranked = results.sort_values(["found", "auroc"], ascending=False).drop_duplicates(["marker", "cohort"])
-    markers, cohorts = (pd.Index(ranked[name].unique()) for name in ("marker", "cohort"))
-    markers, cohorts = markers[:MOST_PLOTTED], cohorts[:MOST_COHORTS].sort_values()
+    markers = pd.Index(ranked["marker"].unique()[:MOST_PLOTTED])
+    cohorts = pd.Index(ranked["cohort"].unique()[:MOST_COHORTS]).sort_values()
     cells = ranked[ranked["marker"].isin(markers) & ranked["cohort"].isin(cohorts)]
     figure, plot = new_figure(min(PAGE_WIDTH_IN, 4.6 + 0.3 * len(cohorts)), 1.6 + 0.22 * len(markers))
     squares = plot.scatter(
@@ -71,14 +76,15 @@ def _grid(results: pd.DataFrame) -> Figure:
         linewidths=np.where(cells["found"], 0.8, 0),
     )
     plot.set(xlim=(-0.6, len(cohorts) - 0.4), ylim=(len(markers) - 0.4, -0.6))
-    plot.set_xticks(range(len(cohorts)), cohorts.str[:20], rotation=45, ha="right", rotation_mode="anchor")
-    plot.set_yticks(range(len(markers)), markers.str[:45])
+    plot.set_xticks(range(len(cohorts)), short_names(cohorts, 20), rotation=45, ha="right", rotation_mode="anchor")
+    plot.set_yticks(range(len(markers)), short_names(markers, 45))
     figure.colorbar(squares, label="AUROC", shrink=0.6)
     return figure
 
 
 def _methods(plan: Screen, shuffles: pd.DataFrame, within: str | None) -> str:
-    settings, n_tiles = plan.settings, sum(map(len, plan.bags.values()))
+    settings = plan.settings
+    n_tiles = sum(map(len, plan.bags.values()))
     text = (
         f"For each marker and cohort, an L2-penalized logistic regression was fitted to standardized feature vectors "
         f"({n_tiles:,} of {len(plan.bags):,} patients), with every patient weighing the same and scored by their mean "

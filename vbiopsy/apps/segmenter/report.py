@@ -5,7 +5,9 @@ from collections.abc import Sequence
 import pandas as pd
 
 from vbiopsy.report.page import Plot, Section, Table, Text
-from vbiopsy.report.style import BLUE, LIGHT, PAGE_WIDTH_IN, new_figure, styled
+from vbiopsy.report.plots import draw_loss
+from vbiopsy.report.style import PAGE_WIDTH_IN, new_figure, styled
+from vbiopsy.report.words import counted
 
 
 def accuracy_summary(trials: pd.DataFrame) -> pd.DataFrame:
@@ -24,27 +26,25 @@ def accuracy_summary(trials: pd.DataFrame) -> pd.DataFrame:
 @styled()
 def training_section(description: str, losses: Sequence[float], trials: pd.DataFrame) -> Section:
     figure, (curve, scatter) = new_figure(PAGE_WIDTH_IN, 3.0, ncols=2)
-    loss = pd.Series(losses, index=range(1, len(losses) + 1))
-    smooth = loss.rolling(max(len(loss) // 30, 1), min_periods=1, center=True).mean()
-    curve.plot(loss, color=LIGHT, linewidth=0.4)
-    curve.plot(smooth, color=BLUE)
-    curve.set(title="Training", xlabel="Step", ylabel="Loss", ylim=(0, 1.3 * smooth.max()))
+    draw_loss(curve, pd.Series(losses, index=range(1, len(losses) + 1)), "Training loss", "Step")
     for group, rows in trials.groupby("group", sort=False):
         scatter.scatter(rows["true_volume_mm3"], rows["dice"], s=14, label=group, clip_on=False)
     scatter.set(title="Held out", xlabel="True volume (mm³)", ylabel="Dice", xscale="log", ylim=(0, 1))
     scatter.xaxis.set(major_formatter="{x:,.0f}", minor_formatter="")
     scatter.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2))
     method = (
-        f"Trained for {len(loss):,} steps on {description}. The weights are those of the last step, so the held-out "
-        "studies chose nothing. They were segmented with no box or side. A mask took the tumor if at least half of it "
-        "lies in the true one; a study with no mask counts as Dice 0 and has no HD95."
+        f"Trained for {counted(len(losses), 'step')} on {description}. The weights are those of the last step, so the "
+        "held-out studies chose nothing. They were segmented with no box or side. A mask took the tumor if at least "
+        "half of it lies in the true one; a study with no mask counts as Dice 0 and has no HD95."
     )
     return Section(
         "Accuracy",
         [
             Text(method),
             Table(accuracy_summary(trials), "Held-out accuracy."),
-            Plot.of(figure, "The loss at each step with its running mean, and the Dice of each held-out study."),
+            Plot.of(
+                figure, "The loss by step (if many, with their running mean), and the Dice of each held-out study."
+            ),
             Table(trials.drop(columns="group").sort_values("dice"), "Each held-out study, the worst first.", shown=8),
         ],
     )

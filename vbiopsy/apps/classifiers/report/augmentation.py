@@ -9,11 +9,12 @@ from matplotlib.figure import Figure
 from vbiopsy.apps.classifiers.augmentation import Chosen
 from vbiopsy.apps.classifiers.ensemble.performance import Question
 from vbiopsy.apps.classifiers.ensemble.settings import AugmentationSettings
-from vbiopsy.apps.classifiers.report.ensemble import roc_figure
+from vbiopsy.apps.classifiers.report.ensemble import roc_plot
 from vbiopsy.classifiers.tiles import Tiles
-from vbiopsy.report.accuracy import accuracy_columns, estimate_columns, estimate_in, readable, with_interval
+from vbiopsy.report.accuracy import accuracy_columns, estimate_columns, estimate_in, readable
 from vbiopsy.report.page import Card, Cards, Picture, Plot, Section, Table, Text
 from vbiopsy.report.style import BLUE, GRAY, INK, PAGE_WIDTH_IN, new_figure, styled
+from vbiopsy.report.words import with_interval
 
 ARMS = ("augmented", "real only")
 _PATCHES_SHOWN = 9
@@ -56,8 +57,7 @@ def comparison_section(
         "Held-out patients. The 95% intervals count patients, not tiles; they leave out how much another seed would "
         "change each classifier."
     )
-    figure = roc_figure([*augmented, *real_only], [arm for arm in ARMS for _ in augmented])
-    curves = Plot.of(figure, "ROC curves, with a dot for the calls.")
+    curves = roc_plot([*augmented, *real_only], [arm for arm in ARMS for _ in augmented])
     return Section(
         "With and without generated patches", [Text(headline), Table(readable(performance), caption), curves]
     )

@@ -4,20 +4,23 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
-from sklearn.metrics import precision_recall_curve, roc_curve
+from sklearn.metrics import precision_recall_curve
 
 from vbiopsy.classifiers.model import ClassifierSpec
 from vbiopsy.classifiers.performance import Performance, Predictions, counts, leading
 from vbiopsy.classifiers.settings import ClassifierSettings
 from vbiopsy.classifiers.tiles import Tiles
-from vbiopsy.report.accuracy import MIXED_PATIENTS, estimate_columns, with_interval
+from vbiopsy.report.accuracy import MIXED_PATIENTS, estimate_columns
+from vbiopsy.report.left_out import remarks_section
 from vbiopsy.report.page import Block, Card, Cards, Picture, Plot, Section, Table, Text
-from vbiopsy.report.style import BLUE, GRAY, PAGE_WIDTH_IN, new_figure, styled
-from vbiopsy.report.words import short_name
+from vbiopsy.report.plots import DASHED, MOST_CURVES, Roc, draw_roc, pairs_plot
+from vbiopsy.report.style import CURVE_STYLES, PAGE_WIDTH_IN, new_figure, styled
+from vbiopsy.report.words import format_number, interval_cell
+from vbiopsy.stats.bootstrap import Estimate
 
-MOST_CURVES, MOST_SCATTERS, MOST_EXAMPLE_SCORES, EXAMPLES = 12, 3, 8, 4
-_COLORS = 6
+MOST_SCATTERS = 3
+MOST_EXAMPLE_SCORES = 8
+EXAMPLES = 4
 
 
 def performance_table(performances: Sequence[Performance]) -> pd.DataFrame:
@@ -41,15 +44,16 @@ def performance_section(performances: Sequence[Performance], predictions: Predic
         text += f" {MIXED_PATIENTS}"
     rows = [
         {"score": each.score, "by": each.level, **counts(each)}
-        | ({"AUROC": with_interval(each.auroc), "AP": with_interval(each.ap)} if each.is_class else {})
-        | ({} if each.is_class else {"r": with_interval(each.r)})
+        | {name: interval_cell(estimate, ".3f") for name, estimate in _measures(each).items()}
         for each in performances
     ]
     table = pd.DataFrame(rows).astype({"positives": "Int64"}).dropna(axis=1, how="all")
     blocks: list[Block] = [Text(text)]
-    if classes := [each for each in main if each.is_class and np.isfinite(each.ap.value)]:
+    classes = [each for each in main if each.is_class and np.isfinite(each.ap.value)]
+    if classes:
         blocks.append(_curves(classes[:MOST_CURVES]))
-    if numbers := [each for each in main if not each.is_class]:
+    numbers = [each for each in main if not each.is_class]
+    if numbers:
         blocks.append(_scatters(numbers[:MOST_SCATTERS]))
     caption = (
         "Out of fold, with 95% intervals that count patients. AUROC and r compare patients of one fold only. "
@@ -90,50 +94,39 @@ def model_section(
 @styled()
 def _curves(classes: Sequence[Performance]) -> Plot:
     figure, (roc, precision) = new_figure(PAGE_WIDTH_IN, 3.4, ncols=2)
-    lines = []
-    for position, each in enumerate(classes):
-        truth, predicted, style = each.points["truth"], each.points["predicted"], "-" if position < _COLORS else ":"
-        lines += roc.plot(*roc_curve(truth, predicted)[:2], style, lw=1.4, clip_on=False)
-        precisions, recalls, _ = precision_recall_curve(truth, predicted)
-        precision.plot(recalls, precisions, style, lw=1.4, drawstyle="steps-post", clip_on=False)
-    roc.plot([0, 1], [0, 1], color=GRAY, lw=0.8, ls="--")
+    draw_roc(roc, [Roc(each.score, each.points["truth"], each.points["predicted"]) for each in classes], "ROC")
+    for each, style in zip(classes, CURVE_STYLES, strict=False):
+        precisions, recalls, _ = precision_recall_curve(each.points["truth"], each.points["predicted"])
+        precision.plot(recalls, precisions, drawstyle="steps-post", clip_on=False, **style)
     if len(classes) == 1:
-        precision.axhline(classes[0].points["truth"].mean(), color=GRAY, lw=0.8, ls="--")
-    square = {"xlim": (0, 1), "ylim": (0, 1), "aspect": "equal"}
-    roc.set(xlabel="1 − specificity", ylabel="sensitivity", title="ROC", **square)
-    precision.set(xlabel="recall", ylabel="precision", title="Precision and recall", **square)
-    figure.legend(lines, [short_name(each.score) for each in classes], loc="outside right center")
+        precision.axhline(classes[0].points["truth"].mean(), **DASHED)
+    precision.set(xlabel="recall", ylabel="precision", title="Precision and recall")
+    precision.set(xlim=(0, 1), ylim=(0, 1), aspect="equal")
     levels = " or ".join(sorted({each.level for each in classes}))
     return Plot.of(figure, f"By {levels}, with the folds pooled. A dashed line is chance.")
 
 
-@styled()
 def _scatters(numbers: Sequence[Performance]) -> Plot:
-    figure, (panels,) = new_figure(3.0 * len(numbers), 3.0, ncols=len(numbers), squeeze=False)
-    for panel, each in zip(panels, numbers, strict=True):
-        _scatter(panel, each)
-    return Plot.of(figure, "Each patient's mean prediction against its label.")
+    pairs = {f"{each.score}: r {format_number(each.r.value)}": each.points[["truth", "predicted"]] for each in numbers}
+    caption = "Each patient's mean prediction against its label. On the dashed line, they are equal."
+    return Plot.of(pairs_plot(pairs, "label", "predicted"), caption)
 
 
-def _scatter(panel: Axes, each: Performance) -> None:
-    panel.scatter(each.points["truth"], each.points["predicted"], s=12, color=BLUE, alpha=0.7, lw=0)
-    panel.set(xlabel="label", ylabel="predicted", title=f"{short_name(each.score, 20)}: r {each.r.value:.2f}")
+def _measures(each: Performance) -> dict[str, Estimate]:
+    return {"AUROC": each.auroc, "AP": each.ap} if each.is_class else {"r": each.r}
 
 
 def _examples(predictions: Predictions, tiles: Tiles) -> Cards:
+    meanings = {score: text for target in predictions.labels.targets for score, text in target.meanings.items()}
     cards = []
     for score in predictions.scores.columns[:MOST_EXAMPLE_SCORES]:
         values = predictions.scores[score].to_numpy()
         for end, order in ("lowest", values.argsort()), ("highest", values.argsort()[::-1]):
             rows = order[~pd.Series(predictions.groups[order]).duplicated()][:EXAMPLES]
-            cards.append(Card(f"{score}: {end}", [Picture.of(tiles[int(row)], f"{values[row]:.2f}") for row in rows]))
+            pictures = [Picture.of(tiles[int(row)], format_number(values[row])) for row in rows]
+            cards.append(Card(f"{score}: {end} {meanings[score]}", pictures))
     return Cards(cards, picture_px=108, shown=8)
 
 
 def input_section(statuses: pd.DataFrame, notes: Sequence[str]) -> list[Section]:
-    """What was doubted or left out, if anything was."""
-    blocks: list[Block] = [Text(" ".join(notes))] if notes else []
-    if len(failed := statuses[statuses["status"] != "ok"]):
-        table = failed[["patient", "message"]].rename(columns={"patient": "file", "message": "problem"})
-        blocks.append(Table(table, f"{len(failed):,} of {len(statuses):,} files could not be used."))
-    return [Section("Input", blocks)] if blocks else []
+    return [remarks_section(statuses, notes)]

@@ -5,18 +5,18 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from sklearn.metrics import roc_curve
 
 from vbiopsy.apps.classifiers.ensemble.model import Ensemble
 from vbiopsy.apps.classifiers.ensemble.performance import Question
 from vbiopsy.apps.classifiers.ensemble.settings import EnsembleSettings, ThresholdSettings
 from vbiopsy.apps.classifiers.ensemble.verdicts import Rule
 from vbiopsy.classifiers.settings import ClassifierSettings
-from vbiopsy.report.accuracy import MEASURES, accuracy_columns, estimate_in, readable, with_interval
+from vbiopsy.report.accuracy import accuracy_columns, estimate_in, readable
 from vbiopsy.report.page import Block, Plot, Section, Table, Text
-from vbiopsy.report.style import BLUE, GRAY, GREEN, INK, ORANGE, PAGE_WIDTH_IN, PURPLE, RED, SKY, new_figure, styled
+from vbiopsy.report.plots import MOST_CURVES, Roc, draw_roc, panel_grid
+from vbiopsy.report.style import INK, PAGE_WIDTH_IN, new_figure, styled
+from vbiopsy.report.words import short_names, with_interval
 
-_COLORS = (BLUE, ORANGE, GREEN, RED, PURPLE, SKY, INK, GRAY)
 _MOST_CONFUSIONS = 4
 
 
@@ -45,18 +45,15 @@ def performance_section(
     confusions: dict[str, pd.DataFrame],
 ) -> Section:
     shown = readable(performance).drop(columns="member_auroc")
-    for name in MEASURES.values():
-        shown[name] = shown[name].str.replace("–", "–\N{WORD JOINER}")  # a narrow cell keeps its interval on one line
-    if any(one.member_values.shape[1] > 1 for one in questions):
-        shown["One member"] = performance["member_auroc"].round(3)
     caption = (
         "With 95% intervals that count patients, not tiles. PPV and NPV hold only for a cohort with this share of "
-        "positives." + " One member is the mean AUROC of the members on their own." * ("One member" in shown)
+        "positives."
     )
-    curves = "ROC curves, with a dot for the calls." + f" The first {len(_COLORS)} scores." * (
-        performance["score"].nunique() > len(_COLORS)
-    )
-    blocks: list[Block] = [Text(about), Table(shown, caption, shown=20), Plot.of(roc_figure(questions), curves)]
+    if any(one.member_values.shape[1] > 1 for one in questions):
+        shown["One member"] = performance["member_auroc"].round(3)
+        caption += " One member is the mean AUROC of the members on their own."
+    curves = roc_plot(questions, [one.score for one in questions])
+    blocks: list[Block] = [Text(about), Table(shown, caption, shown=20), curves]
     for name, counts in list(confusions.items())[:_MOST_CONFUSIONS]:
         right = np.trace(counts) / counts.to_numpy().sum()
         blocks.append(Plot.of(_confusion_figure(counts), f"{name}: {right:.1%} of the calls are right."))
@@ -64,21 +61,17 @@ def performance_section(
 
 
 @styled()
-def roc_figure(questions: Sequence[Question], names: Sequence[str] = ()) -> Figure:
-    """A panel for each level. Curves are labelled by `names`, or else by their scores."""
-    levels = list(dict.fromkeys(one.level for one in questions))
-    figure, (axes,) = new_figure(PAGE_WIDTH_IN * 0.42 * len(levels), 3.6, ncols=len(levels), squeeze=False)
-    named = list(zip(questions, names or [one.score for one in questions], strict=True))
-    for panel, level in zip(axes, levels, strict=True):
-        drawn = [(one, name) for one, name in named if one.level == level and len(set(one.positive)) == 2]
-        lines = []
-        for (one, _), color in zip(drawn, _COLORS, strict=False):
-            lines += panel.plot(*roc_curve(one.positive, one.values)[:2], color=color, lw=1.3)
-            panel.plot(one.called[~one.positive].mean(), one.called[one.positive].mean(), "o", color=color, ms=4)
-        panel.plot([0, 1], [0, 1], color=GRAY, lw=0.8, ls="--")
-        panel.set(xlabel="1 − specificity", ylabel="sensitivity", title=f"By {level}", aspect="equal")
-        panel.legend(lines, [name[:28] for _, name in drawn[: len(lines)]], loc="lower right")
-    return figure
+def roc_plot(questions: Sequence[Question], names: Sequence[str]) -> Plot:
+    """A panel for each level."""
+    levels: dict[str, list[Roc]] = {one.level: [] for one in questions}
+    for one, name in zip(questions, names, strict=True):
+        if len(set(one.positive)) == 2:
+            levels[one.level].append(Roc(name, one.positive, one.values, one.called))
+    figure, panels = panel_grid(len(levels), 3.8, 3.6)
+    for panel, (level, curves) in zip(panels, levels.items(), strict=True):
+        draw_roc(panel, curves, f"By {level}")
+    part = f" The first {MOST_CURVES} scores." if len(set(names)) > MOST_CURVES else ""
+    return Plot.of(figure, f"ROC curves, with a dot for the calls.{part}")
 
 
 @styled()
@@ -90,7 +83,7 @@ def _confusion_figure(counts: pd.DataFrame) -> Figure:
     for row, column in np.argwhere(counts.to_numpy()):
         color = "white" if shares[row, column] > 0.55 else INK
         panel.text(column, row, counts.iloc[row, column], ha="center", va="center", fontsize=7.5, color=color)
-    names = [name[:24] for name in counts.index]
+    names = short_names(counts.index, 24)
     panel.set_xticks(range(len(names)), names, rotation=45, ha="right")
     panel.set_yticks(range(len(names)), names)
     panel.set(xlabel="called", ylabel="labelled")
@@ -98,10 +91,11 @@ def _confusion_figure(counts: pd.DataFrame) -> Figure:
 
 
 def describe_rule(ensemble: Ensemble) -> str:
-    rule, unit, count = ensemble.spec.rule, ensemble.spec.unit, len(ensemble.members)
-    voting = rule.combine == "vote"
+    count = len(ensemble.members)
+    voting = ensemble.spec.rule.combine == "vote"
     tile = f"the share of {count} members that vote for the class" if voting else f"the mean of {count} members'"
     pooled = "the share of its tiles that are called so" if voting else "the mean over its tiles"
+    unit = ensemble.spec.unit
     return f"A tile's score is {tile if count > 1 else 'that of the classifier'}, and a {unit}'s is {pooled}."
 
 

@@ -7,10 +7,12 @@ import pandas as pd
 
 from vbiopsy.apps.explain.methods.audit import REACH_DEVIATIONS, STAIN_DRIVEN_FROM
 from vbiopsy.apps.explain.methods.restaining import STAIN_NAMES
-from vbiopsy.apps.explain.report.walks import HOW_DRAWN, worded
+from vbiopsy.apps.explain.report.walks import HOW_DRAWN
 from vbiopsy.gan.crops import STAIN_STRENGTH_SD
 from vbiopsy.report.page import Block, Plot, Section, Table, Text
-from vbiopsy.report.style import BLUE, LIGHT, ORANGE, PAGE_WIDTH_IN, new_figure, styled
+from vbiopsy.report.plots import panel_grid
+from vbiopsy.report.style import BLUE, LIGHT, ORANGE, styled
+from vbiopsy.report.words import format_number, worded
 
 
 def audit_headline(name: str, summary: pd.DataFrame) -> str:
@@ -48,7 +50,9 @@ def audit_sections(
         "trained here, on held-out patients."
     )
     findings = summary.drop(columns=list(STAIN_NAMES)).dropna(axis=1, how="all")
-    stains = summary.set_index("normalization")[list(STAIN_NAMES)].map("{:+.0%}".format).reset_index()
+    stains = (
+        summary.set_index("normalization")[list(STAIN_NAMES)].map(format_number, form=".0%", signed=True).reset_index()
+    )
     result: list[Block] = [
         Text(headline),
         Table(worded(findings), caption),
@@ -65,16 +69,16 @@ def audit_sections(
 @styled()
 def contribution_plot(components: pd.DataFrame) -> Plot:
     parts = list(components.groupby("normalization", sort=False))
-    width_in = min(PAGE_WIDTH_IN, 2 + 2.5 * len(parts))
-    figure, panels = new_figure(width_in, 2.4, ncols=len(parts), sharey=True, squeeze=False)
-    for panel, (name, part) in zip(panels[0], parts, strict=True):
-        ranks, shares, tested = part["component"], 100 * part["contribution"], part["stain_share"].notna()
-        panel.bar(
-            ranks[tested], (shares * part["stain_share"].clip(0, 1))[tested], color=ORANGE, zorder=2, label="stain"
-        )
+    figure, panels = panel_grid(len(parts), 4.0, 2.4, sharey=True)
+    for panel, (name, part) in zip(panels, parts, strict=True):
+        ranks = part["component"]
+        shares = 100 * part["contribution"]
+        stain = shares * part["stain_share"].clip(0, 1)
+        tested = stain.notna()
+        panel.bar(ranks[tested], stain[tested], color=ORANGE, zorder=2, label="stain")
         panel.bar(ranks[tested], shares[tested], color=BLUE, label="not stain")
         panel.bar(ranks[~tested], shares[~tested], color=LIGHT, label="not tested")
         panel.set(title=f"Normalization: {name}", xlabel="Component", xticks=[1, *np.arange(5, ranks.max() + 1, 5)])
-    panels[0, 0].set_ylabel("Contribution (%)")
-    panels[0, -1].legend()
+    panels[0].set_ylabel("Contribution (%)")
+    panels[-1].legend()
     return Plot.of(figure, "Each component's contribution to the prediction, by normalization.")

@@ -6,16 +6,18 @@ import numpy as np
 import pandas as pd
 
 from vbiopsy.apps.explain.methods.attribution import GROUPINGS, OTHER, Attribution
-from vbiopsy.apps.explain.report.walks import HOW_DRAWN, worded
+from vbiopsy.apps.explain.report.walks import HOW_DRAWN
 from vbiopsy.report.page import Block, Plot, Section, Table, Text
 from vbiopsy.report.style import BLUE, INK, ORANGE, PAGE_WIDTH_IN, new_figure, styled
+from vbiopsy.report.words import counted, short_names, worded
 
-MOST_PATIENTS_SHOWN, MOST_FEATURES_SHOWN = 24, 10
+MOST_PATIENTS_SHOWN = 24
+MOST_FEATURES_SHOWN = 10
 
 
 def attribution_headline(score: str, found: Mapping[str, Attribution]) -> str:
     name, first = next(iter(found.items()))
-    more = f" {len(found) - 1} more patients are in the report." if len(found) > 1 else ""
+    more = f" The report has {counted(len(found) - 1, 'more patient')}." if len(found) > 1 else ""
     return _sentence(name, score, first) + more
 
 
@@ -70,7 +72,7 @@ def _groups_plot(score: str, attribution: Attribution) -> Plot:
     figure, panels = new_figure(PAGE_WIDTH_IN, 2.3, ncols=len(GROUPINGS), sharex=True)
     tables = [attribution.by(grouping).head(MOST_FEATURES_SHOWN) for grouping in GROUPINGS]
     for panel, grouping, table in zip(panels, GROUPINGS, tables, strict=True):
-        labels = [f"{row.group[:20]} ({row.features:,})" for row in table.itertuples()]
+        labels = short_names((f"{row.group} ({row.features:,})" for row in table.itertuples()), 26)
         colors = np.where(table["attribution"] > 0, ORANGE, BLUE)
         panel.barh(range(len(table)), table["attribution"], color=colors, tick_label=labels)
         panel.axvline(0, color=INK, linewidth=0.6)

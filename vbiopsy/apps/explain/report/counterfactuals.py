@@ -4,12 +4,11 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
 from vbiopsy.apps.explain.counterfactuals.groups import Achieved
-from vbiopsy.report.accuracy import with_interval
-from vbiopsy.report.page import Block, Plot, Section, Table, Text
-from vbiopsy.report.style import BLUE, LIGHT, PAGE_WIDTH_IN, new_figure, styled
+from vbiopsy.report.page import Block, Section, Table, Text
+from vbiopsy.report.plots import loss_plot
+from vbiopsy.report.words import MISSING, counted, interval_cell, worded
 
 GROUP_CAPTION = (
     "The real tile, the generator's redrawing of it (0%) and the edit in steps. Below, in red, the evidence for the "
@@ -20,7 +19,7 @@ _TITLES = {"classifier": "Classifier loss", "lpips": "LPIPS", "cycle": "Cycle lo
 
 
 def achieved_headline(score: str, achieved: Achieved) -> str:
-    moved = f"Of {achieved.tiles} edits, {achieved.moved.value:.0%} moved {score} the intended way"
+    moved = f"Of {counted(achieved.tiles, 'edit')}, {achieved.moved.value:.0%} moved {score} the intended way"
     flipped = f"{achieved.flipped.value:.0%} flipped the call"
     others = achieved.tiles - achieved.already_there
     if not others:
@@ -40,7 +39,7 @@ def achieved_headline(score: str, achieved: Achieved) -> str:
 def achieved_table(rows: Mapping[str, Achieved]) -> Table:
     table = pd.DataFrame(
         [
-            (name, row.tiles, *map(with_interval, (row.moved, row.flipped, row.judge_moved, row.change_ratio)))
+            (name, row.tiles, *map(interval_cell, (row.moved, row.flipped, row.judge_moved, row.change_ratio)))
             for name, row in rows.items()
         ],
         columns=["edit", "tiles", "score moved", "call flipped", "independent model moved", "change, low over high"],
@@ -50,7 +49,7 @@ def achieved_table(rows: Mapping[str, Achieved]) -> Table:
         "least attention over that in the third with the most. Flips are counted among the tiles that began on the "
         "other side. The 95% intervals take tiles to be independent."
     )
-    return Table(table.loc[:, (table != "–").any()], caption)
+    return Table(table.loc[:, (table != MISSING).any()], caption)
 
 
 def groups_sections(
@@ -59,28 +58,18 @@ def groups_sections(
     blocks: list[Block] = [Text(headline), achieved_table(achieved)]
     if "judge_moved" not in summary:
         blocks.append(Text("An edit can fool one model without showing its class. To check, give another as --judge."))
-    each = Table(summary.rename(columns=lambda name: name.replace("_", " ")), "Changes are in gray levels of 255.")
+    each = Table(worded(summary), "Changes are in gray levels of 255.")
     return [Section("Summary", blocks), Section("Patch groups", groups), Section("Each tile", [each])]
 
 
 def training_sections(headline: str, history: pd.DataFrame, groups: Sequence[Block]) -> list[Section]:
-    caption = "Each step in gray, and the running mean. LPIPS is 1 between unrelated tiles."
+    curves = {title: history[name] for name, title in _TITLES.items()}
     note = Text("These tiles were kept out of training. They are edited whole, without CAM-blending.")
-    training = Section("Training", [Text(headline), Plot.of(_history_plot(history), caption)])
+    training = Section("Training", [Text(headline), loss_plot(curves, "Step", "LPIPS is 1 between unrelated tiles.")])
     return [training, Section("Patch groups", [note, *groups])]
 
 
 def cam_sections(headline: str, summary: pd.DataFrame, maps: Sequence[Block]) -> list[Section]:
     caption = "The score of the whole tile, and its mean over the steps that hide up to half of it."
-    table = Table(summary.rename(columns=lambda name: name.replace("_", " ")), caption)
+    table = Table(worded(summary), caption)
     return [Section("Summary", [Text(headline), table]), Section("Heat maps", maps)]
-
-
-@styled()
-def _history_plot(history: pd.DataFrame) -> Figure:
-    figure, panels = new_figure(PAGE_WIDTH_IN, 2.1, ncols=len(_TITLES))
-    for panel, (name, title) in zip(panels, _TITLES.items(), strict=True):
-        panel.plot(history[name], color=LIGHT, linewidth=0.6)
-        panel.plot(history[name].rolling(len(history) // 10 + 1, 1, center=True).mean(), color=BLUE, linewidth=1.3)
-        panel.set(title=title, xlabel="Step", ylim=(0, None))
-    return figure

@@ -12,14 +12,18 @@ from vbiopsy.apps.explain.methods.strips import Sheet, Strip
 from vbiopsy.histology.tiles import SYNTHETIC_NOTICE
 from vbiopsy.report.page import Block, Card, Cards, Picture, Plot, format_cell
 from vbiopsy.report.style import BLUE, INK, ORANGE
+from vbiopsy.report.words import short_name
 
-MOST_COLUMNS, MOST_SCORES, ANIMATED_ACROSS = 7, 4, 4
+MOST_COLUMNS = 7
+MOST_SCORES = 4
+ANIMATED_ACROSS = 4
 FRAME_MS = 160
 _PICTURE_CELL_PX, _ANIMATION_CELL_PX = 256, 128
 """Smaller tiles are enlarged by a whole factor to at least this."""
 _PALETTE_SAMPLE = 8000
 _MUTED = "#59626c"
-_PAGE_PX, _ANIMATED_PAGE_PX = 936, 132
+_PAGE_PX = 936
+_ANIMATED_PAGE_PX = 132
 
 
 class _Canvas:
@@ -29,20 +33,24 @@ class _Canvas:
         lines = 1 + min(MOST_SCORES, max(strip.scores.shape[1] for strip in sheet.strips))
         side_px = sheet.strips[0].tiles.shape[1]
         self.cell = side_px * -(-least_cell_px // side_px)
-        self.gap, self.line = self.cell // 32, self.cell // 8
-        self.across, self.down = self.cell + self.gap, self.cell + 2 * self.gap + round((lines + 1.7) * self.line)
+        self.gap = self.cell // 32
+        self.line = self.cell // 8
+        self.across = self.cell + self.gap
+        self.down = self.cell + 2 * self.gap + round((lines + 1.7) * self.line)
         self.image = Image.new("RGB", (columns * self.across + self.gap, rows * self.down + self.line), "white")
-        self.pen, self.probabilities = ImageDraw.Draw(self.image), sheet.probabilities
+        self.pen = ImageDraw.Draw(self.image)
+        self.probabilities = sheet.probabilities
         if sheet.synthetic:
             self.text("Synthetic tiles", self.image.width - self.gap, rows * self.down, self.cell, "ra", _MUTED)
 
     def text(self, text: str, x: float, y: float, room_px: int, anchor: str, color: str = INK) -> None:
-        """One line, which loses its middle if it must: radiomic features and files differ at both ends."""
-        font, whole = _font(round(0.74 * self.line), bold=anchor == "la"), " ".join(text.split())
-        shown, kept = whole, min(len(whole) // 2, 100)
-        while font.getlength(shown) > room_px and (kept := kept - 1) > 0:
-            shown = f"{whole[:kept]}…{whole[-kept:]}"
-        self.pen.text((x, y), shown, color, font, anchor)
+        """One line, shortened to fit."""
+        font = _font(round(0.74 * self.line), bold=anchor == "la")
+        whole = " ".join(text.split())
+        most = min(len(whole), 200)
+        while most > 3 and font.getlength(short_name(whole, most)) > room_px:
+            most -= 1
+        self.pen.text((x, y), short_name(whole, most), color, font, anchor)
 
     def tile(self, pixels: np.ndarray, column: int, row: int, lines: Sequence[str], share: float = np.nan) -> None:
         """A tile above its lines of text, and below a bar that is orange for `share` of its length."""
@@ -83,7 +91,8 @@ def sheet_picture(sheet: Sheet) -> np.ndarray:
 
 def sheet_frames(sheet: Sheet) -> list[Image.Image]:
     """The strips side by side, one frame a step."""
-    across, frames = min(len(sheet.strips), ANIMATED_ACROSS), []
+    across = min(len(sheet.strips), ANIMATED_ACROSS)
+    frames = []
     for step in range(len(sheet.strips[0].tiles)):
         canvas = _Canvas(sheet, across, -(-len(sheet.strips) // across), _ANIMATION_CELL_PX)
         for number, strip in enumerate(sheet.strips):
@@ -106,14 +115,15 @@ def save_animation(frames: Sequence[Image.Image], path: Path, *, synthetic: bool
         append_images=rest,
         duration=FRAME_MS,
         loop=0,
-        comment=SYNTHETIC_NOTICE * synthetic,
+        comment=SYNTHETIC_NOTICE if synthetic else "",
         optimize=False,
     )
 
 
 def sheet_blocks(sheet: Sheet, picture: np.ndarray, frames: Sequence[Image.Image], caption: str) -> list[Block]:
     width_px = _ANIMATED_PAGE_PX * min(len(sheet.strips), ANIMATED_ACROSS)
-    moving = Card("", [Picture.moving(_there_and_back(frames), "synthetic" * sheet.synthetic, FRAME_MS, width_px)])
+    label = "synthetic" if sheet.synthetic else ""
+    moving = Card("", [Picture.moving(_there_and_back(frames), label, FRAME_MS, width_px)])
     plot = Plot(Picture.of(picture, "", 2 * _PAGE_PX).uri, min(_PAGE_PX, picture.shape[1] // 2), caption)
     return [plot, Cards([moving], width_px, shown=0, folded_as="Play the animation")]
 
@@ -124,4 +134,5 @@ def _there_and_back(frames: Sequence[Image.Image]) -> list[Image.Image]:
 
 @cache
 def _font(size_px: int, *, bold: bool) -> ImageFont.FreeTypeFont:
-    return ImageFont.truetype(Path(mpl.get_data_path(), "fonts", "ttf", f"DejaVuSans{'-Bold' * bold}.ttf"), size_px)
+    name = "DejaVuSans-Bold.ttf" if bold else "DejaVuSans.ttf"
+    return ImageFont.truetype(Path(mpl.get_data_path(), "fonts", "ttf", name), size_px)

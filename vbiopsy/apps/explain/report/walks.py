@@ -5,15 +5,12 @@ from collections.abc import Sequence
 import pandas as pd
 
 from vbiopsy.report.page import Block, Notice, Section, Table, Text
+from vbiopsy.report.words import worded
 
 HOW_DRAWN = (
     "Every tile but those marked real is synthetic. A strip keeps the layout of the tile that it starts from, and each "
     "score is that of the tile as drawn. The bar above a tile is its first probability."
 )
-
-
-def worded(table: pd.DataFrame) -> pd.DataFrame:
-    return table.rename(columns=lambda name: name.replace("_", " ").replace("ci ", "CI ").replace("auroc", "AUROC"))
 
 
 def transition_sections(
@@ -23,14 +20,17 @@ def transition_sections(
         f"A tile's feature vector is moved {reach:g} standard deviations (SD) each way along a direction, and drawn. A "
         "direction holds all that differs between its two sides, stain and site included."
     )
-    blocks: list[Block] = [Text(method + " The row named together moves along all of them at once." * together)]
+    if together:
+        method += " The row named together moves along all of them at once."
+    blocks: list[Block] = [Text(method)]
     if len(fits):
         caption = (
             "The logistic regressions whose coefficients are the directions. The AUROC and its 95% interval are on "
             "held-out patients, and are missing unless each side has at least two known patients."
         )
         blocks.append(Table(worded(fits), caption))
-        if len(weak := fits["direction"][fits["ci_low"] <= 0.5]):
+        weak = fits["direction"][fits["ci_low"] <= 0.5]
+        if len(weak):
             blocks.append(Notice(f"Not clearly better than chance, so its strips may show noise: {'; '.join(weak)}."))
     if len(moves):
         caption = "Mean scores along each direction, and the share of tiles that score higher at its high end."

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from vbiopsy.report.accuracy import estimates_in
 from vbiopsy.report.page import Plot, Section, Table, Text
-from vbiopsy.report.plots import sheet_plot
-from vbiopsy.report.style import PAGE_WIDTH_IN, new_figure, styled
+from vbiopsy.report.plots import loss_plot, sheet_plot
+from vbiopsy.report.words import MISSING, interval_cell
 
-CURVE_POINTS = 40
 METHODS = 4
 TITLES = {
     "method": "method",
@@ -24,7 +24,8 @@ TITLES = {
 
 def verdict(table: pd.DataFrame) -> str:
     """`table` has the four methods, then the baselines."""
-    ranked, baselines = table[:METHODS].sort_values("feature_l1"), table[METHODS:]
+    ranked = table[:METHODS].sort_values("feature_l1")
+    baselines = table[METHODS:]
     methods, others = (
         ", ".join(f"{row.method} {row.feature_l1:.3g}" for row in rows.itertuples()) for rows in (ranked, baselines)
     )
@@ -34,8 +35,8 @@ def verdict(table: pd.DataFrame) -> str:
 def comparison_sections(
     table: pd.DataFrame, by_cohort: pd.DataFrame, sheet: np.ndarray, curves: Mapping[str, pd.Series], effort: str
 ) -> list[Section]:
-    over = [f"{row.over_histoxgan:+.4f} ({row.over_low:+.4f} to {row.over_high:+.4f})" for row in table.itertuples()]
-    shown = table.assign(over=["–", *(text.replace("-", "−") for text in over[1:])])
+    over = [interval_cell(one, ".4f", signed=True) for one in estimates_in(table, "over_histoxgan", "over")]
+    shown = table.assign(over=[MISSING, *over[1:]])
     caption = (
         f"{table['tiles'].iloc[0]:,} held-out tiles in {table['patients'].iloc[0]:,} groups, which the intervals "
         "count; they leave out the chance in training. A share is the L1 over that between unrelated tiles. A "
@@ -57,14 +58,10 @@ def comparison_sections(
     ]
 
 
-@styled()
 def _curves(curves: Mapping[str, pd.Series]) -> Plot:
-    figure, axes = new_figure(PAGE_WIDTH_IN, 2.1, ncols=len(curves))
-    for panel, (name, curve) in zip(axes, curves.items(), strict=True):
-        points = curve.rename_axis("images").reset_index()
-        points = points.groupby(np.arange(len(points)) * CURVE_POINTS // len(points)).mean()
-        panel.plot(points["images"] / 1000, points[curve.name], marker=".", markersize=3, linewidth=1)
-        panel.set(
-            title=name, xlabel="Tiles drawn (thousands)", ylabel="LPIPS" if curve.name == "lpips" else "Feature L1"
-        )
-    return Plot.of(figure, "Losses on training tiles. A method whose curve still falls would gain from more training.")
+    titled = {
+        f"{name}\n{'LPIPS' if curve.name == 'lpips' else 'Feature L1'}": curve.set_axis(curve.index / 1000)
+        for name, curve in curves.items()
+    }
+    caption = "Losses on training tiles. A method whose curve still falls would gain from more training."
+    return loss_plot(titled, "Tiles drawn (thousands)", caption)

@@ -15,10 +15,12 @@ from matplotlib.path import Path
 
 from vbiopsy.apps.outcomes.network.model import BayesianNetwork, Node
 from vbiopsy.report.style import BLUE, GRAY, INK, RED, new_figure, styled
+from vbiopsy.report.words import short_name
 
 # In inches.
 BOX_WIDTH, BOX_HEIGHT, LANE_WIDTH, GAP, LAYER_STEP = 1.6, 0.62, 0.1, 0.16, 1.15
-_LINE_CHARACTERS, _SWEEPS = 20, 8
+_LINE_CHARACTERS = 20
+_SWEEPS = 8
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,8 @@ class Layout:
 
 
 def lay_out(parents: Sequence[Sequence[int]]) -> Layout:
-    layer, routes = _layers(parents), {}
+    layer = _layers(parents)
+    routes = {}
     for child, own in enumerate(parents):
         for parent in own:
             crossed = range(layer[parent] + 1, layer[child])
@@ -40,7 +43,8 @@ def lay_out(parents: Sequence[Sequence[int]]) -> Layout:
     linked = np.eye(len(layer)) * 0.25
     for upper, lower in (step for route in routes.values() for step in pairwise(route)):
         linked[upper, lower] = linked[lower, upper] = 1
-    layers, x = np.array(layer), np.arange(len(layer)) * 1e-3
+    layers = np.array(layer)
+    x = np.arange(len(layer)) * 1e-3
     widths = np.where(np.arange(len(layer)) < len(parents), BOX_WIDTH, LANE_WIDTH) + GAP
     for level in [*range(max(layer) + 1), *range(max(layer), -1, -1)] * _SWEEPS:
         places = np.flatnonzero(layers == level)
@@ -65,7 +69,8 @@ def _layers(parents: Sequence[Sequence[int]]) -> list[int]:
 @styled()
 def network_figure(network: BayesianNetwork, edges: pd.DataFrame, scores: Collection[str]) -> Figure:
     layout = lay_out([node.parents for node in network.nodes])
-    y, margin = -layout.layer * LAYER_STEP, BOX_WIDTH / 2 + 0.1
+    y = -layout.layer * LAYER_STEP
+    margin = BOX_WIDTH / 2 + 0.1
     left, right, bottom, top = layout.x.min() - margin, layout.x.max() + margin, y.min() - 0.4, 0.4
     figure, plot = new_figure(right - left, top - bottom)
     plot.set(xlim=(left, right), ylim=(bottom, top))
@@ -93,19 +98,22 @@ def _draw_node(plot: Axes, node: Node, x: float, y: float, color: str) -> None:
     plot.add_patch(FancyBboxPatch(corner, BOX_WIDTH, BOX_HEIGHT, shape, facecolor=(color, 0.12), edgecolor=color))
     lines = textwrap.wrap(node.name.replace("_", " "), _LINE_CHARACTERS)
     name = "\n".join(lines if len(lines) <= 2 else [f"{lines[0]}…", " ".join(lines)[-_LINE_CHARACTERS:]])
-    states = " | ".join(node.states)
     plot.text(x, y + 0.08, name, ha="center", va="center", fontsize=7.5, fontweight="bold")
-    plot.text(x, y - 0.19, states if len(states) <= 30 else f"{states[:29]}…", ha="center", va="center", fontsize=6.5)
+    plot.text(x, y - 0.19, short_name(" | ".join(node.states), 30), ha="center", va="center", fontsize=6.5)
 
 
 def _curve(x: np.ndarray, y: np.ndarray) -> Path:
     """Straight down through each layer, and bending only between layers, where there are no boxes."""
     half = BOX_HEIGHT / 2
-    points, codes = [(x[0], y[0] - half)], [Path.MOVETO]
+    points = [(x[0], y[0] - half)]
+    codes = [Path.MOVETO]
     for step in range(1, len(x)):
         last = step == len(x) - 1
-        start, end = y[step - 1] - half, y[step] + half + 0.1 * last
+        start = y[step - 1] - half
+        end = y[step] + half + (0.1 if last else 0)
         points += [(x[step - 1], (start + end) / 2), (x[step], (start + end) / 2), (x[step], end)]
-        points += [(x[step], y[step] - half)] * (not last)
-        codes += [Path.CURVE4] * 3 + [Path.LINETO] * (not last)
+        codes += [Path.CURVE4] * 3
+        if not last:
+            points.append((x[step], y[step] - half))
+            codes.append(Path.LINETO)
     return Path(points, codes)

@@ -11,10 +11,12 @@ from vbiopsy.apps.outcomes.network.fitting import PRIOR_PATIENTS
 from vbiopsy.apps.outcomes.network.model import BayesianNetwork
 from vbiopsy.apps.outcomes.network.settings import NetworkSettings
 from vbiopsy.apps.outcomes.network.validation import FOLDS, REPEATS, NetworkValidation
-from vbiopsy.apps.outcomes.report.plots import Panel, format_p, kaplan_meier
+from vbiopsy.apps.outcomes.report.plots import LEAST_P, Panel, kaplan_meier
 from vbiopsy.core.errors import some_of
-from vbiopsy.report.accuracy import auroc_plot, readable, with_interval
+from vbiopsy.report.accuracy import readable
 from vbiopsy.report.page import Block, Plot, Section, Table, Text
+from vbiopsy.report.plots import auroc_plot
+from vbiopsy.report.words import format_p, with_interval
 from vbiopsy.stats.outcomes.kaplan_meier import fit_curve
 
 
@@ -23,7 +25,7 @@ def network_headline(network: BayesianNetwork, validation: NetworkValidation) ->
     parents = some_of(network.nodes[parent].name for parent in outcome.parents) or "none of the variables"
     return (
         f"In {len(validation.risk)} patients, the network links {outcome.name} to {parents}. Held-out AUROC "
-        f"{with_interval(validation.auroc)}; the scores add {with_interval(validation.gain_from_scores, True)}."
+        f"{with_interval(validation.auroc)}; the scores add {with_interval(validation.gain_from_scores, signed=True)}."
     )
 
 
@@ -46,7 +48,7 @@ def structure_section(network: BayesianNetwork, figure: Figure, edges: pd.DataFr
 
 def validation_section(validation: NetworkValidation, performance: pd.DataFrame) -> Section:
     models = {"The network": validation.auroc, "The network without the scores": validation.without_scores}
-    alone = {f"{name} alone": estimate for name, estimate in validation.alone.items()}
+    models |= {f"{name} alone": estimate for name, estimate in validation.alone.items()}
     calls = (
         "Leave-one-out. A patient is at high risk if the risk is above the share of events among the other patients. "
         "The AUROC is that of the figure above."
@@ -55,7 +57,7 @@ def validation_section(validation: NetworkValidation, performance: pd.DataFrame)
         f"Ranking the leave-one-out risks against each other gives an AUROC of {validation.pooled_auroc:.3f}. That "
         "figure is biased low: of two like patients, the one with the event is left out of the count of events."
     )
-    figure = auroc_plot(models | alone, emphasized=1)
+    figure = auroc_plot(models, list(models.values()), [row == 0 for row in range(len(models))])
     caption = (
         "Over pairs of patients who were held out together, with the same folds for every row. A variable that tells "
         "nothing can fall below 0.5: when it leans one way in the training patients, it leans the other in the rest."
@@ -70,7 +72,7 @@ def risk_groups_section(high: np.ndarray, time: np.ndarray, event: np.ndarray) -
         return Section("Risk groups", [Text("There are no curves: the patients with a time are not in two groups.")])
     groups = {"Low risk": ~high, "High risk": high}
     curves = [fit_curve(name, time[rows], event[rows]) for name, rows in groups.items()]
-    line = f"log-rank p {format_p(multivariate_logrank_test(time, high, event).p_value)}"
+    line = format_p(multivariate_logrank_test(time, high, event).p_value, "log-rank p", LEAST_P)
     caption = (
         f"Kaplan-Meier curves of the {len(time)} patients with a time, by their leave-one-out group. Each one's group "
         "rests on the others' outcomes, which makes p somewhat too small."

@@ -6,11 +6,13 @@ from dataclasses import replace
 import pandas as pd
 
 from vbiopsy.apps.outcomes.report import words
-from vbiopsy.apps.outcomes.report.plots import Panel, forest, format_p, kaplan_meier
+from vbiopsy.apps.outcomes.report.plots import LEAST_P, Panel, forest, kaplan_meier
 from vbiopsy.core.errors import some_of
 from vbiopsy.encoder.settings import FAILED_NOTE
+from vbiopsy.report.accuracy import estimates_in, interval_column
 from vbiopsy.report.page import Block, Notice, Plot, Section, Table, Text
-from vbiopsy.report.words import format_ratio
+from vbiopsy.report.words import format_p, format_ratio, marked
+from vbiopsy.stats.bootstrap import Estimate
 from vbiopsy.stats.outcomes.analysis import Analysis
 from vbiopsy.stats.outcomes.sample import Kind
 from vbiopsy.stats.settings import SurvivalSettings
@@ -19,7 +21,8 @@ FOREST_ROWS = 20
 
 
 def outcome_section(analysis: Analysis, settings: SurvivalSettings, failed_scores: Collection[str]) -> Section:
-    analysis, tested = _marked(analysis, failed_scores), analysis.effects.tested
+    analysis = _marked(analysis, failed_scores)
+    tested = analysis.effects.tested
     finding = words.finding(analysis, settings.fdr)
     blocks: list[Block] = [
         Notice(finding) if tested.empty else Text(finding),
@@ -41,20 +44,19 @@ def outcome_section(analysis: Analysis, settings: SurvivalSettings, failed_score
 
 def _marked(analysis: Analysis, failed_scores: Collection[str]) -> Analysis:
     """Mark the names once, so that no sentence, plot or table can miss the mark."""
-
-    def mark(name: str) -> str:
-        return f"{name} †" if name in failed_scores else name
-
     scores = analysis.effects.scores
     return replace(
         analysis,
-        effects=replace(analysis.effects, scores=scores.assign(name=scores["name"].map(mark))),
-        curves=tuple(replace(curves, score=mark(curves.score)) for curves in analysis.curves),
+        effects=replace(
+            analysis.effects, scores=scores.assign(name=scores["name"].apply(marked, failed=failed_scores))
+        ),
+        curves=tuple(replace(curves, score=marked(curves.score, failed_scores)) for curves in analysis.curves),
     )
 
 
 def _forest(analysis: Analysis, settings: SurvivalSettings, footnote: str) -> Plot:
-    tested, ratio_name = analysis.effects.tested, words.RATIO_NAMES[analysis.outcome.kind]
+    tested = analysis.effects.tested
+    ratio_name = words.RATIO_NAMES[analysis.outcome.kind]
     adjusted = "Adjusted" if analysis.outcome.covariates.shape[1] else "Unadjusted"
     caption = f"{adjusted} {ratio_name}s with 95% intervals, one model a score. Filled: q ≤ {settings.fdr:g}."
     if len(tested) > FOREST_ROWS:
@@ -68,12 +70,13 @@ def _curves(analysis: Analysis, settings: SurvivalSettings) -> Iterator[Plot]:
     if analysis.cohort_curves:
         figure = kaplan_meier([Panel("All patients", analysis.cohort_curves)], unit)
         yield Plot.of(figure, f"Kaplan-Meier curve of the cohort. {legend}")
-    effects, panels = analysis.effects.tested.set_index("name"), []
+    effects = analysis.effects.tested.set_index("name")
+    panels = []
     for drawn in analysis.curves:
         effect = effects.loc[drawn.score]
-        ratio = format_ratio(effect["ratio"], effect["ci_low"], effect["ci_high"])
-        lines = f"HR per SD {ratio}, q {format_p(effect['q'])}; log-rank p {format_p(drawn.logrank_p)}"
-        panels.append(Panel(drawn.score, drawn.curves, lines))
+        ratio = format_ratio(Estimate(effect["ratio"], effect["ci_low"], effect["ci_high"]))
+        tests = f"{format_p(effect['q'], 'q', LEAST_P)}; {format_p(drawn.logrank_p, 'log-rank p', LEAST_P)}"
+        panels.append(Panel(drawn.score, drawn.curves, f"HR per SD {ratio}, {tests}"))
     caption = (
         f"Kaplan-Meier curves, cut at the score's {words.CUTS[settings.curve_groups]}. {legend} The curves and the "
         "log-rank p are not adjusted for covariates or for the number of scores."
@@ -87,12 +90,13 @@ def _curves(analysis: Analysis, settings: SurvivalSettings) -> Iterator[Plot]:
 
 
 def _ratio_column(effects: pd.DataFrame, kind: Kind) -> dict[str, object]:
-    ratios = [format_ratio(*row) for row in effects[["ratio", "ci_low", "ci_high"]].to_numpy(float)]
+    ratios = [format_ratio(ratio) for ratio in estimates_in(effects, "ratio", "ci")]
     return {f"{words.RATIO_NAMES[kind].capitalize()} (95% CI)": ratios}
 
 
 def _score_table(analysis: Analysis, footnote: str) -> Table:
-    tested, kind = analysis.effects.tested, analysis.outcome.kind
+    tested = analysis.effects.tested
+    kind = analysis.outcome.kind
     columns = {"Score": tested["name"], "n": tested["n"], **_ratio_column(tested, kind)}
     columns |= {"p": tested["p"], "q": tested["q"]}
     caption = "Every score that has a ratio, per standard deviation, smallest likelihood-ratio p first."
@@ -100,7 +104,7 @@ def _score_table(analysis: Analysis, footnote: str) -> Table:
         columns |= {"PH p": tested["proportional_hazards_p"], "C": tested["c_index"]}
         caption += " PH p tests proportional hazards. C is measured on the patients that the model was fitted to."
     else:
-        columns["AUROC (95% CI)"] = [format_ratio(*row) for row in tested[["auroc", "auroc_low", "auroc_high"]].values]
+        columns["AUROC (95% CI)"] = interval_column(tested, "auroc")
         caption += " The AUROC is of the score alone: below 0.5, lower scores go with the outcome."
     if tested["c_index_corrected"].notna().any():
         columns |= {
@@ -117,7 +121,8 @@ def _score_table(analysis: Analysis, footnote: str) -> Table:
 
 
 def _clinical_table(analysis: Analysis) -> Table:
-    effects, kind = analysis.effects.covariates, analysis.outcome.kind
+    effects = analysis.effects.covariates
+    kind = analysis.outcome.kind
     columns = {"Covariate": effects["name"], **_ratio_column(effects, kind), "p": effects["p"]}
     if kind is Kind.SURVIVAL:
         columns["PH p"] = effects["proportional_hazards_p"]

@@ -3,6 +3,7 @@
 import numpy as np
 
 from vbiopsy.core.errors import some_of
+from vbiopsy.report.words import counted, percent
 from vbiopsy.stats.outcomes.analysis import NO_SCORES, Analysis
 from vbiopsy.stats.outcomes.association import NOISE_SCORES
 from vbiopsy.stats.outcomes.persons import AVERAGED
@@ -22,28 +23,32 @@ def title(analysis: Analysis) -> str:
 
 
 def finding(analysis: Analysis, fdr: float) -> str:
-    effects, tested, left_out = analysis.effects.scores, analysis.effects.tested, analysis.left_out
-    patients, events = len(analysis.sample.event), int(analysis.sample.event.sum())
+    tested = analysis.effects.tested
+    left_out = analysis.left_out
+    patients = len(analysis.sample.event)
+    events = int(analysis.sample.event.sum())
     if tested.empty:
-        reason = effects["note"].mode()[0] if patients else "no patient has all that is needed"
-        text = f"No {RATIO_NAMES[analysis.outcome.kind]} is given for {_count(patients, 'patient')}; {reason}."
+        reason = analysis.effects.scores["note"].mode()[0] if patients else "no patient has all that is needed"
+        text = f"No {RATIO_NAMES[analysis.outcome.kind]} is given for {counted(patients, 'patient')}; {reason}."
     else:
         text = (
-            f"Associated at a false discovery rate of {fdr * 100:g}%: {(tested['q'] <= fdr).sum()} of "
-            f"{_count(len(tested), 'score')}, in {_count(patients, 'patient')} with {_count(events, 'event')}."
+            f"Associated at a false discovery rate of {percent(fdr)}: {(tested['q'] <= fdr).sum()} of "
+            f"{counted(len(tested), 'score')}, in {counted(patients, 'patient')} with {counted(events, 'event')}."
         )
     averaged = int((left_out["reason"] == AVERAGED).sum())
     if averaged:
-        text += f" The scores of {_count(averaged, 'further row')} were averaged with those of the same person."
+        text += f" The scores of {counted(averaged, 'further row')} were averaged with those of the same person."
     lost = left_out[~left_out["reason"].isin([NO_SCORES, AVERAGED])]
     if len(lost):
         reasons = (f"{reason}: {count}" for reason, count in lost["reason"].value_counts().items())
-        text += f" Left out: {_count(lost['patient'].nunique(), 'patient')} with scores ({'; '.join(reasons)})."
+        text += f" Left out: {counted(lost['patient'].nunique(), 'patient')} with scores ({'; '.join(reasons)})."
     return " ".join([text, *analysis.outcome.notes])
 
 
 def cautions(analysis: Analysis, fdr: float) -> list[str]:
-    effects, tested, covariates = analysis.effects.scores, analysis.effects.tested, analysis.effects.covariates
+    effects = analysis.effects.scores
+    tested = analysis.effects.tested
+    covariates = analysis.effects.covariates
     if tested.empty:
         return []
     lines = [
@@ -56,7 +61,8 @@ def cautions(analysis: Analysis, fdr: float) -> list[str]:
             f"Hazards may not be proportional (p < {CHECK_LEVEL}) for {some_of(drifting['name'])}: "
             "read such a ratio as an average over the follow-up."
         )
-    if len(drifting := covariates[covariates["proportional_hazards_p"] < CHECK_LEVEL]):
+    drifting = covariates[covariates["proportional_hazards_p"] < CHECK_LEVEL]
+    if len(drifting):
         lines.append(
             f"In the clinical model, hazards may not be proportional for {'; '.join(drifting['name'])}. "
             "A covariate with few values can be given as a stratum instead."
@@ -67,29 +73,32 @@ def cautions(analysis: Analysis, fdr: float) -> list[str]:
 
 
 def methods(analysis: Analysis, settings: SurvivalSettings) -> str:
-    outcome, sample = analysis.outcome, analysis.sample
+    outcome = analysis.outcome
+    sample = analysis.sample
     subject = f"'{outcome.name}' ({outcome.coding})"
     if analysis.effects.tested.empty:
         return (
             f"No {RATIO_NAMES[outcome.kind]} was estimated for {subject}; one requires a score that varies, a model "
             f"that converges, at least {MIN_EVENTS} events, and {MIN_EVENTS_PER_COEFFICIENT} for each coefficient."
         )
-    survival, by_fold = outcome.kind is Kind.SURVIVAL, len(np.unique(sample.fold)) > 1
-    strata = [*outcome.strata.columns, *["fold"] * by_fold]
+    survival = outcome.kind is Kind.SURVIVAL
+    by_fold = len(np.unique(sample.fold)) > 1
+    strata = [*outcome.strata.columns, "fold"] if by_fold else list(outcome.strata.columns)
+    within = " within the fold whose model predicted it" if by_fold else ""
     sentences = [
-        f"Each score was standardized{' within the fold whose model predicted it' * by_fold} and related to {subject} "
+        f"Each score was standardized{within} and related to {subject} "
         f"in its own {'Cox model (Efron ties)' if survival else 'logistic model'}"
         + (f", adjusted for {_listed(list(outcome.covariates.columns))}" if outcome.covariates.shape[1] else "")
         + (f", stratified by {_listed(strata)}" if strata else "")
         + f", on the {len(sample.event)} patients with complete data.",
         "Intervals (profile likelihood) and p-values both come from the likelihood-ratio test, and p-values were "
         "corrected by the Benjamini-Hochberg procedure at "
-        f"{settings.fdr * 100:g}% over {_count(len(analysis.effects.tested), 'score')}.",
+        f"{percent(settings.fdr)} over {counted(len(analysis.effects.tested), 'score')}.",
     ]
     if survival:
         sentences.append(
             "Proportional hazards were checked by the Grambsch-Therneau test on the rank of time, and discrimination "
-            f"measured by Harrell's C{' over pairs within strata' * bool(strata)}."
+            f"measured by Harrell's C{' over pairs within strata' if strata else ''}."
         )
     else:
         sentences.append("Each score's unadjusted AUROC has a Wilson interval with DeLong's variance.")
@@ -103,13 +112,9 @@ def methods(analysis: Analysis, settings: SurvivalSettings) -> str:
     if analysis.curves:
         sentences.append(
             f"Kaplan-Meier curves divide patients at the score's {CUTS[settings.curve_groups]}"
-            f"{' in each fold' * by_fold}; no cut point was chosen on the outcome."
+            f"{' in each fold' if by_fold else ''}; no cut point was chosen on the outcome."
         )
     return " ".join(sentences)
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def _listed(names: list[str]) -> str:

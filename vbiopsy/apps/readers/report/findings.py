@@ -7,10 +7,11 @@ import pandas as pd
 from vbiopsy.apps.readers.answers import BEFORE
 from vbiopsy.apps.readers.findings import Findings
 from vbiopsy.apps.readers.marks import ALL_READERS
-from vbiopsy.apps.readers.report.plots import auroc_plot, odds_ratio_curves, preference_plot
+from vbiopsy.apps.readers.report.plots import odds_ratio_curves, preference_plot, readers_plot
 from vbiopsy.apps.readers.study import COMMENT, ITEM, READER, READING
+from vbiopsy.report.accuracy import estimates_in, interval_column
 from vbiopsy.report.page import Block, Notice, Plot, Section, Table, Text, format_cell
-from vbiopsy.report.words import format_ratio
+from vbiopsy.report.words import MISSING, counted, format_p, format_ratio
 from vbiopsy.stats.contingency import MIN_EXPECTED
 from vbiopsy.stats.odds_ratios import ALPHA, DRAWS
 
@@ -18,15 +19,15 @@ _ROWS_SHOWN = 60
 
 
 def headline(findings: Findings, answers: pd.DataFrame) -> str:
-    readers = answers[READER].nunique()
-    parts = [f"{readers} reader{'s' * (readers != 1)} answered {answers[ITEM].nunique()} items."]
+    parts = [f"{counted(answers[READER].nunique(), 'reader')} answered {counted(answers[ITEM].nunique(), 'item')}."]
     if findings.positive:
         parts.append(f"The class to detect is {findings.positive}.")
-    if len(calls := findings.calls) and calls["auroc"].notna().any():
-        for reading, own in calls.dropna(subset="auroc").groupby(READING, sort=False):
-            when = " at the second reading" * (reading != BEFORE)
+    if len(findings.calls):
+        for reading, own in findings.calls.dropna(subset="auroc").groupby(READING, sort=False):
+            when = "" if reading == BEFORE else " at the second reading"
             parts.append(f"Mean AUROC{when}: {own['auroc'].mean():.2f}.")
-    if len(changes := findings.changes):
+    changes = findings.changes
+    if len(changes):
         better = ((changes["p"] < ALPHA) & (changes["change"] > 0)).sum()
         parts.append(f"{better} of {len(changes)} improved at p < {ALPHA}.")
     if len(findings.features):
@@ -35,9 +36,8 @@ def headline(findings: Findings, answers: pd.DataFrame) -> str:
     if len(findings.preferences):
         for question, own in list(_together(findings.preferences).groupby("question", sort=False))[:3]:
             top = own.loc[own["picked"].idxmax()]
-            parts.append(
-                f"{question}: {top['source']} in {top['picked']} of {top['answers']} answers (p {_p(top['p'])})."
-            )
+            test = format_p(top["p"], "p")
+            parts.append(f"{question}: {top['source']} in {top['picked']} of {top['answers']} answers ({test}).")
     return " ".join(parts)
 
 
@@ -59,24 +59,26 @@ def findings_sections(findings: Findings, answers: pd.DataFrame, notes: Sequence
 
 
 def _calls(findings: Findings) -> Section:
-    calls, changes = findings.calls, findings.changes
+    calls = findings.calls
+    changes = findings.changes
     shown = calls[[READER, READING, "n", "accuracy"]].assign(
-        AUROC=_interval(calls, "auroc") + calls["uses_confidence"].map({True: " †", False: ""}),
-        sensitivity=_interval(calls, "sensitivity"),
-        specificity=_interval(calls, "specificity"),
-        p=calls["p"].map(_p),
+        AUROC=interval_column(calls, "auroc") + calls["uses_confidence"].map({True: " †", False: ""}),
+        sensitivity=interval_column(calls, "sensitivity"),
+        specificity=interval_column(calls, "specificity"),
+        p=calls["p"].map(format_p),
     )
     caption = (
         f"Calls of {findings.positive} against the rest, with Wilson's 95% intervals. p tests whether "
         f"calls and truth are associated ({_tests_used(calls)})."
     )
-    caption += " † The calls are graded by the reader's confidence." * bool(calls["uses_confidence"].any())
+    if calls["uses_confidence"].any():
+        caption += " † The calls are graded by the reader's confidence."
     blocks: list[Block] = [Table(shown, caption, _ROWS_SHOWN)]
     if calls["auroc"].notna().any():
-        blocks.insert(0, Plot.of(auroc_plot(calls), "Each reader's AUROC, with its 95% interval."))
+        blocks.insert(0, Plot.of(readers_plot(calls), "Each reader's AUROC, with its 95% interval."))
     if len(changes):
         shown = changes[[READER, "n"]].assign(before=changes["auroc_before"], after=changes["auroc_after"])
-        shown = shown.assign(change=_interval(changes, "change"), p=changes["p"].map(_p))
+        shown = shown.assign(change=interval_column(changes, "change"), p=changes["p"].map(format_p))
         blocks.append(
             Table(shown, "The change in AUROC on the items read twice, by DeLong's paired test.", _ROWS_SHOWN)
         )
@@ -85,11 +87,17 @@ def _calls(findings: Findings) -> Section:
 
 def _features(findings: Findings) -> Section:
     rows = _together(findings.features)
-    first, shown = ~rows.duplicated("feature"), rows[["feature", "level"]].copy()
+    first = ~rows.duplicated("feature")
+    shown = rows[["feature", "level"]].copy()
     for name in rows.filter(regex="^n_"):
         shares = (rows[name] / rows.groupby("feature")[name].transform("sum")).fillna(0)
         shown[f"{name[2:]}, n (%)"] = rows[name].astype(str) + shares.map(" ({:.1%})".format)
-    tests = {"p": rows["p"].map(_p), "q": rows["q"].map(_p), "test": rows["test"], "feature": rows["feature"]}
+    tests = {
+        "p": rows["p"].map(format_p),
+        "q": rows["q"].map(format_p),
+        "test": rows["test"],
+        "feature": rows["feature"],
+    }
     caption = "Features by class. q is Benjamini and Hochberg's, over the features."
     if len(rows) < len(findings.features):
         tests |= {"ties": rows["ties"].astype(str), "kappa": rows["kappa"].map(format_cell)}
@@ -108,11 +116,13 @@ def _features(findings: Findings) -> Section:
 
 
 def _odds_ratios(findings: Findings) -> Section:
-    ratios, curve = findings.odds_ratios, findings.odds_ratio_curve
-    limits = ratios[["odds_ratio", "ci_low", "ci_high"]].to_numpy()
+    ratios = findings.odds_ratios
+    curve = findings.odds_ratio_curve
     needed = curve[(curve["ci_low"] > 1) | (curve["ci_high"] < 1)].groupby("term")["cases"].min()
-    shown = pd.DataFrame({"feature": ratios["term"], "odds ratio (95% CI)": [format_ratio(*row) for row in limits]})
-    shown["p"], shown["cases needed"] = ratios["p"].map(_p), ratios["term"].map(needed.astype(str)).fillna("–")
+    shown = pd.DataFrame({"feature": ratios["term"]})
+    shown["odds ratio (95% CI)"] = [format_ratio(one) for one in estimates_in(ratios, "odds_ratio", "ci")]
+    shown["p"] = ratios["p"].map(format_p)
+    shown["cases needed"] = ratios["term"].map(needed.astype(str)).fillna(MISSING)
     caption = (
         f"Odds of {findings.positive}, from one logistic model of all features on the {ratios['n'].iloc[0]} cases that "
         "have them all, with Wald's intervals and tests. Cases needed: the smallest sample whose median interval "
@@ -134,10 +144,10 @@ def _preferences(findings: Findings) -> Section:
     rows = _together(findings.preferences)
     shown = rows[["question", "source"]].assign(
         picked=rows["picked"].astype(str) + " of " + rows["answers"].astype(str),
-        share=_interval(rows, "share"),
+        share=interval_column(rows, "share"),
         majority=rows["items_won"].astype(str) + " of " + rows["items"].astype(str),
-        p=rows["p"].map(_p),
-        q=rows["q"].map(_p),
+        p=rows["p"].map(format_p),
+        q=rows["q"].map(format_p),
     )
     caption = (
         "How often each source was picked, and in how many items by most readers. The 95% interval and the exact test "
@@ -149,16 +159,6 @@ def _preferences(findings: Findings) -> Section:
 
 def _together(table: pd.DataFrame) -> pd.DataFrame:
     return table[table[READER] == ALL_READERS]
-
-
-def _interval(table: pd.DataFrame, name: str) -> pd.Series:
-    rows = table[[name, f"{name}_low", f"{name}_high"]]
-    texts = rows.apply(lambda row: "{:.2f} ({:.2f} to {:.2f})".format(*row).replace("-", "−"), axis=1)
-    return texts.where(rows[name].notna(), "–")
-
-
-def _p(p: float) -> str:
-    return "–" if pd.isna(p) else f"{p:.3f}".replace("0.000", "<0.001")
 
 
 def _tests_used(table: pd.DataFrame) -> str:

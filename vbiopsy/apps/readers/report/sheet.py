@@ -31,18 +31,19 @@ def blind_picture(pixels: np.ndarray, label: str) -> Picture:
 
 
 def render_sheet(study: Study, items: Sequence[SheetItem]) -> str:
-    page, code = (
-        templates("vbiopsy.apps.readers.report").get_template("reader_sheet.html"),
-        items[0].name.partition("-")[0],
-    )
+    page = templates("vbiopsy.apps.readers.report").get_template("reader_sheet.html")
+    code = items[0].name.partition("-")[0]
     return page.render(code=code, items=items, questions=study.questions, optional=CONFIDENCE)
 
 
 def write_workbook(path: Path, study: Study, items: Sequence[str]) -> None:
     """A row an item, with a list to pick from in each cell."""
     book = Workbook()
-    sheet, lists = book.active, book.create_sheet("options")
-    sheet.title, sheet.freeze_panes, lists.sheet_state = "answers", "B3", "hidden"
+    sheet = book.active
+    sheet.title = "answers"
+    sheet.freeze_panes = "B3"
+    lists = book.create_sheet("options")
+    lists.sheet_state = "hidden"
     sheet.append(["The images are in sheet.html. Put your name in the first cell under 'reader'."])
     sheet.append([ITEM, READER, *(question.name for question in study.questions), COMMENT])
     for item in items:

@@ -9,19 +9,23 @@ from vbiopsy.histology.pictures import decode_picture
 from vbiopsy.histology.tiles import resize_tile
 from vbiopsy.report.page import Block, Card, Cards, Picture, Plot, Section, Text
 from vbiopsy.report.style import BLUE, GREEN, INK, LIGHT, ORANGE, PAGE_WIDTH_IN, PURPLE, RED, SKY, new_figure, styled
+from vbiopsy.report.words import counted, short_names
 
-CELLS, CELL_PX = 22, 72
-COLORS, SHAPES = (BLUE, ORANGE, GREEN, RED, PURPLE, SKY, INK), "o^sDv"
+CELLS = 22
+CELL_PX = 72
+COLORS = (BLUE, ORANGE, GREEN, RED, PURPLE, SKY, INK)
+SHAPES = "o^sDv"
 
 
 def atlas_section(index: Index, rows: np.ndarray, layout: np.ndarray, classes: np.ndarray, per: str) -> Section:
     what = "tile" if per == "tile" else f"{per}'s mean vector, with the label of its most typical tile"
     blocks: list[Block] = [
         Text(f"Each point is a {what}. UMAP keeps neighbors together; the sizes of groups and of gaps mean little."),
-        Plot.of(_scatter(layout, classes), f"{len(rows):,} {per}s."),
+        Plot.of(_scatter(layout, classes), f"{counted(len(rows), per)}."),
     ]
-    if (mosaic := _mosaic(index, rows, layout)).min() < 255:
-        drawn = " Some tiles of this index are synthetic." * any(index.catalog.sources.synthetic)
+    mosaic = _mosaic(index, rows, layout)
+    if mosaic.min() < 255:
+        drawn = " Some tiles of this index are synthetic." if any(index.catalog.sources.synthetic) else ""
         picture = Picture.of(mosaic, f"Each cell shows the tile nearest to its center.{drawn}", len(mosaic))
         blocks.append(Cards([Card("The same map in tiles", [picture])], 880))
     return Section("Map", blocks)
@@ -39,17 +43,19 @@ def _scatter(layout: np.ndarray, classes: np.ndarray) -> Figure:
         for n, name in enumerate(named)
     ]
     if named:
-        figure.legend(marks, [name[:40] for name in named], loc="outside right upper", markerscale=(30 / size) ** 0.5)
+        figure.legend(marks, short_names(named, 40), loc="outside right upper", markerscale=(30 / size) ** 0.5)
     plot.set(xticks=[], yticks=[], xlabel="UMAP 1", ylabel="UMAP 2")
     return figure
 
 
 def _mosaic(index: Index, rows: np.ndarray, layout: np.ndarray) -> np.ndarray:
     places = (layout - layout.min(axis=0)) / np.ptp(layout, axis=0).clip(1e-9) * (CELLS - 1)
-    cells, mosaic = places.round().astype(int), np.full((CELLS * CELL_PX, CELLS * CELL_PX, 3), 255, np.uint8)
+    cells = places.round().astype(int)
+    mosaic = np.full((CELLS * CELL_PX, CELLS * CELL_PX, 3), 255, np.uint8)
     order = np.argsort(np.linalg.norm(places - cells, axis=1))
     for point in order[np.unique(cells[order], axis=0, return_index=True)[1]]:
-        if webp := index.picture(rows[point]):
+        webp = index.picture(rows[point])
+        if webp:
             left, top = cells[point, 0] * CELL_PX, (CELLS - 1 - cells[point, 1]) * CELL_PX
             mosaic[top : top + CELL_PX - 2, left : left + CELL_PX - 2] = resize_tile(decode_picture(webp), CELL_PX - 2)
     return mosaic

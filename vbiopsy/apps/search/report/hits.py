@@ -10,9 +10,13 @@ from vbiopsy.apps.search.index.index import Index
 from vbiopsy.apps.search.index.search import SearchResult
 from vbiopsy.core.errors import some_of
 from vbiopsy.report.page import Block, Card, Cards, Picture, Section, Table, Text, data_uri
+from vbiopsy.report.words import counted
 
-MOST_QUERY_CARDS, MOST_HIT_PICTURES, MOST_LINES = 100, 20, 6
-SAMPLE_PICTURES, MOST_SAMPLE_CARDS = 8, 12
+MOST_QUERY_CARDS = 100
+MOST_HIT_PICTURES = 20
+MOST_LINES = 6
+SAMPLE_PICTURES = 8
+MOST_SAMPLE_CARDS = 12
 PICTURE_PX = 104
 
 
@@ -21,25 +25,27 @@ def stored_picture(webp: bytes, label: str) -> Picture:
 
 
 def contents_section(index: Index, *, pictures: bool = True) -> Section:
-    space, catalog = index.space, index.catalog
+    space = index.space
+    catalog = index.catalog
     sources = catalog.sources
     patients = len(set(sources.patient) - {""})
-    owners = f"{len(set(sources.slide)):,} slides" + (f" and {patients:,} patients" if patients else "")
+    owners = counted(len(set(sources.slide)), "slide") + (f" and {counted(patients, 'patient')}" if patients else "")
     text = (
-        f"{len(index):,} tiles of {owners}, each {space.tile_um:g} µm and {space.tile_px} px wide, "
+        f"{counted(len(index), 'tile')} of {owners}, each {space.tile_um:g} µm and {space.tile_px} px wide, "
         f"as {space.feature_dim:,} features of {space.extractor}."
     )
-    if unknown := sources.patient.count(""):
-        text += f" Nothing says whose {unknown:,} images are, so each counts as a slide of its own."
-    if synthetic := sum(sources.synthetic):
-        text += f" {synthetic:,} images are marked as drawn by a generator."
+    if "" in sources.patient:
+        text += f" Nothing says whose {sources.patient.count(''):,} images are, so each counts as a slide of its own."
+    if any(sources.synthetic):
+        text += f" {sum(sources.synthetic):,} images are marked as drawn by a generator."
     blocks: list[Block] = [Text(text)]
     if catalog.choices:
         labels = pd.DataFrame(
             {"label": catalog.choices.keys(), "values": [some_of(v, 12) for v in catalog.choices.values()]}
         )
         blocks.append(Table(labels, "Labels that hits are summarized by. Any column can serve as a filter."))
-    if pictures and (cards := _sample_cards(index)):
+    cards = _sample_cards(index) if pictures else []
+    if cards:
         blocks.append(Cards(cards, PICTURE_PX))
     return Section("The index", blocks)
 
@@ -54,15 +60,18 @@ def _sample_cards(index: Index) -> list[Card]:
             (index.picture(row), index.catalog.source(index.catalog.source_of_row[row]))
             for row in rows[:SAMPLE_PICTURES].tolist()
         ]
-        if shown := [stored_picture(webp, _marked(one.slide, one.synthetic)) for webp, one in sample if webp]:
-            cards.append(Card(f"{value} ({len(rows):,} tiles)", shown))
+        shown = [stored_picture(webp, _marked(one.slide, one.synthetic)) for webp, one in sample if webp]
+        if shown:
+            cards.append(Card(f"{value} ({counted(len(rows), 'tile')})", shown))
     return cards
 
 
 def query_card(name: str, square: np.ndarray, result: SearchResult, index: Index) -> Card:
-    pictures, column = [Picture.of(square, "Query", 160)], next(iter(index.catalog.choices), "")
+    pictures = [Picture.of(square, "Query", 160)]
+    column = next(iter(index.catalog.choices), "")
     for hit in result.hits[:MOST_HIT_PICTURES]:
-        if webp := index.picture(hit.row):
+        webp = index.picture(hit.row)
+        if webp:
             parts = f"{hit.similarity:.3f}", hit.labels.get(column), _marked(hit.slide, hit.synthetic)
             pictures.append(stored_picture(webp, " · ".join(filter(None, parts))))
     scale = result.magnification
@@ -74,9 +83,10 @@ def query_card(name: str, square: np.ndarray, result: SearchResult, index: Index
 
 
 def hits_section(cards: Sequence[Card], hits: pd.DataFrame, one_a_slide: bool) -> Section:
+    per_slide = "Each slide gives only its best tile. " if one_a_slide else ""
     text = (
         "Similarity is the cosine of the features, with the query upright or turned by 90°, whichever is larger. "
-        f"{'Each slide gives only its best tile. ' * one_a_slide}Tiles that look alike need not share a diagnosis."
+        f"{per_slide}Tiles that look alike need not share a diagnosis."
     )
     known = hits.dropna(axis=1, how="all").drop(columns=[] if hits["synthetic"].any() else "synthetic")
     return Section(

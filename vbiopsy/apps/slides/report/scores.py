@@ -4,15 +4,16 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
-from sklearn.metrics import roc_curve
 
-from vbiopsy.report.meanings import r_with_interval
+from vbiopsy.report.accuracy import interval_column
 from vbiopsy.report.page import Block, Plot, Section, Table, Text
-from vbiopsy.report.style import BLUE, GRAY, PAGE_WIDTH_IN, new_figure, styled
+from vbiopsy.report.plots import DASHED, Roc, draw_roc, panel_grid
+from vbiopsy.report.style import BLUE, styled
+from vbiopsy.report.words import counted, format_number, worded
 from vbiopsy.scoring.crossval import ScorerValidation
 
-_MOST_COLUMNS, _MOST_CURVES = 6, 6
+_MOST_COLUMNS = 6
+_MOST_CURVES = 6
 
 
 def scores_section(scores: pd.DataFrame, *, pooled: bool) -> Section:
@@ -43,7 +44,8 @@ def validation_section(validation: ScorerValidation, held_out: str, left_out: Ma
             f"{len(validation.folds)} patients in {len(np.unique(validation.folds))} folds by {held_out}. Each was "
             "scored by a model that was trained, scaled and stopped without their fold, and is compared only with that "
             "fold's patients. Numbers are judged by Pearson's r, and classes also by AUROC. A score passes if its r "
-            "is significant after correcting for the number of scores. The final scorers were trained on everyone."
+            "is above 0 by a one-sided test, after correcting for the number of scores. The intervals are two-sided, "
+            "so that of a score that narrowly passes can include 0. The final scorers were trained on everyone."
         ),
         _validation_plot(validation),
         Table(
@@ -59,44 +61,34 @@ def validation_section(validation: ScorerValidation, held_out: str, left_out: Ma
 def _performance_table(performance: pd.DataFrame) -> pd.DataFrame:
     ranked = performance.sort_values("r", ascending=False)
     shown = ranked[["score", "meaning", "n", "metric", "whole_bag", "mean_vector"]].copy()
-    shown["r (95% CI)"] = r_with_interval(ranked, "r", "ci_low", "ci_high")
+    shown["r (95% CI)"] = interval_column(ranked, "r", "ci")
     if "r_by_site" in ranked:
-        shown["r with sites held out"] = r_with_interval(ranked, "r_by_site", "site_ci_low", "site_ci_high")
-    return shown.join(ranked[["q", "passed"]]).rename(columns=lambda name: name.replace("_", " "))
+        shown["r with sites held out"] = interval_column(ranked, "r_by_site", "site_ci")
+    return worded(shown.join(ranked[["q", "passed"]]))
 
 
 @styled()
 def _validation_plot(validation: ScorerValidation) -> Plot:
     ranked = validation.performance.sort_values("whole_bag", ascending=False)
     numbers, classes = (ranked[ranked["metric"] == metric] for metric in ("r", "AUROC"))
-    panels = bool(len(numbers)) + bool(len(classes))
-    figure, (axes,) = new_figure(PAGE_WIDTH_IN * (0.3 + 0.3 * panels), 3.2, ncols=panels, squeeze=False)
+    figure, axes = panel_grid(ranked["metric"].nunique(), 4.2, 3.2)
     captions = []
     if len(numbers):
         axes[0].hist(numbers["whole_bag"].dropna(), np.linspace(-1, 1, 41), color=BLUE, edgecolor="white", lw=0.4)
-        axes[0].axvline(0, color=GRAY, lw=0.8, ls="--")
+        axes[0].axvline(0, **DASHED)
         axes[0].yaxis.get_major_locator().set_params(integer=True)
-        axes[0].set(
-            xlabel="out-of-fold r", ylabel="targets", title=f"Numbers: mean r {numbers['whole_bag'].mean():.2f}"
-        )
-        captions.append(f"Correlation with the label, for {len(numbers)} numeric targets.")
+        mean = format_number(numbers["whole_bag"].mean())
+        axes[0].set(xlabel="out-of-fold r", ylabel="targets", title=f"Numbers: mean r {mean}")
+        captions.append(f"Correlation with the label, for {counted(len(numbers), 'numeric target')}.")
     if len(classes):
-        _draw_curves(axes[-1], validation, classes.head(_MOST_CURVES))
-        captions.append(
-            "ROC curves of ranks within folds"
-            + (f", for the best {_MOST_CURVES}." if len(classes) > _MOST_CURVES else ".")
-        )
+        best = classes.head(_MOST_CURVES)
+        draw_roc(axes[-1], [_curve(validation, row.score, row.whole_bag) for row in best.itertuples()], "Classes")
+        part = f", for the best {_MOST_CURVES}" if len(classes) > _MOST_CURVES else ""
+        captions.append(f"ROC curves of ranks within folds{part}.")
     return Plot.of(figure, " ".join(captions))
 
 
-def _draw_curves(panel: Axes, validation: ScorerValidation, classes: pd.DataFrame) -> None:
-    lines, labels = [], []
-    for name, auroc in zip(classes["score"], classes["whole_bag"], strict=True):
-        known = validation.truth[name].notna()
-        ranks = validation.scores[name][known].groupby(validation.folds[known.to_numpy()]).rank(pct=True)
-        false_rate, true_rate, _ = roc_curve(validation.truth[name][known], ranks)
-        lines += panel.plot(false_rate, true_rate, lw=1.4)
-        labels.append(f"{name if len(name) <= 28 else name[:27] + '…'} ({auroc:.2f})")
-    panel.plot([0, 1], [0, 1], color=GRAY, lw=0.8, ls="--")
-    panel.set(xlabel="1 − specificity", ylabel="sensitivity", title="Classes")
-    panel.legend(lines, labels, loc="lower right")
+def _curve(validation: ScorerValidation, name: str, auroc: float) -> Roc:
+    known = validation.truth[name].notna()
+    ranks = validation.scores[name][known].groupby(validation.folds[known.to_numpy()]).rank(pct=True)
+    return Roc(f"{name} ({format_number(auroc)})", validation.truth[name][known], ranks)

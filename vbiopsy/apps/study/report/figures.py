@@ -1,6 +1,6 @@
 """A study's figures."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
@@ -9,17 +9,25 @@ from matplotlib.figure import Figure
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 
-from vbiopsy.apps.study.report.labels import PREDICTORS, marked
+from vbiopsy.apps.study.report.labels import PREDICTORS
 from vbiopsy.encoder.evaluation import Evaluation
 from vbiopsy.encoder.scaling import fill_missing
-from vbiopsy.report.style import BLUE, GRAY, INK, LIGHT, ORANGE, PAGE_WIDTH_IN, SKY, new_figure, styled
-from vbiopsy.stats.bootstrap import Estimate
+from vbiopsy.report.accuracy import estimates_in
+from vbiopsy.report.plots import draw_intervals, interval_plot
+from vbiopsy.report.style import BLUE, GRAY, LIGHT, ORANGE, PAGE_WIDTH_IN, SKY, new_figure, styled
+from vbiopsy.report.words import marked, short_names
 
 MOST_IN_FOREST = 20
 MOST_CLUSTERED = 1000
 _MOST_NAMED = 25
-_LABEL_CHARACTERS = 48
 _COLORS = {"encoder": BLUE, "encoder_without_generator": SKY, "tile": ORANGE}
+_DISTANCES = {
+    "within_patient": "Two tiles of one tumor",
+    "encoder": "Predicted and real",
+    "tile": "Virtual tile and real",
+    "constant": "Constant and real",
+    "between_patients": "Two patients",
+}
 
 
 @styled()
@@ -27,36 +35,25 @@ def error_figure(evaluation: Evaluation) -> Figure:
     figure, (ratios, distances) = new_figure(PAGE_WIDTH_IN, 3.0, ncols=2)
     shown = {name: ratio for name, ratio in evaluation.l1_ratio.items() if not name.endswith("tile")}
     colors = [_COLORS.get(name, GRAY) for name in shown]
-    _forest(ratios, [PREDICTORS[name] for name in shown], list(shown.values()), colors, reference=1)
+    draw_intervals(ratios, [PREDICTORS[name] for name in shown], list(shown.values()), colors, reference=1)
     ratios.set(xlabel="Held-out L1 / the constant's", title="A  Error against baselines")
     ratios.locator_params(axis="x", nbins=5)
 
-    labels = {
-        "within_patient": "Two tiles of one tumor",
-        "encoder": "Predicted and real",
-        "tile": "Virtual tile and real",
-    }
-    labels |= {"constant": "Constant and real", "between_patients": "Two patients"}
     known = {**evaluation.l1, **evaluation.distances}
-    bars = {name: known[name] for name in labels if name in known}
-    rows = np.arange(len(bars))
-    colors = [_COLORS.get(name, LIGHT) for name in bars]
-    distances.barh(rows, [bar.value for bar in bars.values()], height=0.6, color=colors)
-    distances.hlines(rows, [bar.low for bar in bars.values()], [bar.high for bar in bars.values()], INK, linewidth=1)
-    distances.set_yticks(rows, [labels[name] for name in bars])
-    distances.set(xlabel="Mean L1 between feature vectors", title="B  Distances", ylim=(len(bars) - 0.5, -0.5))
+    shown = {name: known[name] for name in _DISTANCES if name in known}
+    colors = [_COLORS.get(name, GRAY) for name in shown]
+    draw_intervals(distances, [_DISTANCES[name] for name in shown], list(shown.values()), colors, reference=0)
+    distances.set(xlabel="Mean L1 between feature vectors", title="B  Distances")
     return figure
 
 
-@styled()
 def agreement_figure(table: pd.DataFrame, failed: Collection[str]) -> Figure:
     best = table.dropna(subset="r").sort_values(["p", "target"]).head(MOST_IN_FOREST)
-    figure, axes = new_figure(PAGE_WIDTH_IN * 0.8, 0.8 + 0.2 * len(best))
-    estimates = [Estimate(*row) for row in best[["r", "ci_low", "ci_high"]].to_numpy()]
-    colors = [BLUE if significant else GRAY for significant in best["significant"]]
-    _forest(axes, [_label(name, failed) for name in best["target"]], estimates, colors, reference=0)
-    axes.set(xlabel="Correlation of virtual with real histology (r, 95% CI)")
-    return figure
+    names = [marked(name, failed) for name in best["target"]]
+    label = "Correlation of virtual with real histology (r, 95% CI)"
+    return interval_plot(
+        names, estimates_in(best, "r", "ci"), reference=0, emphasized=best["significant"], xlabel=label
+    )
 
 
 @styled()
@@ -68,7 +65,8 @@ def scores_figure(evaluation: Evaluation, real: pd.DataFrame, failed: Collection
     )
     _clustered(figure, axes[0, 0], real.iloc[:, :: -(-real.shape[1] // MOST_CLUSTERED)], failed)
     if direct is not None:
-        virtual, panel = evaluation.agreement, axes[0, 1]
+        virtual = evaluation.agreement
+        panel = axes[0, 1]
         size = 30 if len(virtual) <= _MOST_NAMED else 9
         for significant, color, label in ((False, GRAY, "failed †"), (True, BLUE, "significant")):
             rows = virtual["significant"] == significant
@@ -90,20 +88,4 @@ def _clustered(figure: Figure, axes: Axes, real: pd.DataFrame, failed: Collectio
     axes.set(title="A  How the scores cluster", xticks=[], yticks=[], xlabel=f"{len(order)} scores of real histology")
     axes.spines[:].set_visible(False)
     if len(order) <= _MOST_NAMED:
-        axes.set_yticks(range(len(order)), [_label(name, failed, 24) for name in real.columns[order]])
-
-
-def _forest(
-    axes: Axes, labels: Sequence[str], estimates: Sequence[Estimate], colors: Sequence[str], reference: float
-) -> None:
-    rows = np.arange(len(labels))
-    axes.axvline(reference, color=LIGHT, linewidth=1, zorder=0)
-    axes.hlines(rows, [one.low for one in estimates], [one.high for one in estimates], colors, linewidth=1.4)
-    axes.scatter([one.value for one in estimates], rows, 22, colors, zorder=3)
-    axes.set_yticks(rows, labels)
-    axes.set_ylim(len(labels) - 0.5, -0.5)
-
-
-def _label(score: str, failed: Collection[str], most: int = _LABEL_CHARACTERS) -> str:
-    short = score if len(score) <= most else f"{score[: most * 2 // 3]}…{score[-most // 3 :]}"
-    return marked(short, [short] if score in failed else [])
+        axes.set_yticks(range(len(order)), short_names((marked(name, failed) for name in real.columns[order]), 26))

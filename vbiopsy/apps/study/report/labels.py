@@ -1,6 +1,8 @@
-"""The words for a study's predictors, routes and numbers."""
+"""The words for a study's predictors, routes and confounders."""
 
 from collections.abc import Collection
+
+from vbiopsy.report.words import marked as marked
 
 PREDICTORS = {
     "constant": "Constant (training mean)",
@@ -20,19 +22,6 @@ ROUTES = {
 }
 CONFOUNDERS = {"size": "tumor size", "site": "site"}
 SCALES = {"none": "the features' own units", "rank": "uniform ranks of unit variance", "standard": "z-scores"}
-
-
-def marked(score: str, failed: Collection[str]) -> str:
-    return f"{score} †" if score in failed else score
-
-
-def p_text(p: float) -> str:
-    return "p < 0.001" if p < 0.001 else f"p = {p:.2g}"
-
-
-def percent(share: float) -> str:
-    """A setting such as 0.05 or 0.975, without rounding it away."""
-    return f"{100 * share:.4g}%"
 
 
 def listed(confounders: Collection[str]) -> str:

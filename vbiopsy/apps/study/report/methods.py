@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 from importlib.metadata import version
 
-from vbiopsy.apps.study.report.labels import PREDICTORS, SCALES, listed, percent
+from vbiopsy.apps.study.report.labels import PREDICTORS, SCALES, listed
 from vbiopsy.encoder import hidden_layer, paper_recipe, second_term
 from vbiopsy.encoder.drawing import CALIBRATION_MOSAICS
 from vbiopsy.encoder.evaluation import Evaluation
@@ -11,6 +11,7 @@ from vbiopsy.encoder.findings import Findings
 from vbiopsy.encoder.manifest import PackReference
 from vbiopsy.encoder.settings import EncoderSettings, ValidationSettings
 from vbiopsy.report.page import Section, Text
+from vbiopsy.report.words import percent
 from vbiopsy.stats.bootstrap import RESAMPLES
 
 _INPUT_SCALINGS = {
@@ -25,8 +26,8 @@ def methods_section(findings: Findings, design: ValidationSettings, seed: int, s
     sentences = [_design(findings, design), _preprocessing(findings, encoder), _encoder(findings, encoder)]
     if findings.persons.duplicated().any():
         sentences.append("A person's rows shared every split, and were averaged before every test and interval.")
-    if (pack := findings.manifest.pack) is not None:
-        sentences.append(_drawing(pack, findings.manifest.mosaic_tiles))
+    if findings.manifest.pack is not None:
+        sentences.append(_drawing(findings.manifest.pack, findings.manifest.mosaic_tiles))
     if findings.evaluation is not None:
         sentences.append(_statistics(findings.evaluation, design, size_column))
     shortcut = f", of which {CALIBRATION_MOSAICS} were drawn" if findings.manifest.mosaic_tiles > 1 else ""
@@ -51,7 +52,8 @@ def _drawing(pack: PackReference, tiles: int) -> str:
 
 
 def _design(findings: Findings, design: ValidationSettings) -> str:
-    trained, evaluation = findings.manifest.choices.patients, findings.evaluation
+    trained = findings.manifest.choices.patients
+    evaluation = findings.evaluation
     if findings.applied:
         external = (
             "" if evaluation is None else f", of whom {evaluation.n_patients} formed an external validation cohort"
@@ -72,7 +74,8 @@ def _design(findings: Findings, design: ValidationSettings) -> str:
 
 
 def _preprocessing(findings: Findings, encoder: EncoderSettings) -> str:
-    manifest, unstable = findings.manifest, ""
+    manifest = findings.manifest
+    unstable = ""
     if encoder.min_stability is not None:
         unstable = f", or had an ICC(2,1) under {encoder.min_stability} across small changes of the mask,"
     return (
@@ -92,14 +95,16 @@ def _encoder(findings: Findings, encoder: EncoderSettings) -> str:
             f"random start for {paper_recipe.EPOCHS} epochs (Adam, learning rate {paper_recipe.LEARNING_RATE:g}) on "
             f"the L1 error of its prediction{f' plus {term}' if generator else ''}, as in Howard et al. (2024)."
         )
-    models, final = findings.choices.values(), findings.manifest.choices
+    models = findings.choices.values()
+    final = findings.manifest.choices
     additions = {"a hidden layer": final.hidden_layer_used, "a correction by the generator": final.second_term_used}
     kept = " and ".join(name for name, used in additions.items() if used)
     text = (
         "The fitted model is ridge regression on principal components, with the penalty chosen by leaving out each "
         f"patient in turn{f', plus {kept}' if kept else ''}."
     )
-    n_layers, n_terms = sum(one.hidden_layer_used for one in models), sum(one.second_term_used for one in models)
+    n_layers = sum(one.hidden_layer_used for one in models)
+    n_terms = sum(one.second_term_used for one in models)
     if n_layers:
         text += (
             f" A hidden layer of {hidden_layer.INNER_FOLDS * hidden_layer.UNITS_A_FOLD} leaky-ReLU units was trained "
@@ -132,7 +137,8 @@ def _statistics(evaluation: Evaluation, design: ValidationSettings, size_column:
         "test compared the inner product of predicted and real features with its permutation variance"
         f"{', also doubled' if folded else ''}."
     )
-    if (adjusted := evaluation.adjusted) is not None:
+    adjusted = evaluation.adjusted
+    if adjusted is not None:
         size = f" (size was a cubic in the rank of {size_column})" if "size" in adjusted.confounders else ""
         text += f" Both were repeated as partial correlations given {listed(adjusted.confounders)}{size}."
     return text

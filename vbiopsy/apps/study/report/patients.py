@@ -9,8 +9,11 @@ from vbiopsy.histology.pictures import decode_picture
 from vbiopsy.histology.tiles import is_synthetic, read_tile
 from vbiopsy.mri.preview import MaskPreview
 from vbiopsy.report.page import Block, Card, Cards, Picture, Section, Text
+from vbiopsy.report.words import with_interval
+from vbiopsy.stats.bootstrap import Estimate
 
-PICTURE_PX, SMALL_NEAREST_PX = 128, 96
+PICTURE_PX = 128
+SMALL_NEAREST_PX = 96
 # A report must stay small enough to mail, and to open at once.
 MOST_WITH_EXTRA_TILES = 200
 MOST_PATIENTS = 1200
@@ -26,7 +29,8 @@ class ShownScore:
     failed: bool
 
     def __str__(self) -> str:
-        return f"{self.name}{' †' if self.failed else ''} {self.value:.2f} ({self.low:.2f} to {self.high:.2f})"
+        numbers = with_interval(Estimate(self.value, self.low, self.high), ".2f")
+        return f"{self.name} † {numbers}" if self.failed else f"{self.name} {numbers}"
 
 
 @dataclass(frozen=True)

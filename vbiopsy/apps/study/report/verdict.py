@@ -1,10 +1,11 @@
 """The report's first paragraph: whether the MRI told anything about the histology."""
 
-from vbiopsy.apps.study.report.labels import listed, p_text, percent
+from vbiopsy.apps.study.report.labels import listed
 from vbiopsy.encoder.evaluation import Evaluation
 from vbiopsy.encoder.findings import Findings
 from vbiopsy.report.packs import SIMULATED_MODEL
 from vbiopsy.report.page import Notice, Section, Text
+from vbiopsy.report.words import format_p, percent
 
 ALPHA = 0.05
 SUBSTANTIAL_GAIN = 0.05
@@ -12,7 +13,8 @@ SUBSTANTIAL_GAIN = 0.05
 
 def answer(evaluation: Evaluation) -> str:
     """A plain yes needs both the calibrated test and an error below the constant's, beyond its interval."""
-    ratio, adjusted = evaluation.l1_ratio["encoder"], evaluation.adjusted
+    ratio = evaluation.l1_ratio["encoder"]
+    adjusted = evaluation.adjusted
     if evaluation.overall_p > ALPHA and not evaluation.n_significant:
         return "The MRI told nothing detectable about the histology."
     if evaluation.overall_p > ALPHA or ratio.high >= 1:
@@ -27,7 +29,9 @@ def answer(evaluation: Evaluation) -> str:
 
 
 def verdict(evaluation: Evaluation, fdr: float) -> str:
-    ratio, adjusted, total = evaluation.l1_ratio["encoder"], evaluation.adjusted, len(evaluation.agreement)
+    ratio = evaluation.l1_ratio["encoder"]
+    adjusted = evaluation.adjusted
+    total = len(evaluation.agreement)
     who = "each predicted by a model that never saw them" if evaluation.cross_validated else "all new to the model"
     sentences = [
         answer(evaluation),
@@ -35,7 +39,7 @@ def verdict(evaluation: Evaluation, fdr: float) -> str:
         f"{ratio.value:.1%} (95% CI {ratio.low:.1%} to {ratio.high:.1%}) of the error of ignoring the MRI and giving "
         "everyone the training average.",
         f"Predictions leaned toward the right patient {'more' if evaluation.overall_p <= ALPHA else 'no more'} than "
-        f"chance explains ({p_text(evaluation.overall_p)}).",
+        f"chance explains ({format_p(evaluation.overall_p, 'p')}).",
     ]
     if total:
         sentences.append(
@@ -44,11 +48,12 @@ def verdict(evaluation: Evaluation, fdr: float) -> str:
         )
     if adjusted is not None:
         count = f", and {adjusted.n_significant} scores agreed" if total else ""
-        sentences.append(f"Adjusted for {listed(adjusted.confounders)}, {p_text(adjusted.overall_p)}{count}.")
-    if "tile" in evaluation.l1_ratio and (tile := evaluation.l1_ratio["tile"].value) >= 1:
+        sentences.append(f"Adjusted for {listed(adjusted.confounders)}, {format_p(adjusted.overall_p, 'p')}{count}.")
+    tile = evaluation.l1_ratio.get("tile")
+    if tile is not None and tile.value >= 1:
         sentences.append(
             "Drawing loses detail: read back from the drawn tiles, the features had an error that was "
-            f"{tile - 1:.0%} larger than that of giving everyone the training average."
+            f"{tile.value - 1:.0%} larger than that of giving everyone the training average."
         )
     return " ".join(sentences)
 

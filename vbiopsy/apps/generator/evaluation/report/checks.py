@@ -13,7 +13,9 @@ from vbiopsy.classifiers.tiles import Tiles
 from vbiopsy.report.page import Card, Cards, Picture, Plot, Section, Table, Text
 from vbiopsy.report.style import PAGE_WIDTH_IN, new_figure, styled
 
-FROM_EVALUATED, FROM_TRAINING, CONTROL = "redrawn", "redrawn training tile", "real"
+FROM_EVALUATED = "redrawn"
+FROM_TRAINING = "redrawn training tile"
+CONTROL = "real"
 CLOSEST_SHOWN = 6
 COLOR_GAIN = 5
 

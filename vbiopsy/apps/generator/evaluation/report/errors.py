@@ -6,33 +6,30 @@ import numpy as np
 import pandas as pd
 
 from vbiopsy.classifiers.tiles import Tiles
-from vbiopsy.report.page import Cards, Plot, Section, Table, Text, format_cell
+from vbiopsy.report.accuracy import estimates_in, interval_column
+from vbiopsy.report.page import Cards, Plot, Section, Table, Text
+from vbiopsy.report.plots import interval_plot
 from vbiopsy.report.redrawn import redrawn_card
-from vbiopsy.report.style import BLUE, GRAY, LIGHT, ORANGE, PAGE_WIDTH_IN, new_figure, styled
-from vbiopsy.report.words import short_name
+from vbiopsy.report.words import counted
 
-WORST_SHOWN, TYPICAL_SHOWN, MOST_COHORTS_DRAWN = 9, 6, 40
+WORST_SHOWN = 9
+TYPICAL_SHOWN = 6
+MOST_COHORTS_DRAWN = 40
+HEADINGS = {"sd": "SD", "nearest_tile": "nearest tile", "self_retrieval": "finds its source"}
 
 
 def errors_section(errors: pd.DataFrame, training_tiles: int) -> Section:
     """From `cohort_errors`. With no training tiles, other patients' tiles stood in for them."""
-    source = f"{training_tiles:,} training tiles" if training_tiles else "the other patients' tiles"
+    source = counted(training_tiles, "training tile") if training_tiles else "the other patients' tiles"
     text = (
         "Feature L1 is the mean absolute difference between the features of a real tile and of the tile drawn from "
         f"them. Two answers need no generator: the mean of {source} (the constant), and the nearest of them."
     )
     if not training_tiles:
         text += " They stand in for the training tiles, which were not given (--training)."
-    table = errors[["cohort", "patients", "tiles"]].assign(
-        **{
-            "redrawn (SD)": [f"{format_cell(row.feature_l1)} ({format_cell(row.sd)})" for row in errors.itertuples()],
-            "95% interval": [f"{format_cell(row.ci_low)} to {format_cell(row.ci_high)}" for row in errors.itertuples()],
-            "constant": errors["constant"],
-            "nearest tile": errors["nearest_tile"],
-            "unrelated": errors["unrelated"],
-            "finds its source": errors["self_retrieval"],
-        }
-    )
+    table = errors[["cohort", "patients", "tiles", "sd", "constant", "nearest_tile", "unrelated", "self_retrieval"]]
+    table = table.rename(columns=HEADINGS)
+    table.insert(3, "redrawn (95% CI)", interval_column(errors, "feature_l1", "ci", "#.4g"))
     caption = (
         "Feature L1; lower is better. The interval counts patients. Unrelated is the L1 between two real tiles of the "
         "cohort. The last column is the share of redrawn tiles that are nearest to their own source among up to 128."
@@ -50,17 +47,14 @@ def worst_section(names: Sequence[str], real: Tiles, drawn: Tiles, errors: np.nd
     return Section("Worst tiles", [Text("The largest errors."), worst, Text("Median errors, to compare."), typical])
 
 
-@styled()
 def _plot(errors: pd.DataFrame) -> Plot:
-    figure, panel = new_figure(PAGE_WIDTH_IN * 0.8, 1.0 + 0.26 * len(errors))
     shares = errors.select_dtypes("number").div(errors["unrelated"], axis=0)
-    rows = np.arange(len(errors))
-    panel.hlines(rows, shares["ci_low"], shares["ci_high"], color=BLUE, lw=1.2)
-    panel.plot(shares["feature_l1"], rows, "o", color=BLUE, label="redrawn", zorder=3)
-    panel.plot(shares["nearest_tile"], rows, "D", color=ORANGE, markersize=5, label="nearest tile")
-    panel.plot(shares["constant"], rows, "s", color=GRAY, markersize=5, label="constant")
-    panel.axvline(1, color=LIGHT, lw=1, zorder=0)
-    panel.set(xlim=(0, None), ylim=(len(rows) - 0.4, -0.6), xlabel="feature L1, as a share of that of unrelated tiles")
-    panel.set_yticks(rows, [short_name(name) for name in errors["cohort"]])
-    figure.legend(loc="outside upper center", ncols=3)
-    return Plot.of(figure, "A generator earns its place to the left of both baselines.")
+    figure = interval_plot(
+        errors["cohort"],
+        estimates_in(shares, "feature_l1", "ci"),
+        reference=1,
+        marks={"constant": shares["constant"], "nearest tile": shares["nearest_tile"]},
+        xlabel="feature L1, as a share of that of unrelated tiles",
+        xlim=(0, None),
+    )
+    return Plot.of(figure, "Redrawn tiles are blue. A generator earns its place to the left of both baselines.")
