@@ -17,7 +17,7 @@ import typer
 
 from vbiopsy.apps.generator.comparison.compare import run_comparison
 from vbiopsy.apps.generator.comparison.measures import HeldOut
-from vbiopsy.apps.generator.comparison.methods import Comparison
+from vbiopsy.apps.generator.comparison.settings import Comparison
 from vbiopsy.core.device import pick_device
 from vbiopsy.core.space import FeatureSpace
 from vbiopsy.core.tables import read_table

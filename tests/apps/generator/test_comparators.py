@@ -17,11 +17,10 @@ from vbiopsy.apps.generator.comparison.training import (
     fit_comparator,
     offsets_in_use,
 )
-from vbiopsy.gan.feed import as_images
 from vbiopsy.gan.supply import TileStore
-from vbiopsy.gan.tile_generator import to_uint8
 from vbiopsy.histology.extractors import load_extractor, timm_space
 from vbiopsy.histology.extractors.networks import load_network
+from vbiopsy.learn.pixels import as_images, to_uint8
 
 
 @pytest.fixture(scope="module")
@@ -119,7 +118,12 @@ def test_the_comparison_holds_out_whole_patients_and_is_not_trained_twice(tmp_pa
     with monkeypatch.context() as patch:
         patch.delattr(Inversion, "step")
         again = compare_reconstructions(tmp_path / "tiles", out=tmp_path / "out", **options)
+        recorded = options | {"config": tmp_path / "out/config.yaml", "generators": None, "encoders": None}
+        from_record = compare_reconstructions(tmp_path / "tiles", out=tmp_path / "out", **recorded)
     pd.testing.assert_frame_equal(again.table, first.table)
+    pd.testing.assert_frame_equal(from_record.table, first.table)
+    with pytest.raises(InputError, match=r"encoders\.batch.*see docs/reference/generator\.md"):
+        compare_reconstructions(tmp_path / "tiles", out=tmp_path / "out", space=space, encoders={"batch": 1})
 
     options["generators"]["images"] = 16
     compare_reconstructions(tmp_path / "tiles", out=tmp_path / "out", **options)

@@ -112,6 +112,16 @@ def test_a_fine_tuned_pack_keeps_its_space_scorers_and_credits(bare, tmp_path):
     assert all(words in (tuned.folder / "README.md").read_text() for words in ("courtesy", "copied unchanged"))
 
 
+def test_the_recorded_options_repeat_a_fine_tuning_whose_recipe_came_from_the_pack(bare, tmp_path):
+    source = "--pack", tiny_pack(tmp_path / "source").folder
+    assert (ran := bare(*source, "--patience", 0, "--r1-gamma", 3, *BRIEFLY)).status == 0, ran.output
+    (tmp_path / "out").rename(first := tmp_path / "first")
+    assert "recipe: paper" in (first / "config.yaml").read_text()
+    assert (ran := bare(*source, "--config", first / "config.yaml")).status == 0, ran.output
+    weights = [load_pack(folder / "pack", "cpu").generator.state_dict() for folder in (first, tmp_path / "out")]
+    torch.testing.assert_close(*weights, rtol=0, atol=0)
+
+
 def test_the_extractors_copy_for_training_gives_its_features_and_leaves_it_alone(tmp_path):
     extractor = tiny_pack(tmp_path / "pack").extractor
     images = torch.rand(2, 3, 32, 32, generator=torch.Generator().manual_seed(0))

@@ -53,13 +53,16 @@ class TrainingData:
 
 def list_files(path: Path, roi: Path | None, mpp: float | None, settings: HistologySettings, skip: Path) -> Listing:
     """TFRecords if there are any, and otherwise what `vbiopsy embed` would read."""
-    if records := find_tfrecords(path, skip):
+    records = find_tfrecords(path, skip)
+    if records:
         if roi or mpp:
             raise InputError(f"{path} holds TFRecords, whose tiles are already cut; leave out --roi and --mpp")
         names = [file.relative_to(path if path.is_dir() else path.parent).as_posix() for file in records]
         pairs = zip(names, records, strict=True)
         return Listing(tuple(TrainingFile(name, "TFRecord", Item(name, file)) for name, file in pairs))
-    files, failures, notes = [], [], dict[str, None]()
+    files = []
+    failures = []
+    notes: dict[str, None] = {}
     for group, plan in plan_bags(path, roi, mpp, settings, skip).items():
         if isinstance(plan, Status):
             failures.append(f"{group}: {plan.message}")
@@ -84,10 +87,8 @@ def open_files(
     failures = *listing.failures, *(survey.problem for survey in surveys if survey.problem)
     used = [(file, survey) for file, survey in zip(listing.files, surveys, strict=True) if survey.places.size]
     largest_bytes = max((3 * int(survey.places.prod()) for file, survey in used if file.kind == "image"), default=1)
-    read_image, open_slide = (
-        lru_cache(IMAGE_CACHE_BYTES // largest_bytes)(read_tile),
-        lru_cache(SLIDES_KEPT_OPEN)(Slide),
-    )
+    read_image = lru_cache(IMAGE_CACHE_BYTES // largest_bytes)(read_tile)
+    open_slide = lru_cache(SLIDES_KEPT_OPEN)(Slide)
     sources = tuple(_source(file, survey, size, read_image, open_slide) for file, survey in used)
     if sum(source.weight for source in sources) < LEAST_TILES and not any(file.mpp for file, _ in used):
         raise InputError(f"there are too few usable tiles: {some_of(failures, 2) or 'give a folder of them'}")
@@ -97,7 +98,7 @@ def open_files(
         for file, survey in used
     ]
     kinds = Counter(file.kind for file, _ in used)
-    summary = " and ".join(f"{count:,} {kind}{'s' * (count > 1)}" for kind, count in kinds.items())
+    summary = " and ".join(f"{count:,} {kind}{'s' if count > 1 else ''}" for kind, count in kinds.items())
     rows = [(file.name, len(survey.places), survey.note) for file, survey in used if file.kind != "image"]
     table = pd.DataFrame(rows, columns=["file", "tiles", "note"])
     return TrainingData(sources, fingerprint(stamps), summary, table, failures)
@@ -110,7 +111,8 @@ def _source(
     read_image: Callable[[Path], Pixels],
     open_slide: Callable[[Path, float | None], Slide],
 ) -> Source:
-    path, places = file.item.path, survey.places
+    path = file.item.path
+    places = survey.places
     if file.kind == "TFRecord":
         return TileStore(lambda number: read_record(path, places[number]).pixels, len(places))
     if file.kind == "slide":

@@ -99,14 +99,17 @@ def _image(file: TrainingFile, size: TileSize) -> Survey:
     height, width, _ = read_tile(path).shape
     if file.mpp is None and height != width:
         raise InputError(f"{path} is {width}×{height} px, so it is not one tile; give --mpp to train on crops of it")
-    if file.mpp and not 1 <= round(crop_px := size.tile_um / file.mpp) <= min(height, width):
+    crop_px = size.tile_um / file.mpp if file.mpp else height
+    if not 1 <= round(crop_px) <= min(height, width):
         raise InputError(f"{path} is {width}×{height} px, but a tile is {crop_px:.0f} px; check --mpp and --tile-um")
     return Survey(np.array([height, width]))
 
 
 def _records(file: TrainingFile, size: TileSize) -> Survey:
-    path, problem = file.item.path, ""
-    if (stated_um := stated_tile_um(path)) and not math.isclose(stated_um, size.tile_um, rel_tol=0.01):
+    path = file.item.path
+    problem = ""
+    stated_um = stated_tile_um(path)
+    if stated_um and not math.isclose(stated_um, size.tile_um, rel_tol=0.01):
         raise InputError(
             f"{path} holds tiles of {stated_um} µm, by its folder's name, not of {size.tile_um:g}; "
             "give the folder that matches, or check --tile-um"
@@ -124,7 +127,8 @@ def _records(file: TrainingFile, size: TileSize) -> Survey:
 
 
 def _slide(file: TrainingFile, size: TileSize, settings: HistologySettings) -> Survey:
-    path, annotation = file.item.path, file.item.annotation
+    path = file.item.path
+    annotation = file.item.annotation
     with Slide(path, file.mpp) as slide:
         region = region_on(slide, annotation, settings.roi_labels)
         grid = plan_grid(slide, size, region)

@@ -11,6 +11,7 @@ from pydantic import ValidationError
 
 from vbiopsy.apps.generator.data import TrainingData, list_files, open_files
 from vbiopsy.apps.generator.fit import fit_generator, progress_section
+from vbiopsy.apps.generator.options import TrainGeneratorOptions
 from vbiopsy.core.device import pick_device
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.files import atomic_folder
@@ -18,7 +19,7 @@ from vbiopsy.core.settings import explain
 from vbiopsy.core.space import FeatureSpace
 from vbiopsy.gan.crew import join_crew
 from vbiopsy.gan.logbook import Logbook
-from vbiopsy.gan.settings import DEFAULT_EXTRACTOR, GeneratorTraining, TileGeometry
+from vbiopsy.gan.settings import DEFAULT_EXTRACTOR, USUAL_TILE_PX, GeneratorTraining, TileGeometry
 from vbiopsy.gan.stored import save_generator
 from vbiopsy.gan.tile_generator import TileGenerator
 from vbiopsy.histology.extractors import load_extractor, published_space, timm_space
@@ -29,77 +30,47 @@ from vbiopsy.packs.manifest import CARD_FILE
 from vbiopsy.packs.pack import Pack, load_pack
 from vbiopsy.packs.saving import save_pack
 from vbiopsy.report.page import Section, Table, Text, render_page
-from vbiopsy.runs.config import ConfigSource, resolve_config
+from vbiopsy.runs.command import command
 from vbiopsy.runs.folder import ResultsFolder
-from vbiopsy.runs.invocation import command
-from vbiopsy.runs.old_config import write_config
-
-USUAL_TILE_PX = 128
+from vbiopsy.runs.results import Result, Results
 
 
-@dataclass(frozen=True)
-class TrainedGenerator:
-    folder: Path
+@dataclass(frozen=True, eq=False)
+class TrainedGenerator(Result):
     pack: Path
     """From the stylegan recipe, which has no features to make a pack of, the folder of the generator alone."""
-    headline: str
-    failures: tuple[str, ...]
     rank: int = 0
     """Under torchrun, the number of the process that got this result. Process 0 wrote the files."""
 
 
 @command
-def train_generator(
-    tiles: str | Path,
-    *,
-    out: str | Path,
-    pack: str | Path | None = None,
-    extractor: str | None = None,
-    tile_um: float | None = None,
-    tile_px: int | None = None,
-    input_px: int | None = None,
-    stain: str | None = None,
-    roi: str | Path | None = None,
-    mpp: float | None = None,
-    critic_weights: str | Path | None = None,
-    config: ConfigSource = None,
-    seed: int | None = None,
-    device: str | None = None,
-    **training: object,
-) -> TrainedGenerator:
-    """Train on the slides, images or TFRecords in `tiles`, and write `out/pack`. Repeat the call to resume.
-
-    Each image is one tile, unless `mpp` gives its µm per pixel: then fresh crops of `tile_um` are drawn from it.
-    `pack` is a pack to fine-tune. `training` takes the fields of `GeneratorTraining`.
-    """
-    resolved = resolve_config(config, seed=seed, device=device)
-    weights, folder = resolved.histology.extractor_weights, ResultsFolder(out, "train generator")
-    source = None if pack is None else load_pack(pack, "cpu", weights)
-    try:
-        settings = _settings({key: value for key, value in training.items() if value is not None}, source)
-        geometry = TileGeometry(tile_um=tile_um, tile_px=tile_px, input_px=input_px, stain=stain, mpp=mpp)
-    except ValidationError as error:
-        raise InputError(f"{explain(error)}; see `vbiopsy train generator --help`") from error
-    listing = list_files(Path(tiles), Path(roi) if roi else None, mpp, resolved.histology, Path(out))
+def train_generator(options: TrainGeneratorOptions) -> TrainedGenerator:
+    histology = options.config.histology
+    weights = histology.extractor_weights
+    source = None if options.pack is None else load_pack(options.pack, "cpu", weights)
+    settings = _settings(options.training, source)
+    listing = list_files(options.tiles, options.roi, options.geometry.mpp, histology, options.out)
+    folder = Results(options)
     result = folder.path / ("generator" if settings.recipe == "stylegan" else "pack")
 
-    with join_crew(pick_device(resolved.device)) as (crew, own_device), ExitStack() as entered:
+    with join_crew(pick_device(options.device)) as (crew, own_device), ExitStack() as entered:
         crew.first(partial(_enter, entered, folder, result))
-        network = _choose_extractor(settings, source, extractor, geometry, weights)
+        network = _choose_extractor(settings, source, options.extractor, options.geometry, weights)
         space = network.space if isinstance(network, Extractor) else network
-        data = open_files(listing, TileSize(space.tile_um, space.tile_px), resolved.histology, folder, crew)
+        data = open_files(listing, TileSize(space.tile_um, space.tile_px), histology, folder, crew)
+        logbook = Logbook()
         generator = fit_generator(
             data.sources,
             network,
             settings,
             folder,
             data_identity=data.identity,
-            seed=resolved.seed,
+            seed=options.seed,
             device=own_device,
-            critic_weights=Path(critic_weights) if critic_weights else None,
+            critic_weights=options.critic_weights,
             start=source.generator if source else None,
             crew=crew,
-            logbook=(logbook := Logbook()),
+            logbook=logbook,
         )
         done = f"Fine-tuned {source.name}" if source else "Trained"
         summary = f"{done} with the {settings.recipe} recipe on {settings.images:,} tiles from {data.summary}"
@@ -113,30 +84,35 @@ def train_generator(
                 with atomic_folder(result) as temporary:
                     save_generator(generator, temporary)
             else:
-                card = f"```json\n{settings.model_dump_json(indent=1)}\n```\n\nSeed: {resolved.seed}"
+                card = f"```json\n{settings.model_dump_json(indent=1)}\n```\n\nSeed: {options.seed}"
                 _save(result, generator, space, source, weights, f"{summary}.", [*logbook.warnings, card])
-            write_config(folder, resolved, geometry, settings)
+            folder.settle(settings)
+            folder.write_config()
             folder.write_text("report.html", page)
 
         crew.first(write)
     use = f"the generator is in {result}" if settings.recipe == "stylegan" else f"use it with --pack {result}"
-    return TrainedGenerator(folder.path, result, f"{summary}; {use}", (*failures, *logbook.warnings), crew.rank)
+    return TrainedGenerator(folder.path, f"{summary}; {use}", (*failures, *logbook.warnings), result, crew.rank)
 
 
-def _settings(given: dict[str, object], source: Pack | None) -> GeneratorTraining:
+def _settings(training: GeneratorTraining, source: Pack | None) -> GeneratorTraining:
     """By default a pack is fine-tuned as its kind of network was trained: the small one has never mixed styles."""
+    given = training.model_dump(exclude_unset=True)
     if source and source.generator.architecture.sketch_steps:
         given = {"recipe": "sketch"} | given
     elif source and not source.generator.architecture.layout_maps:
         given = {"recipe": "paper"} | given
     elif source and given.get("recipe") == "paper":
         given = {"style_mixing": 0} | given
-    return GeneratorTraining.model_validate(given)
+    try:
+        return GeneratorTraining.model_validate(given)
+    except ValidationError as error:
+        raise InputError(f"{explain(error)}; see `vbiopsy train generator --help`") from error
 
 
 def _enter(entered: ExitStack, folder: ResultsFolder, result: Path) -> None:
+    """Only the first process of a crew does this, since a folder has one writer."""
     entered.enter_context(folder)
-    folder.check("config.yaml")
     if result.exists():
         raise InputError(f"{result} exists, and is never overwritten; to train on, move it elsewhere first")
 
@@ -150,7 +126,8 @@ def _choose_extractor(
         raise InputError("the stylegan recipe uses no features; leave out --pack, --extractor and --input-px")
     if source:
         own = source.space.model_dump()
-        if other := [f"{key} is {own[key]}, not {value}" for key, value in chosen.items() if own[key] != value]:
+        other = [f"{key} is {own[key]}, not {value}" for key, value in chosen.items() if own[key] != value]
+        if other:
             raise InputError(f"fine-tuning keeps the pack's feature space, whose {other[0]}; leave that option out")
         return source.extractor
     if name and not name.startswith(TIMM):
@@ -178,9 +155,9 @@ def _save(
 ) -> None:
     """Fine-tuning leaves the feature space as it was, so the scorers carry over, and so do licence and credits."""
     paragraphs = [summary, *_scorer_note(source), *details]
-    if source and (card := source.folder / CARD_FILE).is_file():
+    if source and (source.folder / CARD_FILE).is_file():
         heading = f"# The card of {source.name}\n\nIts credits still apply. Its figures are from before fine-tuning."
-        paragraphs += [heading, card.read_text(encoding="utf-8")]
+        paragraphs += [heading, (source.folder / CARD_FILE).read_text(encoding="utf-8")]
     save_pack(
         pack,
         name=pack.resolve().parent.name,

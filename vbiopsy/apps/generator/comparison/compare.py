@@ -1,23 +1,22 @@
 """`vbiopsy.compare_reconstructions`: which of the paper's four methods redraws your tiles best."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import torch
-from pydantic import ValidationError
 
 from vbiopsy.apps.generator.comparison.measures import HeldOut, measure_methods
-from vbiopsy.apps.generator.comparison.methods import Comparison, train_methods
+from vbiopsy.apps.generator.comparison.methods import train_methods
+from vbiopsy.apps.generator.comparison.options import CompareOptions
 from vbiopsy.apps.generator.comparison.report import comparison_sections, verdict
+from vbiopsy.apps.generator.comparison.settings import Comparison
 from vbiopsy.apps.generator.evaluation.quality.distances import LEAST_TILES
 from vbiopsy.classifiers.settings import Cutting
 from vbiopsy.classifiers.tiles import Tiles, read_batch
 from vbiopsy.core.device import pick_device
 from vbiopsy.core.errors import InputError
-from vbiopsy.core.settings import explain
 from vbiopsy.core.space import FeatureSpace
 from vbiopsy.histology.extractors import Extractor, load_extractor
 from vbiopsy.histology.tiles import write_tile
@@ -26,79 +25,57 @@ from vbiopsy.inputs.labelled_tiles import read_grouped_tiles
 from vbiopsy.inputs.tile_collection import find_images
 from vbiopsy.report.page import render_page
 from vbiopsy.report.tile_rows import named_rows
-from vbiopsy.runs.config import ConfigSource, resolve_config
+from vbiopsy.runs.command import command
 from vbiopsy.runs.folder import ResultsFolder
-from vbiopsy.runs.invocation import command
-from vbiopsy.runs.old_config import write_config
+from vbiopsy.runs.results import Result, Results
 from vbiopsy.stats.folds import held_one_in
 
 HELD_OUT_ONE_IN = 5
 TILES_SHOWN = 12
 MOST_MEASURED_PIXELS = 2**27
-MOST_HELD_OUT, MOST_SEARCHED = 2_000, 10_000
+MOST_HELD_OUT = 2_000
+MOST_SEARCHED = 10_000
 
 
-@dataclass(frozen=True)
-class Compared:
-    folder: Path
+@dataclass(frozen=True, eq=False)
+class Compared(Result):
     table: pd.DataFrame
     """A row for each method and baseline, as in comparison.csv."""
-    headline: str
-    failures: tuple[str, ...] = ()
 
 
 @command
-def compare_reconstructions(
-    tiles: str | Path,
-    *,
-    out: str | Path,
-    space: FeatureSpace,
-    labels: str | Path | None = None,
-    group: str | None = None,
-    mpp: float | None = None,
-    referee: FeatureSpace | None = None,
-    config: ConfigSource = None,
-    seed: int | None = None,
-    device: str | None = None,
-    **training: Mapping[str, object] | str | Path,
-) -> Compared:
-    """Train the four methods on four fifths of the patients, and measure them on the rest. Repeat the call to resume.
-
-    `tiles`, `labels`, `group` and `mpp` are read as by `train_classifier`. `training` takes the fields of `Comparison`.
-    """
-    resolved = resolve_config(config, seed=seed, device=device)
-    try:
-        settings = Comparison.model_validate(training)
-        cutting = Cutting(tile_px=space.tile_px, tile_um=space.tile_um, mpp=mpp)
-    except ValidationError as error:
-        raise InputError(f"{explain(error)}; see docs/comparators.md") from error
+def compare_reconstructions(options: CompareOptions) -> Compared:
+    space = options.space
     if space.stain != "none":
         raise InputError(f"the space has {space.stain} stain normalization, which encoders lack; give one without")
-    found = find_images(tiles, out)
-    read = read_grouped_tiles(found, describe_files(found, labels, group), cutting, resolved.histology, resolved.seed)
+    found = find_images(options.tiles, options.out)
+    files = describe_files(found, options.labels, options.group)
+    cutting = Cutting(tile_px=space.tile_px, tile_um=space.tile_um, mpp=options.mpp)
+    read = read_grouped_tiles(found, files, cutting, options.config.histology, options.seed)
     if read.group_by is None or len(set(read.groups)) < 2:
         raise InputError(
             "two or more patients are needed, so that some can be held out; name their column with `group` or, "
             "if every file is another patient, give group='file'"
         )
-    held = held_one_in(read.groups, HELD_OUT_ONE_IN, np.random.default_rng(resolved.seed))
-    known, tested = read.rows(~held), read.rows(_sample(np.flatnonzero(held), MOST_HELD_OUT, space, resolved.seed))
-    with ResultsFolder(out, "compare_reconstructions") as folder:
+    held = held_one_in(read.groups, HELD_OUT_ONE_IN, np.random.default_rng(options.seed))
+    known = read.rows(~held)
+    tested = read.rows(_sample(np.flatnonzero(held), MOST_HELD_OUT, space, options.seed))
+    with Results(options) as folder:
         folder.write_table("held_out.csv", pd.DataFrame({"group": np.unique(read.groups[held])}))
-        write_config(folder, resolved, settings)
+        folder.write_config()
         table = run_comparison(
             known.tiles,
             HeldOut(np.asarray(tested.tiles), tested.groups),
-            load_extractor(space, resolved.histology.extractor_weights),
-            settings,
+            load_extractor(space, options.config.histology.extractor_weights),
+            options.comparison,
             folder,
-            referee=load_extractor(referee) if referee else None,
-            data_identity=[known.names, [place.file.stat().st_size for place in known.places], mpp],
-            seed=resolved.seed,
-            device=pick_device(resolved.device),
+            referee=load_extractor(options.referee) if options.referee else None,
+            data_identity=[known.names, [place.file.stat().st_size for place in known.places], options.mpp],
+            seed=options.seed,
+            device=pick_device(options.device),
             notices=[*read.notes, *read.failures],
         )
-    return Compared(folder.path, table, verdict(table), read.failures)
+    return Compared(folder.path, verdict(table), read.failures, table)
 
 
 def run_comparison(
@@ -126,7 +103,8 @@ def run_comparison(
     folder.write_table("comparison.csv", measured.table)
     folder.write_table("by_cohort.csv", measured.by_cohort)
     rows = {"Real": held_out.tiles, **measured.drawn}
-    write_tile(folder.claim("reconstructions.png"), sheet := named_rows(rows, TILES_SHOWN))
+    sheet = named_rows(rows, TILES_SHOWN)
+    write_tile(folder.claim("reconstructions.png"), sheet)
     effort = (
         f"HistoXGAN and the ordinary StyleGAN2 have the same size and settings, and each drew "
         f"{settings.generators.images:,} tiles in training. Each encoder then drew {settings.encoders.images:,} more. "

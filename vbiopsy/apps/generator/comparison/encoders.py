@@ -18,7 +18,8 @@ from vbiopsy.gan.layers import SLOPE
 MOST_INPUT_PX = 256
 STRIDES = (16, 8, 4)
 """Of the coarse, medium and fine maps."""
-COARSE_SLOTS, MEDIUM_SLOTS = 3, 4
+COARSE_SLOTS = 3
+MEDIUM_SLOTS = 4
 
 
 class Backbone(nn.Module):
@@ -31,7 +32,8 @@ class Backbone(nn.Module):
         super().__init__()
         if not isinstance(network, ResNet):
             raise InputError(f"an encoder starts from a ResNet, got a {type(network).__name__}; change `backbone`")
-        self.input_px, config = min(tile_px, MOST_INPUT_PX), cast(dict[str, Any], network.pretrained_cfg)
+        self.input_px = min(tile_px, MOST_INPUT_PX)
+        config = cast(dict[str, Any], network.pretrained_cfg)
         self.stages = FeatureListNet(network, (1, 2, 3)).requires_grad_().to(memory_format=torch.channels_last)
         self.widths: list[int] = self.stages.feature_info.channels()[::-1]
         self.register_buffer("mean", torch.tensor(config["mean"]).view(3, 1, 1))
@@ -49,7 +51,9 @@ class SingleLayerEncoder(nn.Module):
 
     def __init__(self, backbone: Backbone, slots: int, style_dim: int) -> None:
         super().__init__()
-        self.backbone, self.slots, self.head = backbone, slots, _at_zero(backbone.widths[0], style_dim)
+        self.backbone = backbone
+        self.slots = slots
+        self.head = _at_zero(backbone.widths[0], style_dim)
 
     def forward(self, images: Tensor) -> Tensor:
         return self.head(self.backbone(images)[0].mean((2, 3))).float()[:, None].expand(-1, self.slots, -1)
@@ -82,7 +86,8 @@ def _map_to_style(side_px: float, width: int) -> nn.Module:
     """Strided convolutions halve the map down to one pixel, so that the style can tell where things are."""
     layers: list[nn.Module] = []
     for _ in range(max(1, math.ceil(math.log2(side_px)))):
-        layers += [conv := nn.Conv2d(width, width, 3, 2, 1), nn.LeakyReLU(SLOPE)]
+        conv = nn.Conv2d(width, width, 3, 2, 1)
+        layers += [conv, nn.LeakyReLU(SLOPE)]
         nn.init.kaiming_normal_(conv.weight, SLOPE)
     return nn.Sequential(*layers, nn.Flatten(), _at_zero(width, width))
 

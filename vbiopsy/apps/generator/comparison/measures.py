@@ -11,7 +11,8 @@ from vbiopsy.apps.generator.evaluation.quality.distances import measure_distance
 from vbiopsy.gan.fidelity import cohort_errors, nearest_rows, tile_errors, unrelated_l1
 from vbiopsy.histology.extractors.extractor import Extractor
 
-NEAREST, CONSTANT = "Nearest training tile", "Constant"
+NEAREST = "Nearest training tile"
+CONSTANT = "Constant"
 KEPT = ["cohort", "patients", "tiles", "feature_l1", "sd", "ci_low", "ci_high", "share_of_unrelated", "self_retrieval"]
 
 
@@ -42,7 +43,8 @@ def measure_methods(
     seed: int,
 ) -> Measured:
     """`training` are uint8 tiles. The `referee` is an extractor that no method was trained on."""
-    real, known = extractor.embed(held_out.tiles), extractor.embed(training)
+    real = extractor.embed(held_out.tiles)
+    known = extractor.embed(training)
     shown = {**drawn, NEAREST: training[nearest_rows(real, known, 1)[0][:, 0]]}
     features = {name: extractor.embed(tiles) for name, tiles in shown.items()}
     features[CONSTANT] = np.broadcast_to(known.mean(0), real.shape)
@@ -63,7 +65,8 @@ def measure_methods(
 
 def _refereed(shown: Mapping[str, np.ndarray], tiles: np.ndarray, referee: Extractor, seed: int) -> pd.DataFrame:
     """A network that is trained on an extractor's features can learn to please it with patterns that are no tissue."""
-    real, rows = referee.embed(tiles), {}
+    real = referee.embed(tiles)
+    rows = {}
     for name, drawn in shown.items():
         redrawn = referee.embed(drawn)
         kid, _ = measure_distances(real, redrawn, seed)

@@ -2,47 +2,28 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import torch
-from pydantic import field_validator
 
 from vbiopsy.apps.generator.comparison.comparator import BATCH_PIXELS
-from vbiopsy.apps.generator.comparison.settings import ComparatorTraining, Method
+from vbiopsy.apps.generator.comparison.settings import Comparison, Method
 from vbiopsy.apps.generator.comparison.training import fit_comparator
 from vbiopsy.apps.generator.fit import fit_generator
 from vbiopsy.classifiers.tiles import Tiles
-from vbiopsy.core.settings import Settings
 from vbiopsy.gan.generator import Generator
 from vbiopsy.gan.logbook import Logbook
 from vbiopsy.gan.settings import GeneratorTraining
 from vbiopsy.gan.supply import TileStore
-from vbiopsy.gan.tile_generator import to_uint8
 from vbiopsy.histology.extractors.extractor import Extractor
 from vbiopsy.histology.extractors.networks import load_network
 from vbiopsy.learn.learner import Resume
+from vbiopsy.learn.pixels import to_uint8
 from vbiopsy.runs.folder import ResultsFolder
 
 HISTOXGAN = "HistoXGAN"
 ENCODERS: dict[str, Method] = {"Encoder4Editing": "e4e", "Single layer": "single-layer", "LPIPS/DISTS": "lpips-dists"}
-
-
-class Comparison(Settings):
-    generators: GeneratorTraining = GeneratorTraining(recipe="paper")
-    """For HistoXGAN and, less its feature term, for the ordinary StyleGAN2."""
-    encoders: ComparatorTraining = ComparatorTraining()
-    backbone_weights: Path | None = None
-    """A local copy of the weights of `encoders.backbone`."""
-    perceptual_weights: Path | None = None
-    """A local copy of the weights of `encoders.perceptual_backbone`."""
-
-    @field_validator("generators", mode="before")
-    @classmethod
-    def _of_the_paper(cls, given: object) -> object:
-        """The comparison is of the published network, so its recipe is no choice."""
-        return {**(given.model_dump() if isinstance(given, Settings) else dict(given)), "recipe": "paper"}  # type: ignore[call-overload]
 
 
 @dataclass(frozen=True)
@@ -64,7 +45,9 @@ def train_methods(
     device: torch.device,
 ) -> dict[str, Trained]:
     """Each generator has a folder of its own in `folder`. Whatever is finished is not trained again."""
-    encoders, space, sources = settings.encoders, extractor.space, [TileStore(tiles.__getitem__, len(tiles))]
+    encoders = settings.encoders
+    space = extractor.space
+    sources = [TileStore(tiles.__getitem__, len(tiles))]
     # Loaded first, so that a wrong name does not come to light after days of training.
     backbone = load_network(encoders.backbone, space.tile_px, settings.backbone_weights)
     perceptual = load_network(encoders.perceptual_backbone, space.tile_px, settings.perceptual_weights)
@@ -84,7 +67,8 @@ def train_methods(
         assert isinstance(trained, Generator), "the compared recipes train a StyleGAN2"
         return trained
 
-    histoxgan = generator("histoxgan", settings.generators, logbook := Logbook()).to(device)
+    logbook = Logbook()
+    histoxgan = generator("histoxgan", settings.generators, logbook).to(device)
     plain = settings.generators.model_copy(update={"recipe": "stylegan", "feature_weight": None})
     stylegan = generator("stylegan", plain, Logbook())
 
@@ -105,7 +89,7 @@ def train_methods(
             loss_network=perceptual.module if method == "lpips-dists" else extractor,
             seed=seed,
             device=device,
-            resume=Resume(folder.private / f"{method}.safetensors", identity),
+            resume=Resume(folder.private, method, identity),
         )
         curve = fitted.history.iloc[:, 0]
         trained[title] = Trained(fitted.comparator.to(device).redraw, curve.set_axis(curve.index * encoders.batch))

@@ -1,11 +1,13 @@
-"""How the comparators' encoders are trained."""
+"""How the compared networks are trained."""
 
 import math
+from pathlib import Path
 from typing import Literal
 
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field, PositiveFloat, PositiveInt, field_validator
 
 from vbiopsy.core.settings import Settings
+from vbiopsy.gan.settings import GeneratorTraining
 
 Method = Literal["lpips-dists", "single-layer", "e4e"]
 
@@ -31,3 +33,20 @@ class ComparatorTraining(Settings):
     @property
     def steps(self) -> int:
         return math.ceil(self.images / self.batch)
+
+
+class Comparison(Settings):
+    generators: GeneratorTraining = GeneratorTraining(recipe="paper")
+    """The options of `train generator` for HistoXGAN and, less its feature term, for the ordinary StyleGAN2."""
+    encoders: ComparatorTraining = ComparatorTraining()
+    """How the three encoders are trained, as in {"images": 200_000}."""
+    backbone_weights: Path | None = None
+    """A local copy of the weights of `encoders.backbone`."""
+    perceptual_weights: Path | None = None
+    """A local copy of the weights of `encoders.perceptual_backbone`."""
+
+    @field_validator("generators", mode="before")
+    @classmethod
+    def _of_the_paper(cls, given: object) -> object:
+        """The comparison is of the published network, so its recipe is no choice."""
+        return {**(given.model_dump() if isinstance(given, Settings) else dict(given)), "recipe": "paper"}  # type: ignore[call-overload]

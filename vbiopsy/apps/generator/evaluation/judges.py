@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from vbiopsy.apps.generator.evaluation.settings import EvaluationSettings
+from vbiopsy.apps.generator.evaluation.options import EvaluateOptions
 from vbiopsy.classifiers.files import PATIENTS_FILE, training_patients
 from vbiopsy.classifiers.fit import Trainer, out_of_fold
 from vbiopsy.classifiers.model import TileClassifier
@@ -17,25 +17,25 @@ from vbiopsy.core.errors import some_of
 from vbiopsy.core.space import FeatureSpace
 from vbiopsy.gan.fidelity import cohort_rows
 from vbiopsy.inputs.labelled_tiles import GroupedTiles, LabelledTiles
-from vbiopsy.runs.config import Config
 from vbiopsy.scoring.labels import Labels
 
 
 def cross_validated(
-    real: LabelledTiles, folds: np.ndarray, drawn: np.ndarray, settings: EvaluationSettings, config: Config
+    real: LabelledTiles, folds: np.ndarray, drawn: np.ndarray, options: EvaluateOptions
 ) -> tuple[Predictions, Predictions]:
     """Classifiers learn from real tiles alone, and each scores its held-out patients' real and redrawn tiles."""
-    twice, is_real = np.tile(np.arange(len(real)), 2), np.repeat([True, False], len(real))
+    twice = np.tile(np.arange(len(real)), 2)
+    is_real = np.repeat([True, False], len(real))
     trainer = Trainer(
-        settings.backbone,
+        options.backbone,
         join_tiles(real.tiles, drawn),
         real.labels.rows(twice),
-        ClassifierSettings(layers=settings.layers, augment=settings.layers != "head"),
-        config.device,
+        ClassifierSettings(layers=options.layers, augment=options.layers != "head"),
+        options.device,
         groups=real.groups[twice],
-        weights=settings.weights,
+        weights=options.weights,
     )
-    scores = out_of_fold(trainer, folds[twice], config.seed, learned=is_real)
+    scores = out_of_fold(trainer, folds[twice], options.seed, learned=is_real)
     of_real = Predictions(scores[is_real], real.labels, real.groups, folds)
     return of_real, replace(of_real, scores=scores[~is_real].reset_index(drop=True))
 
@@ -64,7 +64,8 @@ def unseen_labels(labels: Labels, real: GroupedTiles, classifier: Path) -> tuple
     """The labels without those of patients that the classifier was trained on, and what to say of that."""
     if np.isnan(labels.values).all():
         return labels, []
-    if not (learned := training_patients(classifier)):
+    learned = training_patients(classifier)
+    if not learned:
         return labels, [f"The classifier has no {PATIENTS_FILE} beside it, to show that these patients are new to it."]
     seen = real.known_as(set(learned).__contains__) != ""
     if not seen.any():

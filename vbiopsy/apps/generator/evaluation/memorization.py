@@ -30,8 +30,10 @@ def check_copies(
 
     A generator that has memorized a tile is likeliest to show it when given that tile's own features.
     """
-    known, names = training or evaluated, evaluated.real.names
-    probes, features = join_tiles(drawn.tiles), drawn.features
+    known = training or evaluated
+    names = evaluated.real.names
+    probes = join_tiles(drawn.tiles)
+    features = drawn.features
     kinds = [FROM_EVALUATED] * len(names)
     if training:
         rows = np.random.default_rng(seed).permutation(len(training.real))[:TRAINING_TILES_REDRAWN]

@@ -33,13 +33,16 @@ def read_sample(
 ) -> GroupedTiles:
     """At the pack's size and stain, which is how its generator draws them. Files outside the sample are not opened."""
     chosen = files.rows.index[_evenly(files.groups[files.rows.index].to_numpy(), most, config.seed)]
-    space, each = pack.space, math.ceil(most / max(len(chosen), 1))
+    space = pack.space
+    each = math.ceil(most / max(len(chosen), 1))
     cutting = Cutting(tile_px=space.tile_px, tile_um=space.tile_um, mpp=mpp, roi=roi, max_tiles=each)
     read = read_grouped_tiles(
         found, replace(files, rows=files.rows.loc[chosen]), cutting, config.histology, config.seed
     )
     sample = read.rows(_evenly(read.groups, most, config.seed))
-    notes = [f"{len(chosen):,} of the {len(files.rows):,} files were sampled."] * (len(chosen) < len(files.rows))
+    notes = []
+    if len(chosen) < len(files.rows):
+        notes.append(f"{len(chosen):,} of the {len(files.rows):,} files were sampled.")
     if space.stain == "none":
         return replace(sample, notes=(*sample.notes, *notes))
     tiles = TileSet(lambda row: normalize_stain(sample.tiles[row], space.stain), len(sample)).cached()

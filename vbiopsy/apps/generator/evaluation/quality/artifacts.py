@@ -12,14 +12,17 @@ from scipy import fft, ndimage, signal
 
 from vbiopsy.core.errors import InputError
 
-LEAST_TILES, MOST_TILES = 8, 512
+LEAST_TILES = 8
+MOST_TILES = 512
 SHIFTINGS = 16
 CHANCE_SDS = 4
 BLOTCH_SHARE = 1 / 32
 # With enough tiles, any generator's faintest habit is beyond chance. These are about the least that can be seen.
 VISIBLE_LEVELS, VISIBLE_CONTRAST, VISIBLE_WAVE_LEVELS = 4.0, 20.0, 1.0
-LOG_POWER_SD, PEAK_SDS = np.pi / np.sqrt(6), 6
-LEAST_CYCLES, NEIGHBOR_FREQUENCIES = 4, 7
+LOG_POWER_SD = np.pi / np.sqrt(6)
+PEAK_SDS = 6
+LEAST_CYCLES = 4
+NEIGHBOR_FREQUENCIES = 7
 
 
 class Tiles(Protocol):
@@ -73,8 +76,10 @@ def find_artifacts(drawn: Tiles, real: Tiles, seed: int = 0) -> Artifacts:
         raise InputError(f"the check for artifacts needs {LEAST_TILES} drawn and real tiles of one size; give more")
     random = np.random.default_rng(seed)
     ours, theirs = (np.random.default_rng(seed).permutation(len(each))[:MOST_TILES] for each in (drawn, real))
-    maps, (waves, wave_chance) = _mean_maps(drawn, ours, SHIFTINGS, random), _waves(drawn, ours)
-    (real_map,), (real_waves, _) = _mean_maps(real, theirs, 0, random), _waves(real, theirs)
+    maps = _mean_maps(drawn, ours, SHIFTINGS, random)
+    waves, wave_chance = _waves(drawn, ours)
+    (real_map,) = _mean_maps(real, theirs, 0, random)
+    real_waves, _ = _waves(real, theirs)
 
     checks = []
     for name, unit, measure, visible in (

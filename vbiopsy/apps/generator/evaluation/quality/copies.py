@@ -16,7 +16,8 @@ from vbiopsy.gan.fidelity import ROWS_AT_ONCE, nearest_rows
 COPY_SIMILARITY = 0.8
 PATTERN_PX = 48
 FEATURE_CANDIDATES = 6
-FINE_PX, COARSE_PX = 0.7, 3.0
+FINE_PX = 0.7
+COARSE_PX = 3.0
 NOISE_LEVELS = 3.0
 # A lone fold or speck on glass matches many others. Patterns with less detail than this share of a tile count as less.
 LEAST_DETAIL = 0.1
@@ -74,11 +75,13 @@ def _best_aligned(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
 
 def _best_shifted(pattern: np.ndarray, candidates: np.ndarray) -> np.ndarray:
     """Each candidate's highest normalized cross-correlation. Padding by half keeps those shifts from wrapping."""
-    size, turned = (PATTERN_PX * 3 // 2,) * 2, _orientations(pattern)[:, None]
+    size = (PATTERN_PX * 3 // 2,) * 2
+    turned = _orientations(pattern)[:, None]
 
     def correlate(first: np.ndarray, second: np.ndarray) -> np.ndarray:
         return fft.irfft2(fft.rfft2(first, size) * fft.rfft2(second, size).conj(), size)
 
-    whole, least = np.ones_like(pattern), LEAST_DETAIL * PATTERN_PX**2
+    whole = np.ones_like(pattern)
+    least = LEAST_DETAIL * PATTERN_PX**2
     energies = np.maximum(correlate(turned**2, whole), least) * np.maximum(correlate(whole, candidates**2), least)
     return (correlate(turned, candidates) / np.sqrt(energies)).max((0, 2, 3))

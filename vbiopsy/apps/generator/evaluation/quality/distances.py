@@ -34,12 +34,14 @@ def measure_distances(real: np.ndarray, redrawn: np.ndarray, seed: int = 0) -> t
         raise InputError(
             f"there are {len(real)} real tiles and {len(redrawn)} drawn; give as many of each, at least {LEAST_TILES}"
         )
-    random, half = np.random.default_rng(seed), len(real) // 2
+    random = np.random.default_rng(seed)
+    half = len(real) // 2
     halves = [random.permutation(len(real))[: 2 * half].reshape(2, half) for _ in range(HALVINGS)]
     distances = []
     for name, measure in ("KID", kernel_distance), ("FID", frechet_distance):
         values = np.array([[measure(real[one], side[other]) for side in (redrawn, real)] for one, other in halves])
-        (drawn, floor), (drawn_sd, floor_sd) = values.mean(0).tolist(), values.std(0, ddof=1).tolist()
+        drawn, floor = values.mean(0).tolist()
+        drawn_sd, floor_sd = values.std(0, ddof=1).tolist()
         distances.append(Distance(name, half, drawn, drawn_sd, floor, floor_sd))
     return distances[0], distances[1]
 
