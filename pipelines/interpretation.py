@@ -24,7 +24,7 @@ from vbiopsy.apps.explain.methods.restaining import mix_densities
 from vbiopsy.apps.explain.methods.stains import Normalization, classic_normalization
 from vbiopsy.apps.explain.methods.strips import IN_SD, Sheet, Strip, both_ways, draw_strip
 from vbiopsy.apps.explain.models import classifier_predictor
-from vbiopsy.apps.explain.settings import TransitionSettings
+from vbiopsy.apps.explain.options import TransitionOptions
 from vbiopsy.apps.explain.sheets import write_sheets
 from vbiopsy.apps.normalizer.training import fit_normalizer
 from vbiopsy.classifiers.fit import fit_classifier
@@ -37,7 +37,7 @@ from vbiopsy.report.packs import pack_notices
 from vbiopsy.report.page import Section, Table, format_cell, render_page
 from vbiopsy.runs.folder import ResultsFolder
 
-SEED, STEPS, REACH = 0, 7, TransitionSettings().reach
+SEED, STEPS, REACH = 0, 7, TransitionOptions.model_fields["reach"].default
 # The stains of a second, simulated laboratory. The audit itself tries no change of scanner or hue.
 SHIFTS = (
     (BREAST, "a bluer scanner", STAINS * [1.2, 1, 0.8]),

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import astuple, dataclass, replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -18,28 +17,25 @@ from vbiopsy.apps.explain.methods.audit import (
     restained_strip,
 )
 from vbiopsy.apps.explain.methods.directions import DIRECTIONS_FILE, save_directions
-from vbiopsy.apps.explain.methods.predictors import Predictor, TorchModel
+from vbiopsy.apps.explain.methods.predictors import Predictor
 from vbiopsy.apps.explain.methods.restaining import STAIN_NAMES
 from vbiopsy.apps.explain.methods.stains import Normalization, classic_normalization
 from vbiopsy.apps.explain.methods.strips import Sheet
-from vbiopsy.apps.explain.models import Classifier, as_list, choose_predictor, classifier_predictor
+from vbiopsy.apps.explain.models import classifier_predictor, predictor_of
+from vbiopsy.apps.explain.options import AuditOptions
 from vbiopsy.apps.explain.report.audit import audit_headline, audit_sections
-from vbiopsy.apps.explain.results import Explanation, Page, check_outputs, conclude
-from vbiopsy.apps.explain.settings import AuditSettings
+from vbiopsy.apps.explain.results import OUTPUTS, Explanation, Page, conclude
 from vbiopsy.apps.explain.sheets import write_sheets
 from vbiopsy.classifiers.fit import Trainer, out_of_fold
-from vbiopsy.classifiers.settings import DEFAULT_BACKBONE
 from vbiopsy.classifiers.tiles import TileSet, read_batch
 from vbiopsy.core.errors import InputError, some_of
 from vbiopsy.core.progress import track
-from vbiopsy.core.settings import checked_options
 from vbiopsy.gan.normalizer.network import load_normalizer
 from vbiopsy.inputs.labelled_tiles import LabelledTiles
 from vbiopsy.packs.pack import Pack
-from vbiopsy.runs.config import ConfigSource, resolve_config
-from vbiopsy.runs.folder import ResultsFolder
-from vbiopsy.runs.invocation import command
-from vbiopsy.runs.pack_choice import open_pack
+from vbiopsy.runs.command import command
+from vbiopsy.runs.pack_choice import with_pack
+from vbiopsy.runs.results import Results
 from vbiopsy.stats.bootstrap import Estimate
 from vbiopsy.stats.classification import UNDEFINED, auroc
 
@@ -56,104 +52,74 @@ class _Audited:
 
 
 @command
-def explain_audit(
-    input: Path | str,
-    *,
-    out: Path | str,
-    score: str | None = None,
-    classifier: Classifier | None = None,
-    model: TorchModel | None = None,
-    positive: str | None = None,
-    labels: Path | str | None = None,
-    target: str | None = None,
-    group: str | None = None,
-    backbone: str = DEFAULT_BACKBONE,
-    weights: Path | str | None = None,
-    normalize: str | Sequence[str] = (),
-    normalizer: Path | str | None = None,
-    pack: Path | str | None = None,
-    roi: Path | str | None = None,
-    mpp: float | None = None,
-    config: ConfigSource = None,
-    seed: int | None = None,
-    device: str | None = None,
-    **options: object,
-) -> Explanation:
-    """Audit a model on tiles like `input`: as it is, and behind each of `normalize` and a CycleGAN `normalizer`.
-
-    Given a `target` in place of a model, such as the site, a classifier is trained for it after each normalization.
-    Further keywords are `AuditSettings`.
-    """
-    config = resolve_config(config, pack=pack, seed=seed, device=device)
-    methods = list(dict.fromkeys(method.lower() for method in as_list(normalize)))
-    settings = checked_options(AuditSettings, "explain audit", normalize=methods, **options)
-    config, opened = open_pack(config, out)
-    stages = [Normalization.none(), *map(classic_normalization, settings.normalize)]
-    if normalizer is not None:
-        stages.append(Normalization("CycleGAN", load_normalizer(normalizer).to(opened.device)))
-    reader = Reader(opened, config, out, roi, mpp)
-    with ResultsFolder(out, "explain audit") as folder:
-        check_outputs(folder, COMPONENTS_FILE, DIRECTIONS_FILE)
-        if target is None and labels is None and group is None:
-            given = choose_predictor(opened, score=score, classifier=classifier, model=model, positive=positive)
-            if given.reads == "features" and opened.space.stain != "none":
-                given = classic_normalization(opened.space.stain).before(given)
-            sample, models = reader.sample(input, settings.sample), iter([(given, UNDEFINED)] * len(stages))
-        elif score is None and classifier is None and model is None:
-            tiles = reader.labelled_tiles(input, labels, as_list(target), group, positive)
-            rows = np.random.default_rng(config.seed).permutation(len(tiles))[: settings.sample]
-            sample = Examples.embedded(tiles.rows(rows), opened)
-            models = (_train(tiles, stage, opened, backbone, weights, settings.folds, config.seed) for stage in stages)
+def explain_audit(options: AuditOptions) -> Explanation:
+    options, pack = with_pack(options)
+    stages = [Normalization.none(), *map(classic_normalization, options.normalize)]
+    if options.normalizer is not None:
+        stages.append(Normalization("CycleGAN", load_normalizer(options.normalizer).to(pack.device)))
+    reader = Reader.of(options, pack)
+    with Results(options, *OUTPUTS, COMPONENTS_FILE, DIRECTIONS_FILE) as folder:
+        if options.target is None and options.labels is None and options.group is None:
+            given = predictor_of(options, pack)
+            if given.reads == "features" and pack.space.stain != "none":
+                given = classic_normalization(pack.space.stain).before(given)
+            sample = reader.sample(options.input, options.sample)
+            models = iter([(given, UNDEFINED)] * len(stages))
+        elif options.score is None and options.classifier is None and options.model is None:
+            targets = [] if options.target is None else [options.target]
+            tiles = reader.labelled_tiles(options.input, options.labels, targets, options.group, options.positive)
+            rows = np.random.default_rng(options.seed).permutation(len(tiles))[: options.sample]
+            sample = Examples.embedded(tiles.rows(rows), pack)
+            models = (_train(tiles, stage, pack, options) for stage in stages)
         else:
             raise InputError("give either a model to audit, or a --target to train one for; not both")
         real = None if sample.tiles is None else read_batch(sample.tiles, range(len(sample))[:MOST_RESTAINED])
         audited = []
         for stage, (bare, held_out) in zip(stages, models, strict=True):
             predictor = stage.before(bare)
-            found = audit_model(predictor, sample.features, real, settings.components, config.seed)
+            found = audit_model(predictor, sample.features, real, options.components, options.seed)
             audited.append(_Audited(stage.name, predictor, found, held_out))
 
-        written = write_sheets(folder, _sheets(audited, sample, settings))
-        summary, components = _summary(audited), pd.concat(map(_components, audited), ignore_index=True)
+        written = write_sheets(folder, _sheets(audited, sample, options))
+        summary = _summary(audited)
+        components = pd.concat(map(_components, audited), ignore_index=True)
         folder.write_table(COMPONENTS_FILE, components)
         leading = [
             replace(direction, name=f"{direction.name} ({one.normalization})")
             for one in audited
-            for direction in one.audit.directions[: settings.components]
+            for direction in one.audit.directions[: options.components]
         ]
-        save_directions(leading, opened.space, folder.claim(DIRECTIONS_FILE))
-        name, predictors = audited[0].predictor.name, [one.predictor for one in audited]
+        save_directions(leading, pack.space, folder.claim(DIRECTIONS_FILE))
+        predictors = [one.predictor for one in audited]
+        name = predictors[0].name
         headline = audit_headline(name, summary)
         sections = audit_sections(headline, summary, components, written.blocks, len(sample))
         page = Page(f"Audit of {name}", headline, sections, sample.statuses, sample.notes)
-        return conclude(folder, config, settings, opened, predictors, written, summary, page)
+        return conclude(folder, pack, predictors, written, summary, page)
 
 
-def _train(
-    tiles: LabelledTiles,
-    stage: Normalization,
-    pack: Pack,
-    backbone: str,
-    weights: Path | str | None,
-    folds: int,
-    seed: int,
-) -> tuple[Predictor, Estimate]:
+def _train(tiles: LabelledTiles, stage: Normalization, pack: Pack, options: AuditOptions) -> tuple[Predictor, Estimate]:
     """A linear head on the backbone's features of the normalized tiles, and its AUROC on held-out patients."""
     if len(tiles.classes) != 2:
         found = some_of(tiles.classes, 12) or "numbers"
         raise InputError(f"the audit trains a model of two classes, and the target has {found}; name --positive")
     normalized = TileSet(lambda row: stage.of_tile(tiles.tiles[row], pack.device), len(tiles))
-    trainer = Trainer(backbone, normalized, tiles.labels, device=pack.device, groups=tiles.groups, weights=weights)
-    predictor, positive = classifier_predictor(pack, trainer.fit(seed=seed)), tiles.codes == 1
-    fold_of = folds_with_both_sides(positive, tiles.groups, folds, seed)
+    trainer = Trainer(
+        options.backbone, normalized, tiles.labels, device=pack.device, groups=tiles.groups, weights=options.weights
+    )
+    predictor = classifier_predictor(pack, trainer.fit(seed=options.seed))
+    positive = tiles.codes == 1
+    fold_of = folds_with_both_sides(positive, tiles.groups, options.folds, options.seed)
     if tiles.group_by is None or not fold_of.any():
         return predictor, UNDEFINED
-    return predictor, auroc(out_of_fold(trainer, fold_of, seed).to_numpy()[:, 0], positive, tiles.groups, fold_of)
+    held_out = out_of_fold(trainer, fold_of, options.seed).to_numpy()[:, 0]
+    return predictor, auroc(held_out, positive, tiles.groups, fold_of)
 
 
-def _sheets(audited: Sequence[_Audited], sample: Examples, settings: AuditSettings) -> Iterator[Sheet]:
+def _sheets(audited: Sequence[_Audited], sample: Examples, options: AuditOptions) -> Iterator[Sheet]:
     """The sample is in random order, so its first tiles are not picked for their looks."""
-    rows, steps = range(min(settings.examples, len(sample))), settings.steps
+    rows = range(min(options.examples, len(sample)))
+    steps = options.steps
     for one in track(audited, "Drawing components"):
         model, audit = one.predictor, one.audit
         prefix = "" if one is audited[0] else f"{one.normalization}-"

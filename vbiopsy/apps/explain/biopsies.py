@@ -2,36 +2,32 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from vbiopsy.apps.explain.methods.attribution import GROUPINGS, Attribution, attribute, path_from_typical
 from vbiopsy.apps.explain.methods.patient import VirtualPatient
-from vbiopsy.apps.explain.methods.predictors import Predictor, TorchModel
+from vbiopsy.apps.explain.methods.predictors import Predictor
 from vbiopsy.apps.explain.methods.strips import Sheet, draw_strip
 from vbiopsy.apps.explain.models import (
     MOST_UNASKED_SCORES,
-    Classifier,
-    as_list,
-    choose_predictor,
+    predictor_of,
     shown_predictors,
 )
+from vbiopsy.apps.explain.options import PatientOptions, RadiomicOptions, ReadsStudy
 from vbiopsy.apps.explain.report.biopsies import attribution_headline, attribution_sections, radiomic_sections
-from vbiopsy.apps.explain.results import Explanation, Page, check_outputs, conclude, ends_of_strips
-from vbiopsy.apps.explain.settings import RadiomicSettings, StripSettings
+from vbiopsy.apps.explain.results import OUTPUTS, Explanation, Page, conclude, ends_of_strips
 from vbiopsy.apps.explain.sheets import write_sheets
 from vbiopsy.apps.explain.study import FinishedStudy
 from vbiopsy.core.errors import InputError, some_of
 from vbiopsy.core.progress import track
-from vbiopsy.core.settings import checked_options
 from vbiopsy.encoder.model import load_model
 from vbiopsy.packs.pack import Pack
-from vbiopsy.runs.config import Config, ConfigSource, resolve_config
-from vbiopsy.runs.folder import ResultsFolder
-from vbiopsy.runs.invocation import command
+from vbiopsy.runs.command import command
+from vbiopsy.runs.config import Config, resolve_config
 from vbiopsy.runs.pack_choice import open_pack
+from vbiopsy.runs.results import Results
 from vbiopsy.runs.status import Status
 
 ALONE, FOLLOWED = "alone", "with the features that follow it"
@@ -52,48 +48,31 @@ class _Opened:
 
     def notices(self, scores: Sequence[str]) -> list[str]:
         notices = ["The model was trained on simulated patients."] if self.study.manifest.simulated else []
-        if failed := [name for name in scores if name in self.study.manifest.failed_scores]:
+        failed = [name for name in scores if name in self.study.manifest.failed_scores]
+        if failed:
             notices.append(f"{some_of(failed)} failed cross-validation: what is explained here may be noise.")
-        if flagged := [patient.name for patient in self.patients if patient.name in self.study.out_of_range]:
+        flagged = [patient.name for patient in self.patients if patient.name in self.study.out_of_range]
+        if flagged:
             notices.append(f"Far outside the training cohort, and so an extrapolation: {some_of(flagged)}.")
         return notices
 
 
 @command
-def explain_patient(
-    results: Path | str,
-    *,
-    patient: str | Sequence[str],
-    out: Path | str,
-    score: str | None = None,
-    classifier: Classifier | None = None,
-    model: TorchModel | None = None,
-    positive: str | None = None,
-    study_model: Path | str | None = None,
-    radiomics: Path | str | None = None,
-    pack: Path | str | None = None,
-    steps: int | None = None,
-    config: ConfigSource = None,
-    device: str | None = None,
-) -> Explanation:
-    """Divide a patient's score, less that of a typical patient, among the radiomic features, maps and regions.
-
-    The score is the pack's first that passed cross-validation, unless another model is named.
-    """
-    settings = checked_options(StripSettings, "explain patient", steps=steps)
-    shares = np.linspace(0, 1, settings.steps)
-    opened = _open(results, as_list(patient), study_model, radiomics, pack, config, device)
-    if score is None and classifier is None and model is None and opened.usual_scores:
-        score = opened.usual_scores[0]
-    predictor = choose_predictor(opened.pack, score=score, classifier=classifier, model=model, positive=positive)
+def explain_patient(options: PatientOptions) -> Explanation:
+    opened = _open(options)
+    options = options.with_config(opened.config)
+    if options.score is None and options.classifier is None and options.model is None and opened.usual_scores:
+        options = options.model_copy(update={"score": opened.usual_scores[0]})
+    predictor = predictor_of(options, opened.pack)
+    shares = np.linspace(0, 1, options.steps)
 
     def sheet(one: VirtualPatient) -> Sheet:
-        changed, title = one.features_at(path_from_typical(one, len(shares))), f"From a typical patient to {one.name}"
+        changed = one.features_at(path_from_typical(one, len(shares)))
+        title = f"From a typical patient to {one.name}"
         strip = draw_strip(title, opened.pack, one.features, changed, shares, [predictor], "{:.0%}")
         return Sheet.of(one.name, [strip], [predictor])
 
-    with ResultsFolder(out, "explain patient") as folder:
-        check_outputs(folder, "attributions.csv", "groups.csv")
+    with Results(options, *OUTPUTS, "attributions.csv", "groups.csv") as folder:
         mosaic = load_model(opened.study.model_folder).mosaic
         found = {one.name: attribute(one, predictor, mosaic) for one in track(opened.patients, "Attributing")}
         written = write_sheets(folder, map(sheet, opened.patients))
@@ -108,70 +87,42 @@ def explain_patient(
         )
         headline = attribution_headline(predictor.name, found)
         sections = attribution_sections(predictor.name, found, summary, written.blocks)
-        notices = opened.notices([predictor.name] if score else [])
+        notices = opened.notices([predictor.name] if options.score else [])
         page = Page(f"What drove {predictor.name}", headline, sections, opened.statuses, notices=notices)
-        return conclude(folder, opened.config, settings, opened.pack, [predictor], written, summary, page)
+        return conclude(folder, opened.pack, [predictor], written, summary, page)
 
 
 @command
-def explain_radiomic(
-    results: Path | str,
-    *,
-    patient: str | Sequence[str],
-    out: Path | str,
-    feature: str | Sequence[str] = (),
-    score: str | Sequence[str] = (),
-    classifier: Classifier | None = None,
-    model: TorchModel | None = None,
-    positive: str | Sequence[str] = (),
-    study_model: Path | str | None = None,
-    radiomics: Path | str | None = None,
-    pack: Path | str | None = None,
-    config: ConfigSource = None,
-    device: str | None = None,
-    **options: object,
-) -> Explanation:
-    """Draw a patient's tile as one radiomic feature goes from low to high. Further keywords are `RadiomicSettings`."""
-    settings = checked_options(RadiomicSettings, "explain radiomic", **options)
-    opened = _open(results, as_list(patient), study_model, radiomics, pack, config, device)
-    if not score and classifier is None and model is None:
-        score = opened.usual_scores[:MOST_UNASKED_SCORES]
-    scorers = shown_predictors(
-        opened.pack, scores=score, classifier=classifier, model=model, positives=as_list(positive)
-    )
+def explain_radiomic(options: RadiomicOptions) -> Explanation:
+    opened = _open(options)
+    options = options.with_config(opened.config)
+    if not options.score and options.classifier is None and options.model is None:
+        options = options.model_copy(update={"score": tuple(opened.usual_scores[:MOST_UNASKED_SCORES])})
+    scorers = shown_predictors(options, opened.pack)
     varied = [
         (one, one.model.names[one.model.column(name)])
         for one in opened.patients
-        for name in as_list(feature) or one.model.by_influence[: settings.examples]
+        for name in options.feature or one.model.by_influence[: options.examples]
     ]
-    with ResultsFolder(out, "explain radiomic") as folder:
-        check_outputs(folder)
-        written = write_sheets(folder, _varied(varied, opened.pack, scorers, settings.steps))
+    with Results(options, *OUTPUTS) as folder:
+        written = write_sheets(folder, _varied(varied, opened.pack, scorers, options.steps))
         about = [(f"{one.name}_{name}", one.name, one.model.fold, name, one.value(name)) for one, name in varied]
         ends = ends_of_strips(written.steps).rename(columns={"strip": "varied", "first": "low", "last": "high"})
         ends["varied"] = np.where(ends["varied"].astype(str).str.endswith(FOLLOWED), FOLLOWED, ALONE)
         summary = pd.DataFrame(about, columns=["sheet", "patient", "fold", "feature", "own_value"]).drop_duplicates()
         summary = summary.merge(ends, "left").drop(columns=["sheet", "middle"])
         headline = f"Varied {some_of(dict.fromkeys(name for _, name in varied), 3)}."
-        notices = opened.notices([scorer.name for scorer in scorers[: len(as_list(score))]])
+        notices = opened.notices([scorer.name for scorer in scorers[: len(options.score)]])
         sections = radiomic_sections(summary, written.blocks)
         page = Page("The tile as a radiomic feature varies", headline, sections, opened.statuses, notices=notices)
-        return conclude(folder, opened.config, settings, opened.pack, scorers, written, summary, page)
+        return conclude(folder, opened.pack, scorers, written, summary, page)
 
 
-def _open(
-    results: Path | str,
-    names: Sequence[str],
-    study_model: Path | str | None,
-    radiomics: Path | str | None,
-    pack: Path | str | None,
-    config: ConfigSource,
-    device: str | None,
-) -> _Opened:
-    study = FinishedStudy(results, model=study_model, radiomics=radiomics)
-    config = resolve_config(config, pack=study.pack_folder(pack), device=device)
+def _open(options: ReadsStudy) -> _Opened:
+    study = FinishedStudy(options.results, model=options.study_model, radiomics=options.radiomics)
+    config = resolve_config(options.config, pack=study.pack_folder(options.pack))
     patients, statuses = [], []
-    for name in names:
+    for name in options.patient:
         try:
             patients.append(study.patient(name))
             statuses.append(Status(name))
@@ -187,7 +138,8 @@ def _varied(
     varied: Sequence[tuple[VirtualPatient, str]], pack: Pack, scorers: Sequence[Predictor], steps: int
 ) -> Iterator[Sheet]:
     for patient, feature in track(varied, "Drawing"):
-        values, strips = patient.model.usual_values(feature, steps), []
+        values = patient.model.usual_values(feature, steps)
+        strips = []
         for title in [FOLLOWED, ALONE] if patient.model.knows_correlations else [ALONE]:
             changed = np.array([patient.features_with({feature: value}, follow=title == FOLLOWED) for value in values])
             strips.append(draw_strip(f"{feature}, {title}", pack, patient.features, changed, values, scorers, "{:.4g}"))

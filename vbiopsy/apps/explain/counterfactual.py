@@ -3,7 +3,6 @@
 import shutil
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 
 import pandas as pd
 
@@ -16,78 +15,55 @@ from vbiopsy.apps.explain.inputs import Examples, Reader
 from vbiopsy.apps.explain.methods.predictors import Predictor, TorchModel
 from vbiopsy.apps.explain.methods.strips import Sheet
 from vbiopsy.apps.explain.models import Classifier, choose_predictor
+from vbiopsy.apps.explain.options import CounterfactualOptions
 from vbiopsy.apps.explain.report.counterfactuals import GROUP_CAPTION, achieved_headline, groups_sections
-from vbiopsy.apps.explain.results import Explanation, Page, check_outputs, conclude
+from vbiopsy.apps.explain.results import OUTPUTS, Explanation, Page, conclude
 from vbiopsy.apps.explain.sheets import WrittenSheets, write_sheets
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.files import atomic_folder, file_stems
 from vbiopsy.core.progress import track
-from vbiopsy.core.settings import checked_options
 from vbiopsy.core.tables import column_key
 from vbiopsy.core.tables.columns import distinct_names
 from vbiopsy.packs.manifest import read_scores
 from vbiopsy.packs.pack import Pack
-from vbiopsy.runs.config import ConfigSource, resolve_config
+from vbiopsy.runs.command import command
 from vbiopsy.runs.folder import ResultsFolder
-from vbiopsy.runs.invocation import command
-from vbiopsy.runs.pack_choice import open_pack
+from vbiopsy.runs.pack_choice import with_pack
+from vbiopsy.runs.results import Results
 
 PAIRS_FOLDER = "pairs"
 
 
 @command
-def explain_counterfactual(
-    input: Path | str,
-    *,
-    mapper: Path | str,
-    out: Path | str,
-    score: str | None = None,
-    classifier: Classifier | None = None,
-    model: TorchModel | None = None,
-    judge: Classifier | TorchModel | None = None,
-    pack: Path | str | None = None,
-    roi: Path | str | None = None,
-    mpp: float | None = None,
-    config: ConfigSource = None,
-    seed: int | None = None,
-    device: str | None = None,
-    **options: object,
-) -> Explanation:
-    """Edit tiles with a trained mapper, where the model that it was trained against attends.
-
-    `judge` is an independent model of the same class. Further keywords are `Editing`, such as `blend=False`.
-    """
-    config = resolve_config(config, pack=pack, seed=seed, device=device)
-    settings = checked_options(Editing, "explain counterfactual", **options)
-    config, opened = open_pack(config, out)
-    loaded = load_mapper(mapper, opened)
-    name = loaded.spec.score
-    predictor = _of_score(opened, name, score=score, classifier=classifier, model=model)
+def explain_counterfactual(options: CounterfactualOptions) -> Explanation:
+    options, pack = with_pack(options)
+    mapper = load_mapper(options.mapper, pack)
+    name = mapper.spec.score
+    predictor = _of_score(pack, name, score=options.score, classifier=options.classifier, model=options.model)
     if column_key(predictor.name) != column_key(name):
         raise InputError(
             f"the mapper flips {name}, and this model gives {predictor.name}; give the one it learned from"
         )
-    if score is not None and not loaded.spec.fingerprint:
+    if options.score is not None and not mapper.spec.fingerprint:
         # Such a mapper learned from the score as the pack stores it, which may be the probability of the low class.
-        stored = read_scores(opened.folder, as_stored=True)[predictor.name]
-        loaded.backwards = stored.meaning != opened.scores[predictor.name].meaning
-    second = None
-    if judge is not None:
-        own, saved = (judge, None) if isinstance(judge, TorchModel) else (None, judge)
-        second = replace(_of_score(opened, name, classifier=saved, model=own), name="judge")
-    with ResultsFolder(out, "explain counterfactual") as folder:
-        check_outputs(folder, PAIRS_FOLDER)
-        tiles = Reader(opened, config, out, roi, mpp).sample(input, settings.examples)
-        note = require_same_model(loaded, predictor, tiles.features)
+        stored = read_scores(pack.folder, as_stored=True)[predictor.name]
+        mapper.backwards = stored.meaning != pack.scores[predictor.name].meaning
+    judge = None
+    if isinstance(options.judge, TorchModel):
+        judge = replace(_of_score(pack, name, model=options.judge), name="judge")
+    elif options.judge is not None:
+        judge = replace(_of_score(pack, name, classifier=options.judge), name="judge")
+    with Results(options, *OUTPUTS, PAIRS_FOLDER) as folder:
+        tiles = Reader.of(options, pack).sample(options.input, options.editing.examples)
+        note = require_same_model(mapper, predictor, tiles.features)
         notes = (*tiles.notes, note) if note else tiles.notes
-        written, summary = write_groups(folder, loaded, predictor, second, tiles, settings)
-        achieved = Achieved.of(summary, config.seed)
-        headline, kind = achieved_headline(name, achieved), "CAM-blended" if settings.blend else "whole tile"
+        written, summary = write_groups(folder, mapper, predictor, judge, tiles, options.editing)
+        achieved = Achieved.of(summary, options.seed)
+        headline = achieved_headline(name, achieved)
+        kind = "CAM-blended" if options.editing.blend else "whole tile"
         sections = groups_sections(headline, {kind: achieved}, summary, written.blocks)
         page = Page(f"Counterfactuals of {name}", headline, sections, tiles.statuses, notes)
-        return conclude(
-            folder, config, settings, opened, [predictor, *([second] if second else [])], written, summary, page
-        )
+        return conclude(folder, pack, [predictor, *([judge] if judge else [])], written, summary, page)
 
 
 def write_groups(
@@ -99,7 +75,8 @@ def write_groups(
     settings: Editing,
 ) -> tuple[WrittenSheets, pd.DataFrame]:
     """The sheets, and each group's two ends in pairs/low and pairs/high, as a reader study takes them."""
-    names, outcomes = distinct_names(tiles.names[: settings.examples]), []
+    names = distinct_names(tiles.names[: settings.examples])
+    outcomes = []
 
     def sheets() -> Iterator[Sheet]:
         for row, name in enumerate(track(names, "Editing tiles")):
@@ -109,7 +86,8 @@ def write_groups(
 
     written = write_sheets(folder, sheets(), GROUP_CAPTION)
     summary = pd.DataFrame(outcomes, pd.Index(names, name="tile")).infer_objects().astype({"flipped": "boolean"})
-    edits, stems = written.steps[written.steps["strip"] != HEAT].groupby("sheet")["file"], file_stems(names)
+    edits = written.steps[written.steps["strip"] != HEAT].groupby("sheet")["file"]
+    stems = file_stems(names)
     with atomic_folder(folder.claim(PAIRS_FOLDER)) as pairs:
         for side in "low", "high":
             (pairs / side).mkdir()

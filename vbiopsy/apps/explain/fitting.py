@@ -23,7 +23,8 @@ def fit_directions(
 ) -> tuple[list[Direction], pd.DataFrame]:
     """The directions, and `direction, meaning, rows, positive, auroc, ci_low, ci_high`."""
     classes = [name for target in labelled.labels.targets for name in target.classes]
-    if unknown := [name for name in positives if not _named(name, classes)]:
+    unknown = [name for name in positives if not _named(name, classes)]
+    if unknown:
         raise InputError(f"no target has the class {unknown[0]!r} (there are {some_of(classes, 12)}); check --positive")
     sides = [
         (side, ~np.isnan(values))

@@ -2,61 +2,41 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from vbiopsy.apps.explain.inputs import Examples, Reader
 from vbiopsy.apps.explain.methods.descent import Stuck, descend, vary_separately
-from vbiopsy.apps.explain.methods.predictors import Predictor, TorchModel
+from vbiopsy.apps.explain.methods.predictors import Predictor
 from vbiopsy.apps.explain.methods.strips import Sheet, Strip, both_ways, draw_strip
-from vbiopsy.apps.explain.models import Classifier, choose_predictor, distinctly_named
+from vbiopsy.apps.explain.models import choose_predictor, distinctly_named, predictor_of
+from vbiopsy.apps.explain.options import AttentionOptions, DescentOptions
 from vbiopsy.apps.explain.report.walks import attention_sections, descent_sections
-from vbiopsy.apps.explain.results import Explanation, Page, check_outputs, conclude, ends_of_strips
-from vbiopsy.apps.explain.settings import AttentionSettings, DescentSettings
+from vbiopsy.apps.explain.results import OUTPUTS, Explanation, Page, conclude, ends_of_strips
 from vbiopsy.apps.explain.sheets import write_sheets
 from vbiopsy.core.errors import InputError, some_of
 from vbiopsy.core.progress import track
-from vbiopsy.core.settings import checked_options
-from vbiopsy.runs.config import ConfigSource, resolve_config
-from vbiopsy.runs.folder import ResultsFolder
-from vbiopsy.runs.invocation import command
-from vbiopsy.runs.pack_choice import open_pack
+from vbiopsy.packs.pack import Pack
+from vbiopsy.runs.command import command
+from vbiopsy.runs.pack_choice import with_pack
+from vbiopsy.runs.results import Results
 from vbiopsy.runs.status import Status
 
 
 @command
-def explain_descent(
-    input: Path | str,
-    *,
-    out: Path | str,
-    score: str | None = None,
-    classifier: Classifier | None = None,
-    model: TorchModel | None = None,
-    positive: str | None = None,
-    pack: Path | str | None = None,
-    roi: Path | str | None = None,
-    mpp: float | None = None,
-    config: ConfigSource = None,
-    seed: int | None = None,
-    device: str | None = None,
-    **options: object,
-) -> Explanation:
-    """Change tiles toward a model's low and its high prediction. Further keywords are `DescentSettings`."""
-    config = resolve_config(config, pack=pack, seed=seed, device=device)
-    settings = checked_options(DescentSettings, "explain descent", **options)
-    config, opened = open_pack(config, out)
-    predictor = choose_predictor(opened, score=score, classifier=classifier, model=model, positive=positive)
-    positions, title = both_ways(settings.reach, settings.steps), f"From low to high {predictor.name}"
+def explain_descent(options: DescentOptions) -> Explanation:
+    options, pack = with_pack(options)
+    predictor = predictor_of(options, pack)
+    positions = both_ways(options.reach, options.steps)
+    title = f"From low to high {predictor.name}"
 
     def strips(start: np.ndarray) -> list[Strip]:
-        path = descend(predictor, start, settings.reach, settings.steps)
-        return [draw_strip(title, opened, start, path, positions, [predictor])]
+        path = descend(predictor, start, options.reach, options.steps)
+        return [draw_strip(title, pack, start, path, positions, [predictor])]
 
-    with ResultsFolder(out, "explain descent") as folder:
-        check_outputs(folder)
-        starts = Reader(opened, config, out, roi, mpp).sample(input, settings.examples)
+    with Results(options, *OUTPUTS) as folder:
+        starts = Reader.of(options, pack).sample(options.input, options.examples)
         statuses = list(starts.statuses)
         written = write_sheets(folder, _sheets(starts, strips, [predictor], statuses))
         ends = ends_of_strips(written.steps).drop(columns=["strip", "score"])
@@ -65,57 +45,52 @@ def explain_descent(
         headline = (
             f"From a median of {unchanged:.3g}, descent took {predictor.name} down to {low:.3g} and up to {high:.3g}."
         )
-        sections = descent_sections(headline, summary, written.blocks, settings.reach)
+        sections = descent_sections(headline, summary, written.blocks, options.reach)
         page = Page(f"What raises {predictor.name}", headline, sections, statuses, starts.notes)
-        return conclude(folder, config, settings, opened, [predictor], written, summary, page)
+        return conclude(folder, pack, [predictor], written, summary, page)
 
 
 @command
-def explain_attention(
-    input: Path | str,
-    *,
-    out: Path | str,
-    score: str | None = None,
-    model: TorchModel | None = None,
-    positive: str | None = None,
-    pack: Path | str | None = None,
-    roi: Path | str | None = None,
-    mpp: float | None = None,
-    config: ConfigSource = None,
-    seed: int | None = None,
-    device: str | None = None,
-    **options: object,
-) -> Explanation:
-    """Vary a MIL model's attention and its prediction separately. Further keywords are `AttentionSettings`."""
-    config = resolve_config(config, pack=pack, seed=seed, device=device)
-    settings = checked_options(AttentionSettings, "explain attention", **options)
-    config, opened = open_pack(config, out)
-    chosen = choose_predictor(opened, score=score, model=model, positive=positive)
-    if chosen.attention is None:
-        raise InputError("the model has no attention to vary; give its function, as in TorchModel(..., attention=f)")
-    predictor, attention = pair = distinctly_named([chosen, chosen.attention])
-    levels = both_ways(settings.grid // 2, settings.grid)
+def explain_attention(options: AttentionOptions) -> Explanation:
+    options, pack = with_pack(options)
+    predictor, attention = pair = _with_attention(options, pack)
+    levels = both_ways(options.grid // 2, options.grid)
 
     def strips(start: np.ndarray) -> list[Strip]:
-        grid = vary_separately(attention, predictor, start, settings.reach, settings.grid)
+        grid = vary_separately(attention, predictor, start, options.reach, options.grid)
         return [
-            draw_strip(f"attention {level:+.0f}", opened, start, row, levels, pair, "prediction {:+.0f}")
+            draw_strip(f"attention {level:+.0f}", pack, start, row, levels, pair, "prediction {:+.0f}")
             for level, row in zip(levels[::-1], grid[::-1], strict=True)
         ]
 
-    with ResultsFolder(out, "explain attention") as folder:
-        check_outputs(folder)
-        starts = Reader(opened, config, out, roi, mpp).sample(input, settings.examples)
+    with Results(options, *OUTPUTS) as folder:
+        starts = Reader.of(options, pack).sample(options.input, options.examples)
         statuses = list(starts.statuses)
         written = write_sheets(folder, _sheets(starts, strips, pair, statuses))
-        summary = _separation(written.steps, settings.grid)
+        summary = _separation(written.steps, options.grid)
         drift = summary[["prediction_drift", "attention_drift"]].to_numpy().mean()
         headline = (
             f"Varied attention and {predictor.name} apart. The one that was held drifted by {drift:.0%} of its range."
         )
         sections = attention_sections(headline, summary, written.blocks)
         page = Page(f"Attention and {predictor.name}", headline, sections, statuses, starts.notes)
-        return conclude(folder, config, settings, opened, pair, written, summary, page)
+        return conclude(folder, pack, pair, written, summary, page)
+
+
+def _with_attention(options: AttentionOptions, pack: Pack) -> list[Predictor]:
+    """The model's prediction, and its attention."""
+    if options.score is None and options.model is None:
+        raise InputError(f"give --score with one of the pack's ({some_of(pack.score_names) or 'it has none'})")
+    chosen = choose_predictor(pack, score=options.score, model=options.model, positive=options.positive)
+    if chosen.attention is not None:
+        return distinctly_named([chosen, chosen.attention])
+    if options.score is None:
+        raise InputError("the model has no attention to vary; give its function, as in TorchModel(..., attention=f)")
+    raise InputError(
+        f"the score {chosen.name} of the pack {pack.name} has no attention to vary: it weighs all tiles alike, as a "
+        "ridge regression does; see what raises it with `vbiopsy explain descent`, or train a scorer on bags of tiles "
+        "with `vbiopsy train scorers --method attention`"
+    )
 
 
 def _sheets(

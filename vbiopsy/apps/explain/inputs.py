@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from vbiopsy.apps.explain.options import ReadsTiles
 from vbiopsy.classifiers.settings import Cutting
 from vbiopsy.classifiers.tiles import TileSet, read_batch
 from vbiopsy.core.errors import InputError, some_of
 from vbiopsy.core.progress import track
-from vbiopsy.core.settings import checked_options
 from vbiopsy.core.tables import is_table
 from vbiopsy.histology.inputs import find_histology
 from vbiopsy.histology.tiles import is_synthetic
@@ -78,8 +78,12 @@ class Reader:
     pack: Pack
     config: Config
     out: Path | str
-    roi: Path | str | None = None
+    roi: Path | None = None
     mpp: float | None = None
+
+    @classmethod
+    def of(cls, options: ReadsTiles, pack: Pack) -> "Reader":
+        return cls(pack, options.config, options.out, options.roi, options.mpp)
 
     def sample(self, path: Path | str, count: int) -> Examples:
         """At most `count` tiles or rows, spread over the files. Of images and slides, no others are read."""
@@ -97,11 +101,12 @@ class Reader:
         """One tile or row; for anything larger, the mean of its vectors."""
         specimens = self._specimens(path)
         read = list(specimens)
-        features, name = np.vstack([specimen.features for specimen in read]), Path(path).stem
+        features = np.vstack([specimen.features for specimen in read])
         real = len(features) == 1 and specimens.kind == "tile" and not is_synthetic(specimens.found.files[0])
         tile = read[0].tile if real else None
-        name = name if len(features) == 1 else f"{name} (mean of {len(features)})"
-        mean, tiles = features.mean(axis=0, keepdims=True), TileSet(tile, 1) if tile else None
+        name = Path(path).stem if len(features) == 1 else f"{Path(path).stem} (mean of {len(features)})"
+        mean = features.mean(axis=0, keepdims=True)
+        tiles = TileSet(tile, 1) if tile else None
         return Examples((name,), mean, tiles, tuple(specimens.statuses), tuple(specimens.notes))
 
     def labelled(
@@ -116,7 +121,8 @@ class Reader:
             raise InputError(f"{path} holds no labels; give a table with --labels and its column with --target")
         tables = PatientTables()
         table = tables.read(labels, [*targets, *([group] if group else [])])
-        vectors, owners = self._vectors(path, to_join=True), Owners(tables)
+        vectors = self._vectors(path, to_join=True)
+        owners = Owners(tables)
         owned = [owners.patient_of(*pair) for pair in zip(vectors.names, vectors.features, strict=True)]
         rows = [row for row, patient in enumerate(owned) if patient is not None]
         vectors = replace(vectors.rows(rows), notes=(*vectors.notes, *owners.notes))
@@ -138,16 +144,15 @@ class Reader:
         group: str | None,
         positive: str | None = None,
     ) -> LabelledTiles:
-        cutting, settings, seed = self._cutting(), self.config.histology, self.config.seed
         return read_labelled_tiles(
             path,
             labels,
             targets,
             group,
             positive=positive,
-            cutting=cutting,
-            settings=settings,
-            seed=seed,
+            cutting=self._cutting(),
+            settings=self.config.histology,
+            seed=self.config.seed,
             skip=self.out,
         )
 
@@ -157,15 +162,16 @@ class Reader:
         return find_histology(Path(path), Path(self.out)).kind != "bag"
 
     def _cutting(self, **limit: int) -> Cutting:
-        space, options = self.pack.space, {"mpp": self.mpp, "roi": self.roi}
-        return checked_options(Cutting, "explain", tile_px=space.tile_px, tile_um=space.tile_um, **options, **limit)
+        space = self.pack.space
+        return Cutting(tile_px=space.tile_px, tile_um=space.tile_um, mpp=self.mpp, roi=self.roi, **limit)
 
     def _specimens(self, path: Path | str) -> Specimens:
         return Specimens(path, self.pack, self.config.histology, out=self.out, roi=self.roi, mpp=self.mpp)
 
     def _vectors(self, path: Path | str, per_bag: int | None = None, *, to_join: bool = False) -> Examples:
         """A table's rows. Of each bag, its mean or else its part of `per_bag` random tiles."""
-        specimens, rng = self._specimens(path), np.random.default_rng(self.config.seed)
+        specimens = self._specimens(path)
+        rng = np.random.default_rng(self.config.seed)
         names, parts = list[str](), []
         for specimen in specimens:
             if specimens.pooled and per_bag is None:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from vbiopsy.apps.explain.methods.predictors import Predictor, TorchModel, model_predictor, pack_predictor
 from vbiopsy.apps.explain.methods.stains import classic_normalization
+from vbiopsy.apps.explain.options import OneModel, ShownModels
 from vbiopsy.classifiers.files import load_classifier
 from vbiopsy.classifiers.model import TileClassifier, output_slices
 from vbiopsy.core.errors import InputError, some_of
@@ -20,6 +21,12 @@ MOST_UNASKED_SCORES = 3
 _SAME_SCALE_RATIO = 1.25
 
 
+def predictor_of(options: OneModel, pack: Pack) -> Predictor:
+    return choose_predictor(
+        pack, score=options.score, classifier=options.classifier, model=options.model, positive=options.positive
+    )
+
+
 def choose_predictor(
     pack: Pack,
     *,
@@ -29,7 +36,8 @@ def choose_predictor(
     positive: str | None = None,
 ) -> Predictor:
     """Exactly one of `score`, `classifier` and `model`. `positive` is the class whose probability is explained."""
-    if (given := sum(choice is not None for choice in (score, classifier, model))) != 1:
+    given = sum(choice is not None for choice in (score, classifier, model))
+    if given != 1:
         raise InputError(
             f"name one model to explain, not {given}: --classifier DIR, or --score with one of the pack's "
             f"({some_of(pack.score_names) or 'it has none'}); in Python, also model=TorchModel(...)"
@@ -43,28 +51,22 @@ def choose_predictor(
     return pack_predictor(pack, score)
 
 
-def shown_predictors(
-    pack: Pack,
-    *,
-    scores: Sequence[str] = (),
-    classifier: Classifier | None = None,
-    model: TorchModel | None = None,
-    positives: Sequence[str] = (),
-) -> list[Predictor]:
-    """Any number of models that only score the tiles. Of many classes, those in `positives`, or else the first few."""
+def shown_predictors(options: ShownModels, pack: Pack) -> list[Predictor]:
+    """Any number of models that only score the tiles. Of many classes, those in `positive`, or else the first few."""
 
     def wanted(classes: Sequence[str]) -> Sequence[str | None]:
-        named = [name for name in classes if column_key(name) in map(column_key, positives)]
+        named = [name for name in classes if column_key(name) in map(column_key, options.positive)]
         return named or (classes[:MOST_UNASKED_SCORES] if len(classes) > 2 else [None])
 
-    predictors = [pack_predictor(pack, score) for score in as_list(scores)]
-    if classifier is not None:
-        opened = _opened(classifier, pack)
+    predictors = [pack_predictor(pack, score) for score in options.score]
+    if options.classifier is not None:
+        opened = _opened(options.classifier, pack)
         several = len(opened.targets) > 1
         names = list(opened.score_meanings)[:MOST_UNASKED_SCORES] if several else wanted(opened.classes)
         predictors += [classifier_predictor(pack, opened, name) for name in names]
-    if model is not None:
-        predictors += [model_predictor(pack, model, name) for name in wanted([*map(str, _described(model).classes)])]
+    if options.model is not None:
+        classes = [*map(str, _described(options.model).classes)]
+        predictors += [model_predictor(pack, options.model, name) for name in wanted(classes)]
     return distinctly_named(predictors)
 
 
@@ -89,7 +91,8 @@ def classifier_predictor(pack: Pack, classifier: TileClassifier, positive: str |
     on_device = classifier if classifier.device == pack.device else copy.deepcopy(classifier).to(pack.device)
     model = TorchModel(lambda images: on_device(images)[:, own], "tiles", target.classes)
     predictor = model_predictor(pack, model, target.classes[position] if target.classes else None)
-    tile_um, notice = classifier.spec.tile_um, ""
+    tile_um = classifier.spec.tile_um
+    notice = ""
     if tile_um and not 1 / _SAME_SCALE_RATIO <= tile_um / pack.space.tile_um <= _SAME_SCALE_RATIO:
         notice = (
             f"The classifier was trained on tiles of {tile_um:g} µm, and the pack {pack.name} draws tiles of "
@@ -104,10 +107,6 @@ def distinctly_named(predictors: Sequence[Predictor]) -> list[Predictor]:
     """Scores are columns of one table."""
     names = distinct_names([predictor.name for predictor in predictors])
     return [replace(predictor, name=name) for predictor, name in zip(predictors, names, strict=True)]
-
-
-def as_list(names: str | Sequence[str] | None) -> list[str]:
-    return [names] if isinstance(names, str) else list(dict.fromkeys(names or ()))
 
 
 def _opened(classifier: Classifier, pack: Pack) -> TileClassifier:

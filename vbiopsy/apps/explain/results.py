@@ -2,35 +2,29 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import pandas as pd
 
 from vbiopsy.apps.explain.methods.predictors import Predictor
 from vbiopsy.apps.explain.sheets import SHEET_OUTPUTS, WrittenSheets
-from vbiopsy.core.settings import Settings
 from vbiopsy.packs.pack import Pack
 from vbiopsy.packs.scores import score_table
 from vbiopsy.report.meanings import meanings_section
 from vbiopsy.report.packs import input_section, pack_notices
-from vbiopsy.report.page import Section, render_page
-from vbiopsy.runs.config import Config
-from vbiopsy.runs.folder import ResultsFolder
-from vbiopsy.runs.old_config import write_config
-from vbiopsy.runs.status import Status, failures_among, status_table, write_status
+from vbiopsy.report.page import Section
+from vbiopsy.runs.results import Result, Results
+from vbiopsy.runs.status import Status, failures_among, status_table
 
 SUMMARY_FILE = "summary.csv"
+OUTPUTS = (*SHEET_OUTPUTS, SUMMARY_FILE)
 
 
-@dataclass(frozen=True)
-class Explanation:
-    folder: Path
+@dataclass(frozen=True, eq=False)
+class Explanation(Result):
     steps: pd.DataFrame
     """As in steps.csv: a row for each drawn tile, with its file and scores."""
     summary: pd.DataFrame
     """As in summary.csv, whose columns depend on the command."""
-    headline: str
-    failures: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -43,15 +37,8 @@ class Page:
     notices: Sequence[str] = ()
 
 
-def check_outputs(folder: ResultsFolder, *others: str) -> None:
-    for name in (*SHEET_OUTPUTS, SUMMARY_FILE, "status.csv", "config.yaml", *others):
-        folder.check(name)
-
-
 def conclude(
-    folder: ResultsFolder,
-    config: Config,
-    settings: Settings,
+    folder: Results,
     pack: Pack,
     predictors: Sequence[Predictor],
     written: WrittenSheets,
@@ -59,15 +46,13 @@ def conclude(
     page: Page,
 ) -> Explanation:
     folder.write_table(SUMMARY_FILE, summary)
-    write_status(folder, page.statuses)
-    write_config(folder, config, settings)
     own = [*dict.fromkeys(predictor.notice for predictor in predictors if predictor.notice), *page.notices]
     scores = [pack.scores[one.name] for one in predictors if one.reads == "features" and one.name in pack.scores]
     meanings = [meanings_section(score_table(scores))] if scores else []
     sections = [*page.sections, *meanings, input_section(pack, status_table(page.statuses), page.notes)]
-    folder.write_text("report.html", render_page(page.title, sections, [*pack_notices(pack.manifest), *own]))
-    failures = failures_among(page.statuses)
-    return Explanation(folder.path, written.steps, summary, " ".join([page.headline, *own]), failures)
+    folder.finish(page.title, sections, [*pack_notices(pack.manifest), *own], page.statuses)
+    headline = " ".join([page.headline, *own])
+    return Explanation(folder.path, headline, failures_among(page.statuses), written.steps, summary)
 
 
 def ends_of_strips(steps: pd.DataFrame) -> pd.DataFrame:

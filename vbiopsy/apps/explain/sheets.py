@@ -33,14 +33,17 @@ def write_sheets(folder: ResultsFolder, sheets: Iterable[Sheet], caption: str = 
     """Write strips/, animations/, tiles/ and steps.csv. Only one sheet of a generator is in memory at a time."""
     for name in SHEET_OUTPUTS:
         folder.check(name)
-    sheets, tables, stems = iter(sheets), [], set[str]()
+    sheets = iter(sheets)
+    tables = []
+    stems = set[str]()
     blocks: list[Block] = []
     first = list(islice(sheets, 1))  # a model that does not work is refused before earlier results are touched
     with ExitStack() as stack:
         strips, animations, tiles = (stack.enter_context(atomic_folder(folder.claim(n))) for n in SHEET_OUTPUTS[:3])
         for sheet in chain(first, sheets):
             stem = file_stem(sheet.name)
-            stem += f"~{len(stems)}" * (stem.lower() in stems)
+            if stem.lower() in stems:
+                stem += f"~{len(stems)}"
             stems.add(stem.lower())
             picture, frames = sheet_picture(sheet), sheet_frames(sheet)
             write_tile(strips / f"{stem}.png", picture, sheet.synthetic)

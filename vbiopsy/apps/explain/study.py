@@ -59,7 +59,8 @@ class FinishedStudy:
                 encoder = load_model(self.model_folder).encoder
             else:
                 encoder = load_fold_encoder(self.folder / FOLD_ENCODERS, fold)
-            if (columns := encoder.preprocessing.columns).max() >= self._radiomics.shape[1]:
+            columns = encoder.preprocessing.columns
+            if columns.max() >= self._radiomics.shape[1]:
                 raise InputError(f"{self.model_folder} is not the model of this study; leave out --model")
             used = self._radiomics.iloc[:, columns]
             self._models[fold] = Predicting(fold, encoder, tuple(used.columns), used.to_numpy(float))

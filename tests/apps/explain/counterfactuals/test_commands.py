@@ -66,6 +66,14 @@ def test_the_mappers_class_is_kept_whatever_the_order_of_the_models(pack, model,
         explain_counterfactual(vectors, out=tmp_path, score="grade", **options)
 
 
+def test_the_recorded_config_repeats_the_edits(pack, model, trained, vectors, tmp_path):
+    given = {"mapper": trained.folder, "model": model}
+    options = {"pack": pack.folder, "examples": 1, "steps": 2, "toward": "high", "blend": False}
+    first = explain_counterfactual(vectors, out=tmp_path / "a", **given, **options)
+    again = explain_counterfactual(vectors, out=tmp_path / "b", **given, config=first.folder / "config.yaml")
+    assert again.steps.equals(first.steps)
+
+
 def as_version_1(trained, folder):
     spec = shutil.copytree(trained.folder / "mapper", folder) / "mapper.json"
     fields = json.loads(spec.read_text()) | {"version": 1}

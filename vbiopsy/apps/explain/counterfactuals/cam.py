@@ -39,7 +39,8 @@ def grad_cam(predictor: Predictor, images: Tensor, layer: str | None = None) -> 
         for name, maps in _candidates(calls, pixels, layer) if outputs.requires_grad else ():
             (gradient,) = torch.autograd.grad(outputs.sum(), maps, retain_graph=True, allow_unused=True)
             # After its last block, only the class token of a transformer reaches the output.
-            if gradient is not None and (weights := _on_grid(gradient).mean((2, 3), keepdim=True)).any():
+            weights = None if gradient is None else _on_grid(gradient).mean((2, 3), keepdim=True)
+            if weights is not None and weights.any():
                 evidence = (weights * _on_grid(maps.detach())).sum(1, keepdim=True).float()
                 windowed = predictor.reads == "features" and maps is not pixels
                 seen_px = predictor.pack.space.window_px if windowed else tile_px
@@ -74,7 +75,8 @@ def _candidates(calls: list[tuple[nn.Module, object]], pixels: Tensor, layer: st
     outputs = [(module, out) for module, out in reversed(calls) if isinstance(out, Tensor) and out.requires_grad]
     mapped = [(module, out) for module, out in outputs if _side(out) and len(out) == len(pixels)]
     found = [(names[module], out) for module, out in (mapped if layer else _usual(mapped))] + [(INPUT, pixels)]
-    if named := [(name, maps) for name, maps in found if not layer or f".{name}".endswith(f".{layer}")]:
+    named = [(name, maps) for name, maps in found if not layer or f".{name}".endswith(f".{layer}")]
+    if named:
         return named
     known = dict.fromkeys(name for name, maps in found if _side(maps) > 1)
     raise InputError(f"the model has no layer {layer!r} with a map (the last are {some_of(known, 8)}); choose one")

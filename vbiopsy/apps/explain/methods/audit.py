@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from vbiopsy.apps.explain.limits import COMPONENTS, LEAST_AUDITED
 from vbiopsy.apps.explain.methods.descent import unit_rows
 from vbiopsy.apps.explain.methods.directions import Direction, one_deviation
 from vbiopsy.apps.explain.methods.drawing import changed_tiles
 from vbiopsy.apps.explain.methods.predictors import Predictor
 from vbiopsy.apps.explain.methods.restaining import StainSwing, color_change, recolor, restain, stain_swing
 from vbiopsy.apps.explain.methods.strips import IN_SD, Strip, both_ways, draw_strip
-from vbiopsy.apps.explain.settings import COMPONENTS, LEAST_AUDITED
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.progress import track
 from vbiopsy.stats.bootstrap import Estimate, ratio_of_means
@@ -55,7 +55,8 @@ def audit_model(
     predictor: Predictor, features: np.ndarray, real: np.ndarray | None = None, tested: int = 1, seed: int = 0
 ) -> Audit:
     """`features` [n, d] are a random sample of what the model is used on, and `real` some of their tiles, if any."""
-    if (distinct := len(np.unique(features, axis=0))) < LEAST_AUDITED:
+    distinct = len(np.unique(features, axis=0))
+    if distinct < LEAST_AUDITED:
         raise InputError(f"an audit needs at least {LEAST_AUDITED} different tiles, and got {distinct}; give more")
     parts = track(np.array_split(features, -(-len(features) // 16)), "Taking gradients")
     gradients = np.vstack([predictor.gradients(part, part)[1] for part in parts])

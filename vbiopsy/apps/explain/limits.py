@@ -1,0 +1,4 @@
+"""The sizes of an audit, which its options and its method both keep to."""
+
+LEAST_AUDITED = 10
+COMPONENTS = 20
