@@ -33,6 +33,14 @@ def test_the_key_names_the_image_that_each_item_shows(images, sheet):
         np.testing.assert_array_equal(shown, read_tile(images / row.file)[:32, :32])
 
 
+def test_the_recorded_config_repeats_the_sheet(images, tmp_path):
+    first = explain_reader_sheet(images, out=tmp_path / "a", features="necrosis", items=6, seed=4)
+    again = explain_reader_sheet(images, out=tmp_path / "b", config=first.folder / "config.yaml")
+    assert len(again.key) == 6
+    assert again.key.equals(first.key)
+    assert "necrosis" in again.sheet.read_text()
+
+
 def test_images_are_alike_in_size_length_and_metadata(sheet):
     assert len({len(content) for content in shown_files(sheet.sheet)}) == 1
     assert {(image.size, len(image.info)) for image in shown_images(sheet.sheet)} == {((32, 32), 0)}

@@ -56,6 +56,8 @@ def test_a_table_gives_the_same_result_for_the_same_seed_and_markers_of_no_known
 
     assert alone[["positive", "n", "positives"]].to_numpy().tolist() == [["wild type", 72, 48]]
     pd.testing.assert_frame_equal(alone[["auroc", "ppv", "p"]], among_others[["auroc", "ppv", "p"]])
+    again = screen(study / "means.csv", labels=options["labels"], out=tmp_path / "b", config=tmp_path / "config.yaml")
+    assert (again.folder / "screen.csv").read_bytes() == (tmp_path / "screen.csv").read_bytes()
     with pytest.raises(InputError, match="does not record its feature space"):
         Markers.read(tmp_path / "markers.json").require_space(vector_space(8))
 

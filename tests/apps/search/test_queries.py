@@ -147,4 +147,6 @@ def test_the_query_command_filters_reports_and_goes_on_after_a_bad_image(searche
     assert (ran.status, "cut.png" in ran.output) == (1, True)
     assert (len(hits), set(hits["patient"]), set(hits["label"])) == (8, {"p1", "p2"}, {"plain"})
     assert (page.count("data:image/webp"), "<b>photo" in page) == (9, False)
+    vbiopsy(*command[:-1], tmp_path / "again", "--config", tmp_path / "out/config.yaml")
+    assert pd.read_csv(tmp_path / "again/hits.csv").equals(hits)
     assert "passes all the filters" in vbiopsy(*command, "--where", "slide=s0", "--where", "patient=p2").output

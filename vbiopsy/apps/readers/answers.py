@@ -121,7 +121,8 @@ class _Form:
                 yield from ((name, needed[0], {READER: name}) for name in others)
                 return
             names[needed[0]] = others
-        if absent := [question.name for question in needed if not names[question]]:
+        absent = [question.name for question in needed if not names[question]]
+        if absent:
             self.problems.append(f"{self.file.path} has no column for {some_of(absent)}; check its header")
         yield from ((find_column(self.cells, found[0]), question, {}) for question, found in names.items() if found)
 
@@ -130,7 +131,8 @@ class _Form:
         if question.options == PRESENCE:
             cells = with_marks_read(cells, self.as_saved[column])
         options = cells.map(lambda cell: meant_option(cell, question), na_action="ignore")
-        if len(unread := cells[options == ""]):
+        unread = cells[options == ""]
+        if len(unread):
             self.problems.append(
                 f"{self.file.path}: column {column!r} holds {some_of(map(repr, unread.unique()), 3)} in row "
                 f"{some_of(unread.index)}, left out; write one of {some_of(question.options, 12)}"

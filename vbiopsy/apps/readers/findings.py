@@ -32,12 +32,14 @@ def analyze(answers: pd.DataFrame, key: Key, positive: str, test: Method, seed: 
         return Findings(preferences=preferences(answers, key))
     cases = key.table.set_index(ITEM)
     tables = {}
-    if len(calls := answers[answers["question"].isin([CALL, CONFIDENCE])]):
+    calls = answers[answers["question"].isin([CALL, CONFIDENCE])]
+    if len(calls):
         tables["calls"] = call_accuracy(calls, cases, positive, test)
         tables["changes"] = call_changes(calls, cases, positive)
     if key.study.features:
         tables["features"] = feature_tests(answers, key, cases, test, seed)
-    if not (terms := feature_terms(answers, key)).empty:
+    terms = feature_terms(answers, key)
+    if not terms.empty:
         terms = terms[terms.index.isin(one_of_each_patient(terms.index, cases))]
         event = (cases.loc[terms.index, "label"] == positive).to_numpy()
         tables["odds_ratios"] = adjusted_odds_ratios(terms, event).assign(n=len(event), positives=event.sum())

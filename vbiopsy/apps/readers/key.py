@@ -75,17 +75,19 @@ def key_from_table(
     table = pd.DataFrame(
         {ITEM: items, "panel": "", "label": read_categories(cases[label]), "group": group.fillna(items)}
     )
-    if unlabelled := table[[ITEM, "label"]].isna().any(axis=1).sum():
+    unlabelled = table[[ITEM, "label"]].isna().any(axis=1).sum()
+    if unlabelled:
         notes.append(f"{unlabelled} rows of {path.name} have no name or no {label}, and are left out.")
     table = table.dropna().drop_duplicates([ITEM, "label"])
-    if len(repeated := table.loc[table.duplicated(ITEM), ITEM]):
+    repeated = table.loc[table.duplicated(ITEM), ITEM]
+    if len(repeated):
         raise InputError(f"{path} gives {some_of(repeated)} more than one {label}; keep one row for each case")
     columns = _answer_cells(files, without=[label, str(group.name), CONFIDENCE])
     classes = sorted(table["label"].unique())
     if not features and all(_holds_calls(cells, classes) for cells in columns.values()):
         return Key(rating_study(classes, None, ()), table.assign(file=""))
     prompt = CALL if columns.pop(CALL, None) is not None else None
-    asked = features or [text for cells in columns.values() if (text := _as_feature(cells, notes))]
+    asked = features or list(filter(None, (_as_feature(cells, notes) for cells in columns.values())))
     return Key(rating_study(classes, prompt, asked), table.assign(file=""))
 
 

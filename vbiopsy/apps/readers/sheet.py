@@ -1,7 +1,6 @@
 """`vbiopsy explain reader-sheet`: a blinded, shuffled sheet for readers, and its key."""
 
 import hashlib
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +9,7 @@ import pandas as pd
 
 from vbiopsy.apps.readers.blinding import common_size, comparing_key, made_alike, rating_key, secret_rng
 from vbiopsy.apps.readers.key import KEY_FOLDER, key_folder, load_key, save_key
+from vbiopsy.apps.readers.options import ReaderSheetOptions
 from vbiopsy.apps.readers.report.sheet import (
     SheetItem,
     blind_picture,
@@ -17,22 +17,19 @@ from vbiopsy.apps.readers.report.sheet import (
     render_sheet,
     write_workbook,
 )
-from vbiopsy.apps.readers.settings import SheetSettings
 from vbiopsy.apps.readers.study import ITEM, Key, comparing_study, rating_study
 from vbiopsy.core.errors import InputError, some_of
 from vbiopsy.core.files import atomic_folder, file_digest
 from vbiopsy.core.progress import track
-from vbiopsy.core.settings import checked_options
 from vbiopsy.core.tables import find_column
 from vbiopsy.histology.inputs import HistologyFiles
 from vbiopsy.histology.tiles import read_tile
 from vbiopsy.inputs.file_table import USUAL_TARGET, describe_files
 from vbiopsy.inputs.names import position_of
 from vbiopsy.inputs.tile_collection import find_images
-from vbiopsy.runs.config import resolve_config
+from vbiopsy.runs.command import command
 from vbiopsy.runs.folder import ResultsFolder
-from vbiopsy.runs.invocation import command
-from vbiopsy.runs.old_config import write_config
+from vbiopsy.runs.results import Result, Results
 from vbiopsy.stats.outcomes.coding import read_categories
 
 READERS_FOLDER = "for-readers"
@@ -40,72 +37,48 @@ MAX_SHEET_PIXELS = 100_000_000
 _FILES_IN_SECRET = 32
 
 
-@dataclass(frozen=True)
-class ReaderSheetResult:
-    folder: Path
+@dataclass(frozen=True, eq=False)
+class ReaderSheetResult(Result):
     sheet: Path
     """The page for readers. Send its folder, and nothing else."""
     key: pd.DataFrame
     """`item, panel, label, group, file`"""
-    headline: str
-    failures: tuple[str, ...]
 
 
 @command
-def explain_reader_sheet(
-    images: Path | str,
-    *,
-    out: Path | str,
-    labels: Path | str | None = None,
-    target: str | None = None,
-    group: str | None = None,
-    compare: bool = False,
-    reference: str | None = None,
-    question: str | None = None,
-    features: Sequence[str] = (),
-    items: int | None = None,
-    per_group: int | None = None,
-    px: int | None = None,
-    seed: int | None = None,
-) -> ReaderSheetResult:
-    """Images of hidden classes to be rated one by one or, with `compare`, of hidden sources to be picked from."""
-    asked = {"compare": compare, "reference": reference, "question": question, "features": features}
-    settings = checked_options(SheetSettings, "explain reader-sheet", **asked, items=items, per_group=per_group, px=px)
-    found = find_images(images, out)
+def explain_reader_sheet(options: ReaderSheetOptions) -> ReaderSheetResult:
+    found = find_images(options.images, options.out)
     if found.kind == "slide":
         raise InputError(
-            f"{images} holds slides, which no page can show; export a field of each, or have them read in a slide "
-            "viewer and give reader-results your own table as --key"
+            f"{options.images} holds slides, which no page can show; export a field of each, or have them read in a "
+            "slide viewer and give reader-results your own table as --key"
         )
-    if compare and (labels or target or group):
-        raise InputError("a comparison takes its sources from subfolders; leave out --labels, --target and --group")
     notes, failures = list[str](), list[str]()
-    listed = _by_source(found) if compare else _by_class(found, labels, target, group, notes)
-    key, sizes = _readable_key(found, listed, settings, resolve_config(seed=seed).seed, failures, notes)
-    size = common_size(sizes, settings.px)
+    listed = _by_source(found) if options.compare else _by_class(found, options, notes)
+    key, sizes = _readable_key(found, listed, options, failures, notes)
+    size = common_size(sizes, options.px)
     if len(sizes) * size[0] * size[1] > MAX_SHEET_PIXELS:
         raise InputError(
             f"{len(sizes)} images of {size[0]}×{size[1]} px are over {MAX_SHEET_PIXELS:,} pixels, the limit for one "
             "page; lower --items or --px"
         )
-    notes += _remarks(key, listed, sizes, size, settings)
-    with ResultsFolder(out, "explain reader-sheet") as folder:
+    notes += _remarks(key, listed, sizes, size, options)
+    with Results(options, KEY_FOLDER, READERS_FOLDER) as folder:
         _write(folder, key, found.root, size)
-        write_config(folder, resolve_config(seed=seed))
+        folder.write_config()
         folder.write_text("report.html", render_organizers_page(key, READERS_FOLDER, notes, failures))
     headline = (
         f"Made a blinded sheet of {len(key.items)} items. Send readers only {folder.path / READERS_FOLDER}, and keep "
         f"{folder.path / KEY_FOLDER}. {' '.join(notes)}"
     )
     page = folder.path / READERS_FOLDER / "sheet.html"
-    return ReaderSheetResult(folder.path, page, key.table, headline.strip(), tuple(failures))
+    return ReaderSheetResult(folder.path, headline.strip(), tuple(failures), page, key.table)
 
 
-def _by_class(
-    found: HistologyFiles, labels: Path | str | None, target: str | None, group: str | None, notes: list[str]
-) -> pd.DataFrame:
-    described = describe_files(found, labels, group, [target or USUAL_TARGET])
-    classes = read_categories(described.rows[find_column(described.rows, target or USUAL_TARGET)])
+def _by_class(found: HistologyFiles, options: ReaderSheetOptions, notes: list[str]) -> pd.DataFrame:
+    target = options.target or USUAL_TARGET
+    described = describe_files(found, options.labels, options.group, [target])
+    classes = read_categories(described.rows[find_column(described.rows, target)])
     if classes.nunique() < 2:
         raise InputError(
             f"the images in {found.root} have {classes.nunique()} classes; sort them into a folder for each class, "
@@ -121,21 +94,17 @@ def _by_class(
 
 
 def _by_source(found: HistologyFiles) -> pd.DataFrame:
-    paths = [path for file in found.files if len((path := file.relative_to(found.root)).parts) > 1]
+    paths = [file.relative_to(found.root) for file in found.files if file.parent != found.root]
     rows = [(path.parts[0], Path(*path.parts[1:]).with_suffix("").as_posix(), path.as_posix()) for path in paths]
     listed = pd.DataFrame(rows, columns=["label", "group", "file"])
-    if len(twice := listed.loc[listed.duplicated(["label", "group"], keep=False), "file"]):
+    twice = listed.loc[listed.duplicated(["label", "group"], keep=False), "file"]
+    if len(twice):
         raise InputError(f"{some_of(twice, 2)} differ only in their ending; keep one image of each name in a subfolder")
     return listed
 
 
 def _readable_key(
-    found: HistologyFiles,
-    listed: pd.DataFrame,
-    settings: SheetSettings,
-    seed: int,
-    failures: list[str],
-    notes: list[str],
+    found: HistologyFiles, listed: pd.DataFrame, options: ReaderSheetOptions, failures: list[str], notes: list[str]
 ) -> tuple[Key, list[tuple[int, int]]]:
     """Only the chosen images are read. If one is damaged or a copy, the choice is made again without it."""
     secret = [file_digest(file) for file in found.files[:: len(found.files) // _FILES_IN_SECRET + 1]]
@@ -144,7 +113,7 @@ def _readable_key(
     copies = []
     usable = listed
     while True:
-        key = _key(usable, sorted(listed["label"].unique()), settings, secret_rng(seed, secret))
+        key = _key(usable, sorted(listed["label"].unique()), options, secret_rng(options.seed, secret))
         for file in track([file for file in key.table["file"] if file not in sizes], "Checking the images"):
             try:
                 pixels = read_tile(found.root / file)
@@ -153,7 +122,7 @@ def _readable_key(
                 usable = usable[usable["file"] != file]
                 continue
             original = originals.setdefault(hashlib.sha256(pixels.tobytes()).digest(), file)
-            if original != file and not settings.compare:  # the sources of a comparison may agree
+            if original != file and not options.compare:  # the sources of a comparison may agree
                 copies.append(f"{file} = {original}")
                 usable = usable[usable["file"] != file]
             else:
@@ -164,30 +133,31 @@ def _readable_key(
             return key, [sizes[file] for file in key.table["file"]]
 
 
-def _key(images: pd.DataFrame, labels: list[str], settings: SheetSettings, rng: np.random.Generator) -> Key:
-    if gone := set(labels) - set(images["label"]):
+def _key(images: pd.DataFrame, labels: list[str], options: ReaderSheetOptions, rng: np.random.Generator) -> Key:
+    gone = set(labels) - set(images["label"])
+    if gone:
         raise InputError(f"no image of {some_of(sorted(gone))} can be read; copy or export them again")
-    if not settings.compare:
-        study = rating_study(labels, settings.question, settings.features)
-        return rating_key(study, images, settings.items, settings.per_group, rng)
-    reference = labels[position_of(settings.reference, labels, "subfolders")] if settings.reference else ""
+    if not options.compare:
+        study = rating_study(labels, options.question, options.features)
+        return rating_key(study, images, options.items, options.per_group, rng)
+    reference = labels[position_of(options.reference, labels, "subfolders")] if options.reference else ""
     sources = len(labels) - bool(reference)
-    study = comparing_study(sources, settings.question, settings.features, reference=bool(reference))
+    study = comparing_study(sources, options.question, options.features, reference=bool(reference))
     whole = images[images.groupby("group")["label"].transform("size") == len(labels)]
     if whole.empty:
         raise InputError(f"no image's name occurs in all of {some_of(labels)}; name the versions of one tile alike")
-    return comparing_key(study, whole, settings.items, reference, rng)
+    return comparing_key(study, whole, options.items, reference, rng)
 
 
 def _remarks(
-    key: Key, listed: pd.DataFrame, sizes: list[tuple[int, int]], size: tuple[int, int], settings: SheetSettings
+    key: Key, listed: pd.DataFrame, sizes: list[tuple[int, int]], size: tuple[int, int], options: ReaderSheetOptions
 ) -> list[str]:
     remarks = []
     if len(key.table) < len(listed):
-        rule = f"{settings.per_group} of a class from one patient (--per-group)"
+        rule = f"{options.per_group} of a class from one patient (--per-group)"
         remarks.append(
-            f"It shows {len(key.table)} of {len(listed)} images, drawn at random: at most {settings.items} items "
-            f"(--items), {'each found in every subfolder' if settings.compare else rule}."
+            f"It shows {len(key.table)} of {len(listed)} images, drawn at random: at most {options.items} items "
+            f"(--items), {'each found in every subfolder' if options.compare else rule}."
         )
     if len(set(sizes)) > 1:
         smallest = key.table["file"].iloc[np.min(sizes, axis=1).argmin()]
@@ -198,13 +168,12 @@ def _remarks(
 
 
 def _write(folder: ResultsFolder, key: Key, root: Path, size: tuple[int, int]) -> None:
-    if (earlier := key_folder(folder.path)) and load_key(earlier).items != key.items:
+    earlier = key_folder(folder.path)
+    if earlier and load_key(earlier).items != key.items:
         raise InputError(
             f"{earlier} is the key of another sheet, whose answers mean nothing without it; choose another --out, "
             "or delete it if that sheet was never sent"
         )
-    for name in (KEY_FOLDER, READERS_FOLDER):
-        folder.check(name)
     items = [
         SheetItem(
             str(name),

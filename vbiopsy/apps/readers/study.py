@@ -64,7 +64,8 @@ def rating_study(classes: Sequence[str], prompt: str | None, features: Sequence[
 
 def comparing_study(sources: int, prompt: str | None, features: Sequence[str], *, reference: bool) -> Study:
     letters = panel_letters(sources)
-    if leveled := [feature for feature in features if "=" in feature]:
+    leveled = [feature for feature in features if "=" in feature]
+    if leveled:
         raise InputError(f"a comparison asks which image shows more of {some_of(leveled)}; leave out the levels")
     questions = [
         Question(
@@ -99,7 +100,8 @@ def parse_feature(text: str) -> Question:
 def _options(name: str, options: Sequence[str]) -> tuple[str, ...]:
     if not 2 <= len({option.casefold() for option in options}) == len(options) <= MAX_OPTIONS:
         raise InputError(f"{name} needs 2 to {MAX_OPTIONS} distinct answers, got {some_of(options, MAX_OPTIONS + 1)}")
-    if blank := [option for option in options if option.casefold() in MISSING_WORDS]:
+    blank = [option for option in options if option.casefold() in MISSING_WORDS]
+    if blank:
         raise InputError(f"the answer {blank[0]!r} of {name} would be read as no answer; use another word")
     return tuple(options)
 

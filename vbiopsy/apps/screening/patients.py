@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from vbiopsy.apps.screening.options import ScreenOptions
 from vbiopsy.core.barcodes import is_normal_sample
 from vbiopsy.core.errors import InputError, some_of
 from vbiopsy.core.progress import track
@@ -22,7 +23,6 @@ from vbiopsy.inputs.specimens import space_of_result
 from vbiopsy.inputs.vectors import Owners
 from vbiopsy.packs.columns import feature_columns
 from vbiopsy.packs.manifest import read_manifest
-from vbiopsy.runs.config import Config
 from vbiopsy.runs.status import Status, failures_among
 
 Rows = Iterator[tuple[str, np.ndarray]]
@@ -44,21 +44,21 @@ class Patients:
 
 
 def read_patients(
-    path: Path,
-    tables: PatientTables,
-    wanted: Container[str],
-    markers: Sequence[str],
-    max_tiles: int,
-    config: Config,
-    skip: Path,
+    options: ScreenOptions, tables: PatientTables, wanted: Container[str], markers: Sequence[str]
 ) -> Patients:
     """Each of a patient's tiles is as likely to be kept. A copy of another patient's vectors would leak, and fails."""
-    found, rng = Patients(), np.random.default_rng(config.seed)
-    stated = config.histology.foreign_space
-    stated = read_manifest(config.pack).space if stated == "pack" else stated
-    kept, unmatched = defaultdict[str, list[tuple[float, np.ndarray]]](list), []
+    path = options.features
+    found = Patients()
+    rng = np.random.default_rng(options.seed)
+    stated = options.config.histology.foreign_space
+    stated = read_manifest(options.config.pack).space if stated == "pack" else stated
+    kept = defaultdict[str, list[tuple[float, np.ndarray]]](list)
+    unmatched = []
     owners = Owners(tables)
-    rows = _table_rows(path, stated, found, markers) if is_table(path) else _bags(path, stated, found, tables, skip)
+    if is_table(path):
+        rows = _table_rows(path, stated, found, markers)
+    else:
+        rows = _bags(path, stated, found, tables, options.out)
     for name, vectors in rows:
         if tables.patient_of(name) not in wanted and not is_normal_sample(name):
             unmatched.append(name)
@@ -71,8 +71,8 @@ def read_patients(
             found.statuses.append(Status(name, message=f"left out: {owners.left_out[name]}"))
         else:
             lots = rng.random(len(vectors))
-            drawn = [(lots[row], vectors[row].copy()) for row in np.argsort(lots)[:max_tiles]]
-            kept[patient] = sorted(kept[patient] + drawn, key=lambda pair: pair[0])[:max_tiles]
+            drawn = [(lots[row], vectors[row].copy()) for row in np.argsort(lots)[: options.testing.max_tiles]]
+            kept[patient] = sorted(kept[patient] + drawn, key=lambda pair: pair[0])[: options.testing.max_tiles]
             found.statuses.append(Status(name))
     if not kept:
         raise InputError(
@@ -96,12 +96,14 @@ def _table_rows(path: Path, stated: FeatureSpace | None, found: Patients, marker
     values = feature_columns(values, numbered) if numbered else _without_labels(values, markers)
     if values.empty:
         raise InputError(f"every column of {path} is a marker or an outcome; name the markers with --target")
-    if len(unused := table.values.columns.difference(values.columns)):
+    unused = table.values.columns.difference(values.columns)
+    if len(unused):
         found.notes.append(f"Columns that are not features were set aside: {some_of(unused)}.")
     if found.space and values.shape[1] != found.space.feature_dim:
         raise InputError(f"{path} has {values.shape[1]} features, not its space's {found.space.feature_dim}; check it")
     for name, vector in zip(values.index, values.to_numpy(), strict=True):
-        if gaps := np.count_nonzero(~(np.abs(vector) <= np.finfo(np.float32).max)):
+        gaps = np.count_nonzero(~(np.abs(vector) <= np.finfo(np.float32).max))
+        if gaps:
             found.statuses.append(Status(name, "failed", "table", f"{gaps} of its features are missing"))
         else:
             yield name, vector[None].astype(np.float32)
@@ -115,7 +117,8 @@ def _without_labels(values: pd.DataFrame, markers: Sequence[str]) -> pd.DataFram
 
 
 def _bags(path: Path, stated: FeatureSpace | None, found: Patients, tables: PatientTables, skip: Path) -> Rows:
-    files, patients = find_histology(path, skip), set(tables.tables[0].index)
+    files = find_histology(path, skip)
+    patients = set(tables.tables[0].index)
     if files.kind != "bag":
         raise InputError(f"{path} holds {files.kind}s, and a screen reads features; run `vbiopsy embed` first")
     for name, file in track(list(zip(files.names, files.files, strict=True)), "Reading bags"):

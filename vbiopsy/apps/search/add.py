@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import groupby
-from pathlib import Path
 
 import numpy as np
 
@@ -11,12 +10,12 @@ from vbiopsy.apps.search.index.catalog import Source
 from vbiopsy.apps.search.index.manifest import require_within_limit
 from vbiopsy.apps.search.index.writer import IndexWriter
 from vbiopsy.apps.search.opening import open_writer
+from vbiopsy.apps.search.options import AddOptions
 from vbiopsy.apps.search.report.hits import contents_section
 from vbiopsy.apps.search.sources import content_digest, describe_sources, relabelled
 from vbiopsy.classifiers.settings import Cutting
 from vbiopsy.core.errors import InputError, some_of
 from vbiopsy.core.progress import track
-from vbiopsy.core.settings import checked_options
 from vbiopsy.core.tables import column_key
 from vbiopsy.histology.bags import Bag
 from vbiopsy.histology.inputs import HistologyFiles, find_histology
@@ -26,62 +25,36 @@ from vbiopsy.inputs.file_table import EACH_FILE, SLIDE_KEYS, USUAL_TABLE, descri
 from vbiopsy.inputs.space_choice import SpaceChoice
 from vbiopsy.inputs.tile_collection import NoTiles, Place, TileCollection, read_tiles
 from vbiopsy.report.left_out import remarks_section
-from vbiopsy.report.page import render_page
-from vbiopsy.runs.config import Config, ConfigSource, resolve_config
-from vbiopsy.runs.folder import ResultsFolder
-from vbiopsy.runs.invocation import command
-from vbiopsy.runs.old_config import write_config
-from vbiopsy.runs.status import Status, failures_among, status_table, write_status
+from vbiopsy.runs.command import command
+from vbiopsy.runs.results import Result, Results
+from vbiopsy.runs.status import Status, failures_among, status_table
 
 STAGE = "histology"
 TILES_AT_ONCE = 256
 
 
-@dataclass(frozen=True)
-class IndexResult:
-    folder: Path
+@dataclass(frozen=True, eq=False)
+class IndexResult(Result):
     n_tiles: int
     n_added: int
     statuses: tuple[Status, ...]
-    headline: str
-    failures: tuple[str, ...]
 
 
 @command
-def search_add(
-    input: Path | str,
-    *,
-    index: Path | str,
-    labels: Path | str | None = None,
-    group: str | None = None,
-    extractor: str | None = None,
-    pack: Path | str | None = None,
-    tile_um: float | None = None,
-    tile_px: int | None = None,
-    roi: Path | str | None = None,
-    mpp: float | None = None,
-    max_tiles: int | None = None,
-    config: ConfigSource = None,
-    seed: int | None = None,
-    device: str | None = None,
-) -> IndexResult:
-    """A file that the index already holds is not embedded again, but takes the labels that a table now gives it.
-
-    The first call settles the feature space: that of `extractor`, of `pack`, of the bags, or else textures.
-    """
-    config, index = resolve_config(config, seed=seed, device=device), Path(index)
-    cutting = checked_options(Cutting, "search add", roi=roi, mpp=mpp, max_tiles=max_tiles)
-    found = find_histology(Path(input), skip=index)
-    require_one_annotation_each(found, cutting.roi)
-    files = describe_files(found, labels, group)
-    with ResultsFolder(index, "search add") as folder:
-        folder.check("status.csv")
-        folder.check("config.yaml")
-        writer = open_writer(index, found, SpaceChoice(extractor, pack, tile_um, tile_px), config)
-        before, described = writer.manifest.n_tiles, describe_sources(files, found.kind, writer.sources)
+def search_add(options: AddOptions) -> IndexResult:
+    found = find_histology(options.input, skip=options.index)
+    require_one_annotation_each(found, options.roi)
+    files = describe_files(found, options.labels, options.group)
+    # A pack in a shared config file is only a default: it conflicts neither with --extractor nor with the index.
+    pack = options.pack if options.was_given("pack") else None
+    choice = SpaceChoice(options.extractor, pack, options.tile_um, options.tile_px)
+    with Results(options, path=options.index) as folder:
+        writer = open_writer(options.index, found, choice, options.config)
+        before = writer.manifest.n_tiles
+        described = describe_sources(files, found.kind, writer.sources)
         new, known, statuses = _sort_out(found, described, writer)
-        if labels or group or (found.root / USUAL_TABLE).is_file():
-            regroup = bool(group) or column_key(files.group_by or EACH_FILE) not in (EACH_FILE, *SLIDE_KEYS)
+        if options.labels or options.group or (found.root / USUAL_TABLE).is_file():
+            regroup = bool(options.group) or column_key(files.group_by or EACH_FILE) not in (EACH_FILE, *SLIDE_KEYS)
             writer.sources = [
                 relabelled(one, known[one.content], regroup=regroup) if one.content in known else one
                 for one in writer.sources
@@ -89,24 +62,24 @@ def search_add(
         notes = list(files.notes)
         try:
             if found.kind == "bag":
-                statuses += _add_bags(found, new, cutting, max_tiles, config, writer)
+                statuses += _add_bags(found, new, options, writer)
             elif new:
-                statuses += _add_images(found, new, cutting, config, writer, notes)
+                statuses += _add_images(found, new, options, writer, notes)
         except KeyboardInterrupt:
             writer.commit()
             raise
         failures = failures_among(statuses)
         if len(failures) == len(statuses):
             reason = statuses[0].message if statuses else some_of(notes, 1)
-            raise InputError(f"nothing in {input} can be used ({len(found.files):,} files). The first: {reason}")
+            raise InputError(
+                f"nothing in {options.input} can be used ({len(found.files):,} files). The first: {reason}"
+            )
         opened = writer.finish()
-        write_config(folder, config)
-        write_status(folder, statuses)
         sections = [contents_section(opened), remarks_section(status_table(statuses), notes)]
-        folder.write_text("report.html", render_page("Search index", sections))
+        folder.finish("Search index", sections, statuses=statuses)
     held = f"The index holds {len(opened):,} tiles of {len(set(opened.catalog.sources.slide)):,} slides."
     headline = " ".join([f"Added {len(opened) - before:,} tiles.", held, *notes])
-    return IndexResult(index, len(opened), len(opened) - before, tuple(statuses), headline, failures)
+    return IndexResult(folder.path, headline, failures, len(opened), len(opened) - before, tuple(statuses))
 
 
 def _sort_out(
@@ -114,7 +87,9 @@ def _sort_out(
 ) -> tuple[dict[str, Source], dict[str, Source], list[Status]]:
     """The new files by name, those that the index holds by content, and the status of all but the new."""
     stored = {source.content: source.name for source in writer.sources}
-    new, known, statuses, seen = {}, dict[str, Source](), [], dict(stored)
+    seen = dict(stored)
+    new, known = {}, dict[str, Source]()
+    statuses = []
     for name, file in track(list(zip(found.names, found.files, strict=True)), "Identifying the files"):
         if name not in described:
             continue
@@ -128,22 +103,19 @@ def _sort_out(
             if content in stored:
                 known.setdefault(content, described[name])
         else:
-            new[name], seen[content] = replace(described[name], content=content), name
+            new[name] = replace(described[name], content=content)
+            seen[content] = name
     return new, known, statuses
 
 
 def _add_images(
-    found: HistologyFiles,
-    new: Mapping[str, Source],
-    cutting: Cutting,
-    config: Config,
-    writer: IndexWriter,
-    notes: list[str],
+    found: HistologyFiles, new: Mapping[str, Source], options: AddOptions, writer: IndexWriter, notes: list[str]
 ) -> list[Status]:
     space = writer.manifest.space
-    cutting = cutting.model_copy(update={"tile_um": space.tile_um, "tile_px": space.tile_px})
+    given = options.model_dump(include={"roi", "mpp", "max_tiles"}, exclude_none=True)
+    cutting = Cutting(**given).model_copy(update={"tile_um": space.tile_um, "tile_px": space.tile_px})
     try:
-        tiles = read_tiles(found, cutting, config.histology, config.seed, only=new)
+        tiles = read_tiles(found, cutting, options.config.histology, options.seed, only=new)
     except NoTiles as error:
         return error.statuses
     require_within_limit(writer.manifest.n_tiles + len(tiles), space)
@@ -176,21 +148,17 @@ def _center(place: Place) -> tuple[float, float]:
 
 
 def _add_bags(
-    found: HistologyFiles,
-    new: Mapping[str, Source],
-    cutting: Cutting,
-    most: int | None,
-    config: Config,
-    writer: IndexWriter,
+    found: HistologyFiles, new: Mapping[str, Source], options: AddOptions, writer: IndexWriter
 ) -> list[Status]:
-    statuses, files = [], dict(zip(found.names, found.files, strict=True))
+    settings = options.config.histology
+    files = dict(zip(found.names, found.files, strict=True))
+    statuses = []
     for name, source in track(list(new.items()), "Reading bags"):
         try:
-            (item,) = plan_files(
-                name, replace(found, files=(files[name],)), cutting.roi, cutting.mpp, config.histology
-            ).items
-            bag = stored_part(item, cutting.mpp, writer.manifest.space, config.histology).bag
-            rows = np.sort(np.random.default_rng([config.seed, *name.encode()]).permutation(len(bag.features))[:most])
+            (item,) = plan_files(name, replace(found, files=(files[name],)), options.roi, options.mpp, settings).items
+            bag = stored_part(item, options.mpp, writer.manifest.space, settings).bag
+            rng = np.random.default_rng([options.seed, *name.encode()])
+            rows = np.sort(rng.permutation(len(bag.features))[: options.max_tiles])
             centers = None if bag.centers_px is None else bag.centers_px[rows]
             writer.add_vectors(_slides_of(bag, rows, source), bag.features[rows], centers)
             statuses.append(Status(name))

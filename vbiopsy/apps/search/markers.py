@@ -1,25 +1,19 @@
 """`vbiopsy search markers`: an index takes a screen's models, and then predicts their markers for every query."""
 
-from dataclasses import dataclass
-from pathlib import Path
-
 from vbiopsy.apps.screening.markers import MARKERS_FILE, Markers
 from vbiopsy.apps.search.index.manifest import read_manifest
+from vbiopsy.apps.search.options import MarkersOptions
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.tables import column_key
+from vbiopsy.runs.command import command
+from vbiopsy.runs.results import Result
 
 
-@dataclass(frozen=True)
-class AttachedMarkers:
-    folder: Path
-    headline: str
-    failures: tuple[str, ...] = ()
-
-
-def search_markers(screen: Path | str, *, index: Path | str) -> AttachedMarkers:
-    """`screen` is the folder that `vbiopsy screen` wrote. Its markers replace any that the index had."""
-    screen, index = Path(screen), Path(index)
-    manifest, markers = read_manifest(index), Markers.read(screen / MARKERS_FILE if screen.is_dir() else screen)
+@command
+def search_markers(options: MarkersOptions) -> Result:
+    screen, index = options.screen, options.index
+    manifest = read_manifest(index)
+    markers = Markers.read(screen / MARKERS_FILE if screen.is_dir() else screen)
     markers.require_space(manifest.space)
     if not markers.markers:
         raise InputError(f"the screen in {screen} found no marker, so there is nothing to predict")
@@ -29,4 +23,4 @@ def search_markers(screen: Path | str, *, index: Path | str) -> AttachedMarkers:
     headline = f"Queries of {index} now predict the markers that the screen found ({len(markers.markers):,})."
     if markers.cohort_column and column_key(markers.cohort_column) not in map(column_key, manifest.labels):
         headline += f" The index has no label {markers.cohort_column}, so every cohort's markers will be shown."
-    return AttachedMarkers(index, headline)
+    return Result(index, headline, ())

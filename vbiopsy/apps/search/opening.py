@@ -32,12 +32,14 @@ def open_writer(folder: Path, found: HistologyFiles, choice: SpaceChoice, config
         chosen = ChosenSpace(choice.resized(_space_of_bags(found, config)), weights)
     else:
         chosen = replace(choice, extractor=DEFAULT_TEXTURES).resolve(None, weights)
-    if stored and (differences := stored.space.differences(chosen.space)):
+    differences = stored.space.differences(chosen.space) if stored else ()
+    if differences:
         raise InputError(
             f"the index {folder} is in another feature space than the one asked for ({'; '.join(differences)}); "
             "leave out --extractor, --pack, --tile-um and --tile-px, or start another index"
         )
-    space, extractor = stored.space if stored else chosen.space, None
+    space = stored.space if stored else chosen.space
+    extractor = None
     if found.kind != "bag":
         extractor = (chosen.extractor or load_extractor(space, chosen.weights)).to(pick_device(config.device))
         space = extractor.space

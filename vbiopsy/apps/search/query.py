@@ -3,76 +3,61 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields
-from pathlib import Path
 
 import pandas as pd
 
 from vbiopsy.apps.screening.markers import MarkerCall
-from vbiopsy.apps.search.index.catalog import Filter
 from vbiopsy.apps.search.index.search import Searcher, SearchResult, central_square
+from vbiopsy.apps.search.options import QueryOptions
 from vbiopsy.apps.search.report.hits import MOST_QUERY_CARDS, contents_section, hits_section, query_card
 from vbiopsy.core.errors import InputError, some_of
 from vbiopsy.core.progress import track
 from vbiopsy.histology.tiles import read_tile
 from vbiopsy.inputs.tile_collection import find_images
 from vbiopsy.report.left_out import remarks_section
-from vbiopsy.report.page import Card, Section, render_page
-from vbiopsy.runs.config import ConfigSource, resolve_config
-from vbiopsy.runs.folder import ResultsFolder
-from vbiopsy.runs.invocation import command
-from vbiopsy.runs.old_config import write_config
-from vbiopsy.runs.status import Status, failures_among, status_table, write_status
+from vbiopsy.report.page import Card, Section
+from vbiopsy.runs.command import command
+from vbiopsy.runs.results import Result, Results
+from vbiopsy.runs.status import Status, failures_among, status_table
 
 HIT_COLUMNS = ["query", "rank", "similarity", "name", "slide", "patient", "x_px", "y_px", "synthetic"]
 
 
-@dataclass(frozen=True)
-class QueryResult:
-    folder: Path
+@dataclass(frozen=True, eq=False)
+class QueryResult(Result):
     results: Mapping[str, SearchResult]
     """By the image's name."""
     hits: pd.DataFrame
-    headline: str
-    failures: tuple[str, ...]
 
 
 @command
-def search_query(
-    images: Path | str,
-    *,
-    index: Path | str,
-    out: Path | str,
-    k: int = 10,
-    where: Filter | None = None,
-    one_a_slide: bool = True,
-    mpp: float | None = None,
-    config: ConfigSource = None,
-    device: str | None = None,
-) -> QueryResult:
-    """Search for an image, or for each in a folder. `where` is such as {"organ": "colon", "patient!": ["7", "9"]}."""
-    config, found = resolve_config(config, device=device), find_images(images, out)
+def search_query(options: QueryOptions) -> QueryResult:
+    """In Python, `where` is such as {"organ": "colon", "patient!": ["7", "9"]}."""
+    found = find_images(options.images, options.out)
     if found.kind != "tile":
-        raise InputError(f"{images} holds slides, and a query is an image of one field; export the field as a PNG")
-    searcher = Searcher(index, config.device, config.histology.extractor_weights)
-    if not searcher.allowed(k, where).any():
+        raise InputError(f"{options.images} holds slides, and a query is an image of one field; export it as a PNG")
+    searcher = Searcher(options.index, options.device, options.config.histology.extractor_weights)
+    if not searcher.allowed(options.k, options.where).any():
         raise InputError("no tile of the index passes all the filters at once; leave one out")
     _ = searcher.extractor  # a missing extractor is a fault of the command, not of every image
     results, statuses, cards = {}, [], list[Card]()
-    with ResultsFolder(out, "search query") as folder:
+    with Results(options) as folder:
         for name, file in track(list(zip(found.names, found.files, strict=True)), "Searching"):
             try:
                 image = read_tile(file)
-                results[name] = searcher.search(image, k, where, mpp=mpp, one_a_slide=one_a_slide)
+                results[name] = searcher.search(
+                    image, options.k, options.where, mpp=options.mpp, one_a_slide=options.one_a_slide
+                )
             except InputError as error:
                 statuses.append(Status(name, "failed", "search", str(error)))
                 continue
             statuses.append(Status(name))
             if len(cards) < MOST_QUERY_CARDS:
-                square = central_square(image, searcher.index.space, mpp)
+                square = central_square(image, searcher.index.space, options.mpp)
                 cards.append(query_card(name, square, results[name], searcher.index))
         failures = failures_among(statuses)
         if not results:
-            raise InputError(f"nothing in {images} can be used: {some_of(failures, 1)}")
+            raise InputError(f"nothing in {options.images} can be used: {some_of(failures, 1)}")
         hits = _hits_table(results)
         folder.write_table("hits.csv", hits)
         folder.write_table("queries.csv", _queries_table(results))
@@ -81,15 +66,13 @@ def search_query(
             folder.write_table(
                 "markers.csv", pd.DataFrame(calls, columns=["query", *(f.name for f in fields(MarkerCall))])
             )
-        write_config(folder, config)
-        write_status(folder, statuses)
         sections: list[Section] = [
-            hits_section(cards, hits, one_a_slide),
+            hits_section(cards, hits, options.one_a_slide),
             contents_section(searcher.index, pictures=False),
             *([remarks_section(status_table(statuses), [])] if failures else []),
         ]
-        folder.write_text("report.html", render_page("Similar tiles", sections))
-    return QueryResult(folder.path, results, hits, _headline(results), failures)
+        folder.finish("Similar tiles", sections, statuses=statuses)
+    return QueryResult(folder.path, _headline(results), failures, results, hits)
 
 
 def _hits_table(results: Mapping[str, SearchResult]) -> pd.DataFrame:

@@ -74,7 +74,8 @@ class Catalog:
             codes, values = self._code(column.removesuffix("!"))
             texts = {text.casefold(): text for text in ([wanted] if isinstance(wanted, str) else map(str, wanted))}
             known = values.str.casefold()
-            if absent := [text for key, text in texts.items() if key not in known]:
+            absent = [text for key, text in texts.items() if key not in known]
+            if absent:
                 raise InputError(
                     f"no tile of the index has the {column.removesuffix('!')} {absent[0]!r} "
                     f"(it has {some_of(filter(None, values), 10)}); check the filter"

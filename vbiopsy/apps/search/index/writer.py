@@ -52,7 +52,8 @@ class IndexWriter:
 
     def add_tiles(self, sources: Sequence[Source], tile: Callable[[int], np.ndarray], centers_px: np.ndarray) -> None:
         """`tile` reads each of the sources' tiles by its position among them."""
-        extractor, pictures, pending = self._extractor, [b""] * len(centers_px), self._pending
+        extractor, pending = self._extractor, self._pending
+        pictures = [b""] * len(centers_px)
         assert extractor
 
         def window(position: int) -> np.ndarray:
@@ -60,9 +61,11 @@ class IndexWriter:
             pictures[position] = encode_picture(pixels)
             return extractor.window(pixels)
 
-        vectors, sample = embed_stream(range(len(pictures)), window, extractor).features, {}
+        vectors = embed_stream(range(len(pictures)), window, extractor).features
+        sample = {}
         for position, row in enumerate(range(len(pending.pictures), len(pending.pictures) + len(pictures))):
-            if (slot := row if row < PROBED_TILES else int(self._rng.integers(row + 1))) < PROBED_TILES:
+            slot = row if row < PROBED_TILES else int(self._rng.integers(row + 1))
+            if slot < PROBED_TILES:
                 sample[slot] = row, tile(position)
         self._add(sources, vectors, centers_px, pictures)
         pending.sample |= sample
