@@ -85,12 +85,12 @@ def detector_section(kather: Path, folder: ResultsFolder, quick: bool) -> Sectio
         truth.append(tumor)
     calls = accuracy_of_calls(np.concatenate(outlined), np.concatenate(truth))
     by_slide = auroc(found.slides["tumor"], [tumor.any() for tumor in truth])
+    ppv = "no PPV" if np.isnan(calls.ppv.value) else f"a PPV of {calls.ppv.value:.2f}"
     about = (
         f"Simulated slides, made of {is_tumor[~odd].sum()} real tumor tiles and {(~is_tumor[~odd]).sum()} others from "
         f"five unseen slides. Slide AUROC {by_slide.value:.2f}, and {(found.slides['roi'] != '').sum()} of "
         f"{len(truth)} are outlined. The outlines, read back as `roi`, have a sensitivity "
-        f"of {calls.sensitivity.value:.2f}, a specificity of {calls.specificity.value:.2f} and a PPV of "
-        f"{calls.ppv.value:.2f} by tile."
+        f"of {calls.sensitivity.value:.2f}, a specificity of {calls.specificity.value:.2f} and {ppv} by tile."
     )
     typer.echo(about)
     return Section("Tumor detector", [Text(about), *found.sections[0].blocks[:5]])
