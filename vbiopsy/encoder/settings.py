@@ -1,9 +1,10 @@
 """Settings for the encoder and its validation."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 
+from vbiopsy.core.option import Option
 from vbiopsy.core.settings import Settings
 
 Scaling = Literal["rank", "standard", "none"]
@@ -37,22 +38,22 @@ class EncoderSettings(Settings):
 
 class ValidationSettings(Settings):
     design: Literal["folds", "leave-one-site-out"] = "folds"
-    """Random folds of patients, or one fold for each site."""
+    """Patients are split into random folds, or each site is a fold of its own."""
     folds: int = Field(5, ge=2)
-    """Number of random folds."""
+    """The number of random folds."""
     repeats: PositiveInt = 1
     """Repeat with new random folds. Errors and agreement average the repeats; tiles and scores come from the first."""
-    stratify: str | None = None
+    stratify: Annotated[str | None, Option("COLUMN")] = None
     """A column of the cohort table whose values are spread evenly over the folds."""
-    site_column: str | None = None
+    site_column: Annotated[str | None, Option("COLUMN", flags=("--site",))] = None
     """The cohort table's column of scanners or hospitals. Empty: `site`, if there is one."""
-    size_column: str | None = None
+    size_column: Annotated[str | None, Option("COLUMN", flags=("--size",))] = None
     """Tumor size: a column of the radiomics or of the cohort table. Empty: the tumor's volume in the radiomics."""
-    measured: tuple[str, ...] = ()
+    measured: Annotated[tuple[str, ...], Option("SCORE=COLUMN")] = ()
     """Columns of measured values in the cohort table: `name`, for the score of that name, or `score=column`."""
     fdr: float = Field(0.05, gt=0, lt=1)
-    """False discovery rate (Benjamini-Hochberg)."""
+    """The false discovery rate over the scores (Benjamini-Hochberg)."""
     coverage: float = Field(0.9, gt=0, lt=1)
-    """Share of patients whose real score a conformal interval should hold."""
+    """The share of patients whose real score a conformal interval should hold."""
     extra_tiles: NonNegativeInt = 2
-    """Further tiles a patient, for the range compatible with the MRI, and as many for variation within a tumor."""
+    """Draw this many more tiles a patient to show what the MRI allows, and as many to show how a tumor varies."""

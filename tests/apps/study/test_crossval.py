@@ -58,6 +58,17 @@ def test_messy_tables_lose_only_what_cannot_be_used(tables, tmp_path):
     assert "'=SUM(A1)" in (tmp_path / "out/agreement.csv").read_text()
 
 
+def test_config_yaml_repeats_the_study(tables, tmp_path):
+    radiomics = tables.radiomics.copy()
+    radiomics.iloc[-1] *= 1e4
+    files = saved(tmp_path, radiomics, tables.histology[:-1])
+    first = crossval(*files, out=tmp_path / "out", folds=2, extrapolate=True, seed=3)
+    again = crossval(*files, out=tmp_path / "again", config=first.folder / "config.yaml")
+    assert list(again.study.out_of_range) == [radiomics.index[-1]]
+    for name in ("scores.csv", "folds.csv", "config.yaml"):
+        assert (again.folder / name).read_text() == (first.folder / name).read_text()
+
+
 def test_a_pack_and_a_cohort_table_run_the_whole_chain(tmp_path):
     tables, pack = simulate_tables(24, 12, 64), tiny_pack(tmp_path / "pack", demonstration=True)
     histology = tables.histology.sort_index(axis=1)

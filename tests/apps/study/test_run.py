@@ -11,6 +11,7 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
 
 import vbiopsy
 from tests.support.cli import vbiopsy as command
@@ -123,6 +124,24 @@ def test_the_nearest_tiles_are_two_other_paired_patients(study):
 
 def test_an_unchanged_repeat_writes_nothing(study):
     assert rewritten_by(study.arguments(study.root / "results"), study.root / "results") == set()
+
+
+def test_an_unchanged_repeat_does_not_import_torch(study):
+    code = "import sys\nfrom vbiopsy.cli.app import main\ntry: main()\nfinally: print('torch' in sys.modules)"
+    ran = subprocess.run([sys.executable, "-c", code, *study.arguments(study.root / "results")], capture_output=True)
+    assert (ran.returncode, ran.stdout.split()[-2:]) == (1, [bytes(study.root / "results/report.html"), b"False"])
+
+
+def test_a_repeat_with_its_own_config_yaml_writes_nothing(study, tmp_path):
+    results = study.resumable_copy(tmp_path)
+    arguments = [*study.arguments(results)[:4], "--config", study.root / "results/config.yaml"]
+    assert rewritten_by(arguments, results) == set()
+
+
+def test_config_yaml_names_a_renamed_cohort_and_the_study_is_not_redone(study, tmp_path):
+    results = study.resumable_copy(tmp_path)
+    assert "scores.csv" not in rewritten_by(study.arguments(results, name="renamed"), results)
+    assert yaml.safe_load((results / "config.yaml").read_text())["options"]["cohort"] == "renamed.tsv"
 
 
 def test_new_follow_up_redoes_only_the_outcomes_and_a_lost_file_is_made_again(study, tmp_path):

@@ -1,7 +1,10 @@
+import shutil
+
 import nibabel as nib
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
 
 import vbiopsy
 from tests.support.cli import vbiopsy as command
@@ -48,3 +51,18 @@ def test_a_cohort_in_which_everyone_fails_still_gets_its_status_and_report(tmp_p
     assert "patient 014:" in ran.output
     assert pd.read_csv(tmp_path / "out/status.csv")["status"].tolist() == ["failed"]
     assert "nowhere.nii" in (tmp_path / "out/report.html").read_text()
+
+
+def test_config_yaml_follows_a_repeat_with_other_options_and_gives_them_back(cohort, tmp_path):
+    def recorded(table, out, **options):
+        return yaml.safe_load(
+            (vbiopsy.segment(table, out=tmp_path / out, **options).folder / "config.yaml").read_text()
+        )
+
+    renamed = shutil.copy(cohort, cohort.with_name("renamed.csv"))
+    assert recorded(cohort, "out", segmenter="ftv", workers=1)["options"] == {"cohort": "cohort.csv"}
+    repeat = recorded(renamed, "out", segmenter="ftv", workers=1)
+    assert repeat["options"] == {"cohort": "renamed.csv"}
+    assert recorded(renamed, "again", config=tmp_path / "out/config.yaml") == repeat
+    assert (tmp_path / "again/status.csv").read_text() == (tmp_path / "out/status.csv").read_text()
+    assert "found,failed" in (tmp_path / "again/status.csv").read_text()  # ftv needs a box

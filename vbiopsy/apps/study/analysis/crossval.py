@@ -3,7 +3,6 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -11,34 +10,26 @@ import pandas as pd
 from vbiopsy.apps.study.analysis.exchange import StudyResult
 from vbiopsy.apps.study.analysis.study import run_study
 from vbiopsy.apps.study.analysis.tables import read_perturbed, read_study_tables
+from vbiopsy.apps.study.options import CrossvalOptions
 from vbiopsy.apps.study.report.patients import virtual_picture
 from vbiopsy.core.errors import InputError
 from vbiopsy.histology.tiles import read_tile
-from vbiopsy.packs.pack import Pack
 from vbiopsy.report.left_out import left_out_section
 from vbiopsy.report.packs import pack_notices
-from vbiopsy.report.page import Card, Cards, Picture, Section, Text, render_page
-from vbiopsy.runs.config import ConfigSource, resolve_config
-from vbiopsy.runs.folder import ResultsFolder
-from vbiopsy.runs.invocation import command
-from vbiopsy.runs.old_config import write_config
-from vbiopsy.runs.pack_choice import open_pack, recorded_pack
-from vbiopsy.runs.status import Status, status_table, write_status
+from vbiopsy.report.page import Card, Cards, Picture, Section, Text
+from vbiopsy.runs.command import command
+from vbiopsy.runs.pack_choice import recorded_pack, with_pack
+from vbiopsy.runs.results import Result, Results
+from vbiopsy.runs.status import Status, status_table
 
 MOST_PATIENTS_PICTURED = 60
 
 
-@dataclass(frozen=True)
-class CrossvalResult:
-    folder: Path
+@dataclass(frozen=True, eq=False)
+class CrossvalResult(Result):
     study: StudyResult
-    failures: tuple[str, ...]
     notes: tuple[str, ...]
     """Which rows and columns of the tables were used."""
-
-    @property
-    def headline(self) -> str:
-        return self.study.headline
 
     @property
     def agreement(self) -> pd.DataFrame:
@@ -50,48 +41,24 @@ class CrossvalResult:
 
 
 @command
-def crossval(
-    radiomics: str | Path,
-    histology: str | Path,
-    *,
-    out: str | Path,
-    pack: str | Path | None = None,
-    tissue: str | None = None,
-    cohort: str | Path | None = None,
-    perturbed: Sequence[str | Path] = (),
-    extrapolate: bool = False,
-    config: ConfigSource = None,
-    seed: int | None = None,
-    device: str | None = None,
-    **validation: object,
-) -> CrossvalResult:
-    """Cross-validate the patients in both tables, fit `out`/model, and predict those with radiomics alone.
-
-    `cohort` holds persons, sites, sizes, strata and measured values.
-    Further keywords are validation settings, as `repeats=5`.
-    """
-    settings = resolve_config(config, pack=pack, tissue=tissue, seed=seed, device=device, validation=validation)
-    loaded = None
-    if settings.pack or recorded_pack(Path(out)):
-        settings, loaded = open_pack(settings, out)
-    elif settings.tissue:
+def crossval(options: CrossvalOptions) -> CrossvalResult:
+    pack = None
+    if options.pack or recorded_pack(options.out):
+        options, pack = with_pack(options)
+    elif options.tissue:
         raise InputError("--tissue chooses among a pack's scores; give --pack, or leave it out")
-    with ResultsFolder(out, "crossval") as folder:
-        for name in ("status.csv", "config.yaml"):
-            folder.check(name)
-        cohort_path = None if cohort is None else Path(cohort)
-        inputs, notes = read_study_tables(Path(radiomics), Path(histology), cohort_path, settings, loaded)
+    with Results(options) as folder:
+        inputs, notes = read_study_tables(options.radiomics, options.histology, options.cohort, options.config, pack)
         empty = inputs.radiomics.isna().all(axis=1)
-        changed = [read_perturbed(path, list(inputs.radiomics.index)) for path in perturbed]
+        changed = [read_perturbed(path, list(inputs.radiomics.index)) for path in options.perturbed]
         inputs = replace(inputs, radiomics=inputs.radiomics[~empty], perturbed=changed)
-        study = run_study(inputs, folder, settings, loaded, extrapolate=extrapolate)
+        study = run_study(inputs, folder, options.config, pack, extrapolate=options.extrapolate)
 
         statuses = [_status(name, blank, study) for name, blank in empty.items()]
-        write_status(folder, statuses)
-        write_config(folder, settings)
-        folder.write_text("report.html", _report(study, statuses, notes, loaded))
+        notices = pack_notices(pack.manifest) if pack else []
+        folder.finish("Cross-validation", _sections(study, statuses, notes), notices, statuses)
     failures = tuple(str(status) for status in statuses if status.patient not in study.folds)
-    return CrossvalResult(folder.path, study, failures, tuple(notes))
+    return CrossvalResult(folder.path, study.headline, failures, study, tuple(notes))
 
 
 def _status(patient: str, blank: bool, study: StudyResult) -> Status:
@@ -102,7 +69,7 @@ def _status(patient: str, blank: bool, study: StudyResult) -> Status:
     return Status(patient)
 
 
-def _report(study: StudyResult, statuses: Sequence[Status], notes: Sequence[str], pack: Pack | None) -> str:
+def _sections(study: StudyResult, statuses: Sequence[Status], notes: Sequence[str]) -> list[Section]:
     cards = [
         Card(
             patient,
@@ -115,7 +82,7 @@ def _report(study: StudyResult, statuses: Sequence[Status], notes: Sequence[str]
     about = Text(
         "Synthetic images, no pictures of tissue. Alternatives are appearances that the MRI does not rule out."
     )
-    sections = [
+    return [
         study.verdict,
         *study.sections,
         *([Section("Virtual biopsies", [about, Cards(cards, shown=6)])] if cards else []),
@@ -123,4 +90,3 @@ def _report(study: StudyResult, statuses: Sequence[Status], notes: Sequence[str]
         *left_out_section(status_table(statuses)),
         study.methods,
     ]
-    return render_page("Cross-validation", sections, pack_notices(pack.manifest) if pack else ())

@@ -28,7 +28,8 @@ MOSAICS = "mosaics"
 
 
 def write_tables(folder: ResultsFolder, findings: Findings, measured: pd.DataFrame, pack: Pack | None) -> None:
-    scores, evaluation = findings.table("scores"), findings.evaluation
+    scores = findings.table("scores")
+    evaluation = findings.evaluation
     passed = ~scores.columns.isin(findings.failed_scores)
     intervals = {
         "patient": np.repeat(scores.index, len(passed)),
@@ -123,7 +124,8 @@ def keeping_mosaics(folder: ResultsFolder, inputs: StudyInputs) -> Iterator[Keep
     stems = _stems(inputs)
     with TemporaryDirectory(prefix=TEMPORARY_PREFIX, dir=folder.private) as waiting:
         yield lambda name, tiles: write_tile(Path(waiting, f"{stems[name]}.png"), as_picture(tiles), synthetic=True)
-        if drawn := list(Path(waiting).iterdir()):
+        drawn = list(Path(waiting).iterdir())
+        if drawn:
             with atomic_folder(folder.claim(MOSAICS)) as temporary:
                 for file in drawn:
                     file.rename(temporary / file.name)
@@ -131,11 +133,13 @@ def keeping_mosaics(folder: ResultsFolder, inputs: StudyInputs) -> Iterator[Keep
 
 def write_tiles(folder: ResultsFolder, findings: Findings, pack: Pack, inputs: StudyInputs) -> dict[str, PatientTiles]:
     stems = _stems(inputs)
-    root, tiles = folder.claim("tiles"), {}
+    root = folder.claim("tiles")
+    tiles = {}
     rows = [(part, row) for part in findings.biopsies for row in range(len(part.names))]
     with atomic_folder(root) as temporary:
         for part, row in track(rows, "Drawing tiles"):
-            stem, spread = stems[part.names[row]], part.uncertainty
+            stem = stems[part.names[row]]
+            spread = part.uncertainty
             compatible = [f"compatible/{stem}-{number + 1}.png" for number in range(len(spread.compatible))]
             within = [f"within-tumor/{stem}-{number + 1}.png" for number in range(len(spread.within_tumor))]
             offsets = np.vstack([np.zeros(part.features.shape[1]), spread.compatible, spread.within_tumor])

@@ -20,7 +20,8 @@ from vbiopsy.stats.folds import first_rows
 def on_fitting(inputs: StudyInputs, everyone: Patients, model: Model, config: Config) -> tuple[str, ...]:
     paired = everyone.take(everyone.paired)
     notes = _on_persons(everyone)
-    if gaps := [name for name in everyone.names[~everyone.paired] if name in inputs.histology.index]:
+    gaps = [name for name in everyone.names[~everyone.paired] if name in inputs.histology.index]
+    if gaps:
         notes.append(f"{some_of(gaps)}: histology features are missing, so they were predicted as MRI-only patients.")
     if config.encoder.combat:
         notes += _unharmonized(everyone, model)
@@ -47,7 +48,8 @@ def on_applying(
             f"{seen.sum()} patients ({some_of(everyone.names[seen])}) have the very radiomics or histology that the "
             "model was trained on. Their results look better than they are, and count in no validation here."
         )
-    if (withheld := everyone.paired & ~seen & ~external).any():
+    withheld = everyone.paired & ~seen & ~external
+    if withheld.any():
         notes.append(f"{withheld.sum()} paired patients are out of range, and are not part of the validation.")
     n_external = everyone.take(external).n_persons
     if 0 < n_external < MIN_EVALUATED_PATIENTS:

@@ -27,11 +27,13 @@ def build_patients(
         values = table.reindex(names).to_numpy(float)
         return np.where(np.isfinite(values), values, np.nan)
 
-    cohort, tiles = inputs.cohort.reindex(names), np.empty(len(names), object)
+    cohort = inputs.cohort.reindex(names)
+    tiles = np.empty(len(names), object)
     for row, name in enumerate(names):
         tiles[row] = np.asarray(inputs.tile_samples.get(name, np.empty((0, histology.shape[1]))), float)
     perturbed = [aligned(table.reindex(columns=input_names)) for table in inputs.perturbed]
-    radiomics, targets = aligned(inputs.radiomics.reindex(columns=input_names)), aligned(histology)
+    radiomics = aligned(inputs.radiomics.reindex(columns=input_names))
+    targets = aligned(histology)
     column = person_column(cohort.columns)
     stated = [*([cohort[column]] if column else []), *inputs.persons]
     halves = pd.DataFrame(radiomics, names), pd.DataFrame(targets, names).dropna(how="all")
@@ -71,7 +73,8 @@ def read_strata(cohort: pd.DataFrame, settings: ValidationSettings) -> np.ndarra
 
 def read_sizes(inputs: StudyInputs, settings: ValidationSettings) -> pd.Series:
     """Named for its column; empty where no size is known."""
-    if (name := settings.size_column) is not None:
+    name = settings.size_column
+    if name is not None:
         in_radiomics = _has(inputs.radiomics, name) or (inputs.cohort.empty and not _has(inputs.cohort, name))
         return numbers(_column(inputs.radiomics if in_radiomics else inputs.cohort, name, "size_column"))
     keys = {column: column_key(str(column)) for column in inputs.radiomics.columns}

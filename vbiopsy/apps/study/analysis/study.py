@@ -66,7 +66,9 @@ def run_study(
         else:
             findings = _apply(inputs, histology, model, config, Drawing(pack, model.mosaic, keep), extrapolate)
 
-    scores, measured, evaluation = findings.table("scores"), pd.DataFrame(), findings.evaluation
+    scores = findings.table("scores")
+    measured = pd.DataFrame()
+    evaluation = findings.evaluation
     unseen = scores.drop(index=list(findings.seen_in_training), errors="ignore")
     if measurements and len(unseen):
         real = pd.DataFrame() if evaluation is None else evaluation.real_scores
@@ -201,7 +203,8 @@ def _apply(
     manifest.require_pack(None if drawing.pack is None else drawing.pack.folder)
     inputs = replace(inputs, radiomics=inputs.radiomics.rename(columns=str), perturbed=())
     used = [manifest.input_names[column] for column in model.encoder.preprocessing.columns]
-    if missing := [name for name in used if name not in inputs.radiomics.columns]:
+    missing = [name for name in used if name not in inputs.radiomics.columns]
+    if missing:
         raise InputError(
             f"the model needs {len(missing)} radiomic features that these patients lack ({some_of(missing, 3)}); "
             "extract them with the settings of its training cohort"
@@ -210,7 +213,8 @@ def _apply(
     everyone = build_patients(inputs, sites_only, manifest.input_names, histology)
     biopsies, out_of_range = _predict(everyone, model, drawing, extrapolate)
 
-    seen, evaluation = model.trained_on(everyone), None
+    seen = model.trained_on(everyone)
+    evaluation = None
     external = everyone.paired & ~seen & np.isin(everyone.names, [name for part in biopsies for name in part.names])
     if everyone.take(external).n_persons >= MIN_EVALUATED_PATIENTS:
         made = biopsies[0].take(np.isin(biopsies[0].names, everyone.names[external]))
@@ -238,7 +242,8 @@ def _predict(
     if not extrapolate:
         patients = patients.take(np.array([name not in objections for name in patients.names], bool))
     outcome = "its results are an extrapolation" if extrapolate else "--extrapolate gives results all the same"
-    models, fold_of = {FINAL: (model.encoder, model.uncertainty)}, {}
+    models = {FINAL: (model.encoder, model.uncertainty)}
+    fold_of = {}
     if validation is not None:
         fold_of = dict(zip(validation.patients.persons, map(str, validation.folds[0]), strict=True))
         for part, encoder in zip(validation.biopsies, validation.encoders, strict=True):

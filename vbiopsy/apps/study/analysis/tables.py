@@ -52,7 +52,8 @@ def read_study_tables(
     radiomics_path: Path, histology_path: Path, cohort_path: Path | None, config: Config, pack: Pack | None
 ) -> tuple[StudyInputs, list[str]]:
     """The inputs, under the radiomics' identifiers, and sentences on what was joined, set aside or skipped."""
-    radiomics, histology = _Source.read(radiomics_path), _Source.read(histology_path)
+    radiomics = _Source.read(radiomics_path)
+    histology = _Source.read(histology_path)
     join = join_identifiers(radiomics.table.values.index, histology.table.values.index)
     if not join.matches:
         raise InputError(

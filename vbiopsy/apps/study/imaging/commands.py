@@ -1,35 +1,30 @@
 """`vbiopsy segment` and `vbiopsy radiomics`: the MRI half of a run, by itself."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
 from vbiopsy.apps.study.imaging.stage import Imaging, analyze_images
+from vbiopsy.apps.study.options import RadiomicsOptions, SegmentOptions
 from vbiopsy.core.files import file_stems
 from vbiopsy.core.tables import read_features
 from vbiopsy.inputs.cohort import Cohort, read_cohort, refused_rows
 from vbiopsy.report.left_out import left_out_section
 from vbiopsy.report.masks import masks_section
-from vbiopsy.report.page import Section, Text, render_page
-from vbiopsy.runs.config import Config, ConfigSource, resolve_config
-from vbiopsy.runs.folder import ResultsFolder
-from vbiopsy.runs.invocation import command
+from vbiopsy.report.page import Section, Text
+from vbiopsy.runs.command import command
+from vbiopsy.runs.config import Config
 from vbiopsy.runs.latest import record_latest
-from vbiopsy.runs.old_config import write_config
+from vbiopsy.runs.results import Result, Results
 from vbiopsy.runs.resume import code_digest, keys_of, reuse_or_make
-from vbiopsy.runs.status import Status, cohort_statuses, status_table, write_status
+from vbiopsy.runs.status import Status, cohort_statuses, status_table
 
 
-@dataclass(frozen=True)
-class ImagingResult:
-    folder: Path
-    headline: str
+@dataclass(frozen=True, eq=False)
+class ImagingResult(Result):
     statuses: tuple[Status, ...]
-
-    @property
-    def failures(self) -> list[str]:
-        return [str(status) for status in self.statuses if status.status == "failed"]
 
     @property
     def masks(self) -> dict[str, Path]:
@@ -38,7 +33,7 @@ class ImagingResult:
         return {patient: self.folder / "masks" / f"{stems[patient]}.nii.gz" for patient in done}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class RadiomicsResult(ImagingResult):
     @property
     def radiomics(self) -> pd.DataFrame:
@@ -46,75 +41,49 @@ class RadiomicsResult(ImagingResult):
 
 
 @command
-def segment(
-    cohort: str | Path,
-    *,
-    out: str | Path,
-    segmenter: str | Path | None = None,
-    config: ConfigSource = None,
-    device: str | None = None,
-    workers: int | None = None,
-) -> ImagingResult:
-    """Write a tumor mask for each patient. A mask that the cohort table gives is aligned and kept."""
-    settings = resolve_config(config, device=device, workers=workers, segmentation={"segmenter": segmenter})
-    patients = read_cohort(cohort)
-    with ResultsFolder(out, "segment") as folder:
-        return ImagingResult(folder.path, *_analyze(patients, folder, settings, radiomics=False))
+def segment(options: SegmentOptions) -> ImagingResult:
+    cohort = read_cohort(options.cohort)
+    with Results(options) as folder:
+        return ImagingResult(folder.path, *_analyze(cohort, folder, options.config, radiomics=False))
 
 
 @command
-def extract_radiomics(
-    cohort: str | Path,
-    *,
-    out: str | Path,
-    engine: str | None = None,
-    segmenter: str | Path | None = None,
-    config: ConfigSource = None,
-    device: str | None = None,
-    workers: int | None = None,
-) -> RadiomicsResult:
-    """Write radiomics.csv, segmenting the tumors that have no mask."""
-    settings = resolve_config(
-        config, device=device, workers=workers, segmentation={"segmenter": segmenter}, radiomics={"engine": engine}
-    )
-    patients = read_cohort(cohort)
-    with ResultsFolder(out, "radiomics", replaces=["segment"]) as folder:
-        return RadiomicsResult(folder.path, *_analyze(patients, folder, settings, radiomics=True))
+def extract_radiomics(options: RadiomicsOptions) -> RadiomicsResult:
+    cohort = read_cohort(options.cohort)
+    with Results(options, "radiomics.csv", replaces=["segment"]) as folder:
+        return RadiomicsResult(folder.path, *_analyze(cohort, folder, options.config, radiomics=True))
 
 
 def _analyze(
-    cohort: Cohort, folder: ResultsFolder, config: Config, *, radiomics: bool
-) -> tuple[str, tuple[Status, ...]]:
-    for name in ("status.csv", "config.yaml", *(["radiomics.csv"] if radiomics else [])):
-        folder.check(name)
+    cohort: Cohort, folder: Results, config: Config, *, radiomics: bool
+) -> tuple[str, tuple[str, ...], tuple[Status, ...]]:
+    """The headline, the failures and the statuses."""
     imaging = analyze_images(cohort, folder, config, radiomics=radiomics)
     record_latest(folder, cohort.notices, imaging.preview_files, {})
     depends_on = [
         keys_of(imaging.masks),
         imaging.failed,
         refused_rows(cohort),
+        cohort.names,
+        cohort.notices,
         config,
-        code_digest("apps/study", "report", "runs"),
+        folder.recorded_options(),
+        code_digest("apps/study", "core", "histology", "inputs", "mri", "report", "runs"),
     ]
-
-    def report() -> tuple[str, tuple[Status, ...]]:
-        return _report(cohort, imaging, folder, config, "Radiomics" if radiomics else "Masks")
-
-    return reuse_or_make(folder, folder.command, [*depends_on, cohort.names], report, tuple[str, tuple[Status, ...]])
+    report = partial(_report, cohort, imaging, folder, "Radiomics" if radiomics else "Masks")
+    headline, statuses = reuse_or_make(folder, folder.command, depends_on, report, tuple[str, tuple[Status, ...]])
+    return headline, tuple(str(status) for status in statuses if status.status == "failed"), statuses
 
 
-def _report(
-    cohort: Cohort, imaging: Imaging, folder: ResultsFolder, config: Config, title: str
-) -> tuple[str, tuple[Status, ...]]:
+def _report(cohort: Cohort, imaging: Imaging, folder: Results, title: str) -> tuple[str, tuple[Status, ...]]:
     previews = imaging.previews()
     notes = {patient: [*preview.doubts, *preview.notes] for patient, preview in previews.items()}
     statuses = cohort_statuses(cohort.names, refused_rows(cohort) | imaging.failed, notes)
     headline = f"{title} for {sum(status.status == 'ok' for status in statuses)} of {len(statuses)} patients."
-    if doubtful := sum(bool(preview.doubts) for preview in previews.values()):
+    doubtful = sum(bool(preview.doubts) for preview in previews.values())
+    if doubtful:
         headline += f" Doubtful masks to look at: {doubtful}."
     sections = [Section("Summary", [Text(headline)]), *left_out_section(status_table(statuses))]
     sections += [masks_section(previews)] if previews else []
-    write_status(folder, statuses)
-    write_config(folder, config)
-    folder.write_text("report.html", render_page(title, sections, cohort.notices))
+    folder.finish(title, sections, cohort.notices, statuses)
     return headline, statuses

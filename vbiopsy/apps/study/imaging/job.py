@@ -60,7 +60,8 @@ def analyze_patient(job: ImagingJob) -> None:
 
 def _find_mask(job: ImagingJob, study: Study) -> tuple[sitk.Image, tuple[str, ...], tuple[str, ...]]:
     """The mask, the doubts about it, and notes on other lesions."""
-    source, settings = job.source, job.config.segmentation
+    source = job.source
+    settings = job.config.segmentation
     if source.mask:
         return read_mask(source.mask, study, source.label), (), ()
 

@@ -21,6 +21,9 @@ from vbiopsy.runs.folder import ResultsFolder
 from vbiopsy.runs.resume import Entry, code_digest, file_stamps, keys_of, reuse_or_make
 from vbiopsy.runs.status import Status
 
+_MASK_CODE = ("apps/study/imaging/job.py", "core", "learn", "mri")
+"""The key of the radiomics holds that of the mask, and so this code too."""
+
 
 @dataclass(frozen=True)
 class Imaging:
@@ -78,10 +81,12 @@ def analyze_images(
 def _job(
     patient: Patient, folder: ResultsFolder, config: Config, segmenter: str, radiomics: bool, perturb: bool
 ) -> ImagingJob:
-    name, source = patient.name, patient.study
+    name = patient.name
+    source = patient.study
     reading = config.mri.model_dump(exclude={"spacing_mm", "margin_mm", "enhancement_floor"})
     segmenter = "" if source.mask else segmenter
-    mask = Entry.of(folder, "mask", name, source, file_stamps(source.paths), reading, segmenter, code_digest("mri"))
+    stamps = file_stamps(source.paths)
+    mask = Entry.of(folder, "mask", name, source, stamps, reading, segmenter, code_digest(*_MASK_CODE))
     settings = config.mri, config.radiomics, perturb
     features = Entry.of(folder, "radiomics", name, mask.key, settings, code_digest("radiomics"))
     return ImagingJob(name, source, config, mask, features if radiomics else None, perturb, segmenter)
@@ -99,4 +104,5 @@ def _publish_radiomics(imaging: Imaging, folder: ResultsFolder) -> None:
         [table] = imaging.tables(list(imaging.radiomics))
         folder.write_table("radiomics.csv", table.reset_index())
 
-    reuse_or_make(folder, "radiomics.csv", [keys_of(imaging.radiomics)], write, type(None))
+    depends_on = [keys_of(imaging.radiomics), code_digest("apps/study/imaging", "core", "runs")]
+    reuse_or_make(folder, "radiomics.csv", depends_on, write, type(None))

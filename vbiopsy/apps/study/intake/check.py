@@ -9,6 +9,7 @@ from typing import Literal
 
 import pandas as pd
 
+from vbiopsy.apps.study.options import CheckOptions
 from vbiopsy.apps.study.run.plan import with_extraction
 from vbiopsy.core.errors import InputError, some_of
 from vbiopsy.core.space import FeatureSpace
@@ -20,11 +21,11 @@ from vbiopsy.mri.segment.folders import find_segmenter
 from vbiopsy.packs.manifest import find_pack, read_manifest, read_scores
 from vbiopsy.packs.scores import names_for_tissue
 from vbiopsy.radiomics.extraction import load_engine
-from vbiopsy.runs.config import Config, ConfigSource, resolve_config
+from vbiopsy.runs.command import command
+from vbiopsy.runs.config import Config
 from vbiopsy.runs.executors.each import run_each
 from vbiopsy.runs.executors.outcome import Failure
 from vbiopsy.runs.folder import ResultsFolder
-from vbiopsy.runs.invocation import command
 from vbiopsy.runs.pack_choice import settle_pack
 
 CHECK_FILE = "check.csv"
@@ -88,28 +89,19 @@ class _Job:
 
 
 @command
-def check(
-    cohort: str | Path,
-    *,
-    out: str | Path | None = None,
-    pack: str | Path | None = None,
-    model: str | Path | None = None,
-    config: ConfigSource = None,
-    workers: int | None = None,
-) -> CheckResult:
-    """Check a cohort table for a run, which would apply `model` if given. `out` is a folder for check.csv."""
-    settings, table = resolve_config(config, pack=pack, workers=workers), read_cohort(cohort)
+def check(options: CheckOptions) -> CheckResult:
+    table = read_cohort(options.cohort)
+    model = options.model
     saved = None if model is None else read_model_manifest(model)
     if model is None or saved is None:
-        settings = settle_pack(settings, None)
+        settings = settle_pack(options.config, None)
         pack_folder = find_pack(settings.pack)
     else:
-        settings = with_extraction(settings, dict(saved.extraction))
+        settings = with_extraction(options.config, dict(saved.extraction))
         pack_folder = find_model_pack(model, settings.pack)
     manifest = read_manifest(pack_folder)
-    space = manifest.space
     found = {p.name: [Finding(p.name, "problem", "table", p.problem)] if p.problem else [] for p in table.patients}
-    jobs = [_Job(patient, settings, space) for patient in table.usable]
+    jobs = [_Job(patient, settings, manifest.space) for patient in table.usable]
     for job, outcome in run_each(_check_patient, jobs, settings, "Checking"):
         patient = job.patient.name
         found[patient] += (
@@ -131,14 +123,16 @@ def check(
         pack=manifest.name,
         advice="" if saved or fits_model else NO_HISTOLOGY,
     )
-    if out is not None:
-        with ResultsFolder(out, "check", report=CHECK_FILE) as folder:
+    if options.out is not None:
+        # With no config.yaml of its own, so that check.csv can lie in the folder of the run.
+        with ResultsFolder(options.out, options.COMMAND, report=CHECK_FILE) as folder:
             folder.write_table(CHECK_FILE, result.table)
     return result
 
 
 def _check_patient(job: _Job) -> list[Finding]:
-    name, source = job.patient.name, job.patient.study
+    name = job.patient.name
+    source = job.patient.study
     study = check_study(source, job.config.mri)
     findings = [Finding(name, "problem", "mri", problem) for problem in study.problems]
     if job.config.segmentation.segmenter == "ftv" and not (source.mask or source.box):

@@ -8,11 +8,13 @@ from pathlib import Path
 import pandas as pd
 
 from vbiopsy.apps.study.intake.patient_folder import Row, read_patient_folder
+from vbiopsy.apps.study.options import CohortOptions
 from vbiopsy.core.errors import InputError, some_of
 from vbiopsy.core.progress import track
 from vbiopsy.core.tables import write_table
 from vbiopsy.mri.files import is_image_file
 from vbiopsy.mri.phases import phase_name
+from vbiopsy.runs.command import command
 from vbiopsy.runs.folder import PRIVATE
 
 CHOOSE = "CHOOSE ONE: "
@@ -37,12 +39,12 @@ class DiscoveredCohort:
         return f"Wrote {self.path}: {len(self.table)} patients, {masks} with a mask and {slides} with histology."
 
 
-def discover_cohort(folder: str | Path, *, out: str | Path | None = None) -> DiscoveredCohort:
-    """Find the patients in MAMA-MIA's layout, or in one folder each, and write their table, by default in `folder`."""
-    root = Path(folder).absolute()
+@command
+def discover_cohort(options: CohortOptions) -> DiscoveredCohort:
+    root = options.folder.absolute()
     if not root.is_dir():
         raise InputError(f"{root} is not a folder; give the folder that holds one folder a patient")
-    path = Path(out).absolute() if out else root
+    path = options.out.absolute() if options.out else root
     path = path if path.suffix.lower() == ".csv" else path / "cohort.csv"
     if path.exists():
         raise InputError(f"{path} exists, and may hold your edits; move it, or choose another --out")
@@ -97,9 +99,10 @@ def _add_mama_mia(rows: list[Row], experts: Path) -> None:
     files = sorted(filter(is_image_file, experts.iterdir())) if experts.is_dir() else []
     masks = {re.sub(r"\.[a-z]+(\.gz)?$", "", file.name.lower()): file for file in files}
     for row in rows:
-        if mask := masks.get(row.patient.lower()):
-            row.files["mask"] = [mask]
-        if collection := _MAMA_MIA_COLLECTION.fullmatch(row.patient):
+        if row.patient.lower() in masks:
+            row.files["mask"] = [masks[row.patient.lower()]]
+        collection = _MAMA_MIA_COLLECTION.fullmatch(row.patient)
+        if collection:
             row.texts["site"] = collection[1].upper()
 
 
@@ -127,6 +130,7 @@ def _problems(row: Row) -> list[str]:
         if len(paths) > 1
     ]
     phases = map(phase_name, range(max(_last_phase(row), 1) + 1))
-    if "dce" not in row.files and (missing := next((name for name in phases if name not in row.files), None)):
+    missing = next((name for name in phases if name not in row.files), None)
+    if missing and "dce" not in row.files:
         problems.append(f"no file is named as its `{missing}`; fill in that cell")
     return problems + row.problems

@@ -43,15 +43,19 @@ class Row:
 
 
 def read_patient_folder(folder: Path) -> Row:
-    row, files = Row(folder.name), files_in(folder)
+    row = Row(folder.name)
+    files = files_in(folder)
     images = [file for file in files if is_image_file(file)]
     for file in images:
-        if column := _column(file, _words(file, folder)):
+        column = _column(file, _words(file, folder))
+        if column:
             row.files[column].append(file)
     if "pre" in row.files:
         row.files.pop("dce", None)
-    elif not row.has_mri and len(unnamed := [file for file in images if _could_be_dce(file, row, folder)]) == 1:
-        row.files["dce"] = unnamed
+    elif not row.has_mri:
+        unnamed = [file for file in images if _could_be_dce(file, row, folder)]
+        if len(unnamed) == 1:
+            row.files["dce"] = unnamed
     found = Survey((), ())
     if not row.has_mri or "mask" not in row.files:
         found = survey(file for file in files if not is_image_file(file))
@@ -81,9 +85,11 @@ def _column(path: Path, words: list[str]) -> str:
     text = " ".join(words)
     if _PRE.search(text):
         return "pre"
-    if post := _POST.search(text):
+    post = _POST.search(text)
+    if post:
         return f"post{max(int(post[1] or 1), 1)}"
-    if number := _CHANNEL.search(path.name) or _NUMBERED.search(text):
+    number = _CHANNEL.search(path.name) or _NUMBERED.search(text)
+    if number:
         return phase_name(int(number[1]))
     return "dce" if {"dce", "dyn", "dynamic"}.intersection(words) else ""
 
@@ -96,7 +102,7 @@ def _could_be_dce(file: Path, row: Row, folder: Path) -> bool:
 def _add_dicom(row: Row, folder: Path, found: Survey) -> None:
     if found.images and not row.has_mri:
         series = sorted({file.parent for file in found.images})
-        named = {each: _column(each, words) for each in series if len(words := _words(each, folder)) <= 2}
+        named = {each: _column(each, _words(each, folder)) for each in series if len(_words(each, folder)) <= 2}
         phases = {each: column for each, column in named.items() if column == "pre" or column.startswith("post")}
         # Folders named just `pre`, `post1`, ... are the user's own sorting; anything else is left to the headers.
         if {"pre", "post1"} <= set(phases.values()):
@@ -134,14 +140,17 @@ def _add_histology(row: Row, folder: Path, files: list[Path], mri: set[Path]) ->
     slides = [*ending_in(SLIDE_SUFFIXES), *dicom] or ending_in(BAG_SUFFIXES) or ending_in(TIFF_SUFFIXES)
     if slides:
         row.files["histology"] = [Path(os.path.commonpath(file.parent if file in dicom else file for file in slides))]
-    elif tiles := [each for each in sorted(folder.iterdir()) if each.is_dir() and each.name.lower() in _TILE_FOLDERS]:
-        row.files["histology"] = tiles
+    else:
+        tiles = [each for each in sorted(folder.iterdir()) if each.is_dir() and each.name.lower() in _TILE_FOLDERS]
+        if tiles:
+            row.files["histology"] = tiles
     outlines = ending_in(_OUTLINE_SUFFIXES)
     names = {name for slide in slides for name in (slide.stem, slide.name, dicom.get(slide))}
     matched = [file for file in outlines if file.stem in names]
     # NDP.view saves an NDPA for any pin or ruler, so a file that was exported on purpose comes first.
     exported = [file for file in matched if file.suffix.lower() != ".ndpa"]
-    if len(slides) == 1 and (candidates := exported or ending_in((".geojson",)) or matched):
+    candidates = exported or ending_in((".geojson",)) or matched
+    if len(slides) == 1 and candidates:
         row.files["roi"] = candidates
     elif matched:
         row.files["roi"] = [Path(os.path.commonpath([file.parent for file in matched]))]

@@ -6,41 +6,30 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from vbiopsy.apps.study.options import DemoOptions
 from vbiopsy.apps.study.run.run import RunResult, run
 from vbiopsy.core.files import file_digest
 from vbiopsy.histology.examples import EXAMPLES, corner_tiles
 from vbiopsy.histology.tiles import read_tile, write_tile
 from vbiopsy.packs.manifest import BUNDLED_PACK
-from vbiopsy.runs.config import ConfigSource, resolve_config
+from vbiopsy.runs.command import command
 from vbiopsy.runs.folder import ResultsFolder
 from vbiopsy.runs.resume import code_digest, reuse_or_make
 
 N_PATIENTS = 60
 TILE_PX = 128
+_SIMULATION_CODE = ("apps/study/run", "core", "histology", "inputs", "mri", "runs", "simulate")
 
 
-def demo(
-    *,
-    out: str | Path,
-    config: ConfigSource = None,
-    seed: int | None = None,
-    device: str | None = None,
-    workers: int | None = None,
-) -> RunResult:
-    """Write a cohort to `out`/cohort, and its study with the pancancer pack to `out`/results.
-
-    The MRI and the outcomes are simulated. The tiles are of real TCGA breast cancers, which the MRI is made to follow.
-    """
-    settings = resolve_config(config, seed=seed, device=device, workers=workers, pack=BUNDLED_PACK)
-    with ResultsFolder(Path(out, "cohort"), "demo", report="cohort.csv") as folder:
-        depends_on = [
-            settings.seed,
-            [file_digest(file) for file in sorted(EXAMPLES.iterdir())],
-            code_digest("simulate"),
-        ]
-        reuse_or_make(folder, "simulation", depends_on, partial(_simulate, folder, settings.seed), type(None))
+@command
+def demo(options: DemoOptions) -> RunResult:
+    with ResultsFolder(options.out / "cohort", options.COMMAND, report="cohort.csv") as folder:
+        examples = [file_digest(file) for file in sorted(EXAMPLES.iterdir())]
+        depends_on = [options.seed, examples, code_digest(*_SIMULATION_CODE)]
+        reuse_or_make(folder, "simulation", depends_on, partial(_simulate, folder, options.seed), type(None))
+    cohort = folder.path / "cohort.csv"
     # About one patient in a hundred is flagged by chance. Here they keep the flag and get a tile all the same.
-    return run(folder.path / "cohort.csv", out=Path(out, "results"), config=settings, extrapolate=True)
+    return run(cohort, out=options.out / "results", pack=BUNDLED_PACK, config=options.config, extrapolate=True)
 
 
 def _simulate(folder: ResultsFolder, seed: int) -> None:

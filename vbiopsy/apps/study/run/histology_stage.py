@@ -25,6 +25,7 @@ MEAN_FILE, SAMPLE_FILE, TILE_FILE, NOTES_FILE = "mean.npy", "sample.npy", "tile.
 GALLERY_FILE = "gallery.npz"
 # An extractor uses every core or the GPU by itself, and the largest take several GB each.
 DEFAULT_WORKERS = 2
+_CODE = ("apps/study/run/histology_stage.py", "core", "histology", "learn", "runs/worker_extractor.py")
 
 
 @dataclass(frozen=True)
@@ -74,11 +75,13 @@ class _Job:
 
 def embed_targets(cohort: Cohort, folder: ResultsFolder, config: Config, pack: Path) -> Targets:
     manifest = read_manifest(pack)
-    space, weights = manifest.space, config.histology.extractor_weights or manifest.local_weights(pack)
-    shared = space, config.histology, weights_stamp(space, weights), code_digest("histology")
+    space = manifest.space
+    weights = config.histology.extractor_weights or manifest.local_weights(pack)
+    shared = space, config.histology, weights_stamp(space, weights), TILES_SAMPLED, code_digest(*_CODE)
     jobs = []
     for patient in cohort.usable:
-        if source := patient.histology:
+        source = patient.histology
+        if source:
             entry = Entry.of(folder, "histology", patient.name, source, file_stamps(source.paths), shared)
             jobs.append(_Job(patient.name, source, weights, space, config, entry))
     pending = [job for job in jobs if not job.entry.done]
@@ -110,5 +113,6 @@ def _embed(job: _Job) -> None:
             vectors=np.array([tile.features for tile in found.gallery]).reshape(-1, vectors.shape[1]),
             synthetic=np.array([tile.synthetic for tile in found.gallery], bool),
         )
-        if example := found.example_tile:
+        example = found.example_tile
+        if example:
             write_tile(folder / TILE_FILE, example.pixels, example.synthetic)

@@ -20,20 +20,18 @@ def nearest_tiles(predicted: pd.DataFrame, targets: Targets) -> dict[str, list[N
     That vector is out of fold for a paired patient, so their own histology has no part in the choice. Whoever shares
     a tile with them, as when two rows of a cohort name one slide, is left out as they are.
     """
-    galleries = {patient: gallery for patient in targets.entries if (gallery := targets.gallery(patient)).pictures}
+    stored = {patient: targets.gallery(patient) for patient in targets.entries}
+    galleries = {patient: gallery for patient, gallery in stored.items() if gallery.pictures}
     if not galleries:
         return {}
     tiles = [(patient, number) for patient, gallery in galleries.items() for number in range(len(gallery.pictures))]
     vectors = unit(np.concatenate([gallery.vectors for gallery in galleries.values()]))
     synthetic = np.concatenate([gallery.synthetic for gallery in galleries.values()])
     owners, names = pd.factorize(np.array([patient for patient, _ in tiles], object))
-    usable, found = synthetic == synthetic.all(), {}  # drawn tiles serve only where there are no others
+    usable = synthetic == synthetic.all()  # drawn tiles serve only where there are no others
+    found = {}
     for patient, vector in zip(predicted.index, predicted.to_numpy(), strict=True):
-        own = (
-            [targets.samples([patient])[patient], targets.gallery(patient).vectors]
-            if patient in targets.entries
-            else []
-        )
+        own = [targets.samples([patient])[patient], stored[patient].vectors] if patient in stored else []
         hits = nearest(vectors, vector[None], NEAREST + SPARE, usable & (names != patient)[owners], owners)
         found[patient] = [
             NearestTile(other, float(similarity), galleries[other].pictures[number], bool(synthetic[row]))

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from vbiopsy.apps.study.options import RunOptions
 from vbiopsy.core.errors import InputError, some_of
 from vbiopsy.encoder.manifest import find_model, find_model_pack, read_model_manifest
 from vbiopsy.packs.digest import pack_digest
@@ -21,6 +22,11 @@ FITTED_OUTPUTS = ("model", "fold_encoders")
 EXTRACTION_SECTIONS = {"mri", "radiomics"}
 # These change how a study is repaired or which code computes its features, but not what a feature means.
 FREE_UNDER_A_MODEL = {"motion_correction", "engine"}
+STUDY_CODE = (
+    "apps/study", "core", "encoder", "gan", "histology", "inputs", "learn", "packs", "report",
+    "runs", "scoring", "stats",
+)  # fmt: skip
+"""What a study runs once it has the radiomics."""
 
 
 @dataclass(frozen=True)
@@ -57,17 +63,18 @@ class Plan:
         return load_model(self.model) if self.model else None
 
 
-def plan_run(config: Config, out: Path, model: Path | None, extrapolate: bool) -> Plan:
-    if model is None:
-        config = settle_pack(config, out)
-        return Plan(config, find_pack(config.pack), None, extrapolate)
-    model = find_model(model).resolve()
+def plan_run(options: RunOptions) -> Plan:
+    out = options.out
+    if options.model is None:
+        config = settle_pack(options.config, out)
+        return Plan(config, find_pack(config.pack), None, options.extrapolate)
+    model = find_model(options.model).resolve()
     if any(writer_of(out / name) for name in FITTED_OUTPUTS):
         raise InputError(f"{out} holds a study, which would be lost by applying a model there; choose another --out")
-    config = with_extraction(config, dict(read_model_manifest(model).extraction))
+    config = with_extraction(options.config, dict(read_model_manifest(model).extraction))
     pack = find_model_pack(model, config.pack)
     announce_pack(pack, ", the model's own")
-    return Plan(config, pack, model, extrapolate)
+    return Plan(config, pack, model, options.extrapolate)
 
 
 def with_extraction(config: Config, extraction: dict[str, Any]) -> Config:

@@ -10,7 +10,7 @@ from vbiopsy.apps.study.report.imaging_methods import imaging_methods
 from vbiopsy.apps.study.report.patients import PatientView, patients_section
 from vbiopsy.apps.study.run.histology_stage import Targets
 from vbiopsy.apps.study.run.nearest_tiles import nearest_table, nearest_tiles
-from vbiopsy.apps.study.run.plan import Plan
+from vbiopsy.apps.study.run.plan import STUDY_CODE, Plan
 from vbiopsy.apps.study.run.study_stage import StudyRecord
 from vbiopsy.core.tables import read_features
 from vbiopsy.encoder.settings import TRAINED_NOTE
@@ -20,11 +20,10 @@ from vbiopsy.packs.manifest import read_manifest
 from vbiopsy.report.left_out import left_out_section
 from vbiopsy.report.masks import masks_section
 from vbiopsy.report.packs import pack_notices
-from vbiopsy.report.page import Block, Html, Section, Text, render_page
-from vbiopsy.runs.folder import ResultsFolder
-from vbiopsy.runs.old_config import write_config
+from vbiopsy.report.page import Block, Html, Section, Text
+from vbiopsy.runs.results import Results
 from vbiopsy.runs.resume import code_digest, keys_of, reuse_or_make
-from vbiopsy.runs.status import Status, cohort_statuses, status_table, write_status
+from vbiopsy.runs.status import Status, cohort_statuses, status_table
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,7 @@ def report_stage(
     targets: Targets,
     study: StudyRecord,
     failed: dict[str, Status],
-    folder: ResultsFolder,
+    folder: Results,
     plan: Plan,
 ) -> RunRecord:
     def report() -> RunRecord:
@@ -55,10 +54,7 @@ def report_stage(
         }
         statuses = cohort_statuses(cohort.names, flagged | failed, notes)
         sections = _sections(cohort, previews, targets, study, statuses, folder, plan)
-        notices = pack_notices(read_manifest(plan.pack))
-        write_status(folder, statuses)
-        write_config(folder, plan.config)
-        folder.write_text("report.html", render_page("Virtual biopsy", sections, notices + cohort.notices))
+        folder.finish("Virtual biopsy", sections, pack_notices(read_manifest(plan.pack)) + cohort.notices, statuses)
         failures = tuple(str(status) for status in statuses if status.patient not in study.tiles)
         return RunRecord(study.headline, statuses, failures)
 
@@ -71,14 +67,10 @@ def report_stage(
         cohort.skipped,
         cohort.table.to_csv(),
         plan.config,
+        folder.recorded_options(),
+        code_digest(*STUDY_CODE, "apps/outcomes", "mri", "radiomics"),
     ]
-    return reuse_or_make(
-        folder,
-        "report",
-        [*depends_on, code_digest("apps/study", "apps/outcomes", "inputs", "report", "runs", "stats")],
-        report,
-        RunRecord,
-    )
+    return reuse_or_make(folder, "report", depends_on, report, RunRecord)
 
 
 def _sections(
@@ -87,7 +79,7 @@ def _sections(
     targets: Targets,
     study: StudyRecord,
     statuses: tuple[Status, ...],
-    folder: ResultsFolder,
+    folder: Results,
     plan: Plan,
 ) -> list[Section]:
     problems = left_out_section(status_table(statuses))
@@ -126,9 +118,10 @@ def _sections(
 
 
 def _views(
-    previews: Mapping[str, MaskPreview], targets: Targets, study: StudyRecord, folder: ResultsFolder
+    previews: Mapping[str, MaskPreview], targets: Targets, study: StudyRecord, folder: Results
 ) -> list[PatientView]:
-    examples, nearest = targets.example_tiles(), {}
+    examples = targets.example_tiles()
+    nearest = {}
     if examples:
         nearest = nearest_tiles(read_features(folder.path / "features.csv").values.loc[list(study.tiles)], targets)
         folder.write_table("nearest.csv", nearest_table(nearest))

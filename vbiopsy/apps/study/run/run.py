@@ -2,34 +2,33 @@
 
 import json
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from vbiopsy.apps.study.analysis.exchange import STUDY_OUTPUTS
 from vbiopsy.apps.study.imaging.stage import analyze_images
+from vbiopsy.apps.study.options import RunOptions
 from vbiopsy.apps.study.run.histology_stage import embed_targets
-from vbiopsy.apps.study.run.plan import Plan, plan_run
+from vbiopsy.apps.study.run.plan import STUDY_CODE, Plan, plan_run
 from vbiopsy.apps.study.run.report_stage import RunRecord, report_stage
 from vbiopsy.apps.study.run.study_stage import study_stage
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.tables import read_features
 from vbiopsy.inputs.cohort import Cohort, read_cohort, refused_rows
-from vbiopsy.runs.config import ConfigSource, resolve_config
-from vbiopsy.runs.folder import ResultsFolder
-from vbiopsy.runs.invocation import command
+from vbiopsy.runs.command import command
 from vbiopsy.runs.latest import record_latest
 from vbiopsy.runs.pack_choice import remembering_pack
-from vbiopsy.runs.resume import reuse_or_make
+from vbiopsy.runs.results import Result, Results
+from vbiopsy.runs.resume import code_digest, reuse_or_make
 from vbiopsy.runs.status import Status, cohort_statuses, write_status
 
 
-@dataclass(frozen=True)
-class RunResult(RunRecord):
-    """The tables are read from `folder` when they are asked for."""
+@dataclass(frozen=True, eq=False)
+class RunResult(Result):
+    """Its failures are the patients who got no tile or score. The tables are read from `folder` when asked for."""
 
-    folder: Path
+    statuses: tuple[Status, ...]
 
     @property
     def scores(self) -> pd.DataFrame:
@@ -49,41 +48,18 @@ class RunResult(RunRecord):
 
 
 @command
-def run(
-    cohort: str | Path,
-    *,
-    out: str | Path,
-    pack: str | Path | None = None,
-    tissue: str | None = None,
-    model: str | Path | None = None,
-    extrapolate: bool = False,
-    segmenter: str | Path | None = None,
-    config: ConfigSource = None,
-    seed: int | None = None,
-    device: str | None = None,
-    workers: int | None = None,
-) -> RunResult:
-    """Cross-validate the paired patients, fit `out`/model and predict the rest; or apply a saved `model` to all."""
-    settings = resolve_config(
-        config,
-        pack=pack,
-        tissue=tissue,
-        seed=seed,
-        device=device,
-        workers=workers,
-        segmentation={"segmenter": segmenter},
-    )
-    patients = read_cohort(cohort)
-    plan = plan_run(settings, Path(out), None if model is None else Path(model), extrapolate)
-    with ResultsFolder(out, "run", replaces=["segment", "radiomics"]) as folder:
-        for name in ("status.csv", "config.yaml", "radiomics.csv", "survival.csv", "nearest.csv", *STUDY_OUTPUTS):
-            folder.check(name)
-        _check_before_the_long_work(patients, folder, plan)
+def run(options: RunOptions) -> RunResult:
+    cohort = read_cohort(options.cohort)
+    plan = plan_run(options)
+    outputs = ("radiomics.csv", "survival.csv", "nearest.csv", *STUDY_OUTPUTS)
+    with Results(options.with_config(plan.config), *outputs, replaces=["segment", "radiomics"]) as folder:
+        _check_before_the_long_work(cohort, folder, plan)
         with remembering_pack(folder, plan.config):
-            return RunResult(**vars(_run_stages(patients, folder, plan)), folder=folder.path)
+            record = _run_stages(cohort, folder, plan)
+    return RunResult(folder.path, record.headline, record.failures, record.statuses)
 
 
-def _check_before_the_long_work(cohort: Cohort, folder: ResultsFolder, plan: Plan) -> None:
+def _check_before_the_long_work(cohort: Cohort, folder: Results, plan: Plan) -> None:
     paired = None if plan.model else cohort.paired_persons
 
     def check() -> None:
@@ -91,7 +67,8 @@ def _check_before_the_long_work(cohort: Cohort, folder: ResultsFolder, plan: Pla
         from vbiopsy.apps.study.analysis.checks import study_checks
         from vbiopsy.apps.study.analysis.study import study_scores
 
-        model, pack = plan.load_model(), plan.load_pack()
+        model = plan.load_model()
+        pack = plan.load_pack()
         score_names = study_scores(pack, plan.config, model).score_names
         for study_check in study_checks(cohort.table, paired, plan.config, score_names):
             study_check()
@@ -99,12 +76,12 @@ def _check_before_the_long_work(cohort: Cohort, folder: ResultsFolder, plan: Pla
         check_unlearned(cohort.table, plan.config.survival, plan.pack, score_names)
         _ = pack.extractor  # one download and one error, not one for each worker
 
-    models = plan.networks_key
+    code = code_digest(*STUDY_CODE, "apps/outcomes")
     tables = cohort.table.to_csv(), None if paired is None else paired.to_csv()
-    reuse_or_make(folder, "checks", [tables, plan.config, models], check, type(None))
+    reuse_or_make(folder, "checks", [tables, plan.config, plan.networks_key, code], check, type(None))
 
 
-def _run_stages(cohort: Cohort, folder: ResultsFolder, plan: Plan) -> RunRecord:
+def _run_stages(cohort: Cohort, folder: Results, plan: Plan) -> RunRecord:
     targets = embed_targets(cohort, folder, plan.config, plan.pack)
     imaging = analyze_images(
         cohort, folder, plan.config, radiomics=True, perturbed=targets.entries if plan.perturbs else ()
@@ -118,7 +95,7 @@ def _run_stages(cohort: Cohort, folder: ResultsFolder, plan: Plan) -> RunRecord:
     return report_stage(cohort, imaging, targets, study, failed, folder, plan)
 
 
-def _stopped(cohort: Cohort, failed: dict[str, Status], folder: ResultsFolder, error: InputError) -> InputError:
+def _stopped(cohort: Cohort, failed: dict[str, Status], folder: Results, error: InputError) -> InputError:
     """The study could not be made, often because too many patients failed: say which, and why."""
     unfinished = {name: Status(name, "failed", "study", str(error)) for name in cohort.names}
     write_status(folder, cohort_statuses(cohort.names, unfinished | failed, {}))

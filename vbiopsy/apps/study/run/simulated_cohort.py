@@ -34,10 +34,12 @@ def write_simulated_cohort(
 
     `real_traits` [patients with histology, traits] are those of real tissue, which the MRI is then made to follow.
     """
-    rows, waiting = [], iter(() if real_traits is None else real_traits)
+    rows = []
+    waiting = iter(() if real_traits is None else real_traits)
     for number in track(range(1, n_patients + 1), "Simulating"):
         rng = np.random.default_rng([seed, number])
-        name, paired = f"sim-{number:03}", bool(number % EVERY_NTH_WITHOUT_HISTOLOGY)
+        name = f"sim-{number:03}"
+        paired = bool(number % EVERY_NTH_WITHOUT_HISTOLOGY)
         patient = simulate_patient(rng, tiny=tiny, traits=next(waiting, None) if paired else None)
         with atomic_folder(folder.claim(name)) as place:
             files = {}

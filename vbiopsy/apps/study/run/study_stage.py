@@ -10,7 +10,7 @@ from vbiopsy.apps.study.analysis.exchange import PatientTiles, StudyInputs, Stud
 from vbiopsy.apps.study.imaging.stage import Imaging
 from vbiopsy.apps.study.report.patients import ShownScore
 from vbiopsy.apps.study.run.histology_stage import Targets
-from vbiopsy.apps.study.run.plan import Plan
+from vbiopsy.apps.study.run.plan import STUDY_CODE, Plan
 from vbiopsy.core.tables import column_key
 from vbiopsy.inputs.cohort import Cohort
 from vbiopsy.report.page import Section, frozen
@@ -43,14 +43,15 @@ def study_stage(cohort: Cohort, imaging: Imaging, targets: Targets, folder: Resu
     paired = [name for name in patients if name in targets.entries]
     if plan.model and not patients:
         return StudyRecord()
-    config, table = plan.config, _columns_in_use(cohort.table, plan)
+    config = plan.config
+    table = _columns_in_use(cohort.table, plan)
     persons = cohort.persons.loc[patients]
     key = fingerprint(
         keys_of({name: imaging.radiomics[name] for name in patients}),
         keys_of({name: targets.entries[name] for name in paired}),
         (table.to_csv(), persons.to_csv(), cohort.n_simulated),
         (config.seed, config.device, config.tissue, config.encoder, config.validation, plan.extrapolate),
-        code_digest("apps/study", "encoder", "gan", "inputs", "packs", "report", "runs", "scoring", "stats"),
+        code_digest(*STUDY_CODE),
         plan.networks_key,
     )
 
