@@ -1,36 +1,47 @@
 """Settings for outcome analyses."""
 
+from typing import Annotated
+
 from pydantic import ConfigDict, Field
 
+from vbiopsy.core.option import Option
 from vbiopsy.core.settings import Settings
 
+Columns = Annotated[tuple[str, ...], Option("COLUMN")]
+ValuesByColumn = dict[str, tuple[str, ...]]
 
-class SurvivalSettings(Settings):
-    """Survival and binary outcomes. Columns are those of the cohort or clinical table."""
+
+class OutcomeCoding(Settings):
+    """What the values in a clinical table stand for."""
 
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
-    covariates: tuple[str, ...] = ()
-    """Columns to adjust for. Numbers enter as they are, and words as categories."""
-    categorical: tuple[str, ...] = ()
-    """More columns to adjust for, whose numbers are codes of categories."""
-    strata: tuple[str, ...] = ()
-    """Columns whose groups each get their own baseline risk."""
-    event_values: tuple[str, ...] = ()
-    """The values that mean the event happened; needed unless they are 0/1 or words such as dead/alive."""
-    binary_outcomes: tuple[str, ...] = ()
-    """Columns with a yes-or-no outcome, such as complete response."""
-    positive_values: dict[str, tuple[str, ...]] = Field(default={})
-    """For a binary outcome coded otherwise than 0/1 or yes/no, the values that mean yes, as in {response: [1]}."""
-    negative_values: dict[str, tuple[str, ...]] = Field(default={})
-    """For an event or a binary outcome with more than two codes, those that mean no, as in {response: [2, 3]}."""
-    missing_values: dict[str, tuple[str, ...]] = Field(default={})
-    """A column's own codes for missing, as in {age: [999]}, beside NA, NP, [Not Available] and the like."""
+    event_values: Annotated[tuple[str, ...], Option("VALUE", flags=("--event-value",))] = ()
+    """The values that mean the event happened. They are needed unless it is coded 0/1 or in words like dead/alive."""
+    negative_values: Annotated[ValuesByColumn, Option(flags=("--negative",))] = Field(default={})
+    """The values that mean no, for an outcome with more than two codes: response=2, or {response: [2, 3]} in YAML."""
+    missing_values: Annotated[ValuesByColumn, Option(flags=("--missing",))] = Field(default={})
+    """A column's own codes for missing, beside NA, NP and the like: age=999, or {age: [999]} in YAML."""
+
+
+class SurvivalSettings(OutcomeCoding):
+    """Survival and binary outcomes. Columns are those of the cohort or clinical table."""
+
+    covariates: Annotated[Columns, Option(flags=("--covariate",))] = ()
+    """Adjust for these columns. Numbers enter as they are, and words as categories against the most common one."""
+    categorical: Columns = ()
+    """Also adjust for these columns, whose numbers are codes of categories."""
+    strata: Columns = ()
+    """Each group of these columns gets its own baseline risk."""
+    binary_outcomes: Annotated[Columns, Option(flags=("--binary",))] = ()
+    """Columns with a yes-or-no outcome, such as complete response. They need no time."""
+    positive_values: Annotated[ValuesByColumn, Option(flags=("--positive",))] = Field(default={})
+    """The values that mean yes in a binary outcome not coded 0/1 or yes/no: response=1, or {response: [1]} in YAML."""
     fdr: float = Field(0.05, gt=0, lt=1)
-    """False discovery rate over the scores, for each outcome."""
-    curves: tuple[str, ...] = ()
-    """Scores to draw Kaplan-Meier curves for; if empty, the four with the smallest p."""
+    """The false discovery rate over the scores, for each outcome."""
+    curves: Annotated[tuple[str, ...], Option("SCORE", flags=("--curve",))] = ()
+    """Draw Kaplan-Meier curves for these scores. If empty, they are drawn for the four with the smallest p."""
     curve_groups: int = Field(2, ge=2, le=4)
-    """Groups of equal size in those curves: 2 cuts at the median, 3 at the tertiles."""
-    time_unit: str = ""
-    """The unit of the follow-up times, for the axis of the curves."""
+    """The curves compare this many groups of equal size: 2 cuts at the median, and 3 at the tertiles."""
+    time_unit: Annotated[str, Option("UNIT")] = ""
+    """The unit of the times, such as days, for the axis of the curves where the table gives none."""

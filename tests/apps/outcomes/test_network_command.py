@@ -60,6 +60,10 @@ def test_the_command_joins_validates_and_draws(tables, tmp_path):
     with pytest.raises(InputError, match="holds 7, and the network knows only 0, 1, 2"):
         network.risk(patient.assign(grade=7))
 
+    again = bayesian_network(tables[0], clinical=tables[1], out=tmp_path / "again", config=out / "config.yaml")
+    for name in ("risks.csv", "edges.csv", "config.yaml"):
+        assert (again.folder / name).read_text() == (out / name).read_text()
+
 
 @pytest.mark.parametrize(
     ("options", "message"),

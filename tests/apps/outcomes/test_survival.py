@@ -58,6 +58,16 @@ def test_adjusted_ratios_reach_the_table_and_the_report(command, table, tmp_path
     assert "adjusted for age and stage, stratified by site" in page
 
 
+def test_config_yaml_repeats_the_analysis(command, table, tmp_path):
+    blanks = table.assign(event=table.event.map({1: "2", 0: ""}))
+    assert command("--covariate", "age", "--blank", "event=1", "--event-value", "2", clinical=blanks).status == 0
+    tables = (tmp_path / "scores.csv", "--clinical", tmp_path / "clinical.csv")
+    ran = vbiopsy("survival", *tables, "--out", tmp_path / "again", "--config", tmp_path / "out/config.yaml")
+    assert ran.status == 0, ran.output
+    for name in ("survival.csv", "config.yaml"):
+        assert (tmp_path / "again" / name).read_text() == (tmp_path / "out" / name).read_text()
+
+
 def test_everyone_left_out_is_counted_with_the_reason(command, table, tmp_path):
     clinical = table.astype(object).rename(index={"000": "other"})
     clinical.loc["001", "time"], clinical.loc["002", "time"], clinical.loc["003", "time"] = "NP", -7, 0

@@ -12,7 +12,8 @@ import statsmodels.api as sm
 from tests.support.cli import vbiopsy
 from tests.support.outcomes import simulate_patients
 from vbiopsy.apps.outcomes.analysis import analyze_outcomes
-from vbiopsy.apps.outcomes.network.inputs import NetworkColumns, join_tables
+from vbiopsy.apps.outcomes.network.inputs import join_tables
+from vbiopsy.apps.outcomes.options import NetworkOptions
 from vbiopsy.apps.outcomes.survival import survival
 from vbiopsy.core.errors import InputError
 from vbiopsy.packs.manifest import find_pack
@@ -68,7 +69,8 @@ def analyze(save, tmp_path):
 @pytest.fixture
 def join(save):
     def join(scores=SCORES, clinical=CLINICAL, **options):
-        return join_tables(*save(scores, clinical), NetworkColumns(event="event", **options), [])
+        scores, clinical = save(scores, clinical)
+        return join_tables(NetworkOptions.of(scores=scores, clinical=clinical, event="event", out="unused", **options))
 
     return join
 

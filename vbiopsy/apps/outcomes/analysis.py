@@ -67,7 +67,8 @@ def analyze_outcomes(
     """
     stated = [read_study_persons(folder.path / "folds.csv"), clinical.get(person_column(clinical.columns) or PERSON)]
     persons = group_persons(scores.index, [column for column in stated if column is not None])
-    analyses, problems = [], []
+    analyses = []
+    problems = []
     for read in _cohort_outcomes(clinical, settings) if scores.size else []:
         try:
             analyses.append(analyze(scores, read(), folds, settings, persons, seed))
@@ -93,7 +94,8 @@ def write_outcomes(
         _stacked([_score_rows(analysis, verdicts) for analysis in analyses if analysis.outcome.kind is kind])
         for kind in (Kind.SURVIVAL, Kind.BINARY)
     )
-    survival, binary = _with_meanings(survival, meanings), _with_meanings(binary, meanings)
+    survival = _with_meanings(survival, meanings)
+    binary = _with_meanings(binary, meanings)
     left_out = _stacked([analysis.left_out.assign(outcome=analysis.outcome.name) for analysis in analyses])
     tables = {"survival.csv": survival, "binary_outcomes.csv": binary, "outcomes_left_out.csv": left_out}
     for name, table in tables.items():

@@ -41,7 +41,8 @@ def read_folds(path: Path, scored: pd.Index) -> pd.Series:
 def read_verdicts(folder: Path) -> pd.Series | None:
     """Whether each score passed cross-validation, if the folder says."""
     for file, names, verdicts in VERDICTS:
-        if (path := folder / file).is_file():
+        path = folder / file
+        if path.is_file():
             table = read_table(path, expect=[names, verdicts])
             try:
                 passed = read_events(table[find_column(table, verdicts)], (), "True or False").happened == 1

@@ -40,7 +40,8 @@ def origin_notices(scores: Path, simulated: pd.Series | None) -> list[str]:
     pack = _pack(scores)
     if pack is not None:
         notices += pack_warnings(read_manifest(pack))
-        if model and (manifest := read_model_manifest(model)).scores_as_stored:
+        manifest = read_model_manifest(model) if model else None
+        if manifest and manifest.scores_as_stored:
             notices += backwards_warnings(pack, manifest.score_names)
     return notices
 
@@ -54,7 +55,8 @@ def origin_line(scores: Path) -> list[Text]:
 def origin_meanings(scores: Path) -> pd.DataFrame:
     """From score_meanings.csv or, for a study from before that was written, from its model's pack."""
     meanings = read_meanings(scores.parent)
-    model, pack = _model(scores.parent), _pack(scores)
+    model = _model(scores.parent)
+    pack = _pack(scores)
     if meanings.empty and model and pack:
         return score_table(read_scores(pack, as_stored=read_model_manifest(model).scores_as_stored).values())
     return meanings

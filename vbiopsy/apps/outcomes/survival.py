@@ -1,6 +1,5 @@
 """`vbiopsy survival`: any table of scores against the outcomes of a clinical table."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -11,6 +10,7 @@ from vbiopsy.apps.outcomes.analysis import write_outcomes
 from vbiopsy.apps.outcomes.clinical_table import read_clinical
 from vbiopsy.apps.outcomes.inputs import read_folds, read_verdicts
 from vbiopsy.apps.outcomes.joining import find_persons, joined_note, read_scores
+from vbiopsy.apps.outcomes.options import SurvivalOptions
 from vbiopsy.apps.outcomes.origin import (
     MEASURED_TABLES,
     origin_line,
@@ -21,60 +21,36 @@ from vbiopsy.apps.outcomes.origin import (
 )
 from vbiopsy.core.errors import InputError
 from vbiopsy.report.meanings import meanings_section
-from vbiopsy.report.page import Section, Text, render_page
-from vbiopsy.runs.config import ConfigSource, resolve_config
-from vbiopsy.runs.folder import ResultsFolder, writer_of
-from vbiopsy.runs.invocation import command
-from vbiopsy.runs.old_config import write_config
+from vbiopsy.report.page import Section, Text
+from vbiopsy.runs.command import command
+from vbiopsy.runs.folder import writer_of
+from vbiopsy.runs.results import Result, Results
 from vbiopsy.stats.outcomes.analysis import analyze
 from vbiopsy.stats.outcomes.clinical import Outcome, SurvivalColumns, read_binary, read_survival, settle_visits
 from vbiopsy.stats.settings import SurvivalSettings
 
-Names = str | Sequence[str]
 
+@dataclass(frozen=True, eq=False)
+class SurvivalResult(Result):
+    """It has no failures: missing values and too few events are findings."""
 
-@dataclass(frozen=True)
-class SurvivalResult:
-    folder: Path
-    headline: str
     survival: pd.DataFrame
     """survival.csv; empty without `time` and `event`."""
     binary: pd.DataFrame
     """binary_outcomes.csv; empty without a binary outcome."""
     left_out: pd.DataFrame
     methods: str
-    failures: tuple[str, ...] = ()
-    """Always empty: missing values and too few events are findings."""
 
 
 @command
-def survival(
-    scores: Path | str,
-    *,
-    clinical: Path | str,
-    out: Path | str,
-    time: Names = (),
-    event: str | None = None,
-    follow_up: Names = (),
-    start: str | None = None,
-    end: Names = (),
-    blank_values: Mapping[str, object] | None = None,
-    id_column: str | None = None,
-    folds: Path | str | None = None,
-    config: ConfigSource = None,
-    **settings: Names | Mapping[str, Sequence[str]] | float | None,
-) -> SurvivalResult:
-    """Relate each score to survival and to binary outcomes. `settings` are fields of `SurvivalSettings`.
-
-    Where `out` holds the results of another command, these go into its subfolder `survival`.
-    """
-    resolved = resolve_config(config, survival=settings)
-    chosen = resolved.survival
-    scores, clinical = Path(scores), Path(clinical)
+def survival(options: SurvivalOptions) -> SurvivalResult:
+    scores = options.scores
+    chosen = options.survival
+    given = options.columns
     columns = None
-    if event:
-        columns = SurvivalColumns.of_options(event, _tuple(time), _tuple(follow_up), start, _tuple(end))
-    elif time or follow_up or start or end or not chosen.binary_outcomes:
+    if options.event:
+        columns = SurvivalColumns.of_options(options.event, given.time, given.follow_up, given.start, given.end)
+    elif given.names_a_time or not chosen.binary_outcomes:
         raise InputError("the outcome is not fully named; give both --time and --event, or --binary for a yes or no")
     outcome_names = [*(columns.names if columns else ()), *chosen.binary_outcomes]
     refuse_leaked_outcome(scores, outcome_names)
@@ -85,38 +61,38 @@ def survival(
     named = [*outcome_names, *adjusters, *chosen.positive_values, *chosen.negative_values, *chosen.missing_values]
     settle = partial(settle_visits, columns=columns, settings=chosen) if columns else None
     facts = read_clinical(
-        clinical, named, table.patients, id_column=id_column, blanks=blank_values, settle_visits=settle
+        options.clinical,
+        named,
+        table.patients,
+        id_column=given.id_column,
+        blanks=given.blank_values,
+        settle_visits=settle,
     )
-    outcomes = _read_outcomes(clinical, facts.cells, columns, chosen)
+    outcomes = _read_outcomes(options.clinical, facts.cells, columns, chosen)
 
-    folds_file = Path(folds) if folds else scores.with_name("folds.csv")
+    folds_file = options.folds or scores.with_name("folds.csv")
     predicted = scores.name not in MEASURED_TABLES
-    fold = read_folds(folds_file, table.patients) if folds or (predicted and folds_file.is_file()) else None
+    fold = read_folds(folds_file, table.patients) if options.folds or (predicted and folds_file.is_file()) else None
     persons, person_notes = find_persons(table, facts, folds_file)
-    analyses = [analyze(table.values, outcome, fold, chosen, persons, resolved.seed) for outcome in outcomes]
+    analyses = [analyze(table.values, outcome, fold, chosen, persons, options.seed) for outcome in outcomes]
     validated = read_verdicts(scores.parent) if predicted else None
     meanings = origin_meanings(scores)
     meanings = meanings[meanings["score"].isin(table.values.columns)]
 
     notices = origin_notices(scores, facts.simulated)
-    notes = [joined_note(table, facts, clinical), *table.notes, *facts.notes, *person_notes]
+    notes = [joined_note(table, facts, options.clinical), *table.notes, *facts.notes, *person_notes]
     sources = [_time_source(columns)] if columns else []
     sources.append(f"Folds: {folds_file.name}." if fold is not None else "All scores are taken to be on one scale.")
 
-    with ResultsFolder(_own_folder(Path(out)), "survival") as folder:
+    with Results(options, path=_own_folder(options.out)) as folder:
         result = write_outcomes(analyses, folder, chosen, validated, meanings)
-        write_config(folder, resolved)
         tables = Section("Tables", [Text(note) for note in notes])
         methods = Section("Methods", [Text(result.methods), Text(" ".join(sources))])
         explained = [meanings_section(meanings)] if len(meanings) else []
         sections = [*result.sections, *explained, tables, methods]
-        folder.write_text("report.html", render_page("Scores and outcomes", sections, [*origin_line(scores), *notices]))
+        folder.finish("Scores and outcomes", sections, [*origin_line(scores), *notices])
     headline = "\n".join([result.headline, *notices, *notes])
-    return SurvivalResult(folder.path, headline, result.survival, result.binary, result.left_out, result.methods)
-
-
-def _tuple(names: Names) -> tuple[str, ...]:
-    return (names,) if isinstance(names, str) else tuple(names)
+    return SurvivalResult(folder.path, headline, (), result.survival, result.binary, result.left_out, result.methods)
 
 
 def _read_outcomes(

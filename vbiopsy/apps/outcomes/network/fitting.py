@@ -25,7 +25,8 @@ class Learner:
     """Remembers its searches, since many folds of leave-one-out hold the same counts."""
 
     def __init__(self, names: list[str], settings: NetworkSettings, seed: int) -> None:
-        self.settings, self.seed = settings, seed
+        self.settings = settings
+        self.seed = seed
         self.constraints = Constraints.of(names, settings)
         self._outcome_parents: dict[bytes, tuple[int, ...]] = {}
         self._factor_parents: dict[bytes, Parents] = {}
@@ -57,7 +58,8 @@ def with_tables(variables: tuple[Variable, ...], codes: np.ndarray, parents: Par
         counts = count_states(_complete(codes[:, family]).T, [len(variables[member].states) for member in family])
         overall = np.bincount(codes[codes[:, child] != UNKNOWN, child], minlength=counts.shape[1]) + 1e-9
         smoothed = counts + PRIOR_PATIENTS * overall / overall.sum()
-        probabilities, patients = smoothed / smoothed.sum(axis=1, keepdims=True), counts.sum(axis=1)
+        probabilities = smoothed / smoothed.sum(axis=1, keepdims=True)
+        patients = counts.sum(axis=1)
         nodes.append(
             Node(**dict(variable), parents=own, probabilities=probabilities.tolist(), patients=patients.tolist())
         )
@@ -66,7 +68,8 @@ def with_tables(variables: tuple[Variable, ...], codes: np.ndarray, parents: Par
 
 def edge_table(network: BayesianNetwork, patients: Observations, settings: NetworkSettings) -> pd.DataFrame:
     """`parent, child, aic_gain, strong, required`. A strong edge also passes the BIC, as few false ones do."""
-    scores, rows = Scores(_complete(encode(network.nodes, patients.values))), []
+    scores = Scores(_complete(encode(network.nodes, patients.values)))
+    rows = []
     for child, node in enumerate(network.nodes):
         for parent in node.parents:
             others = tuple(other for other in node.parents if other != parent)

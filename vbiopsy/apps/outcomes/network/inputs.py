@@ -3,17 +3,15 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 import pandas as pd
-from pydantic import ConfigDict, Field
 
 from vbiopsy.apps.outcomes.clinical_table import read_clinical
 from vbiopsy.apps.outcomes.joining import ScoreTable, find_persons, joined_note, read_scores
 from vbiopsy.apps.outcomes.network.settings import NetworkSettings
+from vbiopsy.apps.outcomes.options import NetworkOptions
 from vbiopsy.apps.outcomes.origin import origin_notices, refuse_leaked_outcome, refuse_learned_outcome
 from vbiopsy.core.errors import InputError, some_of
-from vbiopsy.core.settings import Settings
 from vbiopsy.core.tables import find_column
 from vbiopsy.stats.outcomes.clinical import (
     SurvivalColumns,
@@ -32,31 +30,6 @@ MOST_SCORES_UNASKED = 6
 MOST_CODES = 5
 
 
-class NetworkColumns(Settings):
-    model_config = ConfigDict(coerce_numbers_to_str=True)
-
-    event: str
-    event_values: tuple[str, ...] = ()
-    use_scores: tuple[str, ...] = ()
-    factors: tuple[str, ...] = ()
-    categorical: tuple[str, ...] = ()
-    negative_values: dict[str, tuple[str, ...]] = Field(default={})
-    missing_values: dict[str, tuple[str, ...]] = Field(default={})
-    time: tuple[str, ...] = ()
-    follow_up: tuple[str, ...] = ()
-    start: str | None = None
-    end: tuple[str, ...] = ()
-    blank_values: dict[str, str] = Field(default={})
-    id_column: str | None = None
-
-    @property
-    def survival(self) -> SurvivalColumns | None:
-        """The columns of the risk groups' curves, if any are named."""
-        if not (self.time or self.follow_up or self.start or self.end):
-            return None
-        return SurvivalColumns.of_options(self.event, self.time, self.follow_up, self.start, self.end)
-
-
 @dataclass(frozen=True)
 class Joined:
     table: pd.DataFrame
@@ -69,23 +42,23 @@ class Joined:
     """Warnings that come first on the page."""
 
 
-def join_tables(scores: Path, clinical: Path, columns: NetworkColumns, cut: Sequence[str]) -> Joined:
-    """`cut` names variables that stay numbers, however few values they have."""
-    timed = columns.survival
-    outcome_names = timed.names if timed else [columns.event]
+def join_tables(options: NetworkOptions) -> Joined:
+    scores = options.scores
+    clinical = options.clinical
+    columns = options.columns
+    timed = None
+    if columns.names_a_time:
+        timed = SurvivalColumns.of_options(options.event, columns.time, columns.follow_up, columns.start, columns.end)
+    outcome_names = timed.names if timed else [options.event]
     refuse_leaked_outcome(scores, outcome_names)
     score_table = read_scores(scores)
-    values = _chosen_scores(score_table, columns.use_scores)
+    values = _chosen_scores(score_table, options.use_scores)
     refuse_learned_outcome(scores, values, outcome_names)
-    factors = [*columns.factors, *columns.categorical]
-    reading = SurvivalSettings(
-        missing_values=columns.missing_values,
-        event_values=columns.event_values,
-        negative_values=columns.negative_values,
-    )
+    factors = [*options.factors, *options.categorical]
+    reading = SurvivalSettings(**dict(options.coding))
     facts = read_clinical(
         clinical,
-        [*outcome_names, *factors, *columns.negative_values, *columns.missing_values],
+        [*outcome_names, *factors, *reading.negative_values, *reading.missing_values],
         values.index,
         id_column=columns.id_column,
         blanks=columns.blank_values,
@@ -96,9 +69,9 @@ def join_tables(scores: Path, clinical: Path, columns: NetworkColumns, cut: Sequ
     left_out |= dict.fromkeys(facts.cells.index.difference(patients), f"no score in {scores.name}")
     text = facts.cells.loc[patients]
     try:
-        events = clinical_events(text, columns.event, reading)
-        check_events(events.happened, find_column(text, columns.event))
-        variables = [_factor(clinical_column(text, name, reading), name in columns.categorical) for name in factors]
+        events = clinical_events(text, options.event, reading)
+        check_events(events.happened, find_column(text, options.event))
+        variables = [_factor(clinical_column(text, name, reading), name in options.categorical) for name in factors]
         course = read_survival(text, timed, reading) if timed else None
     except InputError as error:
         raise InputError(f"{clinical}: {error}") from error
@@ -111,7 +84,7 @@ def join_tables(scores: Path, clinical: Path, columns: NetworkColumns, cut: Sequ
     if table.columns.has_duplicates:
         twice = some_of(table.columns[table.columns.duplicated()])
         raise InputError(f"{twice} is named twice among the factors, the scores and the outcome; use it once")
-    kept_as_numbers = {_variable(table, name) for name in cut}
+    kept_as_numbers = {_variable(table, name) for name in options.network.cuts}
     for name in table.select_dtypes(float).columns.difference(list(kept_as_numbers)):
         known = table[name].dropna()
         if known.nunique() <= MOST_CODES and (known % 1 == 0).all():
@@ -149,7 +122,8 @@ def _variable(table: pd.DataFrame, name: str) -> str:
 
 
 def _chosen_scores(table: ScoreTable, chosen: Sequence[str]) -> pd.DataFrame:
-    path, values = table.path, table.values
+    path = table.path
+    values = table.values
     if not chosen and values.shape[1] > MOST_SCORES_UNASKED:
         raise InputError(
             f"{path} has {values.shape[1]} scores ({some_of(values.columns, 3)}); name those for the network with "

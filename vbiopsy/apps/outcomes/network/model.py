@@ -87,7 +87,8 @@ class BayesianNetwork(Document):
         operands: list[object] = []
         for position, (node, table) in enumerate(zip(self.nodes, tables, strict=True)):
             family = [*node.parents, position]
-            if free := [member for member in family if codes[member] == UNKNOWN]:
+            free = [member for member in family if codes[member] == UNKNOWN]
+            if free:
                 operands += [table[tuple(slice(None) if one in free else codes[one] for one in family)], free]
         joint = np.einsum(*operands, [len(self.nodes) - 1], optimize="greedy")  # type: ignore[call-overload]
         return float(joint[1] / joint.sum())
@@ -103,7 +104,8 @@ def _values(variable: Variable, column: pd.Series) -> np.ndarray:
         return numbers(column).to_numpy(float)
     positions = {category_key(state): position for position, state in enumerate(variable.states)}
     values = column.astype(object).map(lambda cell: positions.get(category_key(cell), np.nan))
-    if len(strange := column[values.isna() & column.notna()].unique()):
+    strange = column[values.isna() & column.notna()].unique()
+    if len(strange):
         raise InputError(
             f"column '{column.name}' holds {some_of(strange)}, and the network knows only "
             f"{some_of(variable.states, 12)}; correct those cells, or leave them empty"

@@ -44,7 +44,8 @@ class Constraints:
             for parent, child in permutations(range(len(names)), 2)
             if parent == len(names) - 1 or names[child] in settings.roots
         }
-        if both := sorted(required & forbidden):
+        both = sorted(required & forbidden)
+        if both:
             raise InputError(
                 f"the edge {some_of(f'{names[parent]} -> {names[child]}' for parent, child in both)} is required, but "
                 "is also forbidden, leads into a root or leaves the outcome; drop one of the two rules"
@@ -55,7 +56,8 @@ class Constraints:
         except CycleError as error:
             cycle = " -> ".join(names[number] for number in error.args[1])
             raise InputError(f"the required edges make a cycle ({cycle}); drop one") from error
-        if crowded := [name for name, own in zip(names, parents, strict=True) if len(own) > settings.max_parents]:
+        crowded = [name for name, own in zip(names, parents, strict=True) if len(own) > settings.max_parents]
+        if crowded:
             raise InputError(
                 f"over {settings.max_parents} edges are required into {crowded[0]}; drop some, or raise --max-parents"
             )
@@ -70,7 +72,8 @@ class Scores:
         self.patients, self.variables = codes.shape
         self._columns = np.ascontiguousarray(codes.T)
         tallies = [np.bincount(column) for column in self._columns]
-        self._sizes, self._seen = list(map(len, tallies)), list(map(np.count_nonzero, tallies))
+        self._sizes = list(map(len, tallies))
+        self._seen = list(map(np.count_nonzero, tallies))
         self.aic = cache(self._aic)
 
     def parameters(self, child: int, parents: Sequence[int]) -> int:
@@ -104,7 +107,8 @@ def parents_of_outcome(scores: Scores, constraints: Constraints) -> tuple[int, .
 
 def parents_of_factors(scores: Scores, constraints: Constraints, restarts: int, seed: int) -> Parents:
     """The best of several climbs, since one that turns an early edge the wrong way makes up for it with false edges."""
-    factors, random = scores.variables - 1, np.random.default_rng(seed)
+    factors = scores.variables - 1
+    random = np.random.default_rng(seed)
     allowed = frozenset(permutations(range(factors), 2))
     best = _climb(scores, constraints, allowed, frozenset())
     for _ in range(restarts):
@@ -120,7 +124,8 @@ def parents_of_factors(scores: Scores, constraints: Constraints, restarts: int, 
 
 def _random_order(count: int, required: Edges, random: np.random.Generator) -> list[int]:
     """Parents of required edges come before their children."""
-    parents, waiting = _parents(count + 1, required), random.permutation(count).tolist()
+    parents = _parents(count + 1, required)
+    waiting = random.permutation(count).tolist()
     order: list[int] = []
     while waiting:
         order.append(next(one for one in waiting if set(parents[one]) <= set(order)))
@@ -129,7 +134,8 @@ def _random_order(count: int, required: Edges, random: np.random.Generator) -> l
 
 
 def _climb(scores: Scores, constraints: Constraints, allowed: Edges, start: Edges) -> Parents:
-    discovery, nodes = import_extra("pgmpy.causal_discovery", "network"), range(scores.variables)
+    discovery = import_extra("pgmpy.causal_discovery", "network")
+    nodes = range(scores.variables)
     graph = import_extra("pgmpy.base", "network").DAG()
     graph.add_nodes_from(nodes)
     graph.add_edges_from(sorted(start))

@@ -64,7 +64,8 @@ def is_high(risk: np.ndarray, network: BayesianNetwork) -> np.ndarray:
 def leave_one_out(patients: Observations, learner: Learner) -> tuple[np.ndarray, np.ndarray]:
     """Each patient's risk, and whether it is high."""
     everyone = np.arange(len(patients.values))
-    risk, high = np.empty(len(everyone)), np.empty(len(everyone), bool)
+    risk = np.empty(len(everyone))
+    high = np.empty(len(everyone), bool)
     for row in track(everyone, "Leaving one out"):
         own = patients.values[[row]]
         network = learner.fit(patients.rows(everyone != row), own)
@@ -75,7 +76,9 @@ def leave_one_out(patients: Observations, learner: Learner) -> tuple[np.ndarray,
 
 def validate(patients: Observations, learner: Learner, scores: Sequence[str]) -> NetworkValidation:
     """`scores` names the variables whose worth is in question. Every patient's outcome is known."""
-    event, names, settings = patients.event, patients.names, learner.settings
+    event = patients.event
+    names = patients.names
+    settings = learner.settings
     folds = _repeated_folds(event, learner.seed)
     pairing = np.tile(event, REPEATS), np.tile(np.arange(len(event)), REPEATS), folds.ravel()
 
@@ -102,7 +105,8 @@ def validate(patients: Observations, learner: Learner, scores: Sequence[str]) ->
 
 def _repeated_folds(event: np.ndarray, seed: int) -> np.ndarray:
     """[REPEATS, patients]. Each fold has both outcomes, and a label of its own."""
-    random, count = np.random.default_rng(seed), min(FOLDS, event.sum(), (~event).sum())
+    random = np.random.default_rng(seed)
+    count = min(FOLDS, event.sum(), (~event).sum())
     return np.array([folds_by_lot(event, count, random) + count * repeat for repeat in range(REPEATS)])
 
 

@@ -50,7 +50,8 @@ class Observations:
         """From columns of floats, and categorical ones."""
         if table.shape[1] > MAX_VARIABLES:
             raise InputError(f"{table.shape[1]} variables are over the limit of {MAX_VARIABLES}; choose fewer")
-        variables, columns = [], []
+        variables = []
+        columns = []
         for name, column in zip(map(str, table.columns), (table[name] for name in table), strict=True):
             if column.nunique() < 2:
                 raise InputError(f"'{name}' has fewer than two different values among the patients; leave it out")
@@ -63,7 +64,8 @@ class Observations:
             else:
                 variables.append(Variable(name=name, states=tuple(map(str, column.cat.categories))))
                 columns.append(np.where(column.isna(), np.nan, column.cat.codes))
-            if len(states := variables[-1].states) > MAX_STATES:
+            states = variables[-1].states
+            if len(states) > MAX_STATES:
                 raise InputError(
                     f"'{name}' has {len(states)} states ({some_of(states)}), over the limit of {MAX_STATES}; merge some"
                 )
