@@ -39,16 +39,19 @@ def make_app(explorer: Explorer, networks: Executor) -> Starlette:
     """`networks` runs whatever needs one, so that stepping through patients never waits for a tile."""
     routes = [_file(path) for path in STATIC.iterdir() if path.suffix in _MEDIA_TYPES]
     routes.append(_question("overview", Settings, lambda _: explorer.overview))
-    if book := explorer.book:
+    book = explorer.book
+    if book:
         routes.append(_question("patient", _Name, lambda asked: book.record(asked.name)))
-    if bench := explorer.bench:
+    bench = explorer.bench
+    if bench:
         routes += [
             _question("sliders", Question, bench.sliders, networks),
             _question("draw", Question, bench.draw, networks),
             _question("scores", Question, bench.score, networks),
             _image("tile", lambda content, _: bench.read_tile(content), networks),
         ]
-    if finder := explorer.finder:
+    finder = explorer.finder
+    if finder:
         routes += [
             _image("similar", lambda content, asked: finder.like_image(content, asked.where), networks),
             _question("neighbors", _Search, lambda asked: finder.like_row(asked.row, asked.where), networks),

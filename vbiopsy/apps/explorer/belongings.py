@@ -66,7 +66,7 @@ def require_drawn_by(pack: Pack, features: pd.DataFrame, book: PatientBook) -> N
 def directions_of(folder: Path, pack: Pack, given: Sequence[Path | str]) -> list[Direction]:
     own = inside(folder, DIRECTIONS_FILE)
     found: dict[str, Direction] = {}
-    for path in [*[own] * own.exists(), *given]:
+    for path in [own, *given] if own.exists() else given:
         for direction in load_directions(path, pack.space):
             name = f"{direction.name} ({path})" if direction.name in found else direction.name
             found[name] = replace(direction, name=name)

@@ -40,7 +40,10 @@ class Bench:
         self, sliders: Sliders, scores: Scores, features: pd.DataFrame, trace: Callable[[str], VirtualPatient]
     ) -> None:
         """`features` has a row for each patient with a prediction, and `trace` leads from one to their radiomics."""
-        self._sliders, self._pack, self._scores, self._features = sliders, sliders.pack, scores, features
+        self._sliders = sliders
+        self._pack = sliders.pack
+        self._scores = scores
+        self._features = features
         self._trace = lru_cache(maxsize=1)(trace)
         self._tile = lru_cache(maxsize=1)(self._draw)  # the page asks for a tile, then for its scores
         self._scores_at_rest = lru_cache(maxsize=1)(lambda name: self._read(self._draw(Question(patient=name))))
@@ -85,10 +88,12 @@ class Bench:
         return self._pack.score(features).iloc[0].to_dict()
 
     def _subject(self, question: Question) -> Subject:
-        if (name := question.patient) is not None:
+        name = question.patient
+        if name is not None:
             if name not in self._features.index:
                 raise InputError(f"patient {name} has no prediction to redraw; choose one who has a virtual biopsy")
             return Subject(self._features.loc[name].to_numpy(np.float32), partial(self._trace, name))
-        if len(question.features) != (width := self._pack.space.feature_dim):
+        width = self._pack.space.feature_dim
+        if len(question.features) != width:
             raise InputError(f"the pack takes {width} features, got {len(question.features)}; give the tile again")
         return Subject(np.array(question.features, np.float32))

@@ -8,7 +8,9 @@ from vbiopsy.core.errors import InputError
 
 def inside(folder: Path, name: str = "") -> Path:
     """`folder / name`, unless it or anything under it leads outside `folder`. It need not exist."""
-    root, pending, seen = folder.resolve(), [folder / name], set()
+    root = folder.resolve()
+    pending = [folder / name]
+    seen = set()
     while pending:
         place = pending.pop()
         target = Path(os.path.realpath(place))  # Path.resolve raises on a loop of links

@@ -1,6 +1,6 @@
 """A folder, opened for the page. What it lacks turns a part of the page off, and a notice says why."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from vbiopsy.apps.explain.study import FinishedStudy
 from vbiopsy.apps.explorer.belongings import directions_of, model_of, pack_of, require_drawn_by
 from vbiopsy.apps.explorer.bench import Bench
 from vbiopsy.apps.explorer.confined import inside
+from vbiopsy.apps.explorer.options import ExploreOptions
 from vbiopsy.apps.explorer.patients import PatientBook, holds_patients
 from vbiopsy.apps.explorer.scores import Scores
 from vbiopsy.apps.explorer.similar import CaseFinder
@@ -23,7 +24,7 @@ from vbiopsy.encoder.manifest import read_model_manifest
 from vbiopsy.histology.tiles import MAX_IMAGE_PIXELS
 from vbiopsy.packs.pack import Pack, load_pack
 from vbiopsy.report.packs import SIMULATED_MODEL, pack_warnings
-from vbiopsy.runs.config import ConfigSource, read_recorded_config, resolve_config
+from vbiopsy.runs.config import read_recorded_config
 from vbiopsy.runs.latest import LATEST_FILE, LatestRun
 
 MAX_IMAGE_MB = 50
@@ -46,25 +47,16 @@ class Overview:
     limits: str = f"JPEG, PNG, WebP, TIFF or BMP, up to {MAX_IMAGE_MB} MB and {MAX_IMAGE_PIXELS // 10**6} megapixels."
 
 
-@dataclass(frozen=True)
-class Options:
-    pack: Path | str | None = None
-    model: Path | str | None = None
-    radiomics: Path | str | None = None
-    directions: Sequence[Path | str] = ()
-    index: Path | str | None = None
-    config: ConfigSource = None
-    device: str | None = None
-
-
 class Explorer:
     """Everything slow is loaded here, so that no slider waits for it. `book`, `bench` and `finder` may be None."""
 
-    def __init__(self, folder: Path | str, options: Options) -> None:
-        self._folder = folder = _results_in(Path(folder).expanduser())
-        self._options, self._notices = options, list[str]()
-        config = resolve_config(options.config, device=options.device)
-        self._device = config.device
+    def __init__(self, options: ExploreOptions) -> None:
+        self._folder = folder = _results_in(options.folder.expanduser())
+        self._options = options
+        self._notices: list[str] = []
+        config = options.config
+        # If so, these settings take the place of those that the folder records.
+        self._config_chooses_pack = bool(config.pack or config.histology.extractor_weights)
         record = inside(folder, LATEST_FILE)
         latest = LatestRun.read(record) if record.exists() else LatestRun()
         self._model = model_of(folder, latest, options.model)
@@ -79,7 +71,7 @@ class Explorer:
         self.bench = self._open_bench(pack, scores) if pack else None
         index = options.index or (folder if is_index(folder) else None)
         weights = None if pack else config.histology.extractor_weights  # with a pack, they are the pack's
-        self.finder = CaseFinder(Path(index).expanduser(), self._device, weights) if index else None
+        self.finder = CaseFinder(index.expanduser(), options.device, weights) if index else None
         about_tile = self._about_tile(pack) if pack and self.bench else ""
         if not (self.book or about_tile or self.finder):
             raise InputError(
@@ -105,14 +97,13 @@ class Explorer:
         options = self._options
         try:
             recorded = inside(self._folder, "config.yaml")
-            if options.config is None and recorded.exists():
+            config = options.config
+            if recorded.exists() and not self._config_chooses_pack:
                 config = read_recorded_config(recorded)
-            else:
-                config = resolve_config(options.config)
             source = pack_of(self._folder, self._model, config, options.pack)
             if source is None and options.directions:
                 raise InputError("directions need the pack that draws them; add --pack")
-            return load_pack(source, self._device, config.histology.extractor_weights) if source else None
+            return load_pack(source, options.device, config.histology.extractor_weights) if source else None
         except InputError as error:
             self._without_sliders(error)
             return None
@@ -120,7 +111,8 @@ class Explorer:
     def _open_bench(self, pack: Pack, scores: Scores) -> Bench | None:
         features = pd.DataFrame()
         try:
-            if self.book and (names := list(filter(self.book.has_results, self.book.statuses))):
+            names = list(filter(self.book.has_results, self.book.statuses)) if self.book else []
+            if self.book and names:
                 features = read_features(inside(self._folder, "features.csv")).values.filter(names, axis=0)
                 require_drawn_by(pack, features, self.book)
             _ = pack.generator
@@ -133,14 +125,15 @@ class Explorer:
     def _without_sliders(self, error: InputError) -> None:
         """What an option asked for must work. The folder's own results are worth seeing without it."""
         options = self._options
-        if options.pack or options.model or options.directions or options.config:
+        if options.pack or options.model or options.directions or self._config_chooses_pack:
             raise error
         self._notices.append(f"There are no sliders: {error}.")
 
     def _tracer(self) -> Callable[[str], VirtualPatient]:
         try:
-            for name in (FOLD_ENCODERS, *["radiomics.csv"] * (self._options.radiomics is None)):
-                inside(self._folder, name)
+            inside(self._folder, FOLD_ENCODERS)
+            if self._options.radiomics is None:
+                inside(self._folder, "radiomics.csv")
             if self._model is None:
                 raise InputError("the model that made these results is not at hand; give it with --model")
             return FinishedStudy(self._folder, model=self._model, radiomics=self._options.radiomics).patient

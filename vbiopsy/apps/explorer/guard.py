@@ -28,7 +28,8 @@ class Guard:
     """Only GET of the page's own files, which hold no data, needs no key."""
 
     def __init__(self, app: ASGIApp, key: str) -> None:
-        self._app, self._authorization = app, f"Bearer {key}".encode()
+        self._app = app
+        self._authorization = f"Bearer {key}".encode()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:

@@ -64,7 +64,9 @@ class PatientBook:
     """The tables are read once, and a patient's pictures when they are asked for."""
 
     def __init__(self, folder: Path, latest: LatestRun, scores: Scores, coverage: float | None) -> None:
-        self._folder, self._latest, self._scores = folder, latest, scores
+        self._folder = folder
+        self._latest = latest
+        self._scores = scores
         self._coverage = "" if coverage is None else f"{coverage:.0%} "
         self._stamps = self._stamp()
         rows = _columns(inside(folder, "status.csv"), "status", "stage", "message")
@@ -103,19 +105,25 @@ class PatientBook:
         else:
             outcome = "An extrapolation" if self.has_results(name) else "No tile or score"
             record.warnings.append(f"{outcome}: {status.message}.")
-        for add in (self._add_mri, self._add_own_tile, *[self._add_scores, self._add_virtual] * self.has_results(name)):
+        parts = [self._add_mri, self._add_own_tile]
+        if self.has_results(name):
+            parts += [self._add_scores, self._add_virtual]
+        for add in parts:
             with _as_warning(record):
                 add(record)
         return record
 
     def _add_mri(self, record: PatientRecord) -> None:
-        if stored := self._latest.mask_previews.get(record.name):
+        stored = self._latest.mask_previews.get(record.name)
+        if stored:
             card = mask_card(record.name, MaskPreview.read(inside(self._folder, stored)))
             record.mri = [Shown(picture.uri, picture.label.capitalize()) for picture in card.pictures]
-            record.mask_doubts, record.about_mri = card.warning, card.lines[0]
+            record.mask_doubts = card.warning
+            record.about_mri = card.lines[0]
 
     def _add_own_tile(self, record: PatientRecord) -> None:
-        if stored := self._latest.own_tiles.get(record.name):
+        stored = self._latest.own_tiles.get(record.name)
+        if stored:
             path = inside(self._folder, stored)
             record.own_tile = Shown.stored(path, "Own tile (simulated)" if is_synthetic(path) else "Real tile")
 
@@ -137,15 +145,15 @@ class PatientBook:
             return
         record.virtual = Shown.stored(self.virtual_path(record.name), "Virtual biopsy")
         record.about_tiles = about = _ABOUT_VIRTUAL
-        if (mosaic := inside(self._folder, f"mosaics/{self._stems[record.name]}.png")).exists():
+        mosaic = inside(self._folder, f"mosaics/{self._stems[record.name]}.png")
+        if mosaic.exists():
             record.mosaic = Shown.stored(mosaic, "Virtual biopsy: the mosaic")
             record.virtual = replace(record.virtual, label="A typical tile of it")
             record.about_tiles = about = f"{_ABOUT_VIRTUAL} Its scores are read from the whole mosaic."
         for subfolder, label in _FURTHER_TILES.items():
             for number in range(1, _MOST_OF_EACH + 1):
-                if (
-                    path := inside(self._folder, f"tiles/{subfolder}/{self._stems[record.name]}-{number}.png")
-                ).exists():
+                path = inside(self._folder, f"tiles/{subfolder}/{self._stems[record.name]}-{number}.png")
+                if path.exists():
                     record.further_tiles.append(Shown.stored(path, label))
                     record.about_tiles = f"{about} {_ABOUT_FURTHER}"
 

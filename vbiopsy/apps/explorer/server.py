@@ -3,14 +3,13 @@
 import secrets
 import socket
 import threading
-from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from typing import Self
 
-from vbiopsy.apps.explorer.explorer import Explorer, Options
+from vbiopsy.apps.explorer.explorer import Explorer
+from vbiopsy.apps.explorer.options import ExploreOptions
 from vbiopsy.core.errors import InputError, import_extra
-from vbiopsy.runs.config import ConfigSource
+from vbiopsy.runs.command import command
 
 LOOPBACK = "127.0.0.1"
 
@@ -62,34 +61,20 @@ class RunningExplorer:
         self._networks.shutdown(cancel_futures=True)
 
 
-def explore(
-    folder: Path | str,
-    *,
-    pack: Path | str | None = None,
-    model: Path | str | None = None,
-    radiomics: Path | str | None = None,
-    directions: Path | str | Sequence[Path | str] = (),
-    index: Path | str | None = None,
-    port: int | None = None,
-    config: ConfigSource = None,
-    device: str | None = None,
-) -> RunningExplorer:
-    """Serve a results folder or a search index, and return at once. Open the result's `url` in a browser."""
+@command
+def explore(options: ExploreOptions) -> RunningExplorer:
+    """In Python, it returns at once. Open the result's `url` in a browser."""
     for module in ("starlette", "uvicorn"):
         import_extra(module, "explore")
-    directions = [directions] if isinstance(directions, Path | str) else directions
-    listener = _listen(port or 0)
+    listener = _listen(options.port or 0)
     try:
-        explorer = Explorer(folder, Options(pack, model, radiomics, directions, index, config, device))
-        return RunningExplorer(explorer, listener)
+        return RunningExplorer(Explorer(options), listener)
     except BaseException:
         listener.close()
         raise
 
 
 def _listen(port: int) -> socket.socket:
-    if port not in range(2**16):
-        raise InputError(f"the port is {port}; give one from 1024 to 65535")
     try:
         listener = socket.create_server((LOOPBACK, port))
     except OSError as error:

@@ -50,7 +50,8 @@ class CaseFinder:
         return self._shown(Shown.given(photo, "Your image"), self._searcher.search(photo.square, N_HITS, where))
 
     def like_row(self, row: int, where: Filter) -> SimilarCases:
-        found, catalog = self._searcher.search_row(row, N_HITS, where), self._index.catalog
+        found = self._searcher.search_row(row, N_HITS, where)
+        catalog = self._index.catalog
         source = catalog.source(catalog.source_of_row[row])
         label = f"{source.name}; {_left_out(source, catalog)}"
         return self._shown(self._picture(row, label, source.synthetic), found)

@@ -77,7 +77,8 @@ class Sliders:
     def draw(self, subject: Subject, moves: Sequence[Move]) -> Pixels:
         """The moves add up, so their order does not matter."""
         changed = subject.features
-        if radiomics := {move.name: move.value for move in moves if move.kind == "radiomic"}:
+        radiomics = {move.name: move.value for move in moves if move.kind == "radiomic"}
+        if radiomics:
             if subject.patient is None:
                 raise InputError("a tile has no radiomics; choose a patient")
             patient = subject.patient()
@@ -109,7 +110,8 @@ def _group(
 def _radiomic_group(patient: VirtualPatient, find: str) -> SliderGroup:
     def slider(name: str) -> Slider:
         low, middle, high = patient.model.usual_values(name, 3).tolist()
-        start = middle if np.isnan(own := patient.value(name)) else own
+        own = patient.value(name)
+        start = middle if np.isnan(own) else own
         return Slider(name, min(low, start), max(high, start), start, relative=False)
 
     others = "follow as they do across the cohort" if patient.model.knows_correlations else "stay as they are"

@@ -5,13 +5,13 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from vbiopsy.apps.models.options import ImportOptions, ListOptions, PullOptions, ShowOptions
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.places import home
 from vbiopsy.packs.digest import pack_digest
 from vbiopsy.packs.manifest import (
     CARD_FILE,
     MANIFEST_FILE,
-    Fit,
     Manifest,
     find_pack,
     installed_folder,
@@ -21,7 +21,7 @@ from vbiopsy.packs.manifest import (
     read_scores,
 )
 from vbiopsy.packs.published import PUBLISHED
-from vbiopsy.runs.config import ConfigSource, resolve_config
+from vbiopsy.runs.command import command
 
 
 @dataclass(frozen=True)
@@ -47,8 +47,10 @@ class PackDescription:
     """What came up in pulling or importing it."""
 
 
-def list_packs() -> tuple[ListedPack, ...]:
-    named, listed = named_packs(), []
+@command
+def list_packs(options: ListOptions) -> tuple[ListedPack, ...]:
+    named = named_packs()
+    listed = []
     for name, folder in named.items():
         try:
             state = "bundled" if is_bundled(folder) else "installed"
@@ -61,24 +63,16 @@ def list_packs() -> tuple[ListedPack, ...]:
     return (*listed, *absent)
 
 
-def describe_pack(pack: Path | str | None = None) -> PackDescription:
-    return _described(find_pack(pack), [])
+@command
+def describe_pack(options: ShowOptions) -> PackDescription:
+    return _described(find_pack(options.pack), [])
 
 
-def pull_pack(
-    name: str,
-    *,
-    archive: Path | str | None = None,
-    scorers: bool = True,
-    extractor_weights: Path | str | None = None,
-    check: bool = True,
-    config: ConfigSource = None,
-    device: str | None = None,
-) -> PackDescription:
-    """Download and convert a published pack, once. `archive` is its archive or folder, where the user has that."""
+@command
+def pull_pack(options: PullOptions) -> PackDescription:
+    name = options.name
     if name not in PUBLISHED:
         raise InputError(f"there is no published pack named {name!r}; use one of {', '.join(PUBLISHED)}")
-    config = resolve_config(config, device=device, histology={"extractor_weights": extractor_weights})
     folder = installed_folder(name)
     if (folder / MANIFEST_FILE).exists():
         return _described(folder, [f"{name} was already installed; to pull it anew, first delete {folder}."])
@@ -87,49 +81,33 @@ def pull_pack(
     from vbiopsy.packs.importing import ExtractorChoice
     from vbiopsy.packs.pulling import pull_published
 
-    extractor = ExtractorChoice(PUBLISHED[name].extractor, _existing(config.histology.extractor_weights), check=check)
+    extractor = ExtractorChoice(PUBLISHED[name].extractor, _existing(options.extractor_weights), check=options.check)
     home().mkdir(parents=True, exist_ok=True)
     try:
         with FileLock(home() / "pull.lock", blocking=False):
-            source = Path(archive) if archive else None
-            notes = pull_published(name, source, extractor, with_scorers=scorers, device=pick_device(config.device))
+            device = pick_device(options.device)
+            notes = pull_published(name, options.archive, extractor, with_scorers=options.scorers, device=device)
     except Timeout as error:
         raise InputError(f"another pull is writing to {home()}; wait for it to end") from error
     return _described(folder, notes)
 
 
-def import_pack(
-    snapshot: Path | str,
-    *,
-    extractor: str,
-    out: Path | str,
-    scorers: Path | str | None = None,
-    extractor_weights: Path | str | None = None,
-    fit: Fit | None = None,
-    tile_um: float | None = None,
-    input_px: int | None = None,
-    check: bool = True,
-    config: ConfigSource = None,
-    device: str | None = None,
-) -> PackDescription:
-    """Convert a snapshot.pkl, and every Slideflow model under the folder `scorers`, into a new pack."""
+@command
+def import_pack(options: ImportOptions) -> PackDescription:
     from vbiopsy.core.device import pick_device
     from vbiopsy.packs.importing import ExtractorChoice, convert_snapshot
     from vbiopsy.scoring.slideflow import PARAMS_FILE, find_models
 
-    config = resolve_config(config, device=device, histology={"extractor_weights": extractor_weights})
-    if fit not in (None, "crop", "resize"):
-        raise InputError(f"fit is {fit!r}; use crop or resize")
-    if not all(size is None or 0 < size < 1e6 for size in (tile_um, input_px)):
-        raise InputError(f"tile_um and input_px must be sizes above 0, got {tile_um} and {input_px}; correct them")
-    models = find_models(Path(scorers)) if scorers else []
-    if scorers and not models:
-        raise InputError(f"there is no {PARAMS_FILE} in or below {scorers}; give the folder of the Slideflow models")
-    choice = ExtractorChoice(extractor, _existing(config.histology.extractor_weights), fit, tile_um, input_px, check)
-    folder = Path(out).resolve()
-    notes = convert_snapshot(
-        Path(snapshot), models, choice, folder, name=folder.name, device=pick_device(config.device)
-    )
+    models = find_models(options.scorers) if options.scorers else []
+    if options.scorers and not models:
+        raise InputError(
+            f"there is no {PARAMS_FILE} in or below {options.scorers}; give the folder of the Slideflow models"
+        )
+    weights = _existing(options.extractor_weights)
+    choice = ExtractorChoice(options.extractor, weights, options.fit, options.tile_um, options.input_px, options.check)
+    folder = options.out.resolve()
+    device = pick_device(options.device)
+    notes = convert_snapshot(options.snapshot, models, choice, folder, name=folder.name, device=device)
     return _described(folder, notes)
 
 
