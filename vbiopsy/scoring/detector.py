@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from vbiopsy.core.errors import InputError
-from vbiopsy.core.files import atomic_folder
+from vbiopsy.core.files import atomic_folder, own_folder
 from vbiopsy.core.progress import track
 from vbiopsy.core.settings import Document
 from vbiopsy.core.space import FeatureSpace
@@ -26,7 +26,6 @@ from vbiopsy.scoring.targets import Target
 from vbiopsy.scoring.training import Batch, train_scorers
 
 DETECTOR_FOLDER, DETECTOR_FILE = "detector", "detector.json"
-THRESHOLD = 0.5
 # CLAM's own: the weight of the slide's loss, and the number of tiles taught from each end of the attention.
 SLIDE_WEIGHT, TILES_TAUGHT = 0.7, 8
 
@@ -106,9 +105,7 @@ def save_detector(folder: Path, detector: Detector) -> None:
 
 def load_detector(folder: str | Path, device: torch.device | str = "cpu") -> Detector:
     """From its own folder, or the results of `train detector`."""
-    own = Path(folder) if Path(folder, DETECTOR_FILE).is_file() else Path(folder, DETECTOR_FOLDER)
-    if not (own / DETECTOR_FILE).is_file():
-        raise InputError(f"{folder} holds no {DETECTOR_FILE}; give the folder that `vbiopsy train detector` wrote")
+    own = own_folder(folder, DETECTOR_FOLDER, DETECTOR_FILE, "train detector")
     detector = Detector(load_scorers(own), DetectorSpec.read(own / DETECTOR_FILE).space)
     if {stack.feature_dim for stack in detector.members.stacks} != {detector.space.feature_dim}:
         raise InputError(f"the weights in {own} do not fit its {DETECTOR_FILE}; copy the folder again")

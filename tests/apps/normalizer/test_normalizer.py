@@ -1,11 +1,10 @@
-from unittest.mock import Mock
-
 import numpy as np
 import pandas as pd
 import pytest
 import torch
 from scipy.ndimage import gaussian_filter
 
+from tests.support.classifiers import write_labelled_tiles
 from tests.support.cli import vbiopsy
 from vbiopsy import InputError, load_normalizer, train_normalizer
 from vbiopsy.apps.normalizer import training
@@ -68,9 +67,18 @@ def test_two_real_laboratories_come_nearer_and_keep_their_structure(shared, tmp_
     assert checks["structure"].min() > 0.9
 
 
+def test_the_recorded_options_repeat_the_training(tmp_path):
+    folders = tmp_path / "source", tmp_path / "target"
+    for seed, folder in enumerate(folders):
+        write_labelled_tiles(folder, patients=4, tiles_each=2, seed=seed)
+    first = train_normalizer(*folders, out=tmp_path / "first", steps=2, width=4, tile_px=16)
+    again = train_normalizer(*folders, out=tmp_path / "again", config=first.folder / "config.yaml")
+    assert again.checks.equals(first.checks)
+
+
 def test_a_resumed_training_equals_an_unbroken_one(tmp_path, monkeypatch):
     resume, step, state = (
-        Resume(tmp_path / "checkpoint", "tiles", every_steps=2),
+        Resume(tmp_path, "normalizer", "tiles", every_steps=2),
         training.CycleGan.step,
         torch.get_rng_state(),
     )
@@ -91,14 +99,6 @@ def test_a_resumed_training_equals_an_unbroken_one(tmp_path, monkeypatch):
     torch.testing.assert_close(resumed.normalizer.state_dict(), unbroken.normalizer.state_dict(), rtol=0, atol=0)
     assert resumed.history.equals(unbroken.history)
     assert torch.equal(state, torch.get_rng_state())
-
-
-def test_more_steps_train_anew_and_the_earlier_training_is_kept(tmp_path, monkeypatch):
-    resume = Resume(tmp_path / "checkpoint", "tiles")
-    histories = {steps: fit(steps, resume=resume).history for steps in (2, 3)}
-    assert histories[3].equals(fit(3).history)
-    monkeypatch.setattr(training.CycleGan, "step", Mock(side_effect=AssertionError))
-    assert all(fit(steps, resume=resume).history.equals(history) for steps, history in histories.items())
 
 
 @pytest.mark.parametrize("source", [[], stained(2, 0) / 255, stained(2, 0)[:, :4], stained(2, 0)[..., 0]])

@@ -148,3 +148,7 @@ def test_a_tissues_passing_scores_are_kept_with_their_evidence(study, train, pac
     for figure in "r", "ci_low", "ci_high", "r_by_site", "site_ci_low":
         assert row[figure] == pytest.approx(measured[figure], abs=1e-3)
     assert "held-out r" in command("models", "show", result.pack).output
+
+    recorded = {"labels": tmp_path / "labels.csv", "config": result.folder / "config.yaml"}
+    again = vbiopsy.train_scorers(study / "bags", out=tmp_path / "again", **recorded)
+    pd.testing.assert_frame_equal(vbiopsy.load_pack(again.pack).score_table, extended.score_table)

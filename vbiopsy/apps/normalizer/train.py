@@ -7,80 +7,51 @@ import numpy as np
 import pandas as pd
 
 from vbiopsy.apps.normalizer.checks import Restained, color_gap, tissue_colors
+from vbiopsy.apps.normalizer.options import TrainNormalizerOptions
 from vbiopsy.apps.normalizer.report import normalizer_sections
 from vbiopsy.apps.normalizer.training import fit_normalizer
-from vbiopsy.classifiers.settings import Cutting
 from vbiopsy.core.device import pick_device
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.files import atomic_folder
-from vbiopsy.core.settings import checked_options
 from vbiopsy.gan.normalizer.network import FOLDER, save_normalizer
-from vbiopsy.gan.normalizer.settings import NormalizerTraining
 from vbiopsy.inputs.tile_collection import TileCollection, find_images, read_tiles
 from vbiopsy.learn.learner import Resume
-from vbiopsy.report.page import Section, Table, render_page
-from vbiopsy.runs.config import ConfigSource, resolve_config
-from vbiopsy.runs.folder import ResultsFolder
-from vbiopsy.runs.invocation import command
-from vbiopsy.runs.old_config import write_config
+from vbiopsy.report.page import Section, Table
+from vbiopsy.runs.command import command
+from vbiopsy.runs.results import Result, Results
 from vbiopsy.stats.folds import held_one_in
 
-COMMAND = "train normalizer"
 HELD_OUT_ONE_IN = 8
 MOST_MEASURED_PIXELS = 2**23
 LEAST_STRUCTURE = 0.9
 
 
-@dataclass(frozen=True)
-class TrainedNormalizer:
-    folder: Path
+@dataclass(frozen=True, eq=False)
+class TrainedNormalizer(Result):
     normalizer: Path
     """What `load_normalizer` opens."""
     checks: pd.DataFrame
     """A row for the held-out tiles of each folder, as in checks.csv."""
-    headline: str
-    failures: tuple[str, ...]
 
 
 @command
-def train_normalizer(
-    source: str | Path,
-    target: str | Path,
-    *,
-    out: str | Path,
-    tile_px: int | None = None,
-    tile_um: float | None = None,
-    mpp: float | None = None,
-    config: ConfigSource = None,
-    seed: int | None = None,
-    device: str | None = None,
-    **training: object,
-) -> TrainedNormalizer:
-    """Learn to give the tiles or slides in `source` the stain of those in `target`. Repeat the call to resume.
-
-    `training` takes the fields of `NormalizerTraining`.
-    """
-    resolved = resolve_config(config, seed=seed, device=device)
-    settings = checked_options(NormalizerTraining, COMMAND, **training)
-    cutting = checked_options(Cutting, COMMAND, tile_px=tile_px, tile_um=tile_um, mpp=mpp)
-    found = [find_images(path, out) for path in (source, target)]
+def train_normalizer(options: TrainNormalizerOptions) -> TrainedNormalizer:
+    found = [find_images(path, options.out) for path in (options.source, options.target)]
     if {file.resolve() for file in found[0].files} == {file.resolve() for file in found[1].files}:
-        raise InputError(f"{source} and {target} hold the same files; give one folder for each stain")
-    rng = np.random.default_rng(resolved.seed)
+        raise InputError(f"{options.source} and {options.target} hold the same files; give one folder for each stain")
+    rng = np.random.default_rng(options.seed)
 
-    with ResultsFolder(out, COMMAND) as folder:
-        for name in (FOLDER, "checks.csv", "config.yaml"):
-            folder.check(name)
-        stains = [read_tiles(each, cutting, resolved.histology, resolved.seed) for each in found]
+    with Results(options, FOLDER, "checks.csv") as folder:
+        stains = [read_tiles(each, options.cutting, options.config.histology, options.seed) for each in found]
         known, held = zip(*(_split(tiles, rng) for tiles in stains), strict=True)
         identity = [[each.tile_px, each.names, [place.file.stat().st_size for place in each.places]] for each in known]
         fitted = fit_normalizer(
             known[0].tiles,
             known[1].tiles,
-            settings,
-            seed=resolved.seed,
-            device=pick_device(resolved.device),
-            resume=Resume(folder.private / "checkpoint.safetensors", identity),
+            options.training,
+            seed=options.seed,
+            device=pick_device(options.device),
+            resume=Resume(folder.private, "normalizer", identity),
         )
         with atomic_folder(folder.claim(FOLDER)) as temporary:
             save_normalizer(fitted.normalizer, temporary)
@@ -95,13 +66,12 @@ def train_normalizer(
             f"the target's own held-out tiles are at {checks['gap_before'][1]:.1f}."
         )
         sections = normalizer_sections(summary, checks, of_source, of_target, wanted, fitted.history)
-        if failures := stains[0].failures + stains[1].failures:
+        failures = stains[0].failures + stains[1].failures
+        if failures:
             sections.append(Section("Left out", [Table(pd.DataFrame({"problem": failures}), "Files not used.")]))
         warnings = _warnings(checks)
-        notices = [*warnings, *stains[0].notes, *stains[1].notes]
-        write_config(folder, resolved, cutting, settings)
-        folder.write_text("report.html", render_page("Stain normalizer", sections, notices))
-    return TrainedNormalizer(folder.path, folder.path / FOLDER, checks, " ".join([summary, *warnings]), failures)
+        folder.finish("Stain normalizer", sections, [*warnings, *stains[0].notes, *stains[1].notes])
+    return TrainedNormalizer(folder.path, " ".join([summary, *warnings]), failures, folder.path / FOLDER, checks)
 
 
 def _split(tiles: TileCollection, rng: np.random.Generator) -> tuple[TileCollection, TileCollection]:

@@ -8,70 +8,52 @@ import numpy as np
 import pandas as pd
 
 from vbiopsy.apps.slides.embed_jobs import RECORD_FILE, BagJob, Record, make_bag
+from vbiopsy.apps.slides.options import EmbedOptions
 from vbiopsy.core.device import pick_device
 from vbiopsy.core.files import file_digest, file_stems, move_file
 from vbiopsy.histology.extractors import load_extractor
 from vbiopsy.histology.plan import Plan
 from vbiopsy.inputs.bag_plans import STAGE, Plans, plan_bags
 from vbiopsy.inputs.space_choice import ChosenSpace, SpaceChoice
-from vbiopsy.runs.config import Config, ConfigSource, resolve_config
+from vbiopsy.runs.command import command
+from vbiopsy.runs.config import Config
 from vbiopsy.runs.executors.each import run_each
 from vbiopsy.runs.executors.outcome import Failure
 from vbiopsy.runs.folder import ResultsFolder
-from vbiopsy.runs.invocation import command
-from vbiopsy.runs.old_config import write_config
 from vbiopsy.runs.pack_choice import remembering_pack, settle_pack
+from vbiopsy.runs.results import Result, Results
 from vbiopsy.runs.resume import Entry, code_digest, file_stamps, weights_stamp
-from vbiopsy.runs.status import Status, write_status
+from vbiopsy.runs.status import STATUS_FILE, Status, write_status
 
 
-@dataclass(frozen=True)
-class EmbedResult:
-    folder: Path
+@dataclass(frozen=True, eq=False)
+class EmbedResult(Result):
+    """Its failures also name the slides that were left out of a bag."""
+
     bags: Mapping[str, Path]
     """By patient, slide or folder of tiles."""
     means: pd.DataFrame
     """Each bag's mean feature vector."""
     statuses: tuple[Status, ...]
-    failures: tuple[str, ...]
-    """Also the slides that were left out of a bag."""
-    headline: str
 
 
 @command
-def embed(
-    input: Path | str,
-    *,
-    out: Path | str,
-    pack: Path | str | None = None,
-    extractor: str | None = None,
-    tile_um: float | None = None,
-    tile_px: int | None = None,
-    roi: Path | str | None = None,
-    mpp: float | None = None,
-    config: ConfigSource = None,
-    device: str | None = None,
-    workers: int | None = None,
-) -> EmbedResult:
-    """Write a bag for each slide, each folder of tiles, or each patient of a cohort table.
-
-    `roi` is an annotation file, or a folder of them named as the slides are; without it, slides are used whole.
-    `mpp` is the µm per pixel, overriding the headers. Repeating the call redoes only what failed or changed.
-    `extractor`, such as `texture:resnet18.a1_in1k`, is used instead of a pack's, on tiles of `tile_um` and `tile_px`.
-    """
-    config = resolve_config(config, pack=pack, device=device, workers=workers)
-    if not extractor:
-        config = settle_pack(config, out)
+def embed(options: EmbedOptions) -> EmbedResult:
+    # With an extractor, the recorded settings must not name a pack whose space the bags are not in.
+    without_pack = options.config.model_copy(update={"pack": None})
+    config = without_pack if options.extractor else settle_pack(options.config, options.out)
     if not (config.executor.scheduler or config.executor.slurm):
         pick_device(config.device)
-    plans = plan_bags(Path(input).absolute(), Path(roi).absolute() if roi else None, mpp, config.histology, Path(out))
-    chosen = SpaceChoice(extractor, pack, tile_um, tile_px).resolve(config.pack, config.histology.extractor_weights)
-    if extractor:  # The recorded settings must not name a pack whose space the bags are not in.
-        config, chosen = config.model_copy(update={"pack": None}), replace(chosen, extractor=None)
-    with ResultsFolder(out, "embed", report="status.csv") as folder, remembering_pack(folder, config):
+    roi = options.roi.absolute() if options.roi else None
+    plans = plan_bags(options.input.absolute(), roi, options.mpp, config.histology, options.out)
+    named_pack = options.pack if options.was_given("pack") else None
+    choice = SpaceChoice(options.extractor, named_pack, options.tile_um, options.tile_px)
+    chosen = replace(choice.resolve(config.pack, config.histology.extractor_weights), extractor=None)
+    folder = Results(options.with_config(config), "means.csv", report=STATUS_FILE)
+    with folder, remembering_pack(folder, config):
         jobs = _jobs(plans, chosen, config, folder)
-        for name in "means.csv", "config.yaml", *(job.bag_name for job in jobs):
-            folder.check(name)
+        for job in jobs:
+            folder.check(job.bag_name)
         records = {job.name: _publish(job, folder) for job in jobs if _is_finished(job, folder)}
         pending = [job for job in jobs if job.name not in records]
         if any(job.plan.kind != "bag" for job in pending):
@@ -84,7 +66,7 @@ def embed(
             )
         result = _result(folder.path, plans, jobs, records, chosen.space.feature_dim)
         folder.write_table("means.csv", result.means.reset_index())
-        write_config(folder, config)
+        folder.write_config()
         write_status(folder, result.statuses)
     return result
 
@@ -96,7 +78,8 @@ def _jobs(plans: Plans, chosen: ChosenSpace, config: Config, folder: ResultsFold
     shared = chosen.space, settings.model_dump(exclude={"extractor_weights"}), loose_weights, code_digest("histology")
     jobs = []
     for name, stem in file_stems(plans).items():
-        if isinstance(plan := plans[name], Plan):
+        plan = plans[name]
+        if isinstance(plan, Plan):
             entry = Entry.of(folder, "embed", name, stem, plan, file_stamps(plan.paths), shared)
             jobs.append(BagJob(name, stem, plan, chosen.space, config.device, settings, entry))
     return jobs
@@ -127,7 +110,8 @@ def _publish(job: BagJob, folder: ResultsFolder) -> Record:
 
 
 def _result(folder: Path, plans: Plans, jobs: list[BagJob], records: dict[str, Record], width: int) -> EmbedResult:
-    statuses, failures = [], []
+    statuses = []
+    failures = []
     for name, plan in plans.items():
         record = Record(message=plan.message) if isinstance(plan, Status) else records[name]
         if record.n_tiles:
@@ -144,4 +128,4 @@ def _result(folder: Path, plans: Plans, jobs: list[BagJob], records: dict[str, R
     )
     n_tiles = sum(records[name].n_tiles for name in bags)
     headline = f"Made {len(bags)} of {len(plans)} bags, with {n_tiles:,} tiles in all."
-    return EmbedResult(folder, bags, means, tuple(statuses), tuple(failures), headline)
+    return EmbedResult(folder, headline, tuple(failures), bags, means, tuple(statuses))

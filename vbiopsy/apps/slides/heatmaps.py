@@ -34,7 +34,8 @@ def tile_layout(specimen: Specimen) -> TileLayout | None:
     bag = specimen.bag
     if bag is None or bag.centers_px is None or len(bag.origins) != 1:
         return None
-    origin, overview = bag.origins[0], None
+    origin = bag.origins[0]
+    overview = None
     if specimen.slide:
         with Slide(specimen.slide, origin.mpp) as slide:
             overview = read_overview(slide)
@@ -49,7 +50,8 @@ def write_heatmaps(
     plots: list[Plot] = []
     for score, stem in file_stems(chosen).items():
         column = pack.score_names.index(score)
-        attention, alone = scores.attention[:, column], scores.tile_scores[:, column]
+        attention = scores.attention[:, column]
+        alone = scores.tile_scores[:, column]
         columns |= {f"{score} attention": attention, f"{score} score": alone}
         title = f"{name}: {score} = {scores.scores[column]:.3g}"
         title += f" ({pack.name}, a demonstration pack)" if pack.demonstration else ""

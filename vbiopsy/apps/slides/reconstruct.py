@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from vbiopsy.apps.slides.options import ReconstructOptions
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.files import atomic_folder, file_stems
 from vbiopsy.core.progress import track
@@ -16,25 +16,20 @@ from vbiopsy.histology.tiles import Pixels, write_tile
 from vbiopsy.inputs.specimens import Specimen, Specimens
 from vbiopsy.packs.pack import Pack
 from vbiopsy.report.packs import input_section, pack_notices
-from vbiopsy.report.page import Card, render_page
+from vbiopsy.report.page import Card
 from vbiopsy.report.redrawn import MOST_CARDS, RedrawnError, redrawn_card, redrawn_section
-from vbiopsy.runs.config import ConfigSource, resolve_config
-from vbiopsy.runs.folder import ResultsFolder
-from vbiopsy.runs.invocation import command
-from vbiopsy.runs.old_config import write_config
-from vbiopsy.runs.pack_choice import open_pack
-from vbiopsy.runs.status import status_table, write_status
+from vbiopsy.runs.command import command
+from vbiopsy.runs.pack_choice import with_pack
+from vbiopsy.runs.results import Result, Results
+from vbiopsy.runs.status import status_table
 
 _TILES_AT_ONCE = 16
 
 
-@dataclass(frozen=True)
-class ReconstructResult:
-    folder: Path
+@dataclass(frozen=True, eq=False)
+class ReconstructResult(Result):
     tiles: pd.DataFrame
     """`name, file, feature_l1`; the last is missing where there is no real tile."""
-    headline: str
-    failures: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -48,52 +43,36 @@ class _Job:
 
 
 @command
-def reconstruct(
-    input: Path | str,
-    *,
-    out: Path | str,
-    pack: Path | str | None = None,
-    roi: Path | str | None = None,
-    mpp: float | None = None,
-    max_tiles: int = 100,
-    config: ConfigSource = None,
-    device: str | None = None,
-) -> ReconstructResult:
-    """Draw every row of a table and every tile of a folder; of a slide or bag, its mean and up to `max_tiles` tiles."""
-    config = resolve_config(config, pack=pack, device=device)
-    if max_tiles < 0:
-        raise InputError(f"max_tiles is {max_tiles}; give 0 or more")
-    config, opened = open_pack(config, out)
-    specimens = Specimens(input, opened, config.histology, out=out, roi=roi, mpp=mpp)
-    rows, measured = [], []
+def reconstruct(options: ReconstructOptions) -> ReconstructResult:
+    options, pack = with_pack(options)
+    settings = options.config.histology
+    specimens = Specimens(options.input, pack, settings, out=options.out, roi=options.roi, mpp=options.mpp)
+    rows = []
+    measured = []
     cards: list[Card] = []
-    with ResultsFolder(out, "reconstruct") as folder:
-        for name in ("tiles", "reconstruction.csv", "status.csv", "config.yaml"):
-            folder.check(name)
-        jobs = iter(track(_jobs(specimens, max_tiles), "Drawing tiles"))
-        first = list(islice(jobs, 1))  # bad input is refused before earlier results are touched
+    with Results(options, "tiles", "reconstruction.csv") as folder:
+        jobs = iter(track(_jobs(specimens, options.max_tiles), "Drawing tiles"))
+        batch = list(islice(jobs, _TILES_AT_ONCE + 1))  # bad input is refused before earlier results are touched
         with atomic_folder(folder.claim("tiles")) as tiles:
-            while batch := first + list(islice(jobs, _TILES_AT_ONCE)):
-                first = []
-                for job, tile, error in zip(batch, *_draw(batch, opened), strict=True):
+            while batch:
+                for job, tile, error in zip(batch, *_draw(batch, pack), strict=True):
                     write_tile(tiles / job.file, tile)
                     rows.append((job.name, f"tiles/{job.file}", error))
                     if not np.isnan(error):
                         measured.append(job.features)
                     if len(cards) < MOST_CARDS:
                         cards.append(redrawn_card(job.name, _real_tile(job), tile, error))
+                batch = list(islice(jobs, _TILES_AT_ONCE))
         table = pd.DataFrame(rows, columns=["name", "file", "feature_l1"])
         folder.write_table("reconstruction.csv", table)
-        write_status(folder, specimens.statuses)
-        write_config(folder, config)
         summary = RedrawnError.of(table["feature_l1"].dropna().to_numpy(), np.array(measured)) if measured else None
         sections = [
             redrawn_section(cards, len(table), summary),
-            input_section(opened, status_table(specimens.statuses), specimens.notes),
+            input_section(pack, status_table(specimens.statuses), specimens.notes),
         ]
-        folder.write_text("report.html", render_page("Redrawn tiles", sections, pack_notices(opened.manifest)))
-    headline = f"Drew {len(table)} synthetic tile{'s' * (len(table) != 1)} with {opened.name}. {summary or ''}"
-    return ReconstructResult(folder.path, table, headline.strip(), specimens.failures)
+        folder.finish("Redrawn tiles", sections, pack_notices(pack.manifest), specimens.statuses)
+    headline = f"Drew {len(table)} synthetic tile{'' if len(table) == 1 else 's'} with {pack.name}. {summary or ''}"
+    return ReconstructResult(folder.path, headline.strip(), specimens.failures, table)
 
 
 def _jobs(specimens: Specimens, max_tiles: int) -> Iterator[_Job]:
@@ -118,8 +97,10 @@ def _jobs(specimens: Specimens, max_tiles: int) -> Iterator[_Job]:
 def _draw(batch: list[_Job], pack: Pack) -> tuple[np.ndarray, np.ndarray]:
     """The tiles, and the feature L1 of those that have a real one. Tables and bags thus need no extractor."""
     features = np.stack([job.features for job in batch])
-    tiles, errors = pack.reconstruct(features), np.full(len(batch), np.nan)
-    if real := [index for index, job in enumerate(batch) if job.specimen.tile and job.row is not None]:
+    tiles = pack.reconstruct(features)
+    errors = np.full(len(batch), np.nan)
+    real = [index for index, job in enumerate(batch) if job.specimen.tile and job.row is not None]
+    if real:
         errors[real] = np.abs(pack.extractor.embed(tiles[real], normalize=False) - features[real]).mean(axis=1)
     return tiles, errors
 

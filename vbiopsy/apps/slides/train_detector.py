@@ -1,11 +1,11 @@
 """`vbiopsy train detector`: a tumor detector from slides that are only labelled as tumor or normal."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from vbiopsy.apps.slides.options import TrainDetectorOptions
 from vbiopsy.classifiers.balance import assign_folds
 from vbiopsy.core.errors import InputError, some_of
 from vbiopsy.core.tables import find_column
@@ -15,15 +15,14 @@ from vbiopsy.inputs.specimens import Specimens
 from vbiopsy.inputs.vectors import Copies
 from vbiopsy.report.accuracy import accuracy_columns, estimate_in, readable, with_interval
 from vbiopsy.report.packs import input_section, pack_notices
-from vbiopsy.report.page import Section, Table, Text, render_page
-from vbiopsy.runs.config import ConfigSource, resolve_config
-from vbiopsy.runs.folder import ResultsFolder
-from vbiopsy.runs.invocation import command
-from vbiopsy.runs.old_config import write_config
-from vbiopsy.runs.pack_choice import open_pack
-from vbiopsy.runs.status import Status, status_table, write_status
-from vbiopsy.scoring.detector import DETECTOR_FOLDER, THRESHOLD, fit_detector, save_detector
+from vbiopsy.report.page import Section, Table, Text
+from vbiopsy.runs.command import command
+from vbiopsy.runs.pack_choice import with_pack
+from vbiopsy.runs.results import Result, Results
+from vbiopsy.runs.status import Status, status_table
+from vbiopsy.scoring.detector import DETECTOR_FOLDER, fit_detector, save_detector
 from vbiopsy.scoring.labels import Labels
+from vbiopsy.scoring.settings import TUMOR_THRESHOLD
 from vbiopsy.scoring.targets import Target
 from vbiopsy.stats.classification import accuracy_of_calls, auroc
 
@@ -33,83 +32,62 @@ TUMOR_WORDS = frozenset(
 )
 
 
-@dataclass(frozen=True)
-class DetectorResult:
-    folder: Path
+@dataclass(frozen=True, eq=False)
+class DetectorResult(Result):
     performance: pd.DataFrame
     """By slide, each scored by the member that never saw its patient."""
     sections: tuple[Section, ...]
-    headline: str
-    failures: tuple[str, ...]
 
 
 @command
-def train_detector(
-    slides: Path | str,
-    *,
-    out: Path | str,
-    labels: Path | str | None = None,
-    target: str | None = None,
-    group: str | None = None,
-    positive: str | None = None,
-    folds: int | None = None,
-    mpp: float | None = None,
-    pack: Path | str | None = None,
-    config: ConfigSource = None,
-    seed: int | None = None,
-    device: str | None = None,
-) -> DetectorResult:
-    """Train on whole slides or their bags. The network's settings are those of `scorers`; each fold gives a member."""
-    config = resolve_config(config, pack=pack, seed=seed, device=device, scorers={"folds": folds})
-    config, opened = open_pack(config, out)
-    specimens = Specimens(slides, opened, config.histology, out=out, mpp=mpp)
+def train_detector(options: TrainDetectorOptions) -> DetectorResult:
+    options, pack = with_pack(options)
+    specimens = Specimens(options.slides, pack, options.config.histology, out=options.out, mpp=options.mpp)
     if not specimens.pooled:
-        raise InputError(f"{slides} holds no slides or bags; a detector learns from whole slides")
-    files = describe_files(specimens.found, labels, group, [target] if target else [])
-    labelled = _has_tumor(files, target or USUAL_TARGET, positive)
+        raise InputError(f"{options.slides} holds no slides or bags; a detector learns from whole slides")
+    files = describe_files(specimens.found, options.labels, options.group, [options.target] if options.target else [])
+    labelled = _has_tumor(files, options.target or USUAL_TARGET, options.positive)
 
-    with ResultsFolder(out, "train detector") as folder:
-        for name in (DETECTOR_FOLDER, "scores.csv", "performance.csv", "status.csv", "config.yaml"):
-            folder.check(name)
-        random = np.random.default_rng(config.seed)
-        bags, copies = {}, Copies()
+    with Results(options, DETECTOR_FOLDER, "scores.csv", "performance.csv") as folder:
+        random = np.random.default_rng(options.seed)
+        bags = {}
+        copies = Copies()
         for one in (one for one in specimens if one.name in labelled.index):
             objection = copies.objection(files.groups[one.name], one.features)
             if objection:
                 specimens.statuses[-1] = Status(one.name, "failed", "table", objection)
             else:
-                bags[one.name] = one.features[random.permutation(len(one.features))[: config.scorers.max_tiles]]
-        has_tumor, patients = labelled[list(bags)].to_numpy(bool), files.groups[list(bags)].to_numpy(str)
+                bags[one.name] = one.features[random.permutation(len(one.features))[: options.scorers.max_tiles]]
+        has_tumor = labelled[list(bags)].to_numpy(bool)
+        patients = files.groups[list(bags)].to_numpy(str)
         _require_both(has_tumor, patients)
         classes = Labels((Target(name="tumor", classes=("no", "yes")),), has_tumor[:, None].astype(float))
-        dealt = assign_folds(classes, patients, config.scorers.folds, config.seed) + 1
+        dealt = assign_folds(classes, patients, options.scorers.folds, options.seed) + 1
         detector, unseen = fit_detector(
-            list(bags.values()), has_tumor, patients, dealt, opened.space, config.scorers, config.seed, opened.device
+            list(bags.values()), has_tumor, patients, dealt, pack.space, options.scorers, options.seed, pack.device
         )
         save_detector(folder.claim(DETECTOR_FOLDER), detector)
 
-        calls = accuracy_of_calls(unseen > THRESHOLD, has_tumor, patients)
+        calls = accuracy_of_calls(unseen > TUMOR_THRESHOLD, has_tumor, patients)
         performance = pd.DataFrame([accuracy_columns(auroc(unseen, has_tumor, patients, dealt), calls)])
         folder.write_table("performance.csv", performance)
         columns = {"slide": list(bags), "patient": patients, "fold": dealt, "has_tumor": has_tumor, "tumor": unseen}
         folder.write_table("scores.csv", pd.DataFrame(columns))
-        write_status(folder, specimens.statuses)
-        write_config(folder, config)
         split = files.group_by or "file, since nothing says which slides share a patient (--group does)"
         about = (
-            f"{config.scorers.folds} attention-MIL networks each left out one fold, by {split}. The detector is "
+            f"{options.scorers.folds} attention-MIL networks each left out one fold, by {split}. The detector is "
             "their mean. These figures are about whole slides and do not tell whether the regions are right: look at "
             "the maps that `vbiopsy detect` draws."
         )
-        caption = f"Each slide is scored by the member that never saw it, and called above {THRESHOLD:g}."
+        caption = f"Each slide is scored by the member that never saw it, and called above {TUMOR_THRESHOLD:g}."
         sections = (
             Section("Held-out slides", [Text(about), Table(readable(performance), caption)]),
-            input_section(opened, status_table(specimens.statuses), [*files.notes, *specimens.notes]),
+            input_section(pack, status_table(specimens.statuses), [*files.notes, *specimens.notes]),
         )
-        folder.write_text("report.html", render_page("Tumor detector", sections, pack_notices(opened.manifest)))
+        folder.finish("Tumor detector", sections, pack_notices(pack.manifest), specimens.statuses)
     found = with_interval(estimate_in(performance.iloc[0], "auroc"))
     headline = f"Trained on {has_tumor.sum()} tumor and {(~has_tumor).sum()} normal slides. Held-out AUROC {found}."
-    return DetectorResult(folder.path, performance, sections, headline, specimens.failures)
+    return DetectorResult(folder.path, headline, specimens.failures, performance, sections)
 
 
 def _has_tumor(files: FileTable, target: str, positive: str | None) -> pd.Series:

@@ -10,16 +10,17 @@ MAX_BLOCKS = 9
 
 class NormalizerTraining(Settings):
     steps: PositiveInt = 1000
-    """Updates of the networks."""
+    """The number of updates of the networks. The learning rate falls to zero over the second half."""
     batch: int = Field(4, ge=1, le=1024)
-    """Tiles from each folder, a step."""
+    """The number of tiles from each folder in a step."""
     width: int = Field(16, ge=1, le=MAX_WIDTH)
-    """Channels of the generators."""
+    """The number of channels in the generators."""
     blocks: int = Field(1, ge=1, le=MAX_BLOCKS)
-    """Residual blocks. Each lets a pixel's new color depend on pixels one further away."""
+    """The number of residual blocks. Each lets a pixel's new color depend on pixels one further away."""
     learning_rate: PositiveFloat = 0.002
     """Adam's learning rate."""
     cycle_weight: NonNegativeFloat = 10.0
-    """Weight of the L1 between a tile and its translation there and back."""
+    """The weight of the L1 loss between a tile and its translation there and back."""
     identity_weight: NonNegativeFloat = 1.0
-    """Weight of the L1 that keeps a tile as it is if it already has the wanted stain."""
+    """The weight of the L1 loss that keeps a tile as it is if it already has the wanted stain. Where the stains
+    overlap, a higher weight also changes source tiles less."""
