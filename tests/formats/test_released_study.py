@@ -27,7 +27,7 @@ from tests.support.explorer import decoded, exploring
 SAMPLE = Path(__file__).parent / "samples/study-0.2.0.zip"
 PAIRED, MRI_ONLY = "sim-003", "sim-007"
 SCORES = ["grade", "tumor", "proliferation", "stroma"]
-# Wide enough for another CPU's rounding. The two new patients differ by 0.027 or more in every score.
+# Wide enough for another CPU's rounding. The two new patients differ by more than 0.02 in every score.
 TOLERANCE = {"rtol": 1e-3, "atol": 2e-3}
 
 
