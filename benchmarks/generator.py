@@ -13,7 +13,7 @@ import typer
 from vbiopsy.core.device import half_precision, pick_device
 from vbiopsy.gan.generator import Generator
 from vbiopsy.gan.layers import central
-from vbiopsy.gan.tile_generator import to_uint8
+from vbiopsy.learn.pixels import to_uint8
 
 TILE_GFLOP = 120.4
 REFERENCE_GFLOP = 2 * 512 * 512 * 9 * 64 * 64 / 1e9

@@ -1,5 +1,5 @@
 # The virtual biopsy of Howard et al. (2024), as far as the paper and its notebook state it. For comparison, not for a
-# new study: this encoder can do worse than a constant. docs/departures.md lists what still differs, and why.
+# new study: this encoder can do worse than a constant. docs/methods/departures.md lists what still differs, and why.
 pack: histoxgan-ctranspath
 
 mri:

@@ -13,7 +13,7 @@ from vbiopsy.gan import generator as generator_module
 from vbiopsy.gan import layers
 from vbiopsy.gan.generator import Generator
 from vbiopsy.gan.stored import load_generator, save_generator
-from vbiopsy.gan.tile_generator import to_uint8
+from vbiopsy.learn.pixels import to_uint8
 
 DERIVED = {"standardize": True, "layout_maps": 3, "clamp": None}
 both_kinds = pytest.mark.parametrize("variations", [{"clamp": 2.0}, DERIVED], ids=["published", "derived"])

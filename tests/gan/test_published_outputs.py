@@ -7,7 +7,7 @@ import torch
 from vbiopsy.gan.discriminator import Discriminator
 from vbiopsy.gan.records import read_records
 from vbiopsy.gan.snapshot import read_snapshot
-from vbiopsy.gan.tile_generator import to_uint8
+from vbiopsy.learn.pixels import to_uint8
 
 
 @pytest.fixture(params=["tiny_histoxgan", "variant_modern"])

@@ -11,14 +11,15 @@ from vbiopsy.gan.sketching.blocks import fold_pixels, unfold_pixels
 from vbiopsy.gan.sketching.generator import SketchingGenerator
 from vbiopsy.gan.sketching.sketcher import Sketcher, colors_of, sketches_of
 from vbiopsy.gan.stored import WEIGHTS_FILE, load_generator, save_generator
-from vbiopsy.learn.learner import seeded
+from vbiopsy.learn.seeding import seeded
 
 VECTORS = torch.randn(64, 6, generator=torch.Generator().manual_seed(0))
 
 
 @pytest.fixture
 def generator():
-    return seeded(lambda: SketchingGenerator(6, 32, channels=(8,) * 5, style_dim=8), 0).requires_grad_(False)
+    with seeded():
+        return SketchingGenerator(6, 32, channels=(8,) * 5, style_dim=8).requires_grad_(False)
 
 
 def test_folding_keeps_each_cell_of_four_pixels_together():

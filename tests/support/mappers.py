@@ -9,11 +9,12 @@ from vbiopsy.apps.explain.counterfactuals.settings import MapperTraining
 from vbiopsy.apps.explain.counterfactuals.training import fit_mapper
 from vbiopsy.apps.explain.methods.predictors import TorchModel
 from vbiopsy.gan.perceptual import Lpips
-from vbiopsy.learn.learner import seeded
+from vbiopsy.learn.seeding import seeded
 
 
 def tiny_trunk(widths=(4, 8, 8, 8)):
-    trunk = seeded(lambda: ResNet(BasicBlock, (1, 1, 1, 1), num_classes=0, channels=widths), 0)
+    with seeded():
+        trunk = ResNet(BasicBlock, (1, 1, 1, 1), num_classes=0, channels=widths)
     trunk.pretrained_cfg = {"architecture": "tiny", "mean": (0.5,) * 3, "std": (0.25,) * 3}
     return trunk.eval()
 

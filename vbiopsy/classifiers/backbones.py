@@ -11,12 +11,13 @@ from vbiopsy.classifiers.settings import ClassifierSettings, Stain
 from vbiopsy.core.errors import InputError
 from vbiopsy.histology.extractors.catalog import find_published
 from vbiopsy.histology.extractors.networks import TIMM, Network, build_timm, load_network
+from vbiopsy.learn.seeding import seeded
 from vbiopsy.scoring.targets import Target
 
 
 def build_backbone(backbone: str, tile_px: int) -> nn.Module:
     """With random weights."""
-    with torch.random.fork_rng(devices=[]):
+    with seeded():
         if backbone.startswith(TIMM):
             return build_timm(backbone.removeprefix(TIMM), tile_px)
         return find_published(backbone).build()

@@ -3,16 +3,15 @@
 from pathlib import Path
 
 import torch
-from safetensors import SafetensorError
-from safetensors.torch import load_file, save
 
 from vbiopsy.classifiers.backbones import build_backbone
 from vbiopsy.classifiers.model import ClassifierSpec, TileClassifier
 from vbiopsy.core.device import pick_device
-from vbiopsy.core.errors import InputError, some_of
-from vbiopsy.core.files import atomic_folder
+from vbiopsy.core.errors import InputError
+from vbiopsy.core.files import atomic_folder, own_folder
 from vbiopsy.core.tables import read_keyed
 from vbiopsy.histology.extractors.weights import is_learned
+from vbiopsy.learn.weights import read_tensors, require_fit, write_tensors
 
 CLASSIFIER_FOLDER, SPEC_FILE, WEIGHTS_FILE = "classifier", "classifier.json", "weights.safetensors"
 PATIENTS_FILE = "patients.csv"
@@ -25,18 +24,14 @@ def save_classifier(folder: str | Path, classifier: TileClassifier) -> None:
     folder = Path(folder)
     if folder.is_file() or {file.name for file in folder.glob("*")} - {SPEC_FILE, WEIGHTS_FILE}:
         raise InputError(f"{folder} holds something other than a classifier; choose a new folder")
-    tensors = {name: tensor.cpu().contiguous() for name, tensor in _learned(classifier).items()}
     with atomic_folder(folder) as temporary:
-        (temporary / WEIGHTS_FILE).write_bytes(save(tensors))  # save_file's are for their owner alone
+        write_tensors(_learned(classifier), temporary / WEIGHTS_FILE)
         classifier.spec.write(temporary / SPEC_FILE)
 
 
 def find_classifier(folder: str | Path) -> Path:
     """The classifier's own folder, given that or the results of `train classifier`."""
-    for candidate in Path(folder), Path(folder, CLASSIFIER_FOLDER):
-        if (candidate / SPEC_FILE).is_file():
-            return candidate
-    raise InputError(f"{folder} holds no {SPEC_FILE}; give the folder that `vbiopsy train classifier` wrote")
+    return own_folder(folder, CLASSIFIER_FOLDER, SPEC_FILE, "train classifier")
 
 
 def training_patients(folder: str | Path) -> tuple[str, ...]:
@@ -54,14 +49,9 @@ def load_classifier(folder: str | Path, device: str | torch.device = "auto") -> 
     """Frozen and in evaluation mode."""
     folder = find_classifier(folder)
     spec = ClassifierSpec.read(folder / SPEC_FILE)
-    try:
-        tensors = load_file(folder / WEIGHTS_FILE)
-    except (OSError, SafetensorError) as error:
-        raise InputError(f"{folder / WEIGHTS_FILE} cannot be read ({error}); copy the folder again") from error
+    tensors = read_tensors(folder / WEIGHTS_FILE)
     classifier = TileClassifier(build_backbone(spec.backbone, spec.tile_px), spec)
-    found, wanted = ({name: each.shape for name, each in own.items()} for own in (tensors, _learned(classifier)))
-    if odd := sorted(name for name in found | wanted if found.get(name) != wanted.get(name)):
-        raise InputError(f"the weights in {folder} do not fit its {SPEC_FILE} ({some_of(odd, 3)}); copy it again")
+    require_fit(tensors, _learned(classifier), folder / WEIGHTS_FILE)
     classifier.load_state_dict(tensors, strict=False)
     return classifier.to(pick_device(str(device)))
 

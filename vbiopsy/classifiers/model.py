@@ -13,13 +13,14 @@ from torch.nn import functional
 
 from vbiopsy.classifiers.settings import Stain
 from vbiopsy.classifiers.tiles import Tiles, TileSet, read_batch
-from vbiopsy.core.device import full_precision, has_bfloat16
+from vbiopsy.core.device import full_precision, mixed_precision
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.progress import track
 from vbiopsy.core.settings import Document
 from vbiopsy.histology.extractors.extractor import BATCH_PIXELS
 from vbiopsy.histology.stain import normalize_stain
 from vbiopsy.histology.tiles import MAX_TILE_PX, Pixels, resize_tile
+from vbiopsy.learn.pixels import as_images
 from vbiopsy.scoring.targets import Target
 
 
@@ -124,10 +125,10 @@ class TileClassifier(nn.Module):
 
     def images(self, batch: Pixels) -> Tensor:
         """uint8 [n, h, w, 3] as the input of `forward`."""
-        return torch.from_numpy(batch).to(self.device).permute(0, 3, 1, 2).float() / 127.5 - 1
+        return as_images(batch, self.device)
 
     def autocast(self, half: bool) -> torch.autocast:
-        return torch.autocast(self.device.type, torch.bfloat16, enabled=half and has_bfloat16(self.device))
+        return mixed_precision(self.device, half)
 
     def _apply_to(self, tiles: Tiles, function: Callable[[Tensor], Tensor], width: int, half: bool) -> np.ndarray:
         step = max(1, BATCH_PIXELS.get(self.device.type, BATCH_PIXELS["cpu"]) // self.spec.tile_px**2)

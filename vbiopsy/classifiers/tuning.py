@@ -12,6 +12,7 @@ from vbiopsy.classifiers.balance import tile_weights
 from vbiopsy.classifiers.model import TileClassifier, output_slices
 from vbiopsy.classifiers.settings import ClassifierSettings
 from vbiopsy.classifiers.tiles import Tiles, read_batch
+from vbiopsy.core.device import repeatable
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.progress import track
 from vbiopsy.histology.tiles import ORIENTATIONS, orient
@@ -42,7 +43,7 @@ def tune(
         parameter.requires_grad_(True)
     optimizer = torch.optim.AdamW(parameters, settings.learning_rate, weight_decay=settings.weight_decay)
     schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: _rate(step, steps))
-    with torch.enable_grad(), torch.backends.cudnn.flags(enabled=True, deterministic=True):
+    with torch.enable_grad(), repeatable():
         for rows in track(batches, "Training", steps):
             batch = read_batch(prepared, rows)
             if settings.augment:

@@ -62,10 +62,23 @@ def has_bfloat16(device: torch.device) -> bool:
 
 
 def half_precision(device: torch.device) -> torch.dtype:
-    """The 16-bit type that this device computes natively, or float32 where it has none."""
-    if device.type == "cuda":
-        return torch.float16
-    return torch.bfloat16 if has_bfloat16(device) else torch.float32
+    """For drawing: the 16-bit type that this device computes natively, or float32 where it has none."""
+    return torch.float16 if device.type == "cuda" else training_precision(device)
+
+
+def training_precision(device: torch.device, half: bool = True) -> torch.dtype:
+    """bfloat16 if that is wanted and native. float16 would lose small gradients, unless the loss were scaled."""
+    return torch.bfloat16 if half and has_bfloat16(device) else torch.float32
+
+
+def mixed_precision(device: torch.device, half: bool = True) -> torch.autocast:
+    """Computing in `training_precision`."""
+    return torch.autocast(device.type, torch.bfloat16, enabled=training_precision(device, half) == torch.bfloat16)
+
+
+def repeatable() -> AbstractContextManager[None]:
+    """By default cuDNN may choose algorithms whose sums have no fixed order."""
+    return torch.backends.cudnn.flags(enabled=True, deterministic=True)
 
 
 def full_precision() -> AbstractContextManager[None]:

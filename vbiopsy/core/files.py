@@ -10,6 +10,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from vbiopsy.core.errors import InputError
+
 TEMPORARY_PREFIX = ".partial-"
 ASSETS = Path(__file__).parent.parent / "assets"
 
@@ -104,3 +106,11 @@ def _hashed_stem(identifier: str) -> str:
 def file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def own_folder(given: Path | str, subfolder: str, holding: str, writer: str) -> Path:
+    """The folder with the file `holding`: the one given, or `subfolder` of the results that `writer` wrote."""
+    for folder in Path(given).expanduser(), Path(given, subfolder).expanduser():
+        if (folder / holding).is_file():
+            return folder
+    raise InputError(f"{given} holds no {holding}; give the folder that `vbiopsy {writer}` wrote")

@@ -36,7 +36,7 @@ def load_fold_encoder(folder: Path, fold: str) -> Encoder:
     if not folder.is_dir():
         raise InputError(
             f"the model of fold {fold} made this prediction, and {folder} is not there; repeat the study's command, "
-            "which now keeps the models of its folds"
+            "which keeps the models of its folds"
         )
     try:
         sites = _Index.read(folder / _INDEX_FILE).harmonized_sites[int(fold)]

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, ClassVar
 from pydantic import JsonValue
 
 from vbiopsy.core.errors import InputError, some_of
+from vbiopsy.core.files import own_folder
 from vbiopsy.core.places import alias_of, place_of
 from vbiopsy.core.settings import Document, Settings
 from vbiopsy.core.space import FeatureSpace
@@ -103,10 +104,7 @@ class ModelManifest(Document):
 
 def find_model(folder: str | Path) -> Path:
     """A model's folder, given itself or the results folder that holds it."""
-    for place in (Path(folder).expanduser(), Path(folder).expanduser() / "model"):
-        if (place / MANIFEST_FILE).is_file():
-            return place
-    raise InputError(f"{folder} holds no {MANIFEST_FILE}; give the model folder of a finished study")
+    return own_folder(folder, "model", MANIFEST_FILE, "run")
 
 
 def read_model_manifest(folder: str | Path) -> ModelManifest:

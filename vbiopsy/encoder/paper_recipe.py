@@ -6,6 +6,7 @@ import torch
 from vbiopsy.encoder.hidden_layer import INNER_FOLDS
 from vbiopsy.encoder.network import LEAK, Network
 from vbiopsy.encoder.second_term import BATCH, second_term
+from vbiopsy.learn.seeding import seeded
 from vbiopsy.packs.pack import Pack
 from vbiopsy.stats.folds import random_folds
 
@@ -18,8 +19,7 @@ WEIGHT_DECAY = 1e-6
 def train_as_published(
     inputs: np.ndarray, targets: np.ndarray, seed: int, pack: Pack | None = None, generator_weight: float = 1.0
 ) -> Network:
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
+    with seeded(seed):
         hidden, output = torch.nn.Linear(inputs.shape[1], HIDDEN_UNITS), torch.nn.Linear(HIDDEN_UNITS, targets.shape[1])
     layers = torch.nn.Sequential(hidden, torch.nn.LeakyReLU(LEAK), output)
     optimizer = torch.optim.Adam(layers.parameters(), LEARNING_RATE, weight_decay=WEIGHT_DECAY, fused=True)

@@ -14,6 +14,7 @@ from vbiopsy.gan.crew import Crew
 from vbiopsy.gan.recipe import Batch
 from vbiopsy.gan.settings import GeneratorTraining
 from vbiopsy.gan.supply import TileSupply
+from vbiopsy.learn.pixels import as_images
 
 CALIBRATION_TILES = 16
 GPU_READERS = 8
@@ -25,10 +26,6 @@ class Stream(IntEnum):
 
 def keyed_rng(seed: int, stream: Stream, *keys: int) -> np.random.Generator:
     return np.random.default_rng([seed, stream, *keys])
-
-
-def as_images(tiles: np.ndarray, device: torch.device) -> Tensor:
-    return torch.from_numpy(tiles).to(device).permute(0, 3, 1, 2) / 127.5 - 1
 
 
 @dataclass(frozen=True)

@@ -9,13 +9,13 @@ from abc import ABC, abstractmethod
 from typing import Any, Self, cast
 
 import torch
-from safetensors.torch import load_file
 from timm.models import VGG, FeatureListNet, ResNet
 from torch import Tensor, nn
 from torch.nn import functional
 
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.files import ASSETS
+from vbiopsy.learn.weights import read_tensors
 
 PUBLISHED_BACKBONE = "timm:vgg16.tv_in1k"
 SMALL_BACKBONE = "timm:resnet18.a1_in1k"
@@ -63,7 +63,7 @@ class PerceptualDistance(nn.Module, ABC):
     def between(self, first: list[Tensor], second: list[Tensor]) -> Tensor: ...
 
     def _weights(self, name: str, channels: int) -> Tensor:
-        return load_file(LEARNED_WEIGHTS)[name][:channels] if self.learned else torch.ones(channels)
+        return read_tensors(LEARNED_WEIGHTS)[name][:channels] if self.learned else torch.ones(channels)
 
 
 class Lpips(PerceptualDistance):

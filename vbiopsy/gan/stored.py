@@ -3,17 +3,15 @@
 from pathlib import Path
 
 import torch
-from safetensors import SafetensorError
-from safetensors.torch import load_file, save
 from torch import Tensor
 
 from vbiopsy.core.errors import InputError
-from vbiopsy.core.files import atomic_file
 from vbiopsy.gan.architecture import Architecture
 from vbiopsy.gan.generator import Generator
 from vbiopsy.gan.layers import StyledConv
 from vbiopsy.gan.sketching.generator import SketchingGenerator
 from vbiopsy.gan.tile_generator import TileGenerator
+from vbiopsy.learn.weights import read_tensors, write_tensors
 
 ARCHITECTURE_FILE = "generator.json"
 WEIGHTS_FILE = "generator.safetensors"
@@ -21,22 +19,21 @@ WEIGHTS_FILE = "generator.safetensors"
 
 def save_generator(generator: TileGenerator, folder: Path) -> None:
     generator.architecture.write(folder / ARCHITECTURE_FILE)
-    with atomic_file(folder / WEIGHTS_FILE) as temporary:
-        temporary.write_bytes(save({name: _compact(value) for name, value in generator.state_dict().items()}))
+    write_tensors({name: _compact(value) for name, value in generator.state_dict().items()}, folder / WEIGHTS_FILE)
 
 
 def _compact(tensor: Tensor) -> Tensor:
     """In 16 bits if that loses nothing, as for weights that were rounded to be shipped."""
     exact = tensor.dtype == torch.float32 and torch.equal(tensor.half().float(), tensor)
-    return (tensor.half() if exact else tensor).contiguous()
+    return tensor.half() if exact else tensor
 
 
 def load_generator(folder: Path) -> TileGenerator:
     """The generator in `folder`, frozen and on the CPU."""
     architecture = Architecture.read(folder / ARCHITECTURE_FILE)
     try:
-        return with_weights(architecture, load_file(folder / WEIGHTS_FILE))
-    except (OSError, SafetensorError, RuntimeError) as error:
+        return with_weights(architecture, read_tensors(folder / WEIGHTS_FILE))
+    except RuntimeError as error:
         raise InputError(
             f"{folder / WEIGHTS_FILE} is not the weights of this generator ({error}); copy or make the pack again"
         ) from error

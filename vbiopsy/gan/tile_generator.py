@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from typing import Any
 
-import numpy as np
 import torch
 from pydantic import ValidationError
 from torch import Tensor, nn
@@ -71,9 +70,3 @@ class TileGenerator(nn.Module, ABC):
         if window_px is not None and not 0 < window_px <= self.resolution:
             raise InputError(f"window_px must be from 1 to the tile's {self.resolution} px, got {window_px}")
         return window_px or self.resolution
-
-
-def to_uint8(images: Tensor) -> np.ndarray:
-    """[n, 3, h, w] in about [-1, 1] -> uint8 [n, h, w, 3], truncating as the published code does."""
-    levels = ((images.detach().float() + 1) * 127.5).clamp(0, 255).to(torch.uint8)
-    return levels.permute(0, 2, 3, 1).contiguous().cpu().numpy()

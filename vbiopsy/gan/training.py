@@ -23,15 +23,16 @@ from vbiopsy.core.progress import track
 from vbiopsy.gan.crew import ALONE, Crew
 from vbiopsy.gan.descent import accumulate, plan_parts, update
 from vbiopsy.gan.draws import Draws
-from vbiopsy.gan.feed import Feed, Stream, as_images, keyed_rng
+from vbiopsy.gan.feed import Feed, Stream, keyed_rng
 from vbiopsy.gan.health import find_symptom, measure_tiles
 from vbiopsy.gan.logbook import Logbook
 from vbiopsy.gan.recipe import Batch, Losses, Recipe
 from vbiopsy.gan.settings import GeneratorTraining
 from vbiopsy.gan.sheets import paired_sheet
 from vbiopsy.gan.supply import Source, TileSupply
-from vbiopsy.gan.tile_generator import TileGenerator, to_uint8
+from vbiopsy.gan.tile_generator import TileGenerator
 from vbiopsy.learn.checkpoint import Checkpoint, write_checkpoint
+from vbiopsy.learn.pixels import as_images, to_uint8
 
 SHEET_TILES, SHEET_COLUMNS = 30, 10
 AVERAGE_RAMP = 0.05
@@ -101,12 +102,7 @@ class Training:
         path, batch = self._checkpoint, self.settings.batch
         if not self.crew.first(path.exists):
             return 0
-        stored = self.crew.first(partial(Checkpoint.read, path, self._identity))
-        if stored.step > self.settings.steps:
-            raise InputError(
-                f"{path} has been trained on {stored.step * batch:,} tiles, more than the "
-                f"{self.settings.images:,} asked for; ask for at least as many, or choose another folder"
-            )
+        stored = self.crew.first(partial(Checkpoint.read, path, self._identity, self.settings.steps, batch))
         stored.restore(self._networks, self.recipe.optimizers)
         self.logbook.rows, self.logbook.unreadable, scaler = json.loads(stored.notes)
         if scaler:

@@ -1,16 +1,19 @@
-"""A training's whole state in one safetensors file."""
+"""A training's whole state in one safetensors file.
+
+Every training keeps to one policy. Its identity is all that decides a step, apart from the number of steps. Repeating
+it goes on from its checkpoint, more steps extend it, and fewer than were done are refused. A checkpoint is never
+continued under another identity.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import torch
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
 from torch import Tensor, nn
 
 from vbiopsy.core.errors import InputError
-from vbiopsy.core.files import atomic_file
+from vbiopsy.learn.weights import read_with_metadata, write_tensors
 
 VERSION = "2"
 
@@ -24,12 +27,9 @@ class Checkpoint:
     """Whatever else the trainer has to remember."""
 
     @classmethod
-    def read(cls, path: Path, identity: str) -> "Checkpoint":
-        try:
-            with safe_open(path, "pt") as file:
-                metadata, tensors = file.metadata() or {}, {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-        except (OSError, SafetensorError) as error:
-            raise InputError(f"{path} cannot be read ({error}); delete it to train from the start") from error
+    def read(cls, path: Path, identity: str, steps: int, tiles_a_step: int | None = None) -> "Checkpoint":
+        """For a training of `steps` in all. With `tiles_a_step`, its user counts in tiles."""
+        tensors, metadata = read_with_metadata(path, "delete it to train from the start")
         if metadata.get("version") != VERSION:
             raise InputError(
                 f"{path} is from a release of vbiopsy that trained differently; "
@@ -40,7 +40,14 @@ class Checkpoint:
                 f"{path} is from a training with other tiles, extractor, seed or settings; "
                 "repeat the first command to resume it, or choose another folder"
             )
-        return cls(int(metadata["step"]), tensors, metadata["notes"])
+        done = int(metadata["step"])
+        if done > steps:
+            amount = f"on {done * tiles_a_step:,} tiles" if tiles_a_step else f"for {done:,} steps"
+            raise InputError(
+                f"{path} has been trained {amount}, more than were asked for; "
+                "ask for at least as many, or choose another folder"
+            )
+        return cls(done, tensors, metadata["notes"])
 
     def restore(self, networks: nn.Module, optimizers: Sequence[torch.optim.Optimizer]) -> None:
         networks.load_state_dict(self._under("networks/"))
@@ -58,15 +65,6 @@ class Checkpoint:
         return {name.removeprefix(prefix): value for name, value in self.tensors.items() if name.startswith(prefix)}
 
 
-def stored_identity(path: Path) -> str | None:
-    """Which training a checkpoint is of; None if it cannot be read."""
-    try:
-        with safe_open(path, "pt") as file:
-            return (file.metadata() or {}).get("identity")
-    except (OSError, SafetensorError):
-        return None
-
-
 def write_checkpoint(
     path: Path,
     networks: nn.Module,
@@ -80,14 +78,4 @@ def write_checkpoint(
         for parameter, state in optimizer.state_dict()["state"].items():
             tensors |= {f"optimizer{number}/{parameter}/{name}": value for name, value in state.items()}
     metadata = {"version": VERSION, "step": str(step), "identity": identity, "notes": notes}
-    with atomic_file(path) as temporary:
-        temporary.write_bytes(save({name: value.contiguous() for name, value in tensors.items()}, metadata))
-
-
-def restore_checkpoint(
-    path: Path, networks: nn.Module, optimizers: Sequence[torch.optim.Optimizer], identity: str
-) -> int:
-    """Put the stored state into the networks and optimizers, and give the number of steps done."""
-    stored = Checkpoint.read(path, identity)
-    stored.restore(networks, optimizers)
-    return stored.step
+    write_tensors(tensors, path, metadata)

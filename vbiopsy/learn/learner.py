@@ -1,40 +1,43 @@
-"""A short, resumable training loop for networks that train beside the generator: encoders and stain normalizers."""
+"""The resumable training loop of every network that has one kind of step: all but the generator."""
 
 import hashlib
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor, nn
 
+from vbiopsy.core.device import mixed_precision, repeatable
 from vbiopsy.core.errors import InputError
-from vbiopsy.core.progress import track
-from vbiopsy.learn.checkpoint import restore_checkpoint, stored_identity, write_checkpoint
+from vbiopsy.core.progress import announce, track
+from vbiopsy.learn.checkpoint import Checkpoint, write_checkpoint
 from vbiopsy.learn.steps import set_rates
-
-Built = TypeVar("Built")
 
 
 @dataclass(frozen=True)
 class Resume:
-    """Where a training keeps its state, from which a repeated call goes on."""
+    """Where a training keeps its state, from which a repeated call goes on.
 
-    checkpoint: Path
+    Each identity has its own file, so other data or settings start anew and harm nothing. A training that finishes
+    removes the files of the others, as its results replace theirs.
+    """
+
+    folder: Path
+    name: str
     identity: object
-    """JSON that changes when the tiles, or any network that was handed in, do."""
+    """JSON that changes when the data, or any network that was handed in, do."""
     every_steps: int = 200
 
-    def file_for(self, identity: str) -> Path:
-        """Where `checkpoint` is another training's, as after a change of the steps, this one gets a file beside it."""
-        beside = self.checkpoint.with_stem(f"{self.checkpoint.stem}-{identity[:16]}")
-        taken = self.checkpoint.exists() and stored_identity(self.checkpoint) != identity
-        return beside if taken or beside.exists() else self.checkpoint
+    def file_of(self, identity: str) -> Path:
+        return self.folder / f"{self.name}-{identity[:16]}.safetensors"
+
+    def other_files(self, identity: str) -> set[Path]:
+        return set(self.folder.glob(self.file_of("?" * 16).name)) - {self.file_of(identity)}
 
 
 class Learner(nn.Module, ABC):
@@ -52,31 +55,38 @@ class Learner(nn.Module, ABC):
     def step(self, step: int, rng: np.random.Generator) -> Sequence[Tensor]:
         """Update the networks once, and give the value of each of `losses`."""
 
+    def rate(self, step: int) -> float:
+        """A share of the optimizers' rates: all for half of the steps, then a straight fall to zero."""
+        return min(1, 2 * (1 - step / len(self.history)))
+
     def learn(
-        self, title: str, settings: object, seed: int, resume: Resume | None, *, half: bool = False
+        self, title: str, settings: Mapping[str, object], seed: int, resume: Resume | None, *, half: bool = False
     ) -> pd.DataFrame:
         """Take the steps that remain, and give the losses at each. Random draws are keyed by the seed and the step."""
-        steps, done = len(self.history), 0
-        identity = hashlib.sha256(json.dumps([resume and resume.identity, settings, seed]).encode()).hexdigest()
-        if resume:
-            resume = replace(resume, checkpoint=resume.file_for(identity))
-        if resume and resume.checkpoint.exists():
-            done = restore_checkpoint(resume.checkpoint, self, self.optimizers, identity)
+        steps = len(self.history)
+        fixed = {name: value for name, value in settings.items() if name != "steps"}
+        identity = hashlib.sha256(json.dumps([resume and resume.identity, fixed, seed]).encode()).hexdigest()
+        done = self._restore(resume, identity) if resume else 0
         for step in track(range(done, steps), title):
-            # Full rates for half of the steps, then a straight fall to zero.
-            set_rates(self.optimizers, min(1, 2 * (1 - step / steps)))
-            with torch.autocast(self.history.device.type, torch.bfloat16, enabled=half):
+            set_rates(self.optimizers, self.rate(step))
+            with torch.enable_grad(), repeatable(), mixed_precision(self.history.device, half):
                 losses = self.step(step, np.random.default_rng([seed, step]))
             self.history[step] = torch.stack([loss.detach().float() for loss in losses])
             if not self.history[step].isfinite().all():
                 raise InputError(f"training diverged at step {step + 1}; repeat it with a lower rate or another seed")
             if resume and ((step + 1) % resume.every_steps == 0 or step + 1 == steps):
-                write_checkpoint(resume.checkpoint, self, self.optimizers, step + 1, identity)
+                write_checkpoint(resume.file_of(identity), self, self.optimizers, step + 1, identity)
+        for outdated in resume.other_files(identity) if resume else ():
+            outdated.unlink()
         return pd.DataFrame(self.history.cpu().numpy(), pd.RangeIndex(1, steps + 1, name="step"), self.losses)
 
-
-def seeded(build: Callable[[], Built], seed: int) -> Built:
-    """Layers draw their first weights from the global generator, which this leaves as it was."""
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
-        return build()
+    def _restore(self, resume: Resume, identity: str) -> int:
+        if not resume.file_of(identity).exists():
+            if resume.other_files(identity):
+                announce("The earlier training here had other data or settings, so this one starts anew.")
+            return 0
+        stored = Checkpoint.read(resume.file_of(identity), identity, len(self.history))
+        self.history[: stored.step] = stored.tensors["networks/history"][: stored.step]
+        stored.tensors["networks/history"] = self.history.clone()  # It may have been planned with another length.
+        stored.restore(self, self.optimizers)
+        return stored.step

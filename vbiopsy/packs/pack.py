@@ -11,12 +11,18 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from vbiopsy.core.device import full_precision, has_bfloat16, pick_device
+from vbiopsy.core.device import (
+    full_precision,
+    mixed_precision,
+    pick_device,
+    training_precision,
+)
 from vbiopsy.core.errors import InputError, some_of
 from vbiopsy.gan.generator import SINGLY_FROM_PX
 from vbiopsy.gan.stored import load_generator
-from vbiopsy.gan.tile_generator import TileGenerator, to_uint8
+from vbiopsy.gan.tile_generator import TileGenerator
 from vbiopsy.histology.extractors import Extractor, load_extractor
+from vbiopsy.learn.pixels import to_uint8
 from vbiopsy.packs.digest import pack_digest
 from vbiopsy.packs.manifest import GENERATOR_FOLDER, SCORERS_FOLDER, find_pack, read_manifest, read_scores
 from vbiopsy.packs.scores import score_table
@@ -110,13 +116,11 @@ class Pack:
 
     def round_trip(self, features: Tensor, *, half: bool = True) -> Tensor:
         """E(G(z)) for training: differentiable, unclamped, and in 16 bits where the device is faster for it."""
-        # bfloat16 on a GPU too: float16 would lose small gradients unless every caller scaled its loss.
-        half = half and has_bfloat16(self.device)
         generator = copy.copy(self.generator)  # shares the weights, and leaves others' precision alone
-        generator.precision = torch.bfloat16 if half else None
+        generator.precision = training_precision(self.device, half)
         images = generator(features.to(self.device), window_px=self.space.window_px)
         extractor = self.extractor
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=half):
+        with mixed_precision(self.device, half):
             redrawn = extractor(images)
         return redrawn.float().to(features.device)
 

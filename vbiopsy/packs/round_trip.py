@@ -5,9 +5,10 @@ import copy
 import numpy as np
 import torch
 
-from vbiopsy.gan.tile_generator import TileGenerator, to_uint8
+from vbiopsy.gan.tile_generator import TileGenerator
 from vbiopsy.histology.examples import example_windows
 from vbiopsy.histology.extractors import Extractor
+from vbiopsy.learn.pixels import to_uint8
 from vbiopsy.packs.manifest import Fit, RoundTrip
 
 PROBES = 16

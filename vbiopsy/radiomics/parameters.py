@@ -33,7 +33,7 @@ def read_parameters(given: object) -> Parameters:
         parameters: Parameters = TypeAdapter(Parameters).validate_python(plain)
     except (TypeError, ValueError) as error:
         cause = explain(error) if isinstance(error, ValidationError) else error
-        raise InputError(f"the radiomics parameters are malformed ({cause}); see docs/radiomics.md") from error
+        raise InputError(f"the radiomics parameters are malformed ({cause}); see docs/reference/mri.md") from error
     # A key without a value keeps its default, but an empty interpolator is pyradiomics' way to turn resampling off.
     setting = parameters.get("setting", {})
     if setting.get("interpolator", "default") is None:

@@ -8,12 +8,10 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors import SafetensorError
-from safetensors.torch import load_file, save
 from torch import Tensor
 
 from vbiopsy.core.errors import InputError
-from vbiopsy.core.files import atomic_file
+from vbiopsy.learn.weights import read_tensors, write_tensors
 from vbiopsy.scoring.stack import Stack
 from vbiopsy.scoring.targets import INDEX_FILE, ScorerIndex, read_index
 
@@ -100,21 +98,13 @@ class Scorers:
 
 def save_scorers(scorers: Scorers, folder: Path) -> None:
     for number, stack in enumerate(scorers.stacks):
-        with atomic_file(_stack_file(folder, number)) as temporary:
-            # Not save_file, whose files only their owner may read.
-            temporary.write_bytes(save({key: tensor.cpu().contiguous() for key, tensor in stack.weights.items()}))
+        write_tensors(stack.weights, _stack_file(folder, number))
     scorers.index.write(folder / INDEX_FILE)
 
 
 def load_scorers(folder: Path) -> Scorers:
-    stacks = []
-    for number, networks in enumerate(read_index(folder).stacks):
-        path = _stack_file(folder, number)
-        try:
-            stacks.append(Stack(networks, load_file(path)))
-        except (OSError, SafetensorError) as error:
-            raise InputError(f"{path} cannot be read ({error}); copy or make the pack again") from error
-    return Scorers(stacks)
+    stacks = read_index(folder).stacks
+    return Scorers([Stack(each, read_tensors(_stack_file(folder, number))) for number, each in enumerate(stacks)])
 
 
 def _stack_file(folder: Path, number: int) -> Path:

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from scipy import linalg, stats
-from statsmodels.stats.multitest import multipletests
 
 from vbiopsy.stats.bootstrap import Estimate, patient_weights
+from vbiopsy.stats.discovery import q_values
 
 _ROUND_OFF = 1e-9
 
@@ -53,9 +53,7 @@ def agreement(predicted: np.ndarray, real: pd.DataFrame, design: Design, fdr: fl
                 predicted[:, rows][:, :, columns], truth[rows][:, columns], design, rows
             )
     p = stats.norm.sf(np.minimum(fisher, rank_fisher) / error)
-    q, tested = np.full_like(p, np.nan), np.isfinite(p)
-    if tested.any():
-        q[tested] = multipletests(p[tested], method="fdr_bh")[1]
+    q = q_values(p)
     margin = stats.norm.ppf(0.975) * error
     return pd.DataFrame(
         {

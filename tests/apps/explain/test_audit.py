@@ -17,6 +17,7 @@ from vbiopsy.gan.crops import STAINS
 from vbiopsy.gan.normalizer.network import NormalizerShape, StainNormalizer, save_normalizer
 from vbiopsy.histology.stain import normalize_stain
 from vbiopsy.histology.tiles import write_tile
+from vbiopsy.learn.pixels import to_nearest_uint8
 
 
 def images_of(tiles):
@@ -65,7 +66,7 @@ def test_a_normalization_has_the_usual_values_and_the_gradient_of_its_formula(me
     tile, normalize = stained_tiles(1, 64)[0], stains.classic_normalization(method).apply
     images = images_of(np.array([tile, np.full_like(tile, 250)])).requires_grad_()
     normalized, exact = normalize(images), normalize_stain(tile, method)
-    np.testing.assert_array_equal(stains.to_levels(normalized), [exact, np.full_like(tile, 250)])
+    np.testing.assert_array_equal(to_nearest_uint8(normalized), [exact, np.full_like(tile, 250)])
     formula = getattr(stains, f"_{method}")(torch.tensor(tile / 255).reshape(-1, 3)).clamp(0, 1)
     assert np.abs(255 * formula.numpy() - exact.reshape(-1, 3)).mean() < 1
 

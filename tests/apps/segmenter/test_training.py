@@ -8,6 +8,7 @@ from tests.support.cli import vbiopsy
 from vbiopsy.apps.segmenter import data as segmenter_data
 from vbiopsy.apps.segmenter.train import train_segmenter
 from vbiopsy.core.errors import InputError
+from vbiopsy.learn.learner import Resume
 from vbiopsy.mri.segment import training
 from vbiopsy.mri.segment.network import NetworkManifest, new_network, weights_of
 from vbiopsy.mri.segment.patches import Example, cut_patch, training_volume
@@ -24,10 +25,11 @@ def volume_at(index):
     return training_volume(*simulate_study(np.random.default_rng(index), tiny=True), voxel_mm=2.0)
 
 
-def train(checkpoint, steps, volumes=volume_at):
+def train(folder, steps, volumes=volume_at):
     network, settings = new_network(SMALL), SegmenterTraining(steps=steps, batch_size=2, learning_rate=0.03)
+    resume = Resume(folder, "segmenter", "simulated", every_steps=4)
     cpu = torch.device("cpu")
-    return network, training.train_network(network, volumes, settings, checkpoint, steps_a_study=3, seed=0, device=cpu)
+    return network, training.train_network(network, volumes, settings, resume, steps_a_study=3, seed=0, device=cpu)
 
 
 def test_training_lowers_the_loss(tmp_path):
@@ -35,13 +37,12 @@ def test_training_lowers_the_loss(tmp_path):
     assert np.mean(losses[-10:]) < np.mean(losses[:10]) / 2
 
 
-def test_an_interrupted_run_ends_with_the_same_weights(tmp_path, monkeypatch):
+def test_an_interrupted_run_ends_with_the_same_weights(tmp_path):
     def interrupted(index):
         if index == 4:
             raise KeyboardInterrupt
         return volume_at(index)
 
-    monkeypatch.setattr(training, "CHECKPOINT_STEPS", 4)
     straight, losses = train(tmp_path / "straight", 14)
     with pytest.raises(KeyboardInterrupt):
         train(tmp_path / "stopped", 14, interrupted)
@@ -49,7 +50,7 @@ def test_an_interrupted_run_ends_with_the_same_weights(tmp_path, monkeypatch):
     resumed, resumed_losses = train(tmp_path / "stopped", 14)
     assert resumed_losses == losses
     torch.testing.assert_close(weights_of(resumed), weights_of(straight), rtol=0, atol=0)
-    with pytest.raises(InputError, match="already at step 14"):
+    with pytest.raises(InputError, match="trained for 14 steps"):
         train(tmp_path / "stopped", 5)
 
 

@@ -11,13 +11,14 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from vbiopsy.core.errors import InputError
-from vbiopsy.gan.feed import as_images
 from vbiopsy.gan.layers import SLOPE
 from vbiopsy.gan.normalizer.colors import LEAST_SPREAD, PALETTE_WIDTH, Densities, Palette
 from vbiopsy.gan.normalizer.network import NormalizerShape, StainNormalizer
 from vbiopsy.gan.normalizer.settings import NormalizerTraining
 from vbiopsy.gan.recipe import backward
-from vbiopsy.learn.learner import Learner, Resume, seeded
+from vbiopsy.learn.learner import Learner, Resume
+from vbiopsy.learn.pixels import as_images
+from vbiopsy.learn.seeding import seeded
 from vbiopsy.learn.steps import descend
 
 JUDGE_WIDTH = 32
@@ -54,7 +55,8 @@ def fit_normalizer(
     """Learn to give `source` the stain of `target`, both uint8 tiles. The normalizer is frozen and on the CPU."""
     if not len(source) or not len(target):
         raise InputError(f"there are {len(source)} source and {len(target)} target tiles; give some of each")
-    cycle = seeded(lambda: CycleGan(source, target, settings), seed)
+    with seeded(seed):
+        cycle = CycleGan(source, target, settings)
     cycle.calibrate(np.random.default_rng(seed))
     history = cycle.to(device).learn("Training the normalizer", settings.model_dump(), seed, resume)
     return FittedNormalizer(cycle.to_target.requires_grad_(False).cpu().eval(), history)

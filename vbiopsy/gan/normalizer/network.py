@@ -5,18 +5,17 @@ from pathlib import Path
 import numpy as np
 import torch
 from pydantic import Field
-from safetensors import SafetensorError
-from safetensors.torch import load_file, save
 from torch import Tensor, nn
 from torch.nn import functional
 
 from vbiopsy.core.errors import InputError
-from vbiopsy.core.files import atomic_file
+from vbiopsy.core.files import own_folder
 from vbiopsy.core.settings import Document
-from vbiopsy.gan.feed import as_images
 from vbiopsy.gan.layers import SLOPE
 from vbiopsy.gan.normalizer.colors import PALETTE_WIDTH, Densities, Palette
 from vbiopsy.gan.normalizer.settings import MAX_BLOCKS, MAX_WIDTH
+from vbiopsy.learn.pixels import as_images, to_nearest_uint8
+from vbiopsy.learn.weights import with_stored_weights, write_tensors
 
 FOLDER = "normalizer"
 SHAPE_FILE = "normalizer.json"
@@ -76,9 +75,8 @@ class StainNormalizer(nn.Module):
             raise InputError(f"tiles must be uint8 [n, h, w, 3], got {tiles.dtype} {list(tiles.shape)}")
         normalized, size = np.empty_like(tiles), max(1, BATCH_PIXELS // (tiles.shape[1] * tiles.shape[2]))
         for start in range(0, len(tiles), size):
-            images = self(as_images(tiles[start : start + size].copy(), self.detail.weight.device))
-            levels = ((images + 1) * 127.5).round().clamp(0, 255).byte()
-            normalized[start : start + size] = levels.permute(0, 2, 3, 1).cpu().numpy()
+            images = self(as_images(tiles[start : start + size], self.detail.weight.device))
+            normalized[start : start + size] = to_nearest_uint8(images)
         return normalized
 
 
@@ -89,20 +87,13 @@ def _at_zero(layer: nn.Linear | nn.Conv2d) -> nn.Linear | nn.Conv2d:
 
 
 def save_normalizer(normalizer: StainNormalizer, folder: Path) -> None:
-    with atomic_file(folder / WEIGHTS_FILE) as temporary:
-        temporary.write_bytes(save({name: value.contiguous() for name, value in normalizer.state_dict().items()}))
+    write_tensors(normalizer.state_dict(), folder / WEIGHTS_FILE)
     normalizer.shape.write(folder / SHAPE_FILE)
 
 
 def load_normalizer(folder: str | Path) -> StainNormalizer:
     """The normalizer in `folder`, or in the results of `vbiopsy train normalizer` there; frozen and on the CPU."""
-    folder = Path(folder, FOLDER) if Path(folder, FOLDER).is_dir() else Path(folder)
+    folder = own_folder(folder, FOLDER, SHAPE_FILE, "train normalizer")
     with torch.device("meta"):
         normalizer = StainNormalizer(NormalizerShape.read(folder / SHAPE_FILE))
-    try:
-        normalizer.load_state_dict(load_file(folder / WEIGHTS_FILE), assign=True)
-    except (OSError, SafetensorError, RuntimeError) as error:
-        raise InputError(
-            f"{folder / WEIGHTS_FILE} is not the weights of this normalizer ({error}); copy or train it again"
-        ) from error
-    return normalizer.requires_grad_(False).eval()
+    return with_stored_weights(normalizer, folder / WEIGHTS_FILE).eval()

@@ -9,11 +9,13 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
+from vbiopsy.core.device import full_precision
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.space import FeatureSpace
 from vbiopsy.histology.extractors.networks import TIMM, Network, load_network
 from vbiopsy.histology.stain import normalize_stain
 from vbiopsy.histology.tiles import Pixels, resize_tile
+from vbiopsy.learn.pixels import as_images
 
 MAX_READERS = 8
 BATCH_PIXELS = {"cpu": 16 * 224**2, "cuda": 128 * 224**2}
@@ -70,12 +72,9 @@ class Extractor(nn.Module):
             batch = np.stack(
                 [self.window(tile, normalize=normalize) for tile in tiles[start : start + self.batch_size]]
             )
-            # By default, cuDNN rounds float32 convolutions to 10 bits.
-            with torch.no_grad(), torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
-                images = torch.from_numpy(batch).to(self.mean.device).permute(0, 3, 1, 2)
-                features[start : start + len(batch)] = (
-                    self(images.to(self.mean.dtype) / 127.5 - 1).float().cpu().numpy()
-                )
+            with torch.no_grad(), full_precision():
+                images = as_images(batch, self.mean.device, self.mean.dtype)
+                features[start : start + len(batch)] = self(images).float().cpu().numpy()
         return features
 
     def window(self, tile: Pixels, *, normalize: bool = True) -> Pixels:

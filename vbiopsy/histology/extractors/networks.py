@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import timm
-import torch
 from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torch import Tensor, nn
 
@@ -16,6 +15,7 @@ from vbiopsy.histology.extractors.catalog import find_published
 from vbiopsy.histology.extractors.textures import Textures
 from vbiopsy.histology.extractors.tokens import EarlyTokens
 from vbiopsy.histology.extractors.weights import hub_file, is_learned, read_weights, weights_digest
+from vbiopsy.learn.seeding import seeded
 
 TIMM = "timm:"
 TEXTURE = "texture:"
@@ -32,7 +32,7 @@ class Network:
 
 
 def load_network(extractor: str, input_px: int, weights: Path | None) -> Network:
-    with torch.random.fork_rng(devices=[]):  # Building draws initial weights from the global generator.
+    with seeded():
         if extractor.startswith(TIMM):
             model, _, blocks = extractor.removeprefix(TIMM).partition("@")
             network = _load_timm(model, input_px, weights)

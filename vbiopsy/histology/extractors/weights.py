@@ -8,11 +8,10 @@ from typing import Any
 import torch
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from huggingface_hub.errors import GatedRepoError, RemoteEntryNotFoundError
-from safetensors import SafetensorError
-from safetensors.torch import load_file
 from torch import Tensor
 
 from vbiopsy.core.errors import InputError
+from vbiopsy.learn.weights import read_tensors
 
 _LOCAL_FILE = "give a local copy of the weights file (the setting histology.extractor_weights)"
 _WRAPPERS = ("model", "state_dict")
@@ -48,10 +47,10 @@ def read_weights(path: Path) -> dict[str, Tensor]:
     content: Any
     try:
         if path.suffix.lower() == ".safetensors":
-            content = load_file(path)
+            content = read_tensors(path)
         else:
             content = torch.load(path, map_location="cpu", weights_only=True)
-    except (OSError, RuntimeError, EOFError, LookupError, ValueError, pickle.UnpicklingError, SafetensorError) as error:
+    except (OSError, RuntimeError, EOFError, LookupError, ValueError, pickle.UnpicklingError) as error:
         raise InputError(
             f"{path} is cut short, or holds something other than plain tensors ({type(error).__name__}); "
             "download it again, or save the state dict alone"

@@ -7,12 +7,11 @@ import torch
 from monai.networks.nets import DynUNet
 from monai.networks.utils import pixelshuffle
 from pydantic import Field
-from safetensors import SafetensorError
-from safetensors.torch import load_file, save
 
 from vbiopsy.core.errors import InputError
-from vbiopsy.core.files import atomic_file
 from vbiopsy.core.settings import Document
+from vbiopsy.learn.seeding import seeded
+from vbiopsy.learn.weights import read_tensors, write_tensors
 from vbiopsy.mri.segment.folders import MANIFEST, WEIGHTS
 from vbiopsy.mri.segment.inputs import CHANNELS, channels
 
@@ -68,27 +67,13 @@ def set_weights(network: torch.nn.Module, weights: dict[str, torch.Tensor], sour
     network.load_state_dict({name: weights[name] for name in expected}, strict=False)
 
 
-def read_tensors(path: Path) -> dict[str, torch.Tensor]:
-    try:
-        return load_file(path)
-    except (OSError, SafetensorError) as error:
-        raise InputError(f"{path} cannot be read ({error}); copy or make it again") from error
-
-
-def write_tensors(tensors: dict[str, torch.Tensor], path: Path) -> None:
-    with atomic_file(path) as temporary:
-        # Not save_file, whose files only their owner may read.
-        temporary.write_bytes(save({name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}))
-
-
 def save_network(network: TumorNetwork, folder: Path) -> None:
     write_tensors(weights_of(network), folder / WEIGHTS)
     network.manifest.write(folder / MANIFEST)
 
 
 def new_network(manifest: NetworkManifest, seed: int = 0) -> TumorNetwork:
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
+    with seeded(seed):
         return TumorNetwork(manifest)
 
 

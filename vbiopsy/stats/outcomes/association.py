@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 from scipy import stats
-from statsmodels.stats.multitest import multipletests
 
 from vbiopsy.core.progress import track
 from vbiopsy.stats.classification import auroc
+from vbiopsy.stats.discovery import q_values
 from vbiopsy.stats.outcomes.concordance import Pairs
 from vbiopsy.stats.outcomes.cox import Cox
 from vbiopsy.stats.outcomes.logistic import Logistic
@@ -78,8 +78,7 @@ def associate(scores: pd.DataFrame, sample: Sample, seed: int = 0) -> Associatio
             effect = replace(effect, c_index_gain_corrected=effect.c_index_gain_apparent - chance.gain_of_noise)
         effects.append(effect)
     table = _table(effects)
-    if (tested := table["p"].notna()).any():
-        table.loc[tested, "q"] = multipletests(table.loc[tested, "p"], method="fdr_bh")[1]
+    table["q"] = q_values(table["p"])
     return Associations(table, _table(everyone.effects()))
 
 

@@ -10,7 +10,7 @@ from tests.support.mappers import tiny_trunk
 from vbiopsy import InputError
 from vbiopsy.apps.explain.counterfactuals.cam import attention, grad_cam, on_tile
 from vbiopsy.apps.explain.methods.predictors import Predictor
-from vbiopsy.learn.learner import seeded
+from vbiopsy.learn.seeding import seeded
 
 IMAGES = torch.rand(2, 3, 32, 32, generator=torch.Generator().manual_seed(0)) * 2 - 1
 
@@ -24,7 +24,8 @@ def enlarged(maps, side_px=32):
 
 
 def pooled_cnn():
-    first, last = seeded(lambda: (nn.Conv2d(3, 5, 4, 4), nn.Linear(5, 1)), 0)
+    with seeded():
+        first, last = (nn.Conv2d(3, 5, 4, 4), nn.Linear(5, 1))
     return nn.Sequential(first, nn.ReLU(inplace=True), nn.AdaptiveAvgPool2d(1), nn.Flatten(), last)
 
 
@@ -39,7 +40,8 @@ def test_under_a_pooled_linear_head_it_is_the_class_activation_map():
 
 def test_a_transformer_with_a_class_token_is_mapped_before_its_last_attention():
     shape = {"img_size": 32, "patch_size": 8, "embed_dim": 12, "depth": 2, "num_heads": 2, "reg_tokens": 4}
-    network, kept = seeded(lambda: VisionTransformer(num_classes=1, **shape), 0).eval(), []
+    with seeded():
+        network, kept = VisionTransformer(num_classes=1, **shape).eval(), []
     with network.blocks[-1].norm1.register_forward_hook(lambda *call: kept.append(call[2])):
         (gradient,) = torch.autograd.grad(network(IMAGES).sum(), kept)
     expected = enlarged((kept[0][:, 5:] * gradient[:, 5:].mean(1, keepdim=True)).sum(2).view(2, 4, 4))
@@ -50,7 +52,8 @@ def test_a_transformer_with_a_class_token_is_mapped_before_its_last_attention():
 
 def test_maps_with_the_channels_last_are_read_as_such():
     shape = {"img_size": 32, "embed_dim": 6, "depths": (1, 1), "num_heads": (1, 2), "window_size": 4}
-    network = seeded(lambda: SwinTransformer(num_classes=1, **shape), 0).eval()
+    with seeded():
+        network = SwinTransformer(num_classes=1, **shape).eval()
     activation_map = network.forward_features(IMAGES) @ network.head.fc.weight[0]
     torch.testing.assert_close(grad_cam(of_tiles(network), IMAGES).evidence * 4**2, enlarged(activation_map))
 

@@ -13,8 +13,6 @@ import numpy as np
 import pandas as pd
 import torch
 from pydantic import Field
-from safetensors import SafetensorError
-from safetensors.torch import load_file, save
 
 from vbiopsy.apps.classifiers.ensemble.cases import Cases, Unit
 from vbiopsy.apps.classifiers.ensemble.settings import MAX_MEMBERS
@@ -25,6 +23,7 @@ from vbiopsy.classifiers.tiles import Tiles
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.files import atomic_folder
 from vbiopsy.core.settings import Document
+from vbiopsy.learn.weights import read_tensors, write_tensors
 from vbiopsy.scoring.targets import Target
 
 ENSEMBLE_FOLDER, ENSEMBLE_FILE, HEADS_FILE = "ensemble", "ensemble.json", "heads.safetensors"
@@ -90,8 +89,8 @@ def save_ensemble(folder: Path, ensemble: Ensemble) -> None:
             save_classifier(temporary / f"member-{number}", member)
         if shared:
             heads = [member.head.state_dict() for member in ensemble.members]
-            stacked = {part: torch.stack([head[part] for head in heads]).cpu() for part in heads[0]}
-            (temporary / HEADS_FILE).write_bytes(save(stacked))
+            stacked = {part: torch.stack([head[part] for head in heads]) for part in heads[0]}
+            write_tensors(stacked, temporary / HEADS_FILE)
         ensemble.spec.write(temporary / ENSEMBLE_FILE)
 
 
@@ -123,9 +122,9 @@ def load_ensemble(folder: str | Path, device: str | torch.device = "auto") -> En
 def _with_heads(first: TileClassifier, folder: Path, count: int) -> list[TileClassifier]:
     members = [TileClassifier(first.network, first.spec).to(first.device) for _ in range(count)]
     try:
-        heads = load_file(folder / HEADS_FILE)
+        heads = read_tensors(folder / HEADS_FILE)
         for number, member in enumerate(members):
             member.head.load_state_dict({part: tensor[number] for part, tensor in heads.items()})
-    except (OSError, SafetensorError, RuntimeError, IndexError) as error:
+    except (InputError, RuntimeError, IndexError) as error:
         raise InputError(f"{folder / HEADS_FILE} does not hold {count} heads; copy the whole folder again") from error
     return members

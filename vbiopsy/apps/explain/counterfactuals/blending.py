@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from vbiopsy.gan.tile_generator import TileGenerator
+from vbiopsy.learn.pixels import HALF_RANGE
 
 KEPT_BELOW, CHANGED_ABOVE = 0.05, 0.3
 """Attention between these is a soft edge. Blending at every layer would compound any share short of the whole."""
@@ -60,6 +61,6 @@ class Blender:
 
 def change_by_attention(before: Tensor, after: Tensor, evidence: Tensor) -> tuple[Tensor, Tensor]:
     """The mean change, in gray levels, of the third of each tile with the least evidence and of that with the most."""
-    change = (after.clamp(-1, 1) - before.clamp(-1, 1)).abs().mean(1).flatten(1) * 127.5
+    change = (after.clamp(-1, 1) - before.clamp(-1, 1)).abs().mean(1).flatten(1) * HALF_RANGE
     ranked, third = change.gather(1, evidence.flatten(1).argsort(dim=1, stable=True)), change.shape[1] // 3
     return ranked[:, :third].mean(1), ranked[:, -third:].mean(1)

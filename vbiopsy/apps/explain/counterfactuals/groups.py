@@ -17,7 +17,7 @@ from vbiopsy.apps.explain.methods.drawing import as_saved
 from vbiopsy.apps.explain.methods.predictors import Predictor
 from vbiopsy.core.device import full_precision
 from vbiopsy.gan.layers import central
-from vbiopsy.gan.tile_generator import to_uint8
+from vbiopsy.learn.pixels import to_uint8
 from vbiopsy.stats.bootstrap import Estimate, ratio_of_means
 from vbiopsy.stats.classification import UNDEFINED, share
 
@@ -41,7 +41,8 @@ class PatchGroup:
 
 
 def patch_group(mapper: Mapper, predictor: Predictor, vector: np.ndarray, settings: Editing) -> PatchGroup:
-    generator, strengths = predictor.pack.generator, np.linspace(0, settings.strength, settings.steps)
+    generator = predictor.pack.generator
+    strengths = np.linspace(0, settings.strength, settings.steps)
     features = torch.tensor(vector[None], dtype=torch.float32, device=predictor.pack.device)
     with torch.no_grad(), full_precision():
         styles = generator.styles(features)
@@ -52,10 +53,12 @@ def patch_group(mapper: Mapper, predictor: Predictor, vector: np.ndarray, settin
         draw: Callable[[Tensor], Tensor] = partial(generator.synthesize, features)
         if settings.blend:
             mask = edit_mask(attention(-signal * first.evidence))
-            draw, offset = Blender(generator, features, on_tile(mask, generator.resolution)), gain(mask) * offset
+            draw = Blender(generator, features, on_tile(mask, generator.resolution))
+            offset = gain(mask) * offset
         images += [draw(styles + float(strength) * offset) for strength in strengths[1:]]
         cams = [first, *(grad_cam(predictor, as_saved(image), settings.layer) for image in images[1:])]
-    evidence, outputs = -signal * torch.cat([cam.evidence for cam in cams]), torch.cat([cam.outputs for cam in cams])
+    evidence = -signal * torch.cat([cam.evidence for cam in cams])
+    outputs = torch.cat([cam.outputs for cam in cams])
     before, after = (central(image, evidence.shape[-1]) for image in (images[0], images[-1]))
     low, high = change_by_attention(before, after, evidence[:1])
     heat = on_tile(attention(evidence, like=evidence[:1]), generator.resolution).cpu().numpy()

@@ -6,18 +6,17 @@ from typing import Annotated
 
 import torch
 from pydantic import Field, PositiveFloat
-from safetensors import SafetensorError
-from safetensors.torch import load_file, save
 from timm.models.resnet import BasicBlock, ResNet
 from torch import Tensor, nn
 from torch.nn import functional
 
 from vbiopsy.core.errors import InputError
-from vbiopsy.core.files import file_digest
+from vbiopsy.core.files import file_digest, own_folder
 from vbiopsy.core.pointwise import subsample_first
 from vbiopsy.core.settings import Document
 from vbiopsy.gan.architecture import MAX_CHANNELS, MAX_RESOLUTION_PX, MAX_WIDTH
 from vbiopsy.gan.stored import WEIGHTS_FILE as GENERATOR_WEIGHTS
+from vbiopsy.learn.weights import with_stored_weights, write_tensors
 from vbiopsy.packs.manifest import GENERATOR_FOLDER
 from vbiopsy.packs.pack import Pack
 
@@ -106,16 +105,14 @@ def generator_digest(pack: Pack) -> str:
 
 
 def save_mapper(mapper: Mapper, folder: Path) -> None:
-    """Into an empty folder, such as that of `atomic_folder`."""
-    tensors = {name: value.cpu().contiguous() for name, value in mapper.state_dict().items()}
-    (folder / WEIGHTS_FILE).write_bytes(save(tensors))
+    write_tensors(mapper.state_dict(), folder / WEIGHTS_FILE)
     mapper.spec.write(folder / SPEC_FILE)
 
 
 def load_mapper(folder: Path | str, pack: Pack) -> Mapper:
     """From its own folder or the results of `train mapper`; frozen, on the pack's device."""
-    own = _own_folder(Path(folder))
-    spec, weights = MapperSpec.read(own / SPEC_FILE), own / WEIGHTS_FILE
+    own = own_folder(folder, MAPPER_FOLDER, SPEC_FILE, "train mapper")
+    spec = MapperSpec.read(own / SPEC_FILE)
     if spec.generator_digest != generator_digest(pack):
         raise InputError(
             f"the mapper in {folder} edits the generator of {spec.pack} (digest {spec.generator_digest[:12]}), and "
@@ -123,15 +120,4 @@ def load_mapper(folder: Path | str, pack: Pack) -> Mapper:
         )
     with torch.device("meta"):
         mapper = Mapper(spec)
-    try:
-        mapper.load_state_dict(load_file(weights), assign=True)
-    except (OSError, SafetensorError, RuntimeError) as error:
-        raise InputError(f"{weights} is not the weights of this mapper ({error!s:.200}); copy it again") from error
-    return mapper.requires_grad_(False).to(pack.device, torch.float32)
-
-
-def _own_folder(folder: Path) -> Path:
-    for candidate in folder, folder / MAPPER_FOLDER:
-        if (candidate / SPEC_FILE).is_file():
-            return candidate
-    raise InputError(f"{folder} holds no {SPEC_FILE}; give the folder that `vbiopsy train mapper` wrote")
+    return with_stored_weights(mapper, own / WEIGHTS_FILE).to(pack.device, torch.float32)

@@ -10,6 +10,7 @@ from vbiopsy.apps.explain.counterfactuals.cam import Cam, attention, grad_cam, o
 from vbiopsy.apps.explain.counterfactuals.groups import PatchGroup
 from vbiopsy.apps.explain.methods.predictors import Predictor
 from vbiopsy.apps.explain.methods.strips import Strip
+from vbiopsy.learn.pixels import as_images
 
 HIDDEN_SHARES = np.linspace(0, 0.5, 5)
 OPACITY = 0.55
@@ -38,8 +39,7 @@ def group_strips(
 
 
 def cam_of_tile(predictor: Predictor, tile: np.ndarray, layer: str | None) -> Cam:
-    image = torch.tensor(tile, device=predictor.pack.device).permute(2, 0, 1)[None] / 127.5 - 1
-    return grad_cam(predictor, image, layer)
+    return grad_cam(predictor, as_images(tile[None], predictor.pack.device), layer)
 
 
 def cam_strips(predictor: Predictor, tile: np.ndarray, cam: Cam) -> list[Strip]:

@@ -2,7 +2,6 @@
 
 import copy
 import hashlib
-import json
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,13 +20,14 @@ from vbiopsy.apps.explain.counterfactuals.pairing import fingerprint
 from vbiopsy.apps.explain.counterfactuals.settings import MapperTraining
 from vbiopsy.apps.explain.methods.drawing import as_saved, in_batches
 from vbiopsy.apps.explain.methods.predictors import Predictor
-from vbiopsy.core.device import has_bfloat16
+from vbiopsy.core.device import mixed_precision, training_precision
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.progress import track
 from vbiopsy.gan.perceptual import Lpips
 from vbiopsy.gan.recipe import backward
 from vbiopsy.histology.tiles import ORIENTATIONS
-from vbiopsy.learn.learner import Learner, Resume, seeded
+from vbiopsy.learn.learner import Learner, Resume
+from vbiopsy.learn.seeding import seeded
 from vbiopsy.learn.steps import descend
 
 LEAST_ON_A_SIDE = 4
@@ -59,9 +59,9 @@ def fit_mapper(
     The folder `checkpoints` keeps the last state, so that a repeated call has nothing left to train.
     """
     device = predictor.pack.device
-    half = settings.half_precision and has_bfloat16(device)
+    half = settings.half_precision
     vectors = torch.tensor(features, dtype=torch.float32, device=device)
-    with torch.no_grad(), torch.autocast(device.type, torch.bfloat16, enabled=half):
+    with torch.no_grad(), mixed_precision(device, half):
         frozen = _Frozen(predictor, lpips.to(device), half)
         outputs = frozen.drawn_outputs(features)
         frozen.calibrate(vectors[np.random.default_rng(seed).permutation(len(vectors))[:_TILES_FOR_LPIPS_UNIT]])
@@ -74,15 +74,9 @@ def fit_mapper(
         )
     _start_at_mean_difference(mapper, predictor.pack.generator.styles(vectors)[:, 0], high)
     identity = [mapper.spec.model_dump(), hashlib.sha256(features.tobytes() + outputs.tobytes()).hexdigest()]
-    # Named by all that it depends on, so that other settings start anew.
-    name = hashlib.sha256(json.dumps([identity, settings.model_dump(), seed]).encode()).hexdigest()[:16]
-    resume = Resume(checkpoints / f"mapper-{name}.safetensors", identity, CHECKPOINT_STEPS) if checkpoints else None
+    resume = Resume(checkpoints, "mapper", identity, CHECKPOINT_STEPS) if checkpoints else None
     learner = _Learner(mapper, frozen, vectors, high, settings).to(device)
-    with torch.enable_grad(), torch.backends.cudnn.flags(enabled=True, deterministic=True):
-        history = learner.learn("Training the mapper", settings.model_dump(), seed, resume, half=half)
-    if resume:
-        for other in set(resume.checkpoint.parent.glob("mapper-*.safetensors")) - {resume.checkpoint}:
-            other.unlink()
+    history = learner.learn("Training the mapper", settings.model_dump(), seed, resume, half=half)
     return FittedMapper(mapper.requires_grad_(False).eval(), history)
 
 
@@ -92,7 +86,7 @@ class _Frozen:
     def __init__(self, predictor: Predictor, lpips: Lpips, half: bool) -> None:
         self.predictor, self._lpips, self._unrelated_lpips = predictor, lpips, 1.0
         self._generator = copy.copy(predictor.pack.generator)  # shares the weights, and leaves others' precision alone
-        self._generator.precision = torch.bfloat16 if half else None
+        self._generator.precision = training_precision(predictor.pack.device, half)
 
     def draw(self, vectors: Tensor, offset: Tensor | float = 0.0) -> Tensor:
         with torch.autocast(vectors.device.type, enabled=False):
@@ -168,7 +162,9 @@ def _new_mapper(predictor: Predictor, trunk: ResNet, outputs: np.ndarray, seed: 
         slots=pack.generator.slots,
         fingerprint=fingerprint(predictor),
     )
-    mapper, weights = seeded(lambda: Mapper(spec), seed), dict(trunk.state_dict())
+    with seeded(seed):
+        mapper = Mapper(spec)
+    weights = dict(trunk.state_dict())
     weights["conv1.weight"] = torch.cat([weights["conv1.weight"], weights["conv1.weight"].mean(1, keepdim=True)], dim=1)
     mapper.trunk.load_state_dict(weights)
     return mapper.to(pack.device, memory_format=torch.channels_last)  # type: ignore[call-overload]

@@ -11,7 +11,8 @@ import torch
 from torch import Tensor
 
 from vbiopsy.core.device import full_precision
-from vbiopsy.gan.tile_generator import TileGenerator, to_uint8
+from vbiopsy.gan.tile_generator import TileGenerator
+from vbiopsy.learn.pixels import HALF_RANGE, levels_of, to_uint8
 from vbiopsy.packs.pack import Pack
 
 _BATCH_PIXELS = {"cpu": 4 * 128**2, "cuda": 8 * 512**2}
@@ -41,8 +42,8 @@ def in_batches(pack: Pack, *arrays: np.ndarray, singly: bool = False) -> Iterato
 
 def as_saved(images: Tensor) -> Tensor:
     """Drawn images with the values that their PNG files would have. Gradients pass through the rounding."""
-    levels = ((images + 1) * 127.5).clamp(0, 255)
-    return (levels.detach().floor() + (levels - levels.detach())) / 127.5 - 1
+    levels = levels_of(images)
+    return (levels.detach().floor() + (levels - levels.detach())) / HALF_RANGE - 1
 
 
 def feature_radius(pack: Pack, vector: np.ndarray) -> float:

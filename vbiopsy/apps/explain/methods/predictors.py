@@ -13,6 +13,7 @@ from vbiopsy.apps.explain.methods.drawing import as_saved, draw_changed, in_batc
 from vbiopsy.core.device import full_precision
 from vbiopsy.core.errors import InputError, some_of
 from vbiopsy.inputs.names import position_of
+from vbiopsy.learn.pixels import as_images
 from vbiopsy.packs.mosaic import Mosaic
 from vbiopsy.packs.pack import Pack
 
@@ -92,7 +93,7 @@ class Predictor:
         """For uint8 tiles [n, h, w, 3] of the pack's size."""
         if self.reads == "features":
             return self.outputs_of(self.pack.extractor.embed(tiles, normalize=False))
-        return self.outputs_of(tiles.transpose(0, 3, 1, 2) / np.float32(127.5) - 1)
+        return self.outputs_of(as_images(tiles, torch.device("cpu")).numpy())
 
     def outputs_of(self, inputs: np.ndarray) -> np.ndarray:
         """For what the model reads."""
@@ -110,7 +111,7 @@ class Predictor:
 
 
 def pack_predictor(pack: Pack, score: str) -> Predictor:
-    """One of the pack's scores, with the attention of its MIL network."""
+    """One of the pack's scores, with the attention of its MIL network, if it has any."""
     name = pack.score_names[position_of(score, pack.score_names, f"scores of the pack {pack.name}")]
     stack, number, position = next(
         (stack, number, position)
@@ -119,8 +120,10 @@ def pack_predictor(pack: Pack, score: str) -> Predictor:
         for position, target in enumerate(network.targets)
         if name in target.meanings
     )
-    alone, targets = stack.only(number), stack.networks[number].targets
-    target, first = targets[position], sum(earlier.outputs for earlier in targets[:position])
+    alone = stack.only(number)
+    targets = stack.networks[number].targets
+    target = targets[position]
+    first = sum(earlier.outputs for earlier in targets[:position])
     scored = target.scored_outputs[list(target.meanings).index(name)]
 
     def output(features: Tensor) -> Tensor:
@@ -130,7 +133,9 @@ def pack_predictor(pack: Pack, score: str) -> Predictor:
     def attention(features: Tensor) -> Tensor:
         return alone.tile_outputs_and_attention(features)[1, 0, first + scored] / alone.networks[0].temperature
 
-    attended = Predictor("attention", pack, "features", attention)
+    # A ridge regression is stored as a network whose attention is zero.
+    attends = alone.weights["attention.weight"][0, first + scored].any()
+    attended = Predictor("attention", pack, "features", attention) if attends else None
     return Predictor(name, pack, "features", output, bool(target.classes), attended)
 
 
@@ -179,7 +184,8 @@ def _logits(outputs: Tensor, gives: str) -> Tensor:
 def _checked(function: Function, pack: Pack, widths: set[int]) -> Function:
     """The function on the pack's device, giving [n, one of `widths`]."""
     # A method, such as `model.attention`, is copied together with its module.
-    if isinstance(module := getattr(function, "__self__", function), nn.Module):
+    module = getattr(function, "__self__", function)
+    if isinstance(module, nn.Module):
         function, module = copy.deepcopy((function, module))
         module.to(pack.device).eval().requires_grad_(False)
 
@@ -194,7 +200,8 @@ def _checked(function: Function, pack: Pack, widths: set[int]) -> Function:
                 f"that it suits the pack {pack.name}"
             ) from error
         shape = list(outputs.shape) if isinstance(outputs, Tensor) else type(outputs).__name__
-        if shape not in [[len(inputs), width] for width in widths] + [[len(inputs)]] * (1 in widths):
+        one_column = shape == [len(inputs)] and 1 in widths
+        if not one_column and shape not in [[len(inputs), width] for width in widths]:
             raise InputError(
                 f"for {len(inputs)} {'tiles' if inputs.ndim > 2 else 'vectors'} the model gave {shape}, not a tensor "
                 f"[{len(inputs)}, {max(widths)}]; name its `classes`, and let it score each tile by itself"

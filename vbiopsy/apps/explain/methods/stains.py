@@ -16,6 +16,7 @@ from torch import Tensor
 
 from vbiopsy.apps.explain.methods.predictors import Predictor
 from vbiopsy.histology import stain
+from vbiopsy.learn.pixels import as_images, to_nearest_uint8
 
 Method = Literal["reinhard", "macenko"]
 
@@ -36,7 +37,7 @@ class Normalization:
 
     @torch.no_grad()
     def of_tile(self, tile: np.ndarray, device: torch.device) -> np.ndarray:
-        return to_levels(self.apply(torch.tensor(tile, device=device).permute(2, 0, 1)[None] / 127.5 - 1))[0]
+        return to_nearest_uint8(self.apply(as_images(tile[None], device)))[0]
 
     def before(self, predictor: Predictor) -> Predictor:
         """The model as it is used: on normalized tiles."""
@@ -52,27 +53,21 @@ def classic_normalization(method: Method) -> Normalization:
     return Normalization(method.capitalize(), partial(_normalize, method=method))
 
 
-def to_levels(images: Tensor) -> np.ndarray:
-    """[n, 3, h, w] in [-1, 1] to the nearest uint8 [n, h, w, 3]."""
-    return ((images.detach() + 1) * 127.5).round().clamp(0, 255).byte().permute(0, 2, 3, 1).cpu().numpy()
-
-
 def _unchanged(images: Tensor) -> Tensor:
     return images
 
 
 def _normalize(images: Tensor, method: Method) -> Tensor:
     results = []
-    for image, tile in zip(images, to_levels(images), strict=True):
+    for image, tile in zip(images, to_nearest_uint8(images), strict=True):
         exact = stain.normalize_stain(tile, method)
-        result = image.new_tensor(exact).permute(2, 0, 1) / 127.5 - 1
+        result = as_images(exact[None], image.device, image.dtype)[0]
         if image.requires_grad:
             smooth = image
             if exact is not tile:  # which it is where there is too little tissue to measure
-                exact_device = "cpu" if image.device.type == "mps" else image.device  # which has no float64
-                colors = (image.flatten(1).T.to(exact_device).double() + 1) / 2
+                colors = (image.flatten(1).T.double() + 1) / 2
                 colors = (_reinhard if method == "reinhard" else _macenko)(colors)
-                smooth = (2 * colors.clamp(0, 1) - 1).T.reshape(image.shape).to(image.dtype).to(image.device)
+                smooth = (2 * colors.clamp(0, 1) - 1).T.reshape(image.shape).to(image.dtype)
             result = result + (smooth - smooth.detach())
         results.append(result)
     return torch.stack(results)

@@ -9,9 +9,8 @@ from torch import Tensor, nn
 from vbiopsy.apps.generator.comparison.encoders import Backbone, Encoder4Editing, SingleLayerEncoder
 from vbiopsy.apps.generator.comparison.settings import Method
 from vbiopsy.core.errors import InputError
-from vbiopsy.gan.feed import as_images
 from vbiopsy.gan.generator import Generator
-from vbiopsy.gan.tile_generator import to_uint8
+from vbiopsy.learn.pixels import as_images, to_uint8
 
 STYLES_SAMPLED = 4096
 BATCH_PIXELS = 2**17
@@ -50,7 +49,8 @@ class Comparator(nn.Module):
     @torch.no_grad()
     def redraw(self, tiles: np.ndarray) -> np.ndarray:
         """uint8 [n, h, w, 3] to the same."""
-        tiles, side_px = np.array(tiles), self.generator.resolution
+        tiles = np.array(tiles)
+        side_px = self.generator.resolution
         if tiles.dtype != np.uint8 or tiles.shape[1:] != (side_px, side_px, 3):
             raise InputError(f"tiles must be uint8 [n, {side_px}, {side_px}, 3], got {tiles.dtype} {list(tiles.shape)}")
         size = max(1, BATCH_PIXELS // side_px**2)

@@ -12,15 +12,16 @@ from torch.nn import functional
 from vbiopsy.apps.generator.comparison.comparator import Comparator
 from vbiopsy.apps.generator.comparison.encoders import Encoder4Editing
 from vbiopsy.apps.generator.comparison.settings import ComparatorTraining, Method
-from vbiopsy.core.device import has_bfloat16
-from vbiopsy.gan.feed import as_images
+from vbiopsy.core.device import training_precision
 from vbiopsy.gan.generator import Generator
 from vbiopsy.gan.layers import SLOPE
 from vbiopsy.gan.paper_recipe import FEATURE_TERM_AT_START
 from vbiopsy.gan.perceptual import Dists, Lpips
 from vbiopsy.gan.recipe import backward
 from vbiopsy.gan.supply import Source, TileSupply
-from vbiopsy.learn.learner import Learner, Resume, seeded
+from vbiopsy.learn.learner import Learner, Resume
+from vbiopsy.learn.pixels import as_images
+from vbiopsy.learn.seeding import seeded
 from vbiopsy.learn.steps import descend
 
 # Encoder4Editing's own settings. Its schedule is given in shares of its 200,000 steps.
@@ -52,15 +53,15 @@ def fit_comparator(
 
     `generator` and `backbone` are left as they are. The comparator is frozen and on the CPU.
     """
-    comparator = seeded(lambda: Comparator(method, generator, backbone), seed)
+    with seeded(seed):
+        comparator = Comparator(method, generator, backbone)
     errors = PerceptualErrors(loss_network, settings) if method == "lpips-dists" else FeatureError(loss_network)
     errors.to(device)
-    inversion = seeded(lambda: Inversion(comparator, errors, sources, settings), seed).to(device).train()
-    half = settings.half_precision and has_bfloat16(device)
-    comparator.generator.precision = torch.bfloat16 if half else None
-    history = inversion.learn(
-        f"Training the {method} encoder", [method, settings.model_dump()], seed, resume, half=half
-    )
+    with seeded(seed):
+        inversion = Inversion(comparator, errors, sources, settings).to(device).train()
+    half = settings.half_precision
+    comparator.generator.precision = training_precision(device, half)
+    history = inversion.learn(f"Training the {method} encoder", settings.model_dump(), seed, resume, half=half)
     comparator.generator.precision = None
     return FittedComparator(comparator.requires_grad_(False).cpu().eval(), history)
 
