@@ -23,10 +23,10 @@ def test_descent_toward_a_model_of_redness_draws_redder_tiles(pack, vectors, tmp
     assert result.summary.eval("low < unchanged < high").all()
 
 
-def test_the_same_seed_gives_the_same_descent_from_the_command_line(pack, vectors, tmp_path):
-    options = ["--pack", pack.folder, "--score", "grade", "--examples", 1, "--steps", 3, "--reach", 0.04]
-    for out in "ab":
-        assert cli.vbiopsy("explain", "descent", vectors, "--out", tmp_path / out, *options).status == 0
+def test_the_recorded_config_repeats_a_descent_from_the_command_line(pack, vectors, tmp_path):
+    options = ["--pack", pack.folder, "--score", "grade", "--examples", 1, "--steps", 3, "--reach", 0.04, "--seed", 3]
+    for out, given in ("a", options), ("b", ["--config", tmp_path / "a/config.yaml"]):
+        assert cli.vbiopsy("explain", "descent", vectors, "--out", tmp_path / out, *given).status == 0
     assert (tmp_path / "a/steps.csv").read_bytes() == (tmp_path / "b/steps.csv").read_bytes()
     assert (np.diff(pd.read_csv(tmp_path / "a/steps.csv")["grade"]) > 0).all()
 
@@ -59,6 +59,15 @@ def test_attention_that_is_missing_or_is_the_prediction_is_refused(pack, vectors
     model = TorchModel(redness, "tiles", attention=attention)
     with pytest.raises(InputError, match=message):
         vbiopsy.explain_attention(vectors, model=model, out=tmp_path / "out", pack=pack.folder)
+
+
+def test_a_ridge_score_is_refused_before_any_tile_is_read(tmp_path):
+    options = ["--pack", "pancancer", "--score", "breast_grade", "--out", tmp_path / "out"]
+    ran = cli.vbiopsy("explain", "attention", tmp_path / "no-such-tiles", *options)
+    assert ran.status == 2
+    for words in "breast_grade", "no attention", "ridge regression", "explain descent", "--method attention":
+        assert words in ran.output
+    assert not (tmp_path / "out").exists()
 
 
 def test_a_tile_where_the_model_is_flat_does_not_stop_the_others(pack, vectors, tmp_path):
