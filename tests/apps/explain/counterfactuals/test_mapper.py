@@ -47,16 +47,47 @@ def test_the_offset_depends_on_the_tile_and_on_the_fourth_channel(fitted, pack):
     torch.testing.assert_close(fitted.mapper(images[:1], up[:1]), offsets[:1])
 
 
+@pytest.fixture(scope="module", params=range(3))
+def seed(request):
+    return request.param
+
+
+def briefly_trained(predictor, seed, **weights):
+    return tiny_mapper(
+        predictor, seed, steps=10, learning_rate=0.01, **{"lpips_weight": 0, "cycle_weight": 0} | weights
+    )
+
+
+@pytest.fixture(scope="module")
+def unrestrained(predictor, seed):
+    """Trained on nothing but the model's call."""
+    return briefly_trained(predictor, seed)
+
+
 @pytest.mark.parametrize("term", ["lpips", "cycle"])
-def test_a_heavier_weight_lowers_its_loss(fitted, predictor, term):
-    heavier = tiny_mapper(predictor, **{"steps": 15, "learning_rate": 0.01, "lpips_weight": 0.5, f"{term}_weight": 100})
-    assert heavier.history[term][8:15].mean() < 0.7 * fitted.history[term][8:15].mean()
+def test_a_weight_lowers_its_loss(unrestrained, predictor, seed, term):
+    """One seed gives both runs the same start and the same batches, so only the weight can part them."""
+    free = unrestrained.history[term]
+    weighted = briefly_trained(predictor, seed, **{f"{term}_weight": 100}).history[term]
+    assert weighted.iloc[0] == free.iloc[0]
+    assert weighted.mean() < free.mean()
+    assert weighted.iloc[-1] < free.iloc[-1]
 
 
-def test_blending_keeps_the_edit_to_where_the_model_looks(fitted, predictor):
-    whole, blended = (edits(fitted.mapper, predictor, toward="low", blend=blend) for blend in (False, True))
-    assert Achieved.of(blended, 0).change_ratio.value < 1 / 3 < Achieved.of(whole, 0).change_ratio.value
-    assert blended["score_moved"].all()
+def test_blending_keeps_the_edit_to_where_the_model_looks(unrestrained, predictor):
+    """The model sees only the left third, so a blended edit cannot reach the tile's right edge."""
+    ratios = {}
+    for blend in False, True:
+        editing = Editing(steps=2, toward="low", blend=blend)
+        groups = [
+            patch_group(unrestrained.mapper, predictor, v, editing) for v in random_vectors(predictor.pack, 12, 1)
+        ]
+        edges_kept = {np.array_equal(*group.tiles[:, :, -1]) for group in groups}
+        assert edges_kept == {blend}
+        achieved = Achieved.of(pd.DataFrame([outcome(group, predictor, None) for group in groups]).infer_objects(), 0)
+        assert achieved.moved.value == 1
+        ratios[blend] = achieved.change_ratio
+    assert ratios[True].high < ratios[False].low
 
 
 def test_a_group_starts_at_the_redrawn_tile_and_its_heat_fades(fitted, predictor, pack):
@@ -126,5 +157,5 @@ def test_a_mapper_opens_only_with_its_own_generator(fitted, pack, tmp_path):
     with pytest.raises(InputError, match="edits the generator of tiny"):
         load_mapper(tmp_path, tiny_pack(tmp_path / "other", seed=1))
     (tmp_path / "weights.safetensors").write_bytes(b"cut short")
-    with pytest.raises(InputError, match="not the weights of this mapper"):
+    with pytest.raises(InputError, match=r"weights.safetensors cannot be read .*copy or make it again"):
         load_mapper(tmp_path, pack)
