@@ -116,6 +116,10 @@ def test_without_a_cohort_it_trains_on_simulated_studies_and_says_so(tmp_path, m
     assert "Every study here is simulated" in (tmp_path / "out/report.html").read_text()
     assert result.headline.startswith("Mean Dice 0.00, no tumor found")
 
+    again = train_segmenter(out=tmp_path / "again", config=result.folder / "config.yaml")
+    for name in ("held_out.csv", "config.yaml"):
+        assert (again.folder / name).read_text() == (result.folder / name).read_text()
+
 
 def test_a_persons_studies_are_held_out_together(cohort, tmp_path, monkeypatch):
     table = pd.read_csv(cohort, dtype=str).head(4).assign(person=list("abab"))

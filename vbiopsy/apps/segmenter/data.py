@@ -74,10 +74,11 @@ def simulated_data(config: Config, voxel_mm: float) -> TrainingData:
 def cohort_data(table: Path, folder: ResultsFolder, config: Config, voxel_mm: float) -> TrainingData:
     cohort = read_cohort(table)
     statuses = {p.name: Status(p.name, message="not used: no mask") for p in cohort.patients} | refused_rows(cohort)
+    code = code_digest("apps/segmenter/data.py", "core", "mri")
     jobs = {}
     for patient in cohort.usable:
         if patient.study.mask:
-            inputs = patient.study, file_stamps(patient.study.paths), config.mri, voxel_mm, code_digest("mri")
+            inputs = patient.study, file_stamps(patient.study.paths), config.mri, voxel_mm, code
             entry = Entry.of(folder, "volume", patient.name, *inputs)
             jobs[patient.name] = _Job(patient.name, patient.study, config.mri, voxel_mm, entry)
     for job, outcome in run_each(_store, [job for job in jobs.values() if not job.entry.done], config, "Reading"):

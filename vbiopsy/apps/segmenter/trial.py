@@ -33,9 +33,12 @@ def try_segmenter(segmenter: Segmenter, case: HeldOut) -> Trial:
     try:
         found = segment_study(study, segmenter, SegmentationSettings())
     except InputError as error:
-        mask, picture, message = np.zeros_like(truth), None, str(error)
+        mask = np.zeros_like(truth)
+        picture = None
+        message = str(error)
     else:
-        mask, picture = mask_voxels(found.mask, study), preview(study, found.mask, found.doubts)
+        mask = mask_voxels(found.mask, study)
+        picture = preview(study, found.mask, found.doubts)
         message = "; ".join(found.doubts)
     accuracy = measure_accuracy(mask, truth, study.grid.spacing)
     return Trial(case.patient, case.group, np.count_nonzero(truth) * study.grid.voxel_mm3, accuracy, picture, message)

@@ -11,15 +11,15 @@ Channel = Literal["pre", "post", "post1", "post2", "last", "sub"]
 
 class SegmenterTraining(Settings):
     steps: PositiveInt = 2000
-    """Optimizer steps. A stopped or finished run goes on from where it was if this is raised."""
+    """The number of optimizer steps in all. A stopped or finished run goes on from where it was if this is raised."""
     batch_size: int = Field(default=4, ge=1, le=256)
-    """Patches of 128 mm in each step."""
+    """Each step takes this many patches of 128 mm."""
     learning_rate: PositiveFloat = 0.001
-    """Suits the bundled start; use 0.003 from a random one. It falls to zero over the last 40% of the steps."""
+    """The default suits the bundled start; use 0.003 from a random one. It falls to 0 over the last 40% of steps."""
     held_out: float = Field(default=0.2, gt=0, lt=1)
-    """Share of a cohort's patients that is kept out of training, to measure Dice and HD95."""
+    """This share of a cohort's patients is kept out of training, to measure Dice and HD95."""
     simulated_held_out: int = Field(default=20, ge=1)
-    """Without a cohort: how many simulated studies to measure on. Every other one is a hard one."""
+    """Without a cohort, accuracy is measured on this many simulated studies. Every other one is a hard one."""
     start: Literal["bundled", "random"] = "bundled"
     """The weights that training starts from."""
 
