@@ -43,15 +43,15 @@ segmentation:
 
   # For `vbiopsy train segmenter`.
   training:
-    # Optimizer steps. A stopped or finished run goes on from where it was if this is raised.
+    # The number of optimizer steps in all. A stopped or finished run goes on from where it was if this is raised.
     steps: 2000
-    # Patches of 128 mm in each step.
+    # Each step takes this many patches of 128 mm.
     batch_size: 4
-    # Suits the bundled start; use 0.003 from a random one. It falls to zero over the last 40% of the steps.
+    # The default suits the bundled start; use 0.003 from a random one. It falls to 0 over the last 40% of steps.
     learning_rate: 0.001
-    # Share of a cohort's patients that is kept out of training, to measure Dice and HD95.
+    # This share of a cohort's patients is kept out of training, to measure Dice and HD95.
     held_out: 0.2
-    # Without a cohort: how many simulated studies to measure on. Every other one is a hard one.
+    # Without a cohort, accuracy is measured on this many simulated studies. Every other one is a hard one.
     simulated_held_out: 20
     # The weights that training starts from.
     start: bundled
@@ -99,9 +99,9 @@ encoder:
   mosaic_tiles: null
 
 validation:
-  # Random folds of patients, or one fold for each site.
+  # Patients are split into random folds, or each site is a fold of its own.
   design: folds
-  # Number of random folds.
+  # The number of random folds.
   folds: 5
   # Repeat with new random folds. Errors and agreement average the repeats; tiles and scores come from the first.
   repeats: 1
@@ -113,65 +113,65 @@ validation:
   size_column: null
   # Columns of measured values in the cohort table: `name`, for the score of that name, or `score=column`.
   measured: []
-  # False discovery rate (Benjamini-Hochberg).
+  # The false discovery rate over the scores (Benjamini-Hochberg).
   fdr: 0.05
-  # Share of patients whose real score a conformal interval should hold.
+  # The share of patients whose real score a conformal interval should hold.
   coverage: 0.9
-  # Further tiles a patient, for the range compatible with the MRI, and as many for variation within a tumor.
+  # Draw this many more tiles a patient to show what the MRI allows, and as many to show how a tumor varies.
   extra_tiles: 2
 
 scorers:
   # `attention` is attention-MIL. `ridge` is linear in a patient's mean vector, and suits a few hundred or fewer.
   method: attention
-  # Folds of cross-validation.
+  # The number of folds of cross-validation.
   folds: 5
   # Repeat the cross-validation with new folds, and average.
   repeats: 1
-  # False discovery rate (Benjamini-Hochberg) at which a score passes.
+  # The false discovery rate (Benjamini-Hochberg) at which a score passes.
   fdr: 0.05
-  # For `ridge`, in units of the number of features. With 3, features are expected to explain a quarter at most.
+  # The penalty of `ridge`, as a multiple of the number of features. 3 expects them to explain a quarter at most.
   penalty: 3.0
-  # Tiles of each patient that are kept in memory, drawn at random.
+  # At most this many tiles of each patient, drawn at random, are kept in memory.
   max_tiles: 1024
-  # Width of the layer that all targets share; each target has its own attention and output.
+  # The width of the layer that all targets share; each target has its own attention and output.
   hidden: 256
-  # Share of the hidden units dropped in training.
+  # The share of the hidden units that are dropped in training.
   dropout: 0.5
   # AdamW's step size.
   learning_rate: 0.0005
   # AdamW's weight decay.
   weight_decay: 0.01
-  # Bags in one step.
+  # The number of bags in one step.
   batch_size: 32
-  # Tiles drawn from each bag for one step.
+  # The number of tiles drawn from each bag for one step.
   tiles_per_step: 128
-  # Most steps of training. Fewer are taken where the loss on held-back bags stops falling.
+  # Training takes at most this many steps, and fewer where the loss on held-back bags stops falling.
   max_steps: 2000
 
 survival:
-  # Columns to adjust for. Numbers enter as they are, and words as categories.
-  covariates: []
-  # More columns to adjust for, whose numbers are codes of categories.
-  categorical: []
-  # Columns whose groups each get their own baseline risk.
-  strata: []
-  # The values that mean the event happened; needed unless they are 0/1 or words such as dead/alive.
+  # The values that mean the event happened. They are needed unless it is coded 0/1 or in words like dead/alive.
   event_values: []
-  # Columns with a yes-or-no outcome, such as complete response.
-  binary_outcomes: []
-  # For a binary outcome coded otherwise than 0/1 or yes/no, the values that mean yes, as in {response: [1]}.
-  positive_values: {}
-  # For an event or a binary outcome with more than two codes, those that mean no, as in {response: [2, 3]}.
+  # The values that mean no, for an outcome with more than two codes: response=2, or {response: [2, 3]} in YAML.
   negative_values: {}
-  # A column's own codes for missing, as in {age: [999]}, beside NA, NP, [Not Available] and the like.
+  # A column's own codes for missing, beside NA, NP and the like: age=999, or {age: [999]} in YAML.
   missing_values: {}
-  # False discovery rate over the scores, for each outcome.
+  # Adjust for these columns. Numbers enter as they are, and words as categories against the most common one.
+  covariates: []
+  # Also adjust for these columns, whose numbers are codes of categories.
+  categorical: []
+  # Each group of these columns gets its own baseline risk.
+  strata: []
+  # Columns with a yes-or-no outcome, such as complete response. They need no time.
+  binary_outcomes: []
+  # The values that mean yes in a binary outcome not coded 0/1 or yes/no: response=1, or {response: [1]} in YAML.
+  positive_values: {}
+  # The false discovery rate over the scores, for each outcome.
   fdr: 0.05
-  # Scores to draw Kaplan-Meier curves for; if empty, the four with the smallest p.
+  # Draw Kaplan-Meier curves for these scores. If empty, they are drawn for the four with the smallest p.
   curves: []
-  # Groups of equal size in those curves: 2 cuts at the median, 3 at the tertiles.
+  # The curves compare this many groups of equal size: 2 cuts at the median, and 3 at the tertiles.
   curve_groups: 2
-  # The unit of the follow-up times, for the axis of the curves.
+  # The unit of the times, such as days, for the axis of the curves where the table gives none.
   time_unit: ''
 
 executor:

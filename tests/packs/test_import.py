@@ -65,7 +65,7 @@ def test_without_the_extractor_the_published_space_is_assumed_and_said_to_be(sna
         ({"extractor": "uni"}, 768, BAGS, r"takes 768 features, but uni gives 1024.*\(ctranspath"),
         ({"extractor": "resnet"}, 768, BAGS, "no extractor named"),
         ({"fit": "resize"}, 768, BAGS, "fit is crop, not resize"),
-        ({"tile_um": 0}, 768, BAGS, "sizes above 0"),
+        ({"tile_um": 0}, 768, BAGS, "tile_um: Input should be greater than 0, got 0"),
         ({"extractor_weights": "absent.pth"}, 768, BAGS, "does not exist"),
         ({}, 768, BAGS | {"tile_um": 302}, "attention_mil-grade record.*tile_um is 302, not 400"),
         ({}, 768, BAGS | {"normalizer": {"method": "macenko"}}, "stain is macenko, not none"),
