@@ -23,12 +23,13 @@ from vbiopsy.histology.examples import example_windows
 from vbiopsy.histology.tiles import write_tile
 from vbiopsy.packs.pack import load_pack
 from vbiopsy.runs.folder import ResultsFolder
-from vbiopsy.simulate.cohort import TileLibrary
+from vbiopsy.simulate.cohort import places_of
 
 VBIOPSY = Path(sys.executable).with_name("vbiopsy")
 BROKEN_EVERY = 20
 PAIRED_EVERY = 3
 KILLS = 20
+NEAREST_SHARE = 0.1
 SHORT_STUDY = "validation: {folds: 2, extra_tiles: 0}\nencoder: {generator_epochs: 1}\n"
 
 
@@ -42,11 +43,13 @@ class Cost:
 def simulate(path: Path, n_patients: int) -> pd.DataFrame:
     """Small studies that each have a mask or a segmentable tumor, and two tiles drawn by the starter."""
     pack = load_pack("starter")
-    library = TileLibrary(pack.embed(np.concatenate(example_windows(pack.space, 52))))
-    tiles = pack.reconstruct(library.features)
+    features = pack.embed(np.concatenate(example_windows(pack.space, 52)))
+    tiles = pack.reconstruct(features)
+    places = places_of(features)
 
     def write_tiles(place: Path, traits: np.ndarray, rng: np.random.Generator) -> Path:
-        for row in library.pick(traits, 2, rng):
+        by_distance = np.argsort(np.linalg.norm(places - traits, axis=1))
+        for row in rng.choice(by_distance[: round(NEAREST_SHARE * len(places))], 2, replace=False):
             write_tile(place / "tiles" / f"{row}.png", tiles[row])
         return place / "tiles"
 

@@ -12,6 +12,7 @@ from typing import Annotated, Any
 import numpy as np
 import pandas as pd
 import typer
+from detection.mosaics import mosaic_bag
 
 import vbiopsy
 from vbiopsy.core.tables import read_table
@@ -21,7 +22,6 @@ from vbiopsy.histology.tiles import read_tile
 from vbiopsy.report.accuracy import readable
 from vbiopsy.report.page import Section, Text, render_page
 from vbiopsy.runs.folder import ResultsFolder
-from vbiopsy.simulate.bags import mosaic_bag
 from vbiopsy.stats.classification import accuracy_of_calls, auroc
 
 KATHER_TILE_UM = 150 * 0.495

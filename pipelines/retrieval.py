@@ -13,9 +13,10 @@ from typing import Annotated
 import numpy as np
 import pandas as pd
 import typer
+from similarity import descriptors
+from similarity.choice import matches_by_nested_choice
 
-from vbiopsy.apps.search.index import handcrafted
-from vbiopsy.apps.search.index.evaluation import ALL, matches_by_nested_choice, precision_table
+from vbiopsy.apps.search.index.evaluation import ALL, precision_table
 from vbiopsy.apps.search.index.layers import Views, both_views, layer_textures
 from vbiopsy.apps.search.report.precision import similarity_plot
 from vbiopsy.core.device import pick_device
@@ -39,9 +40,9 @@ def families(tiles: list[np.ndarray], backbone: str) -> dict[str, dict[str, View
     return {
         "textures": layer_textures(backbone, tiles, (), None, device),
         "pooled CNN features": {pooled.space.extractor: both_views(pooled, tiles)},
-        "color histogram": {"512 colors": views(handcrafted.color_histogram)},
-        "LBP": {f"radius {radius}": views(handcrafted.lbp, radius) for radius in range(2, 8)},
-        "HOG": {f"{n} by {n} cells": views(handcrafted.oriented_gradients, n) for n in (1, 2, 4, 8, 16)},
+        "color histogram": {"512 colors": views(descriptors.color_histogram)},
+        "LBP": {f"radius {radius}": views(descriptors.lbp, radius) for radius in range(2, 8)},
+        "HOG": {f"{n} by {n} cells": views(descriptors.oriented_gradients, n) for n in (1, 2, 4, 8, 16)},
     }
 
 

@@ -6,7 +6,7 @@ from pancancer.fields import BREAST, COLORECTAL, TILE_PX, tiles_of, training_sou
 
 from vbiopsy.apps.generator.evaluation.quality.artifacts import find_artifacts
 from vbiopsy.gan.crops import draw_tiles
-from vbiopsy.gan.fidelity import measure_fidelity, unrelated_l1
+from vbiopsy.gan.fidelity import self_retrieval, tile_errors, unrelated_l1
 from vbiopsy.gan.sheets import paired_sheet
 from vbiopsy.histology.extractors import Extractor, load_extractor, timm_space
 from vbiopsy.packs.pack import Pack, load_pack
@@ -32,14 +32,15 @@ def evaluate(pack: Pack, fields: pd.DataFrame, most: int, references: int) -> tu
         real = held_out_tiles(fields, tile_set, most)
         features = pack.embed(real)
         drawn, earlier = pack.reconstruct(features), starter.reconstruct(starter.embed(real))
-        fidelity = measure_fidelity(features, pack.embed(drawn), training, drawn)
+        redrawn = pack.embed(drawn)
+        shares = tile_errors(features, redrawn, training).mean() / unrelated_l1(features)
         by_judge, by_starter = (_errors(network, real, drawn, earlier) for network in (judge, starter.extractor))
         columns[title] = {
             "Held-out tiles": len(real),
-            "Feature L1 of the reconstruction": fidelity.reconstruction,
-            "Feature L1 of the nearest training tile": fidelity.nearest_training_tile,
-            "Feature L1 of the training mean": fidelity.training_mean,
-            "Share that is nearest to its own source": fidelity.self_retrieval,
+            "Feature L1 of the reconstruction": shares["feature_l1"],
+            "Feature L1 of the nearest training tile": shares["nearest_tile"],
+            "Feature L1 of the training mean": shares["constant"],
+            "Share that is nearest to its own source": self_retrieval(features, redrawn),
             "L1 in ResNet-50": by_judge[0],
             "L1 in ResNet-50, of the starter's reconstruction": by_judge[1],
             "L1 in the starter's features": by_starter[0],

@@ -10,7 +10,7 @@ from tests.support.trainings import COLORS, MeanColor, make_training, run, same_
 from vbiopsy.core.errors import InputError
 from vbiopsy.gan.critic import color_distance
 from vbiopsy.gan.crops import TileSource, draw_tiles
-from vbiopsy.gan.fidelity import measure_fidelity
+from vbiopsy.gan.fidelity import pixel_correlation, self_retrieval, tile_errors, unrelated_l1
 from vbiopsy.gan.supply import Pick, TileStore, TileSupply
 from vbiopsy.learn.muon import orthogonalize
 
@@ -145,9 +145,10 @@ def test_fidelity_of_perfect_and_of_constant_reconstructions():
         rng.normal(size=(2000, 50)),
         rng.integers(256, size=(300, 8, 8, 3)),
     )
-    perfect = measure_fidelity(real, real, real, tiles)
-    assert (perfect.reconstruction, perfect.nearest_training_tile, perfect.self_retrieval) == (0, 0, 1)
-    assert abs(perfect.pixel_correlation) < 0.01
-    constant = measure_fidelity(real, 0 * real, training, tiles[:1] + tiles[:, :1, :1])
-    assert (constant.reconstruction, constant.training_mean) == pytest.approx((0.5**0.5, 0.5**0.5), rel=0.01)
-    assert (constant.self_retrieval, constant.pixel_correlation) == pytest.approx((1 / 128, 1))
+    perfect = tile_errors(real, real, real).mean()
+    assert (perfect["feature_l1"], perfect["nearest_tile"], self_retrieval(real, real)) == (0, 0, 1)
+    assert abs(pixel_correlation(tiles)) < 0.01
+    constant = tile_errors(real, 0 * real, training).mean() / unrelated_l1(real)
+    assert (constant["feature_l1"], constant["constant"]) == pytest.approx((0.5**0.5, 0.5**0.5), rel=0.01)
+    one_layout = tiles[:1] + tiles[:, :1, :1]
+    assert (self_retrieval(real, 0 * real), pixel_correlation(one_layout)) == pytest.approx((1 / 128, 1))

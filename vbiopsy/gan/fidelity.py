@@ -1,7 +1,5 @@
 """How well reconstructions keep the features of their sources, beside what needs no generator."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pandas as pd
 from scipy import stats
@@ -10,33 +8,6 @@ from scipy.spatial.distance import cdist
 RETRIEVAL_CANDIDATES = 128
 ROWS_AT_ONCE = 256
 ALL_COHORTS = "all"
-
-
-@dataclass(frozen=True)
-class Fidelity:
-    """The three errors are feature L1, as a share of that between unrelated tiles of the same set."""
-
-    tiles: int
-    reconstruction: float
-    training_mean: float
-    nearest_training_tile: float
-    self_retrieval: float
-    """Share of reconstructions that are nearest to their own source among 128, or among all if there are fewer."""
-    pixel_correlation: float
-    """Mean correlation between the brightness patterns of different reconstructions; a fixed layout raises it."""
-
-
-def measure_fidelity(real: np.ndarray, redrawn: np.ndarray, training: np.ndarray, drawn: np.ndarray) -> Fidelity:
-    """From the features of real tiles in random order, of their reconstructions `drawn`, and of training tiles."""
-    shares = tile_errors(real, redrawn, training).mean() / unrelated_l1(real)
-    return Fidelity(
-        tiles=len(real),
-        reconstruction=shares["feature_l1"],
-        training_mean=shares["constant"],
-        nearest_training_tile=shares["nearest_tile"],
-        self_retrieval=self_retrieval(real, redrawn),
-        pixel_correlation=pixel_correlation(drawn),
-    )
 
 
 def tile_errors(
@@ -120,6 +91,7 @@ def nearest_rows(features: np.ndarray, others: np.ndarray, count: int) -> tuple[
 
 
 def self_retrieval(real: np.ndarray, redrawn: np.ndarray) -> float:
+    """Share of reconstructions that are nearest to their own source among 128, or among all if there are fewer."""
     size = min(RETRIEVAL_CANDIDATES, len(real))
     sets = np.arange(len(real) // size * size).reshape(-1, size)
     return float(np.mean([nearest_rows(redrawn[rows], real[rows], 1)[0][:, 0] == np.arange(size) for rows in sets]))

@@ -14,7 +14,6 @@ TRAITS_FILE = "traits.csv"
 SIZE_FROM_GROWTH = 0.4
 """Their correlation. It is low, so that the MRI tells more than the tumor's size does."""
 TRAIT_NOISE = 0.3  # neither the MRI nor the tissue shows a trait exactly
-NEAREST_SHARE = 0.1
 LOG_HAZARDS = np.array([0.9, 0.5])
 MEAN_SURVIVAL_MONTHS = 70
 FOLLOW_UP_MONTHS = (48, 120)
@@ -51,15 +50,3 @@ def places_of(rows: np.ndarray) -> np.ndarray:
     axes = np.linalg.svd(centered, full_matrices=False)[2][: len(TRAITS)]
     axes *= np.sign(axes.sum(axis=1, keepdims=True))  # the sign of a component differs between libraries
     return stats.norm.ppf(stats.rankdata(centered @ axes.T, axis=0) / (len(rows) + 1))
-
-
-class TileLibrary:
-    """Tiles laid out by the main components of their features, so that traits can pick a look."""
-
-    def __init__(self, features: np.ndarray) -> None:
-        self.features, self._places = features, places_of(features)
-
-    def pick(self, traits: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-        """Row numbers of `count` tiles drawn from those nearest to the traits."""
-        by_distance = np.argsort(np.linalg.norm(self._places - traits, axis=1))
-        return rng.choice(by_distance[: max(count, round(NEAREST_SHARE * len(by_distance)))], count, replace=False)

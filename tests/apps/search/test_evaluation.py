@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 from scipy.stats import spearmanr
 
+from pipelines.similarity import descriptors
 from tests.support.cli import vbiopsy
 from tests.support.indexes import KINDS, patterned, tiny_cnn, tiny_index, vector_index, write_patterns
 from vbiopsy import InputError, search_add, search_layers, search_precision
-from vbiopsy.apps.search.index import handcrafted
 from vbiopsy.apps.search.index.atlas import atlas_points
 from vbiopsy.apps.search.index.evaluation import rank_agreement
 from vbiopsy.histology.extractors.naming import named_extractor
@@ -86,9 +86,9 @@ def test_the_layer_whose_order_the_rater_copied_is_chosen(tmp_path):
 @pytest.mark.parametrize(
     "describe",
     [
-        lambda tile: handcrafted.lbp(tile, 2),
-        lambda tile: handcrafted.oriented_gradients(tile, 2),
-        handcrafted.color_histogram,
+        lambda tile: descriptors.lbp(tile, 2),
+        lambda tile: descriptors.oriented_gradients(tile, 2),
+        descriptors.color_histogram,
     ],
 )
 def test_classic_descriptors_tell_patterns_apart(describe):

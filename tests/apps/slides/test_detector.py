@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from pipelines.detection.mosaics import mosaic_bag
 from tests.support.cli import vbiopsy
 from tests.support.packs import tiny_pack
 from tests.support.slides import GLASS, PINK, PURPLE, painted, write_slide
@@ -12,7 +13,6 @@ from vbiopsy.histology.bags import Bag, read_bag, write_bag
 from vbiopsy.histology.outlining import outline_tiles, write_tumor_outline
 from vbiopsy.histology.region import read_region
 from vbiopsy.scoring.detector import Detector
-from vbiopsy.simulate.bags import mosaic_bag
 
 QUICK = Config(scorers={"hidden": 16, "max_steps": 60, "learning_rate": 0.01, "tiles_per_step": 64})
 

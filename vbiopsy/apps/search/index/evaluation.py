@@ -1,6 +1,6 @@
 """How good a similarity is: precision at k against labels, and agreement with people's rankings."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -72,27 +72,3 @@ def rank_agreement(vectors: np.ndarray, turned: np.ndarray, rankings: pd.DataFra
     correlations = np.where(their_spread > 0, both / np.sqrt(our_spread * their_spread).clip(1e-12), np.nan)
     query_of_list = rankings["query"].groupby(lists).first().to_numpy()
     return pd.Series(correlations).groupby(query_of_list).mean().dropna()
-
-
-def matches_by_nested_choice(
-    variants: Mapping[str, tuple[np.ndarray, np.ndarray]], labels: np.ndarray, patients: np.ndarray, k: int
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """`label_matches` for every tile, by the variant that agrees best with the labels among the other patients.
-
-    A variant is each tile's vector upright and turned. The second table has `variant, agreement, chosen`.
-    """
-    query, image = np.nonzero(patients[:, None] != patients)
-    rankings = pd.DataFrame({"query": query, "image": image, "rater": 0, "rank": 1 + (labels[query] != labels[image])})
-
-    def agreements(pairs: pd.DataFrame) -> pd.Series:
-        return pd.Series({name: rank_agreement(*views, pairs).mean() for name, views in variants.items()})
-
-    matches, chosen = [], []
-    for patient in np.unique(patients):
-        chosen.append(agreements(rankings[(patients[query] != patient) & (patients[image] != patient)]).idxmax())
-        upright, turned = variants[chosen[-1]]
-        matches.append(
-            label_matches(unit(upright), labels, patients, np.flatnonzero(patients == patient), k, turned=turned)
-        )
-    table = agreements(rankings).rename_axis("variant").reset_index(name="agreement")
-    return pd.concat(matches), table.assign(chosen=table["variant"].map(chosen.count))
