@@ -59,7 +59,7 @@ def survey_files(
 
     def entry(file: TrainingFile) -> Entry:
         paths = *with_companions(file.item.path), *filter(None, [file.item.annotation])
-        stamps = file_stamps(paths), code_digest("histology")
+        stamps = file_stamps(paths), code_digest("apps/generator/survey.py", "core", "histology", "learn")
         return Entry.of(folder, "training tiles", file.name, stamps, file.mpp, size, settings)
 
     def recall() -> dict[int, Survey]:

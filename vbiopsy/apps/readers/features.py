@@ -3,18 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from vbiopsy.apps.readers.marks import (
-    ALL_READERS,
-    consensus,
-    false_discovery_rates,
-    fleiss_kappa,
-    latest,
-    one_of_each_patient,
-)
+from vbiopsy.apps.readers.marks import ALL_READERS, consensus, fleiss_kappa, latest, one_of_each_patient
 from vbiopsy.apps.readers.study import READER, Key
 from vbiopsy.core.tables import numbers
 from vbiopsy.core.tables.cells import possible_marks
 from vbiopsy.stats.contingency import Method, contingency_test
+from vbiopsy.stats.discovery import q_values
 
 
 def feature_tests(answers: pd.DataFrame, key: Key, cases: pd.DataFrame, test: Method, seed: int) -> pd.DataFrame:
@@ -36,7 +30,7 @@ def feature_tests(answers: pd.DataFrame, key: Key, cases: pd.DataFrame, test: Me
     names = [READER, "feature", "level", *(f"n_{name}" for name in classes), "p", "test", "least_expected"]
     table = pd.DataFrame(rows, columns=[*names, "ties", "kappa"])
     tests = table.drop_duplicates([READER, "feature"])
-    table.insert(names.index("p") + 1, "q", tests.groupby(READER)["p"].transform(false_discovery_rates))
+    table.insert(names.index("p") + 1, "q", tests.groupby(READER)["p"].transform(q_values))
     table["q"] = table.groupby([READER, "feature"])["q"].transform("first")
     return table
 

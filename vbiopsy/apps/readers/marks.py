@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-from statsmodels.stats.multitest import multipletests
 
 from vbiopsy.apps.readers.answers import AFTER
 from vbiopsy.apps.readers.study import ITEM, READER, READING, Question
@@ -41,13 +40,6 @@ def fleiss_kappa(marks: pd.DataFrame, question: Question) -> float:
     observed = ((votes * (votes - 1)).sum(axis=1) / (readers * (readers - 1))).mean()
     expected = ((votes.sum(axis=0) / votes.sum()) ** 2).sum()
     return float((observed - expected) / (1 - expected))
-
-
-def false_discovery_rates(p: pd.Series) -> pd.Series:
-    tested = p.dropna()
-    return pd.Series(multipletests(tested, method="fdr_bh")[1] if len(tested) else [], tested.index, float).reindex(
-        p.index
-    )
 
 
 def with_limits(*names: str) -> list[str]:

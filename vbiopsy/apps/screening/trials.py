@@ -8,7 +8,6 @@ from itertools import combinations
 
 import numpy as np
 import pandas as pd
-from statsmodels.stats.multitest import multipletests
 
 from vbiopsy.apps.screening.markers import Marker
 from vbiopsy.apps.screening.model import PatientTiles, fit_logistic
@@ -16,8 +15,10 @@ from vbiopsy.apps.screening.permutation import permutation_test
 from vbiopsy.apps.screening.questions import Question
 from vbiopsy.apps.screening.settings import MOST_PERMUTATIONS, ScreenSettings
 from vbiopsy.core.progress import track
+from vbiopsy.report.accuracy import accuracy_columns
 from vbiopsy.stats.bootstrap import Estimate
 from vbiopsy.stats.classification import accuracy_of_calls, auroc, youden_threshold
+from vbiopsy.stats.discovery import q_values
 from vbiopsy.stats.folds import folds_by_lot
 
 LEAST_PERMUTATIONS = 9_999
@@ -78,7 +79,7 @@ class Screen:
             answers, folds, rng = question.answers.to_numpy(), self._folds(question), self._rng(question, "labels")
             tests.append(permutation_test(self._tiles(question), answers, folds, blocks, self.most_permutations, rng))
         table = pd.DataFrame(tests)[["permutations", "p"]]
-        return table.assign(q=multipletests(table["p"], method="fdr_bh")[1])
+        return table.assign(q=q_values(table["p"]))
 
     def control(self, number: int) -> Control:
         """What the screen finds in one shuffle. Only the tests that pass the FDR need an AUROC."""
@@ -109,10 +110,8 @@ class Screen:
         inner = np.full((self.settings.folds, len(truth)), np.nan)
         for first, second in combinations(range(self.settings.folds), 2):
             scores = scores_without(first, second)
-            inner[first, folds == second], inner[second, folds == first] = (
-                scores[folds == second],
-                scores[folds == first],
-            )
+            inner[first, folds == second] = scores[folds == second]
+            inner[second, folds == first] = scores[folds == first]
         probability, threshold = np.empty((2, len(truth)))
         for fold in range(self.settings.folds):
             test = folds == fold
@@ -154,8 +153,4 @@ def _row(question: Question, held_out: pd.DataFrame) -> dict[str, object]:
     truth, probability = held_out["truth"].to_numpy(), held_out["probability"].to_numpy()
     calls = accuracy_of_calls(probability >= held_out["threshold"].to_numpy(), truth)
     row: dict[str, object] = {"cohort": question.cohort, "marker": question.marker, "positive": question.positive}
-    row |= {"n": len(truth), "positives": int(truth.sum())}
-    measures = {"auroc": _auroc(held_out), "sensitivity": calls.sensitivity, "specificity": calls.specificity}
-    for name, estimate in (measures | {"ppv": calls.ppv, "npv": calls.npv}).items():
-        row |= {name: estimate.value, f"{name}_low": estimate.low, f"{name}_high": estimate.high}
-    return row
+    return row | accuracy_columns(_auroc(held_out), calls)

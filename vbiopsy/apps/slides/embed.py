@@ -25,6 +25,8 @@ from vbiopsy.runs.results import Result, Results
 from vbiopsy.runs.resume import Entry, code_digest, file_stamps, weights_stamp
 from vbiopsy.runs.status import STATUS_FILE, Status, write_status
 
+_CODE = ("apps/slides/embed_jobs.py", "core", "histology", "learn", "runs/worker_extractor.py")
+
 
 @dataclass(frozen=True, eq=False)
 class EmbedResult(Result):
@@ -75,7 +77,7 @@ def _jobs(plans: Plans, chosen: ChosenSpace, config: Config, folder: ResultsFold
     weights = chosen.weights.absolute() if chosen.weights else None
     settings = config.histology.model_copy(update={"extractor_weights": weights})
     loose_weights = weights_stamp(chosen.space, weights)
-    shared = chosen.space, settings.model_dump(exclude={"extractor_weights"}), loose_weights, code_digest("histology")
+    shared = chosen.space, settings.model_dump(exclude={"extractor_weights"}), loose_weights, code_digest(*_CODE)
     jobs = []
     for name, stem in file_stems(plans).items():
         plan = plans[name]
