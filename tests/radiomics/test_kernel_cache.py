@@ -44,3 +44,22 @@ def test_settings_load_without_the_numerical_libraries():
     script = "import sys, vbiopsy.radiomics as r; r.RadiomicsSettings(); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert not {"numpy", "numba", "SimpleITK", "torch"} & set(loaded)
+
+
+EXTRACTION = """
+import numpy as np, SimpleITK as sitk
+from vbiopsy.radiomics import extract
+
+voxels = np.random.default_rng(0).gamma(4, 60, (14, 16, 18))
+mask = np.pad(np.ones((10, 12, 14), np.uint8), 2)
+for name, value in extract(sitk.GetImageFromArray(voxels), sitk.GetImageFromArray(mask)).items():
+    print(name, float(value).hex())
+"""
+
+
+def test_the_first_run_gives_the_same_bits_as_later_ones_from_the_cache(tmp_path):
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    command = [sys.executable, "-c", EXTRACTION]
+    first, second = (subprocess.check_output(command, env=environment, text=True) for _ in range(2))
+    assert "glcm_MCC" in first
+    assert first.splitlines() == second.splitlines()

@@ -10,19 +10,13 @@ Loop = TypeVar("Loop", bound=Callable[..., object])
 
 
 def kernel(loop: Loop) -> Loop:
-    """Compile with the arithmetic exactly as written, for results that decide which bin a voxel falls in."""
-    return _compile(loop, fastmath=False)
+    """Compile with the arithmetic exactly as written.
 
-
-def summing_kernel(loop: Loop) -> Loop:
-    """Compile with leave to reorder sums, so that they run in vector registers."""
-    return _compile(loop, fastmath={"reassoc", "contract", "nsz"})
-
-
-def _compile(loop: Loop, fastmath: bool | set[str]) -> Loop:
+    With leave to reorder sums, code that was just compiled rounds otherwise than the same code from numba's cache.
+    """
     # numba caches beside the source or, where that is read-only, in the user's cache folder. It notices a change
     # only in the kernel's own file, so a kernel never calls one from another file.
-    compiled = numba.njit(loop, fastmath=fastmath, error_model="numpy")
+    compiled = numba.njit(loop, error_model="numpy")
     try:
         compiled.enable_caching()
     except RuntimeError:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from vbiopsy.radiomics.features.distributions import entropy
-from vbiopsy.radiomics.kernel import summing_kernel
+from vbiopsy.radiomics.kernel import kernel
 from vbiopsy.radiomics.sample import Sample
 
 
@@ -46,7 +46,7 @@ def _quantile(x: np.ndarray, q: float) -> float:
     return below + (above - below) * fraction if fraction < 0.5 else above - (above - below) * (1 - fraction)
 
 
-@summing_kernel
+@kernel
 def _central_moments(x: np.ndarray) -> tuple[float, float, float, float, float]:
     """Of sorted values: the mean, the mean absolute deviation, and the second to fourth central moments."""
     count = len(x)

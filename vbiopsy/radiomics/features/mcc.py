@@ -7,7 +7,7 @@ that is taken out of A, a dozen Lanczos steps find the next, several times faste
 
 import numpy as np
 
-from vbiopsy.radiomics.kernel import summing_kernel
+from vbiopsy.radiomics.kernel import kernel
 
 _EPSILON = float(np.spacing(1))
 _SETTLED = 1e-13  # far below the accuracy wanted, since the estimate rests a while between two close eigenvalues
@@ -16,7 +16,7 @@ _GOLDEN_RATIO = (1 + 5**0.5) / 2
 _MAX_LANCZOS_STEPS = 256
 
 
-@summing_kernel
+@kernel
 def maximal_correlation(pairs: np.ndarray, px: np.ndarray) -> float:
     size, per_pair = len(px), 1 / pairs.sum()
     matrix = np.empty((size, size))
@@ -27,7 +27,7 @@ def maximal_correlation(pairs: np.ndarray, px: np.ndarray) -> float:
     return np.sqrt(_largest_eigenvalue_of_square(matrix))
 
 
-@summing_kernel
+@kernel
 def _largest_eigenvalue_of_square(matrix: np.ndarray) -> float:
     """Lanczos: each step adds a row to a tridiagonal matrix, whose largest eigenvalue rises to the answer."""
     size = len(matrix)
@@ -53,7 +53,7 @@ def _largest_eigenvalue_of_square(matrix: np.ndarray) -> float:
     return estimate
 
 
-@summing_kernel
+@kernel
 def _largest_root(alpha: np.ndarray, beta: np.ndarray) -> float:
     """Of the tridiagonal matrix's characteristic polynomial, which is the product of the pivots: Newton from above."""
     x = 0.0

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from vbiopsy.radiomics.kernel import kernel, summing_kernel
+from vbiopsy.radiomics.kernel import kernel
 from vbiopsy.radiomics.sample import Sample
 
 _FLAT_COARSENESS = 1e6
@@ -24,7 +24,7 @@ def features(sample: Sample) -> dict[str, float]:
     }
 
 
-@summing_kernel
+@kernel
 def _sums_over_level_pairs(i: np.ndarray, p: np.ndarray, s: np.ndarray) -> tuple[float, float, float, float]:
     contrast = busyness = complexity = strength = 0.0
     for a in range(len(i)):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vbiopsy.radiomics.features.distributions import LOG2
-from vbiopsy.radiomics.kernel import summing_kernel
+from vbiopsy.radiomics.kernel import kernel
 
 
 class SizeStatistics(NamedTuple):
@@ -38,7 +38,7 @@ def size_statistics(counts: np.ndarray, sizes: np.ndarray) -> SizeStatistics:
     return SizeStatistics(*_mean_statistics(counts, sizes).tolist())
 
 
-@summing_kernel
+@kernel
 def _mean_statistics(counts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     sums = np.zeros(_N_STATISTICS)
     for direction in range(len(counts)):
@@ -47,7 +47,7 @@ def _mean_statistics(counts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     return sums / len(counts)
 
 
-@summing_kernel
+@kernel
 def _statistics(counts: np.ndarray, sizes: np.ndarray) -> SizeStatistics:
     groups = float(counts.sum())
     p_size, p_level = np.zeros(counts.shape[0]), np.zeros(counts.shape[1])
@@ -90,7 +90,7 @@ def _statistics(counts: np.ndarray, sizes: np.ndarray) -> SizeStatistics:
     )
 
 
-@summing_kernel
+@kernel
 def _uniformity_and_variance(p: np.ndarray, x: np.ndarray) -> tuple[float, float]:
     uniformity = mean = variance = 0.0
     for n in range(len(p)):
