@@ -8,11 +8,13 @@ import yaml
 from tests.support.cli import vbiopsy
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.settings import Settings
+from vbiopsy.inputs.options import Images
+from vbiopsy.runs.command import command
 from vbiopsy.runs.config import Config, resolve_config
 from vbiopsy.runs.folder import ResultsFolder
-from vbiopsy.runs.invocation import command
-from vbiopsy.runs.old_config import write_config
+from vbiopsy.runs.options import Options, Out
 from vbiopsy.runs.pack_choice import recorded_pack, settle_pack
+from vbiopsy.runs.results import Results
 
 CONFIGS = Path(__file__).parents[2] / "configs"
 
@@ -31,8 +33,7 @@ def test_options_override_the_file_and_the_record_can_be_used_again(tmp_path):
     (tmp_path / "mine.yaml").write_text("seed: 3\nworkers: 5\nencoder:\nmri: {margin_mm: 4}")
     config = resolve_config(tmp_path / "mine.yaml", seed=7, workers=None, mri={"spacing_mm": 2})
     assert (config.seed, config.workers, config.mri.margin_mm, config.mri.spacing_mm) == (7, 5, 4, 2)
-    with ResultsFolder(tmp_path / "out", "run") as folder:
-        write_config(folder, config)
+    train("tiles", out=tmp_path / "out", target="grade", config=config)
     assert resolve_config(tmp_path / "out/config.yaml").model_dump() == config.model_dump()
 
 
@@ -69,11 +70,22 @@ class Training(Settings):
     start: Path | None = None
 
 
+class TrainOptions(Options):
+    """Train nothing."""
+
+    COMMAND = "train"
+
+    tiles: Images
+    out: Out
+    target: str
+    training: Training
+
+
 @command
-def train(tiles: str | Path, *, out: Path, target: str, config: Config, **options: object):
-    with ResultsFolder(out, "train") as folder:
-        write_config(folder, config, Training(**options))
-    return yaml.safe_load((out / "config.yaml").read_text())
+def train(options: TrainOptions) -> dict:
+    with Results(options) as folder:
+        folder.write_config()
+    return yaml.safe_load((options.out / "config.yaml").read_text())
 
 
 def test_the_record_has_the_commands_own_options_and_no_section_that_it_never_used(tmp_path):

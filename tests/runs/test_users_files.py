@@ -23,7 +23,8 @@ from vbiopsy.mri.nifti import write_nifti
 from vbiopsy.runs.executors import each
 from vbiopsy.runs.executors.outcome import attempt
 from vbiopsy.runs.folder import ResultsFolder
-from vbiopsy.runs.invocation import Invocation, command
+from vbiopsy.runs.invocation import Invocation, invoked
+from vbiopsy.runs.options import Options
 from vbiopsy.simulate.cohort import simulate_patient
 
 PRIVATE = "Jane O'Doe & co"
@@ -60,9 +61,15 @@ def until_killed(changes, work):
         work()
 
 
-@command
-def write_outputs(inputs: list[Path], *, out: Path, name: str, outputs: list[str], text: str):
-    with ResultsFolder(out, name, replaces=["segment"]) as folder:
+class Writing(Options):
+    COMMAND = "write"
+
+    inputs: list[Path]
+    out: Path
+
+
+def write_outputs(inputs, *, out, name, outputs, text):
+    with invoked(Writing.of(inputs=inputs, out=out)), ResultsFolder(out, name, replaces=["segment"]) as folder:
         for output in outputs:
             if output == "model":
                 with atomic_folder(folder.claim(output)) as temporary:

@@ -1,37 +1,93 @@
-"""The `vbiopsy` command. Modules here import their workflow only when it is called, to keep --help quick."""
+"""The `vbiopsy` command: the list of commands, under the headings of --help."""
 
 import logging
 import sys
-from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
-from vbiopsy.cli import (
-    classifiers,
-    cohorts,
-    counterfactuals,
-    crossval,
-    detection,
-    embed,
-    ensembles,
-    explain,
-    explore,
-    intake,
-    models,
-    network,
-    readers,
-    scoring,
-    screen,
-    search,
-    settings,
-    survival,
-    train_generator,
-    train_normalizer,
-    train_segmenter,
-)
+from vbiopsy.apps.classifiers import options as classifiers
+from vbiopsy.apps.explain import options as explain
+from vbiopsy.apps.explorer import options as explorer
+from vbiopsy.apps.generator import options as generator
+from vbiopsy.apps.generator.evaluation import options as evaluation
+from vbiopsy.apps.models import options as models
+from vbiopsy.apps.normalizer import options as normalizer
+from vbiopsy.apps.outcomes import options as outcomes
+from vbiopsy.apps.readers import options as readers
+from vbiopsy.apps.screening import options as screening
+from vbiopsy.apps.search import options as search
+from vbiopsy.apps.segmenter import options as segmenter
+from vbiopsy.apps.slides import options as slides
+from vbiopsy.apps.study import options as study
 from vbiopsy.cli.sections import Sections
 from vbiopsy.core.errors import InputError
+from vbiopsy.runs.command_line import typer_command
+from vbiopsy.runs.default_config import default_config
+from vbiopsy.runs.options import Options
+
+COMMANDS: dict[str, list[type[Options]]] = {
+    "A virtual biopsy study": [
+        study.DemoOptions,
+        study.CohortOptions,
+        study.CheckOptions,
+        study.RunOptions,
+        explorer.ExploreOptions,
+    ],
+    "MRI": [study.SegmentOptions, study.RadiomicsOptions],
+    "Slides and tiles": [
+        slides.EmbedOptions,
+        slides.ReconstructOptions,
+        slides.ScoreOptions,
+        classifiers.ClassifyOptions,
+        slides.DetectOptions,
+        classifiers.CoresOptions,
+    ],
+    "Statistics": [
+        study.CrossvalOptions,
+        outcomes.SurvivalOptions,
+        outcomes.NetworkOptions,
+        screening.ScreenOptions,
+        evaluation.EvaluateOptions,
+    ],
+    "Packs": [models.ListOptions, models.ShowOptions, models.PullOptions, models.ImportOptions],
+    "Training for a virtual biopsy": [
+        segmenter.TrainSegmenterOptions,
+        generator.TrainGeneratorOptions,
+        slides.TrainScorersOptions,
+    ],
+    "Training for `classify` and `detect`": [
+        classifiers.TrainClassifierOptions,
+        classifiers.TrainEnsembleOptions,
+        classifiers.TrainAugmentedOptions,
+        slides.TrainDetectorOptions,
+    ],
+    "Training for `explain`": [explain.MapperOptions, normalizer.TrainNormalizerOptions],
+    "Explaining labels and tiles": [explain.TransitionOptions, explain.BetweenOptions],
+    "Explaining a model": [
+        explain.DescentOptions,
+        explain.AuditOptions,
+        explain.AttentionOptions,
+        explain.CamOptions,
+        explain.CounterfactualOptions,
+    ],
+    "Explaining a patient's virtual biopsy": [explain.PatientOptions, explain.RadiomicOptions],
+    "Reader studies": [readers.ReaderSheetOptions, readers.ReaderResultsOptions],
+    "Search": [
+        search.AddOptions,
+        search.QueryOptions,
+        search.MarkersOptions,
+        search.PrecisionOptions,
+        search.AtlasOptions,
+        search.LayersOptions,
+    ],
+}
+GROUPS = {
+    "models": "List, show, pull or import packs.",
+    "train": "Train a network of your own.",
+    "explain": "Show what a model has learned, by drawing it.",
+    "search": "Find similar tiles in an index that can grow.",
+}
 
 app = typer.Typer(
     name="vbiopsy",
@@ -44,122 +100,25 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
-train = typer.Typer(cls=Sections, help="Train a network of your own.", no_args_is_help=True)
 
 
-def _section(group: typer.Typer, heading: str, commands: dict[str, Callable[..., None] | typer.Typer]) -> None:
-    for name, command in commands.items():
-        if isinstance(command, typer.Typer):
-            group.add_typer(command, name=name, rich_help_panel=heading)
-        else:
-            group.command(name, rich_help_panel=heading)(command)
+def _add_commands() -> None:
+    groups = {name: typer.Typer(cls=Sections, help=text, no_args_is_help=True) for name, text in GROUPS.items()}
+    for name, group in groups.items():
+        app.add_typer(group, name=name, rich_help_panel="Groups of commands, each with its own --help")
+    for heading, kinds in COMMANDS.items():
+        for kind in kinds:
+            first, _, name = kind.COMMAND.rpartition(" ")
+            groups.get(first, app).command(name, rich_help_panel=heading)(typer_command(kind))
 
 
-def _use_declared_options(group: typer.Typer, words: tuple[str, ...] = ()) -> None:
-    """Until every app has its options.py."""
-    import importlib
-    from pathlib import Path
-
-    from vbiopsy.runs.command_line import typer_command
-    from vbiopsy.runs.options import Options
-
-    declared: dict[str, type[Options]] = {}
-    root = Path(__file__).parents[2]
-    for file in root.glob("vbiopsy/apps/**/options.py"):
-        if "COMMAND = " in file.read_text(encoding="utf-8"):
-            try:
-                module = importlib.import_module(".".join(file.relative_to(root).with_suffix("").parts))
-            except Exception as error:
-                print(f"{file}: {error!r}", file=sys.stderr)
-                continue
-            kinds = [kind for kind in vars(module).values() if isinstance(kind, type) and issubclass(kind, Options)]
-            declared |= {kind.COMMAND: kind for kind in kinds if hasattr(kind, "COMMAND")}
-    for each in group.registered_commands:
-        name = " ".join([*words, each.name or each.callback.__name__])  # type: ignore[union-attr]
-        if name in declared:
-            each.name, each.callback = name.split()[-1], typer_command(declared[name])
-    for inner in group.registered_groups:
-        _use_declared_options(inner.typer_instance, (*words, inner.name))  # type: ignore[arg-type]
+_add_commands()
 
 
-_section(
-    app,
-    "A virtual biopsy study",
-    {
-        "demo": cohorts.demo,
-        "cohort": intake.cohort,
-        "check": intake.check,
-        "run": cohorts.run,
-        "explore": explore.explore,
-        "config": settings.config,
-    },
-)
-_section(app, "MRI", {"segment": cohorts.segment, "radiomics": cohorts.radiomics})
-_section(
-    app,
-    "Slides and tiles",
-    {
-        "embed": embed.embed,
-        "reconstruct": scoring.reconstruct,
-        "score": scoring.score,
-        "classify": ensembles.classify,
-        "detect": detection.detect,
-        "cores": ensembles.cores,
-    },
-)
-_section(
-    app,
-    "Statistics",
-    {
-        "crossval": crossval.crossval,
-        "survival": survival.survival,
-        "network": network.network,
-        "screen": screen.screen,
-        "evaluate": classifiers.evaluate,
-    },
-)
-_section(
-    app,
-    "Groups of commands, each with its own --help",
-    {"models": models.app, "train": train, "explain": explain.app, "search": search.app},
-)
-_section(
-    train,
-    "For a virtual biopsy",
-    {
-        "segmenter": train_segmenter.train_segmenter,
-        "generator": train_generator.generator,
-        "scorers": scoring.train_scorers,
-    },
-)
-_section(
-    train,
-    "For `classify` and `detect`",
-    {
-        "classifier": classifiers.train_classifier,
-        "ensemble": ensembles.train_ensemble,
-        "augmented": ensembles.train_augmented,
-        "detector": detection.train_detector,
-    },
-)
-_section(train, "For `explain`", {"mapper": counterfactuals.train_mapper, "normalizer": train_normalizer.normalizer})
-_section(explain.app, "Labels and tiles", {"transition": explain.transition, "between": explain.between})
-_section(
-    explain.app,
-    "A model",
-    {
-        "descent": explain.descent,
-        "audit": explain.audit,
-        "attention": explain.attention,
-        "cam": counterfactuals.cam,
-        "counterfactual": counterfactuals.counterfactual,
-    },
-)
-_section(explain.app, "A patient's virtual biopsy", {"patient": explain.patient, "radiomic": explain.radiomic})
-_section(
-    explain.app, "Reader studies", {"reader-sheet": readers.reader_sheet, "reader-results": readers.reader_results}
-)
-_use_declared_options(app)
+@app.command(rich_help_panel="A virtual biopsy study")
+def config() -> None:
+    """Print every setting with its default, as a file for --config."""
+    typer.echo(default_config(), nl=False)
 
 
 def _show_version(asked: bool) -> None:

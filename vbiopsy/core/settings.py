@@ -3,7 +3,7 @@
 import json
 from collections.abc import Collection
 from pathlib import Path
-from typing import ClassVar, Self, TypeVar
+from typing import ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -49,17 +49,6 @@ class Document(Settings):
             return cls.model_validate(cls.migrate(fields, version))
         except ValidationError as error:
             raise InputError(f"{path} is damaged ({explain(error)}); copy or make it again") from error
-
-
-Chosen = TypeVar("Chosen", bound=Settings)
-
-
-def checked_options(kind: type[Chosen], command: str, /, **options: object) -> Chosen:
-    """A command's options as settings. An option that is None keeps its default."""
-    try:
-        return kind.model_validate({key: value for key, value in options.items() if value is not None})
-    except ValidationError as error:
-        raise InputError(f"{explain(error)}; see `vbiopsy {command} --help`") from error
 
 
 def explain(error: ValidationError, unnamed: Collection[str] = ()) -> str:

@@ -1,25 +1,18 @@
-"""What the running command was given: its options, the files that it must not harm, and what to call those files."""
+"""What the running command was given: the files that it must not harm, and what to call those files."""
 
-import inspect
 import os
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from functools import wraps
 from pathlib import Path
-from typing import ParamSpec, TypeVar
 
 from markupsafe import escape
 
-from vbiopsy.core.errors import InputError
 from vbiopsy.core.places import home
 from vbiopsy.runs.options import Options
 from vbiopsy.runs.parameters import Parameter, parameters_of
-
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 
 # Not within a word, a relative path, a closing tag, an address or base64.
 _START_OF_ABSOLUTE_PATH = re.compile(r"(?<![\w/\\+.<:~-])(?=/|\\\\|[A-Za-z]:[/\\])")
@@ -27,8 +20,6 @@ _START_OF_ABSOLUTE_PATH = re.compile(r"(?<![\w/\\+.<:~-])(?=/|\\\\|[A-Za-z]:[/\\
 
 @dataclass
 class Invocation:
-    options: dict[str, object] = field(default_factory=dict)
-    """The arguments, with each path as a `Path`."""
     out: Path | None = None
     inputs: set[Path] = field(default_factory=set)
     """Every file and folder that was named, resolved."""
@@ -108,69 +99,3 @@ def _paths(options: Options, parameter: Parameter) -> list[Path]:
     values = value if isinstance(value, list | tuple) else [value]
     # Path's own expanduser raises on a file named ~x.
     return [Path(os.path.expanduser(each)) for each in values if isinstance(each, str | Path)]  # noqa: PTH111
-
-
-def command(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """Marks a function that writes results, so that its `ResultsFolder` and its config.yaml know its arguments."""
-    signature = inspect.signature(function)
-
-    @wraps(function)
-    def invoke(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
-        bound = signature.bind(*args, **kwargs)
-        bound.apply_defaults()
-        token = _running.set(_invocation(dict(_options(bound))))
-        try:
-            return function(*args, **kwargs)
-        finally:
-            _running.reset(token)
-
-    return invoke
-
-
-def _options(bound: inspect.BoundArguments) -> Iterator[tuple[str, object]]:
-    for name, value in bound.arguments.items():
-        parameter = bound.signature.parameters[name]
-        if parameter.kind is parameter.VAR_KEYWORD:
-            yield from value.items()
-        elif "Path" not in repr(parameter.annotation):
-            yield name, value
-        elif isinstance(value, list | tuple):
-            yield name, [Path(item) for item in value]
-        else:
-            yield name, Path(value) if isinstance(value, str) else value
-
-
-def _invocation(options: dict[str, object]) -> Invocation:
-    invocation = Invocation({name: value for name, value in options.items() if name not in ("out", "config")})
-    out = options.get("out")
-    if isinstance(out, Path):
-        invocation.out = out
-    cohort = options.get("cohort")
-    if isinstance(cohort, Path):
-        _add_cells(invocation, cohort)
-    for name, value in options.items():
-        for path in value if isinstance(value, list) else [value]:
-            if not isinstance(path, Path):
-                continue
-            path = Path(os.path.expanduser(path))  # noqa: PTH111 (Path's raises on a file named ~x)
-            invocation.hide_folder(path.parent)
-            invocation.hide_folder(path.resolve().parent)
-            if name in invocation.options:
-                invocation.inputs.add(path.resolve())
-    for folder in (Path.cwd(), home(), Path.home()):
-        invocation.hide_folder(folder)
-    return invocation
-
-
-def _add_cells(invocation: Invocation, cohort: Path) -> None:
-    """Any cell may name a file: also one in a column that is not used, or in a row that is refused."""
-    from vbiopsy.core.tables import read_table
-    from vbiopsy.inputs.cohort import COLUMNS, file_of
-
-    try:
-        table = read_table(cohort, expect=COLUMNS)
-    except InputError:
-        return  # the command says why
-    for cell in dict.fromkeys(table.to_numpy()[table.notna()]):
-        with suppress(InputError):
-            invocation.add_input(file_of(cell, cohort.absolute().parent), cell)

@@ -45,10 +45,11 @@ class Results(ResultsFolder):
         path: Path | None = None,
         replaces: Collection[str] = (),
         report: str = "report.html",
+        has_statuses: bool = True,
     ) -> None:
         super().__init__(path or vars(options)["out"], options.COMMAND, replaces=replaces, report=report)
         self._options = options
-        self._expected = (*outputs, STATUS_FILE, CONFIG_FILE)
+        self._expected = (*outputs, CONFIG_FILE, *([STATUS_FILE] if has_statuses else []))
         self._settled: dict[str, object] = {}
 
     def __enter__(self) -> Self:
@@ -85,9 +86,8 @@ class Results(ResultsFolder):
         options = self._options
         fields: dict[str, Any] = {"command": options.COMMAND, "options": self.recorded_options()}
         fields |= recorded_settings(options.config, options.SECTIONS)
-        fields["versions"] = {"python": platform.python_version()} | {
-            name: version(name) for name in RECORDED_LIBRARIES
-        }
+        libraries = {name: version(name) for name in RECORDED_LIBRARIES}
+        fields["versions"] = {"python": platform.python_version()} | libraries
         self.write_text(CONFIG_FILE, yaml.safe_dump(fields, sort_keys=False, allow_unicode=True))
 
     def recorded_options(self) -> dict[str, object]:
@@ -95,10 +95,10 @@ class Results(ResultsFolder):
         values = {}
         for name, parameter in parameters_of(type(self._options)).items():
             value = self._settled.get(name, self._options.value_of(parameter))
+            if parameter.names_files and isinstance(value, str):
+                value = Path(value)
             if name != "out" and not parameter.option.sets:
-                values[name] = recorded_option(
-                    Path(value) if parameter.names_files and isinstance(value, str) else value
-                )
+                values[name] = recorded_option(value)
         return values
 
 

@@ -23,6 +23,7 @@ from vbiopsy.core.files import file_stem
 from vbiopsy.core.tables import read_features, read_keyed
 from vbiopsy.encoder.manifest import find_model_pack
 from vbiopsy.histology.tiles import is_synthetic
+from vbiopsy.runs import resume
 
 AWKWARD = ["007", "../x", "a/b", "=SUM(A1)", "<script>", "Müller 01"]
 TABLES = ["radiomics.csv", "features.csv", "scores.csv", "folds.csv", "agreement.csv", "status.csv", "summary.json"]
@@ -272,3 +273,25 @@ def test_a_run_that_was_stopped_goes_on_with_its_pack(study, tmp_path, monkeypat
 def test_too_few_paired_patients_are_refused_before_any_work(study, tmp_path):
     assert command(*study.arguments(tmp_path, study.table.head(5), "few")).status == 2
     assert not (tmp_path / "masks").exists()
+
+
+@pytest.mark.parametrize(
+    ("changed", "redone"),
+    [
+        (["apps/search", "apps/explain", "apps/classifiers", "apps/generator", "apps/explorer", "cli"], set()),
+        (["apps/outcomes"], {"report.html"}),
+    ],
+)
+def test_an_upgrade_of_other_apps_refits_nothing(changed, redone, study, tmp_path, monkeypatch, request):
+    results = study.resumable_copy(tmp_path)
+    arguments = study.arguments(results)
+    rewritten_by(arguments, results)
+    upgraded = Path(
+        shutil.copytree(resume.PACKAGE, tmp_path / "new", ignore=shutil.ignore_patterns("assets", "__pyc*"))
+    )
+    for file in (file for part in changed for file in (upgraded / part).rglob("*.py")):
+        file.write_text(file.read_text(encoding="utf-8") + "# reworded\n", encoding="utf-8")
+    monkeypatch.setattr(resume, "PACKAGE", upgraded)
+    resume.code_digest.cache_clear()
+    request.addfinalizer(resume.code_digest.cache_clear)
+    assert rewritten_by(arguments, results) & {"report.html", "radiomics.csv", "scores.csv", "features.csv"} == redone

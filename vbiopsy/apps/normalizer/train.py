@@ -16,9 +16,10 @@ from vbiopsy.core.files import atomic_folder
 from vbiopsy.gan.normalizer.network import FOLDER, save_normalizer
 from vbiopsy.inputs.tile_collection import TileCollection, find_images, read_tiles
 from vbiopsy.learn.learner import Resume
-from vbiopsy.report.page import Section, Table
+from vbiopsy.report.left_out import remarks_section
 from vbiopsy.runs.command import command
 from vbiopsy.runs.results import Result, Results
+from vbiopsy.runs.status import status_table
 from vbiopsy.stats.folds import held_one_in
 
 HELD_OUT_ONE_IN = 8
@@ -41,7 +42,7 @@ def train_normalizer(options: TrainNormalizerOptions) -> TrainedNormalizer:
         raise InputError(f"{options.source} and {options.target} hold the same files; give one folder for each stain")
     rng = np.random.default_rng(options.seed)
 
-    with Results(options, FOLDER, "checks.csv") as folder:
+    with Results(options, FOLDER, "checks.csv", has_statuses=False) as folder:
         stains = [read_tiles(each, options.cutting, options.config.histology, options.seed) for each in found]
         known, held = zip(*(_split(tiles, rng) for tiles in stains), strict=True)
         identity = [[each.tile_px, each.names, [place.file.stat().st_size for place in each.places]] for each in known]
@@ -68,7 +69,7 @@ def train_normalizer(options: TrainNormalizerOptions) -> TrainedNormalizer:
         sections = normalizer_sections(summary, checks, of_source, of_target, wanted, fitted.history)
         failures = stains[0].failures + stains[1].failures
         if failures:
-            sections.append(Section("Left out", [Table(pd.DataFrame({"problem": failures}), "Files not used.")]))
+            sections.append(remarks_section(status_table(stains[0].statuses + stains[1].statuses), [], "Left out"))
         warnings = _warnings(checks)
         folder.finish("Stain normalizer", sections, [*warnings, *stains[0].notes, *stains[1].notes])
     return TrainedNormalizer(folder.path, " ".join([summary, *warnings]), failures, folder.path / FOLDER, checks)

@@ -60,7 +60,7 @@ def compare_reconstructions(options: CompareOptions) -> Compared:
     held = held_one_in(read.groups, HELD_OUT_ONE_IN, np.random.default_rng(options.seed))
     known = read.rows(~held)
     tested = read.rows(_sample(np.flatnonzero(held), MOST_HELD_OUT, space, options.seed))
-    with Results(options) as folder:
+    with Results(options, has_statuses=False) as folder:
         folder.write_table("held_out.csv", pd.DataFrame({"group": np.unique(read.groups[held])}))
         folder.write_config()
         table = run_comparison(
