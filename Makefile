@@ -3,7 +3,7 @@ BIN := .venv/bin
 LOWEST := .venv-lowest/bin
 PYTEST := pytest -n auto --maxprocesses 4 --dist loadfile
 
-.PHONY: demo install test test-lowest lint
+.PHONY: demo reference install test test-lowest lint
 
 demo: .venv/.vbiopsy
 	$(BIN)/vbiopsy demo --out demo
@@ -19,6 +19,10 @@ test-lowest:
 	$(LOWEST)/pip install uv
 	$(LOWEST)/uv pip install --python $(LOWEST)/python --resolution lowest-direct -e '.[dev]'
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(LOWEST)/$(PYTEST)
+
+reference: install
+	$(BIN)/python docs/reference/generate.py
+	$(BIN)/vbiopsy config > configs/default.yaml
 
 lint: install
 	$(BIN)/ruff check .

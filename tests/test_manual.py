@@ -12,7 +12,7 @@ import pytest
 from tests.support.cli import vbiopsy
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def snippets(page):
@@ -50,7 +50,9 @@ def test_the_demo_beats_the_constant_and_says_what_it_is(beside_demo):
     assert all((results / f"mosaics/{patient}.png").exists() for patient in cohort["patient"])
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if snippets(page)], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if snippets(page)], ids=lambda page: page.relative_to(ROOT).as_posix()
+)
 def test_a_pages_examples_run_in_order(page, beside_demo, monkeypatch):
     monkeypatch.chdir(beside_demo)
     names = {}
@@ -65,7 +67,7 @@ def test_an_example_runs_and_says_something(script, beside_demo, monkeypatch, ca
     assert capsys.readouterr().out
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []

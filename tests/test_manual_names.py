@@ -1,31 +1,24 @@
 """The commands, options, Python names, formats and headings that the manual names are the real ones."""
 
 import re
+import runpy
 import shlex
 from pathlib import Path
 
 import pytest
-import typer
 
 import vbiopsy
 from tests.support import cli
-from vbiopsy.cli.app import app
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```", re.S | re.M)
 OPTION = re.compile(r"(?<![\w-])--[a-z][a-z0-9-]*")
 OF_EVERY_PIPELINE = {"--data", "--out", "--quick"}
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
 
 
-def tree(command, words=()):
-    yield words, command
-    for name, child in getattr(command, "commands", {}).items():
-        yield from tree(child, (*words, name))
-
-
-COMMANDS = dict(tree(typer.main.get_command(app)))
+COMMANDS = cli.all_commands()
 GROUPS = [words for words, command in COMMANDS.items() if hasattr(command, "commands")]
 
 
@@ -108,19 +101,31 @@ def test_links_to_headings_lead_to_one(page):
     assert [(file, name) for file, name in links if name not in anchors(page.parent / (file or page.name))] == []
 
 
-def test_the_python_page_has_every_public_name_and_every_command():
-    text = read(ROOT / "docs/python.md")
+def test_the_python_page_has_every_public_name():
+    text = read(ROOT / "docs/reference/python.md")
     assert [name for name in vbiopsy.__all__ if not re.search(rf"`{name}\b", text)] == []
-    rows = re.findall(r"^\| (`.*?) \|", text, re.M)
-    listed = {command_of(span)[0] for row in rows for span in spans(row)}
+
+
+def test_the_generated_pages_are_those_of_the_code_and_have_every_command():
+    folder = ROOT / "docs/reference"
+    for name, page in runpy.run_path(str(folder / "generate.py"))["PAGES"].items():
+        assert read(folder / name) == page(), "run `make reference`"
+    listed = {tuple(heading.split()) for heading in re.findall(r"^## (.+)", read(folder / "commands.md"), re.M)}
     assert COMMANDS.keys() - GROUPS - listed == {("config",)}
+
+
+def test_the_start_is_short_and_every_page_is_in_its_parts_list():
+    assert sum(len(read(page).split()) for page in (ROOT / "docs/start").glob("*.md")) <= 3500
+    for page in (ROOT / "docs").glob("*/*.md"):
+        index = ROOT / "README.md" if page.parent.name == "start" else page.with_name("README.md")
+        assert page == index or f"{page.name})" in read(index), page
 
 
 def test_the_outputs_page_has_every_stored_format():
     source = "\n".join(map(read, (ROOT / "vbiopsy").rglob("*.py")))
     formats = set(re.findall(r'FORMAT\b.* = "vbiopsy (.+)"', source))
     assert "pack" in formats
-    assert formats - set(spans(read(ROOT / "docs/outputs.md"))) == set()
+    assert formats - set(spans(read(ROOT / "docs/reference/outputs.md"))) == set()
 
 
 @pytest.mark.parametrize("group", GROUPS, ids=lambda words: " ".join(("vbiopsy", *words)))
