@@ -1,0 +1,170 @@
+"""Every option of every command reaches it alike from Python, the command line, --config and its own config.yaml."""
+
+import re
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+import typer
+import yaml
+from typer.testing import CliRunner
+
+import vbiopsy
+from tests.support import cli
+from vbiopsy import Config, InputError
+from vbiopsy.apps.classifiers.options import TrainClassifierOptions, TrainEnsembleOptions
+from vbiopsy.apps.outcomes.options import SurvivalOptions
+from vbiopsy.cli.app import COMMANDS
+from vbiopsy.runs.command_line import typer_command
+from vbiopsy.runs.parameters import parameters_of
+from vbiopsy.runs.results import Results
+
+KINDS = [kind for kinds in COMMANDS.values() for kind in kinds]
+CANDIDATES = {int: [2, 3, 7, 16, 64, 333], float: [0.3, 3.5], str: ["word", "cpu"], Path: [Path("some-file")]}
+SPELT = {
+    "channels": ([8, 8], ["--channels", "8,8"]),
+    "where": ({"organ!": ["colon"]}, ["--where", "organ!=colon"]),
+    "require": ([["a", "b"]], ["--require", "a->b"]),
+    "forbid": ([["a", "b"]], ["--forbid", "a->b"]),
+}
+COMPANIONS = [
+    {},
+    {"layers": "last"},
+    {"recipe": "paper"},
+    {"compare": True},
+    {"target": ["grade"]},
+    {"expression": "genes.csv"},
+    {"gmt": "sets.gmt"},
+]
+"""Some options are refused unless another is given too."""
+
+
+def least(kind, folder):
+    """The options without which the command cannot be asked."""
+    required = {name: "given" for name, each in parameters_of(kind).items() if each.required}
+    further = {"labels": "labels.csv"} if kind.COMMAND == "train scorers" else {}
+    return required | further | ({"out": folder} if "out" in required else {})
+
+
+def spellings(parameter):
+    """Values other than the default, each in Python and on the command line."""
+    flag = parameter.flags[0]
+    if parameter.name in SPELT:
+        yield SPELT[parameter.name]
+    elif parameter.value_types == [bool]:
+        yield not parameter.default, [flag.split("/")[parameter.default]]
+    elif parameter.container == "mapping":
+        yield from (({"age": value}, [flag, "age=50"]) for value in ("50", ["50"]))
+    else:
+        typed = [value for kind in parameter.value_types for value in CANDIDATES.get(kind, ["word"])]
+        for value in parameter.choices or typed:
+            if value != parameter.default:
+                yield [value] if parameter.container else value, [flag, value]
+
+
+def accepted(kind, parameter, needed):
+    for companion in COMPANIONS:
+        for value, words in spellings(parameter):
+            try:
+                return needed | companion, value, words, kind.of(**needed | companion | {parameter.name: value})
+            except InputError:
+                continue
+    pytest.fail(f"no value of {parameter.name} was accepted")
+
+
+def from_command_line(kind, others, words, monkeypatch, tmp_path):
+    """The arguments and --out are typed, and the other options come from a file."""
+    parameters, seen = parameters_of(kind), []
+    monkeypatch.setitem(vars(vbiopsy), kind.function_name(), SimpleNamespace(run=seen.append))
+    monkeypatch.setattr(kind, "present", lambda *_: None)
+    arguments = [value for name, value in others.items() if parameters[name].option.argument]
+    out = ["--out", others["out"]] if "out" in others else []
+    in_file = {name: value for name, value in others.items() if name != "out" and not parameters[name].option.argument}
+    (tmp_path / "others.yaml").write_text(yaml.safe_dump({"commands": {kind.function_name(): in_file}}))
+    app = typer.Typer()
+    app.command()(typer_command(kind))
+    line = [*arguments, *out, *words, "--config", tmp_path / "others.yaml"]
+    ran = CliRunner().invoke(app, list(map(str, line)), catch_exceptions=False)
+    assert ran.exit_code == 0, ran.output
+    return seen[0]
+
+
+@pytest.mark.parametrize("kind", KINDS, ids=lambda kind: kind.COMMAND)
+def test_each_option_is_the_same_by_every_way_in(kind, tmp_path, monkeypatch):
+    needed = least(kind, tmp_path / "out")
+    for name, parameter in parameters_of(kind).items():
+        assert parameter.help.endswith("."), name
+        if name == "out" or parameter.option.python_only or parameter.option.argument:
+            continue
+        others = {key: value for key, value in needed.items() if key != name}
+        others, value, words, wanted = accepted(kind, parameter, others)
+        assert wanted.value_of(parameter) != parameter.default, name
+        in_file = Config(commands={kind.function_name(): {name: value}})
+        assert kind.of(in_file, **others).model_dump(mode="json") == wanted.model_dump(mode="json"), name
+        assert from_command_line(kind, others, words, monkeypatch, tmp_path).model_dump(
+            mode="json"
+        ) == wanted.model_dump(mode="json"), name
+        if "out" in needed:
+            with Results(wanted) as folder:
+                folder.write_config()
+            given = others | {name: value}
+            files = {key: each for key, each in given.items() if parameters_of(kind)[key].names_files}
+            assert kind.of(folder.path / "config.yaml", **files).model_dump(mode="json") == wanted.model_dump(
+                mode="json"
+            ), name
+
+
+def test_a_keyword_overrides_the_file_and_another_commands_options_are_left_alone(tmp_path):
+    config = Config(seed=3, commands={"train_ensemble": {"members": 3, "folds": 2}, "screen": {"folds": 9}})
+    options = TrainEnsembleOptions.of(config, tiles="tiles", out=tmp_path, folds=4, members=None)
+    assert (options.ensemble.members, options.ensemble.folds, options.seed) == (3, 4, 3)
+    assert options.config == Config(seed=3)
+
+
+def test_a_recipe_on_the_command_line_overrides_a_file_and_yields_to_what_stands_beside_it(tmp_path):
+    config = Config(commands={"train_classifier": {"layers": "head", "batch": 5}})
+    options = TrainClassifierOptions.of(config, tiles="tiles", out=tmp_path, recipe="paper", tile_px=64)
+    assert (options.learning.layers, options.learning.batch, options.cutting.tile_px) == ("all", 5, 64)
+
+
+def test_a_record_gives_no_file_and_no_option_to_another_command(tmp_path):
+    first = TrainClassifierOptions.of(tiles="tiles", out=tmp_path, labels="old.csv", target="grade", seed=5)
+    with Results(first) as folder:
+        folder.write_config()
+    again = TrainClassifierOptions.of(tmp_path / "config.yaml", tiles="new", out=tmp_path)
+    other = TrainEnsembleOptions.of(tmp_path / "config.yaml", tiles="new", out=tmp_path)
+    assert (again.labels, again.target, again.seed) == (None, ("grade",), 5)
+    assert (other.labels, other.seed) == (None, 5)
+    assert not other.target
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("commands: {train_ensemble: {member: 3}}", "bad.yaml: member is not a known key .* the nearest is members"),
+        ("commands: {train ensemble: {members: 3}}", "not a command's name in Python .*train_ensemble"),
+        ("commands: {train_ensemble: {members: 1}}", "members: .* got 1"),
+        ("options: {members: 3}", "put them under `commands:`"),
+    ],
+)
+def test_a_wrong_option_in_a_file_is_refused_before_any_work(text, message, tmp_path):
+    (tmp_path / "bad.yaml").write_text(text)
+    ran = cli.vbiopsy("train", "ensemble", "tiles", "--out", tmp_path / "out", "--config", tmp_path / "bad.yaml")
+    assert ran.status == 2
+    assert re.search(message, ran.output)
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_missing_option_is_named(tmp_path):
+    with pytest.raises(InputError, match="give --clinical; see `vbiopsy survival --help`"):
+        SurvivalOptions.of(scores="scores.csv", out=tmp_path)
+
+
+def test_the_command_that_the_architecture_page_adds_works(tmp_path):
+    page = (Path(__file__).parents[2] / "docs/architecture.md").read_text(encoding="utf-8")
+    (source,) = re.findall(r"```py\n(# apps/counting.*?)```", page, re.S)
+    names = {}
+    exec(source, names)
+    (tmp_path / "cohort.csv").write_text("patient,pre,post1\na,a0.nii,a1.nii\nb,b0.nii,b1.nii\n")
+    assert names["count"](tmp_path / "cohort.csv", out=tmp_path / "out").headline == "There are 2 rows."
+    assert yaml.safe_load((tmp_path / "out/config.yaml").read_text())["options"] == {"cohort": "cohort.csv"}
