@@ -13,8 +13,9 @@ import typer
 
 import vbiopsy
 from vbiopsy.core.tables import read_table
-from vbiopsy.report.accuracy import readable, with_interval
+from vbiopsy.report.accuracy import readable
 from vbiopsy.report.page import Section, Text, render_page
+from vbiopsy.report.words import with_interval
 from vbiopsy.runs.folder import ResultsFolder
 from vbiopsy.stats.classification import auroc, auroc_difference
 

@@ -11,8 +11,8 @@ import typer
 
 import vbiopsy
 from vbiopsy.core.tables import numbers, read_table
-from vbiopsy.report.accuracy import with_interval
 from vbiopsy.report.page import render_page
+from vbiopsy.report.words import with_interval
 from vbiopsy.runs.folder import ResultsFolder
 
 # Chosen before any result: the tumor's size, its washout and its wash-in.

@@ -65,6 +65,7 @@ def test_every_usable_column_is_learned_by_site_into_a_new_pack(study, pack, tmp
     assert list(folds["fold"]) == list(folds["fold"][:3]) * 10
     assert "999,ok,,not used: has labels but no bag" in (out / "status.csv").read_text()
     assert "every patient has the value same" in (out / "report.html").read_text()
+    assert "above 0 by a one-sided test" in (out / "report.html").read_text()
 
     extended = vbiopsy.load_pack(out / "pack")
     assert pack.digest == before

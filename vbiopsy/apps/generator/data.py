@@ -7,9 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
-from openslide import OpenSlideError
 
 from vbiopsy.apps.generator.survey import Survey, TrainingFile, survey_files
 from vbiopsy.core.errors import InputError, some_of
@@ -24,6 +22,7 @@ from vbiopsy.histology.slide import Slide
 from vbiopsy.histology.tfrecords import read_record
 from vbiopsy.histology.tiles import Pixels, read_tile
 from vbiopsy.inputs.bag_plans import plan_bags
+from vbiopsy.report.words import counted
 from vbiopsy.runs.folder import ResultsFolder
 from vbiopsy.runs.resume import fingerprint
 from vbiopsy.runs.status import Status
@@ -98,7 +97,7 @@ def open_files(
         for file, survey in used
     ]
     kinds = Counter(file.kind for file, _ in used)
-    summary = " and ".join(f"{count:,} {kind}{'s' if count > 1 else ''}" for kind, count in kinds.items())
+    summary = " and ".join(counted(count, kind) for kind, count in kinds.items())
     rows = [(file.name, len(survey.places), survey.note) for file, survey in used if file.kind != "image"]
     table = pd.DataFrame(rows, columns=["file", "tiles", "note"])
     return TrainingData(sources, fingerprint(stamps), summary, table, failures)
@@ -116,15 +115,12 @@ def _source(
     if file.kind == "TFRecord":
         return TileStore(lambda number: read_record(path, places[number]).pixels, len(places))
     if file.kind == "slide":
-        return TileStore(lambda number: _slide_tile(open_slide(path, file.mpp), places[number], size), len(places))
+
+        def read(number: int) -> Pixels:
+            left, top, side_px = places[number].tolist()
+            return open_slide(path, file.mpp).read_square(left, top, side_px, size.tile_px)
+
+        return TileStore(read, len(places))
     height, width = places.tolist()
     side_px = size.tile_um / file.mpp if file.mpp else height
     return TileSource(partial(read_image, path), (side_px, side_px), height * width / side_px**2)
-
-
-def _slide_tile(slide: Slide, place: np.ndarray, size: TileSize) -> Pixels:
-    left, top, side_px = place.tolist()
-    try:
-        return np.asarray(slide.read(left, top, side_px, side_px, (size.tile_px, size.tile_px)))
-    except OpenSlideError as error:
-        raise InputError(f"{slide.path.name} is damaged at x {left}, y {top}; copy it again") from error

@@ -12,6 +12,8 @@ from vbiopsy.apps.search.options import PrecisionOptions
 from vbiopsy.apps.search.report.hits import contents_section
 from vbiopsy.apps.search.report.precision import precision_section
 from vbiopsy.core.errors import InputError
+from vbiopsy.report.accuracy import estimates_in
+from vbiopsy.report.words import with_interval
 from vbiopsy.runs.command import command
 from vbiopsy.runs.results import Result, Results
 
@@ -42,16 +44,17 @@ def search_precision(options: PrecisionOptions) -> PrecisionResult:
             f"nothing says whose {unknown:,} of the tiles are, so they would find their own slide; add them again with "
             "--labels and --group or, if every file is another patient, with --group file"
         )
-    with Results(options) as folder:
+    with Results(options, has_statuses=False) as folder:
         rows = np.sort(np.random.default_rng(options.seed).permutation(labelled)[:MOST_QUERIES])
         slides = opened.catalog.codes("slide") if options.one_a_slide else None
         matches = label_matches(opened.vectors, labels, patients, rows, ks[-1], slides=slides, codes=opened.codes)
         table = precision_table(matches, ks)
         folder.write_table("precision.csv", table)
         first = table.iloc[0]
+        precision = with_interval(estimates_in(table, "precision", "ci")[0], ".2f")
         headline = (
-            f"Precision at {first['k']} is {first['precision']:.2f} ({first['ci_low']:.2f} to {first['ci_high']:.2f}) "
-            f"for {target}, over {len(rows):,} queries, own patient left out; chance is {first['chance']:.2f}."
+            f"Precision at {first['k']} is {precision} for {target}, over {len(rows):,} queries, own patient left out; "
+            f"chance is {first['chance']:.2f}."
         )
         sections = [precision_section(table, headline), contents_section(opened, pictures=False)]
         folder.finish("Precision of the search", sections)

@@ -16,6 +16,7 @@ from vbiopsy.report.heatmap import MOST_HEATMAPS, TileMap, attention_map, maps_f
 from vbiopsy.report.packs import input_section, pack_notices
 from vbiopsy.report.page import Plot, Section, Table, Text
 from vbiopsy.report.saving import save_figure
+from vbiopsy.report.words import counted
 from vbiopsy.runs.command import command
 from vbiopsy.runs.pack_choice import with_pack
 from vbiopsy.runs.results import Result, Results
@@ -43,7 +44,7 @@ def detect(options: DetectOptions) -> DetectResult:
     if not specimens.pooled:
         raise InputError(f"{options.slides} holds no slides or bags, and only those have places to outline")
     stems = file_stems(specimens.found.names)
-    files = dict(zip(specimens.found.names, specimens.found.files, strict=True))
+    files = specimens.found.by_name
 
     with Results(options, "slides.csv") as folder:
         rows = []
@@ -89,7 +90,7 @@ def detect(options: DetectOptions) -> DetectResult:
         )
         folder.finish("Detected tumor", sections, pack_notices(pack.manifest), specimens.statuses)
     outlined = table["tumor_tiles"] > 0
-    headline = f"Outlined tumor on {outlined.sum()} of {len(table)} slides, in {folder.path / ANNOTATIONS}."
+    headline = f"Outlined tumor on {outlined.sum()} of {counted(len(table), 'slide')}, in {folder.path / ANNOTATIONS}."
     if not outlined.all():
         headline += f" None on {some_of(table['slide'][~outlined])}; if there is some, lower --threshold."
     return DetectResult(folder.path, headline, specimens.failures, folder.path / ANNOTATIONS, table, sections)

@@ -18,6 +18,7 @@ from vbiopsy.packs.pack import Pack
 from vbiopsy.report.packs import input_section, pack_notices
 from vbiopsy.report.page import Card
 from vbiopsy.report.redrawn import MOST_CARDS, RedrawnError, redrawn_card, redrawn_section
+from vbiopsy.report.words import counted
 from vbiopsy.runs.command import command
 from vbiopsy.runs.pack_choice import with_pack
 from vbiopsy.runs.results import Result, Results
@@ -71,7 +72,7 @@ def reconstruct(options: ReconstructOptions) -> ReconstructResult:
             input_section(pack, status_table(specimens.statuses), specimens.notes),
         ]
         folder.finish("Redrawn tiles", sections, pack_notices(pack.manifest), specimens.statuses)
-    headline = f"Drew {len(table)} synthetic tile{'' if len(table) == 1 else 's'} with {pack.name}. {summary or ''}"
+    headline = f"Drew {counted(len(table), 'synthetic tile')} with {pack.name}. {summary or ''}"
     return ReconstructResult(folder.path, headline.strip(), specimens.failures, table)
 
 

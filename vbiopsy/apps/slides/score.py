@@ -17,6 +17,7 @@ from vbiopsy.report.heatmap import MOST_HEATMAPS
 from vbiopsy.report.meanings import meanings_section
 from vbiopsy.report.packs import input_section, pack_notices
 from vbiopsy.report.page import Plot
+from vbiopsy.report.words import counted
 from vbiopsy.runs.command import command
 from vbiopsy.runs.folder import ResultsFolder
 from vbiopsy.runs.pack_choice import with_pack
@@ -62,7 +63,7 @@ def score(options: ScoreOptions) -> ScoreResult:
         ]
         folder.finish("Scores", sections, pack_notices(pack.manifest), specimens.statuses)
     unit = "row" if specimens.kind == "table" else specimens.kind
-    headline = f"Scored {len(scores)} {unit}{'s' * (len(scores) != 1)} with {pack.name} ({scores.shape[1]} scores)."
+    headline = f"Scored {counted(len(scores), unit)} with {pack.name} ({counted(scores.shape[1], 'score')})."
     return ScoreResult(folder.path, headline, specimens.failures, scores)
 
 

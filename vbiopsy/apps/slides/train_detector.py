@@ -13,9 +13,10 @@ from vbiopsy.inputs.file_table import USUAL_TARGET, FileTable, describe_files
 from vbiopsy.inputs.labels import has_column
 from vbiopsy.inputs.specimens import Specimens
 from vbiopsy.inputs.vectors import Copies
-from vbiopsy.report.accuracy import accuracy_columns, estimate_in, readable, with_interval
+from vbiopsy.report.accuracy import accuracy_columns, estimate_in, readable
 from vbiopsy.report.packs import input_section, pack_notices
 from vbiopsy.report.page import Section, Table, Text
+from vbiopsy.report.words import with_interval
 from vbiopsy.runs.command import command
 from vbiopsy.runs.pack_choice import with_pack
 from vbiopsy.runs.results import Result, Results

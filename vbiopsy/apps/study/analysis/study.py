@@ -15,7 +15,6 @@ from vbiopsy.apps.study.analysis.patients import (
     read_measurements,
     read_sizes,
 )
-from vbiopsy.apps.study.report.labels import marked
 from vbiopsy.apps.study.report.methods import methods_section
 from vbiopsy.apps.study.report.sections import study_sections
 from vbiopsy.apps.study.report.verdict import headline, verdict, verdict_section
@@ -36,6 +35,7 @@ from vbiopsy.encoder.validation import Validation, cross_validate, validate_exte
 from vbiopsy.packs.pack import Pack
 from vbiopsy.packs.scores import names_for_tissue
 from vbiopsy.report.meanings import meanings_section
+from vbiopsy.report.words import marked
 from vbiopsy.runs.config import Config
 from vbiopsy.runs.folder import ResultsFolder
 from vbiopsy.stats.folds import first_rows

@@ -2,8 +2,6 @@
 
 from collections.abc import Collection
 
-from vbiopsy.report.words import marked as marked
-
 PREDICTORS = {
     "constant": "Constant (training mean)",
     "median": "Constant (training median)",
