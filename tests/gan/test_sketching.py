@@ -7,6 +7,7 @@ from tests.support.trainings import FEATURES, make_training, run, same_weights
 from vbiopsy.apps.explain.counterfactuals.blending import Blender
 from vbiopsy.apps.explain.methods.drawing import draw_changed
 from vbiopsy.core.errors import InputError
+from vbiopsy.gan.sketching import recipe
 from vbiopsy.gan.sketching.blocks import fold_pixels, unfold_pixels
 from vbiopsy.gan.sketching.generator import SketchingGenerator
 from vbiopsy.gan.sketching.sketcher import Sketcher, colors_of, sketches_of
@@ -106,3 +107,31 @@ def test_a_resumed_training_equals_an_unbroken_one(tmp_path, monkeypatch):
     with pytest.raises(ZeroDivisionError):
         run(broken, tmp_path / "broken")
     assert same_weights(run(make_training("sketch", **settings), tmp_path / "broken"), unbroken)
+
+
+def test_detail_that_all_drawn_tiles_share_is_trained_away(tmp_path, monkeypatch):
+    """Nothing else acts on it here: the extractor sees only the mean color, and the critic is turned off."""
+    for name, value in {
+        "SKETCHING_ENDS": 1e-9,
+        "PAINTING_ENDS": 2e-9,
+        "JOINT_CRITIC_SHARE": 0,
+        "WARM_UP_STEPS": 3,
+    }.items():
+        monkeypatch.setattr(recipe, name, value)
+    checkers = {}
+    for weight in 0, recipe.HABIT_WEIGHT:
+        monkeypatch.setattr(recipe, "HABIT_WEIGHT", weight)
+        training = make_training("sketch", images=240, batch=8, checkpoint_images=240, learning_rate=3)
+        training.recipe.generator.painter.last.bias.data[:3] += 0.3  # one pixel of every four
+        mean = run(training, tmp_path / str(weight))(FEATURES).mean((0, 1))
+        checkers[weight] = (mean[::2, ::2] - mean[1::2, 1::2]).mean().abs()
+    without, trained_away = checkers.values()
+    assert trained_away < without / 2
+
+
+def test_a_checkpoint_without_the_shared_detail_still_resumes():
+    made = make_training("sketch").recipe
+    stored = {name: value + 1 for name, value in made.state_dict().items() if name != "habit"}
+    made.load_state_dict(stored)
+    assert not made.habit.any()
+    assert torch.equal(made.generator.angles, stored["generator.angles"])

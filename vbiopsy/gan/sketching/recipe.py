@@ -38,6 +38,8 @@ COLOR_SHARE = 0.03
 JOINT_SKETCHER_RATE, JOINT_PAINTER_RATE = 0.05, 0.5
 TEXTURE_WEIGHT = 0.5
 STYLE_WEIGHT = 0.3
+HABIT_WEIGHT, HABIT_RATE, HABIT_PX = 0.05, 0.05, 9
+"""Against fine detail that all drawn tiles share. It grows in the margin, which the extractor does not see."""
 
 
 class SketchRecipe(Recipe):
@@ -66,7 +68,10 @@ class SketchRecipe(Recipe):
         self.of_sketcher = _optimizers(self.generator.sketcher, SKETCHER_RATES, 0.9, precision)
         self.of_painter = _optimizers(self.generator.painter, PAINTER_RATES, 0.7, precision)
         self.of_critic = (torch.optim.Adam(critic.heads.parameters(), CRITIC_RATE, betas=(0.0, 0.99)),)
-        self.optimizers = (*self.of_sketcher, *self.of_painter, *self.of_critic)
+        self.habit = nn.Parameter(torch.zeros(3, space.tile_px, space.tile_px))
+        of_habit = torch.optim.SGD([self.habit], HABIT_RATE)
+        self.optimizers = (*self.of_sketcher, *self.of_painter, *self.of_critic, of_habit)
+        self.register_load_state_dict_pre_hook(_with_habit)
 
     def calibrate(self, batch: Batch) -> None:
         if self.untrained:
@@ -132,8 +137,14 @@ class SketchRecipe(Recipe):
         realism, losses = self._criticize(self.critic.maps(images), self.critic.maps(batch.images), batch.features)
         gradient = unit_gradient(likeness, images) + JOINT_CRITIC_SHARE * unit_gradient(realism, images)
         gradient += COLOR_SHARE * unit_gradient(color_distance(images, batch.images), images)
-        self.backward(drawn, gradient / len(drawn))
+        self.backward(drawn, (gradient + HABIT_WEIGHT * self.habit.detach()) / len(drawn))
+        self._follow_habit(drawn.detach().float())
         return losses | {"feature_l1": feature_l1.item()}
+
+    def _follow_habit(self, drawn: Tensor) -> None:
+        """A running mean of the detail, kept by descent so that it is averaged over processes as all else is."""
+        detail = drawn - functional.avg_pool2d(drawn, HABIT_PX, 1, HABIT_PX // 2, count_include_pad=False)
+        self.backward((self.habit - detail.mean(0)).square().sum() / 2)
 
     def _criticize(self, drawn: list[Tensor], real: list[Tensor], features: Tensor) -> tuple[Tensor, Losses]:
         """Teaches the critic, and gives the generator's loss."""
@@ -145,6 +156,11 @@ class SketchRecipe(Recipe):
     def _styles(self, features: Tensor) -> Tensor:
         with torch.autocast(features.device.type, enabled=False):
             return self.generator.styles(features)
+
+
+def _with_habit(recipe: SketchRecipe, state: dict[str, Tensor], prefix: str, *_: object) -> None:
+    """Some stored checkpoints have none."""
+    state.setdefault(f"{prefix}habit", recipe.habit)
 
 
 def _sketches(images: Tensor) -> Tensor:
