@@ -22,7 +22,7 @@ from vbiopsy.apps.explain.counterfactuals.settings import Editing
 from vbiopsy.apps.explain.methods.predictors import Predictor
 from vbiopsy.apps.explain.models import classifier_predictor
 from vbiopsy.apps.explain.report.counterfactuals import GROUP_CAPTION, achieved_headline, achieved_table
-from vbiopsy.classifiers.fit import fit_classifier
+from vbiopsy.classifiers.fit import Trainer
 from vbiopsy.classifiers.model import TileClassifier
 from vbiopsy.classifiers.settings import ClassifierSettings
 from vbiopsy.core.files import atomic_folder
@@ -33,6 +33,7 @@ from vbiopsy.packs.pack import Pack
 from vbiopsy.report.packs import pack_notices
 from vbiopsy.report.page import Picture, Plot, Section, Table, Text, render_page
 from vbiopsy.runs.folder import ResultsFolder
+from vbiopsy.scoring.labels import Labels
 from vbiopsy.stats.classification import auroc
 from vbiopsy.stats.contingency import contingency_test
 
@@ -62,7 +63,8 @@ def classifier_and_crops(
     sources = (TileSource(image.view, CROP_SIDES_PX) for image in fields["image"])
     crops = [draw_tiles([source], CROPS_PER_FIELD, tile_px, rng, STAIN_VARIATION) for source in sources]
     tiles, settings = np.concatenate(crops), ClassifierSettings(augment=False)
-    return fit_classifier(backbone, tiles, rows["label"], settings, seed, groups=rows[BREAST.group]), tiles
+    labels = Labels.of(rows[["label"]].astype("category"))
+    return Trainer(backbone, tiles, labels, settings, groups=rows[BREAST.group]).fit(seed=seed), tiles
 
 
 def as_files(tiles: np.ndarray, folder: Path) -> Path:

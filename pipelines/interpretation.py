@@ -27,7 +27,7 @@ from vbiopsy.apps.explain.models import classifier_predictor
 from vbiopsy.apps.explain.options import TransitionOptions
 from vbiopsy.apps.explain.sheets import write_sheets
 from vbiopsy.apps.normalizer.training import fit_normalizer
-from vbiopsy.classifiers.fit import fit_classifier
+from vbiopsy.classifiers.fit import Trainer
 from vbiopsy.classifiers.model import TileClassifier
 from vbiopsy.classifiers.settings import DEFAULT_BACKBONE, ClassifierSettings
 from vbiopsy.gan.crops import STAINS, draw_tiles
@@ -36,6 +36,7 @@ from vbiopsy.packs.pack import Pack, load_pack
 from vbiopsy.report.packs import pack_notices
 from vbiopsy.report.page import Section, Table, format_cell, render_page
 from vbiopsy.runs.folder import ResultsFolder
+from vbiopsy.scoring.labels import Labels
 
 SEED, STEPS, REACH = 0, 7, TransitionOptions.model_fields["reach"].default
 # The stains of a second, simulated laboratory. The audit itself tries no change of scanner or hue.
@@ -90,7 +91,8 @@ class Crops:
 
     def classifier(self) -> TileClassifier:
         settings = ClassifierSettings(augment=False)
-        return fit_classifier(DEFAULT_BACKBONE, self.tiles, self.labels, settings, SEED, groups=self.groups)
+        labels = Labels.of(pd.DataFrame({"label": self.labels}, dtype="category"))
+        return Trainer(DEFAULT_BACKBONE, self.tiles, labels, settings, groups=self.groups).fit(seed=SEED)
 
 
 @dataclass

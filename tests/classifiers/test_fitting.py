@@ -7,18 +7,19 @@ import torch
 from safetensors.torch import load_file
 from sklearn.linear_model import LogisticRegression
 
-from tests.support.classifiers import TINY_BACKBONE, colored_tiles, tiny_weights
+from tests.support.classifiers import TINY_BACKBONE, as_labels, colored_tiles, fit_classifier, tiny_weights
 from vbiopsy.classifiers import tiles as tile_sets
 from vbiopsy.classifiers.backbones import build_backbone, learning_parameters
 from vbiopsy.classifiers.balance import assign_folds, tile_weights
 from vbiopsy.classifiers.files import load_classifier, save_classifier
-from vbiopsy.classifiers.fit import Trainer, as_labels, fit_classifier, out_of_fold
+from vbiopsy.classifiers.fit import Trainer, out_of_fold
 from vbiopsy.classifiers.head import USUAL_PENALTY, fit_head
 from vbiopsy.classifiers.model import probabilities
 from vbiopsy.classifiers.settings import ClassifierSettings
 from vbiopsy.classifiers.tiles import TileSet, join_tiles
 from vbiopsy.core.errors import InputError
 from vbiopsy.histology.stain import normalize_stain
+from vbiopsy.learn.pixels import as_images
 
 NAMES = ["pink", "purple", "brown"] * 6
 TILES = colored_tiles(NAMES)
@@ -129,7 +130,11 @@ def test_a_folds_scores_do_not_depend_on_its_own_labels(weights, layers):
     folds, wrong = np.arange(18) // 9, NAMES[1:10] + NAMES[9:]
     settings = ClassifierSettings(layers=layers, epochs=1, batch=4, augment=False)
     right, misled = (
-        out_of_fold(Trainer(TINY_BACKBONE, TILES, names, settings, "cpu", weights=weights), folds, 0)
+        out_of_fold(
+            Trainer(TINY_BACKBONE, TILES, as_labels(names), settings, "cpu", groups=range(18), weights=weights),
+            folds,
+            0,
+        )
         for names in (NAMES, wrong)
     )
     assert right[:9].equals(misled[:9])
@@ -139,7 +144,7 @@ def test_a_folds_scores_do_not_depend_on_its_own_labels(weights, layers):
 def test_stain_is_normalized_wherever_the_classifier_is_applied(weights, tmp_path):
     save_classifier(tmp_path / "saved", fit(weights, stain="reinhard"))
     loaded = load_classifier(tmp_path / "saved", "cpu")
-    expected = loaded(loaded.images(normalize_stain(TILES[0], "reinhard")[None])).softmax(1).numpy()
+    expected = loaded(as_images(normalize_stain(TILES[0], "reinhard")[None], loaded.device)).softmax(1).numpy()
     assert loaded.predict(TILES[:1]) == pytest.approx(expected, abs=1e-5)
 
 
@@ -150,7 +155,7 @@ def test_a_saved_classifier_predicts_the_same_and_overwrites_nothing_else(fitted
         save_classifier(tmp_path, fitted)
     spec = tmp_path / "classifier/classifier.json"
     spec.write_text(json.dumps(json.loads(spec.read_text()) | {"feature_dim": 7}))
-    with pytest.raises(InputError, match="do not fit"):
+    with pytest.raises(InputError, match="does not fit the network"):
         load_classifier(tmp_path)
 
 

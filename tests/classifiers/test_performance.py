@@ -4,8 +4,10 @@ import pytest
 from scipy.stats import pearsonr
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from vbiopsy.classifiers.fit import as_labels
-from vbiopsy.classifiers.performance import Predictions, measure_consistency, measure_performance
+from tests.support.classifiers import as_labels
+from vbiopsy.apps.generator.evaluation.judges import measure_consistency
+from vbiopsy.classifiers.performance import measure_patients_and_tiles
+from vbiopsy.classifiers.predictions import Predictions
 from vbiopsy.stats.precision import average_precision
 
 RANDOM = np.random.default_rng(0)
@@ -14,8 +16,8 @@ TRUTH = PATIENTS % 3 == 0
 SCORES, NOISE = TRUTH + RANDOM.normal(size=90), RANDOM.normal(size=90)
 
 
-def predictions(scores, labels=TRUTH, folds=None):
-    return Predictions(pd.DataFrame({"label": scores}), as_labels(labels), PATIENTS, folds)
+def predictions(scores, labels=TRUTH, folds=0 * PATIENTS):
+    return Predictions.of_tiles(pd.DataFrame({"label": scores}), as_labels(labels), PATIENTS, folds)
 
 
 def means(values):
@@ -35,7 +37,7 @@ def test_its_interval_counts_patients_and_is_never_a_point():
 
 
 def test_patients_are_judged_by_the_mean_of_their_tiles():
-    (patient,), (tile,) = (measure_performance(predictions(SCORES), level) for level in ("patient", "tile"))
+    patient, tile = measure_patients_and_tiles(predictions(SCORES))
     assert patient.auroc.value == pytest.approx(roc_auc_score(TRUTH[::3], means(SCORES)))
     assert patient.ap.value == pytest.approx(average_precision_score(TRUTH[::3], means(SCORES)))
     assert tile.auroc.value == pytest.approx(roc_auc_score(TRUTH, SCORES))
@@ -43,9 +45,9 @@ def test_patients_are_judged_by_the_mean_of_their_tiles():
 
 def test_labels_never_decide_which_tiles_are_averaged():
     one_mixed, many_mixed = TRUTH ^ (np.arange(90) == 0), np.arange(90) % 2 == 0
-    (rest,) = measure_performance(predictions(SCORES, one_mixed), "patient")
+    rest, _ = measure_patients_and_tiles(predictions(SCORES, one_mixed))
     assert rest.auroc.value == pytest.approx(roc_auc_score(TRUTH[3::3], means(SCORES)[1:]))
-    assert measure_performance(predictions(SCORES, many_mixed), "patient") == []
+    assert [each.level for each in measure_patients_and_tiles(predictions(SCORES, many_mixed))] == ["tile"]
     (row,) = measure_consistency("all", predictions(SCORES, many_mixed), predictions(NOISE, many_mixed))
     assert (row.real.level, row.real.auroc.value) == ("tile", pytest.approx(roc_auc_score(many_mixed, SCORES)))
 
@@ -59,6 +61,6 @@ def test_real_and_redrawn_scores_are_correlated_by_patient_and_with_a_number():
 
 
 def test_an_offset_between_fold_models_is_no_agreement():
-    folds = PATIENTS % 2
+    folds = PATIENTS % 2 + 1
     (row,) = measure_consistency("all", *(predictions(each + 9 * folds, folds=folds) for each in (SCORES, NOISE)))
     assert row.r.low < 0 < row.r.high

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import vbiopsy
-from vbiopsy.apps.classifiers.ensemble.model import patient_digest
+from vbiopsy.classifiers.trained_on import patient_digest
 
 SAMPLES = Path(__file__).parent / "samples"
 

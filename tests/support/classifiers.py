@@ -6,8 +6,9 @@ import timm
 import torch
 from safetensors.torch import save_file
 
-from vbiopsy.classifiers.fit import fit_classifier
+from vbiopsy.classifiers.fit import Trainer
 from vbiopsy.histology.tiles import write_tile
+from vbiopsy.scoring.labels import Labels
 
 TINY_BACKBONE = "timm:test_resnet"
 COLORS = {"pink": (215, 140, 180), "purple": (130, 80, 170), "brown": (160, 110, 70)}
@@ -31,6 +32,19 @@ def colored_tiles(classes, tile_px=32, seed=0):
     colors = np.array([COLORS[name] for name in classes])[:, None, None]
     noise = np.random.default_rng(seed).normal(0, 20, (len(classes), tile_px, tile_px, 3))
     return (colors + noise).clip(0, 255).astype(np.uint8)
+
+
+def as_labels(labels):
+    """A plain sequence holds classes, even if they are numbers. In a table, a column of two numbers does too."""
+    if not isinstance(labels, pd.DataFrame):
+        return Labels.of(pd.DataFrame({"label": pd.Categorical(labels)}))
+    return Labels.of(labels.astype({name: "category" for name, column in labels.items() if column.nunique() == 2}))
+
+
+def fit_classifier(backbone, tiles, labels, settings=None, seed=0, device="cpu", start=None, **options):
+    """One classifier on all the tiles, each of which is another patient's."""
+    trainer = Trainer(backbone, tiles, as_labels(labels), settings, device, start, groups=range(len(tiles)), **options)
+    return trainer.fit(seed=seed)
 
 
 def tiny_classifier(folder, classes=("pink", "purple")):

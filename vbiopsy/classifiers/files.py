@@ -9,14 +9,10 @@ from vbiopsy.classifiers.model import ClassifierSpec, TileClassifier
 from vbiopsy.core.device import pick_device
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.files import atomic_folder, own_folder
-from vbiopsy.core.tables import read_keyed
 from vbiopsy.histology.extractors.weights import is_learned
 from vbiopsy.learn.weights import read_tensors, require_fit, write_tensors
 
 CLASSIFIER_FOLDER, SPEC_FILE, WEIGHTS_FILE = "classifier", "classifier.json", "weights.safetensors"
-PATIENTS_FILE = "patients.csv"
-OTHER_NAMES = "other_names"
-NAME_SEPARATOR = " | "
 
 
 def save_classifier(folder: str | Path, classifier: TileClassifier) -> None:
@@ -32,17 +28,6 @@ def save_classifier(folder: str | Path, classifier: TileClassifier) -> None:
 def find_classifier(folder: str | Path) -> Path:
     """The classifier's own folder, given that or the results of `train classifier`."""
     return own_folder(folder, CLASSIFIER_FOLDER, SPEC_FILE, "train classifier")
-
-
-def training_patients(folder: str | Path) -> tuple[str, ...]:
-    """Whom a classifier learned from. Empty once it has left the results of `train classifier`, which record it."""
-    own = find_classifier(folder).resolve()
-    record = own.with_name(PATIENTS_FILE)
-    if own.name != CLASSIFIER_FOLDER or not record.is_file():
-        return ()
-    table = read_keyed(record)
-    others = table[OTHER_NAMES].dropna() if OTHER_NAMES in table else ()
-    return *table.index, *(name for cell in others for name in cell.split(NAME_SEPARATOR))
 
 
 def load_classifier(folder: str | Path, device: str | torch.device = "auto") -> TileClassifier:

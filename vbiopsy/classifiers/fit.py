@@ -27,7 +27,6 @@ VIEWS_WANTED = 1024
 class Trainer:
     """Fits classifiers that all start alike. The starting backbone reads each tile once, however many are fitted.
 
-    `labels` is one class for each tile, or a table with a column for each target (see `Labels.of`), with gaps allowed.
     `groups` names each tile's patient. `start` replaces `backbone` and `weights` by another classifier's backbone.
     """
 
@@ -35,26 +34,28 @@ class Trainer:
         self,
         backbone: str,
         tiles: Tiles,
-        labels: Labels | pd.DataFrame | ArrayLike,
+        labels: Labels,
         settings: ClassifierSettings | None = None,
         device: str | torch.device = "auto",
         start: TileClassifier | None = None,
         *,
-        groups: ArrayLike | None = None,
-        weights: str | Path | None = None,
+        groups: ArrayLike,
+        weights: Path | None = None,
         tile_um: float | None = None,
     ) -> None:
-        self.labels, self.settings = as_labels(labels), settings or ClassifierSettings()
-        self.groups = np.arange(len(tiles)) if groups is None else np.asarray(groups)
-        if not len(tiles) == len(self.labels.values) == len(self.groups):
+        self.labels = labels
+        self.settings = settings or ClassifierSettings()
+        self.groups = np.asarray(groups)
+        if not len(tiles) == len(labels.values) == len(self.groups):
             raise InputError(
-                f"{len(tiles)} tiles have {len(self.labels.values)} labels and {len(self.groups)} groups; "
+                f"{len(tiles)} tiles have {len(labels.values)} labels and {len(self.groups)} groups; "
                 "give one of each for every tile"
             )
-        targets, stain = self.labels.targets, self.settings.stain
+        targets = labels.targets
+        stain = self.settings.stain
         if start is None:
-            file = Path(weights) if weights else None
-            blank = new_classifier(backbone, targets, tile_px=len(tiles[0]), tile_um=tile_um, stain=stain, weights=file)
+            tile_px = len(tiles[0])
+            blank = new_classifier(backbone, targets, tile_px=tile_px, tile_um=tile_um, stain=stain, weights=weights)
         else:
             changes = {"targets": targets, "stain": stain, "tile_um": tile_um or start.spec.tile_um}
             blank = TileClassifier(copy.deepcopy(start.network), start.spec.model_copy(update=changes))
@@ -101,33 +102,6 @@ class Trainer:
         count = min(max(VIEWS_WANTED // len(tiles), 1), ORIENTATIONS) if settings.augment else 1
         turned = TileSet(lambda row: orient(tiles[row % len(tiles)], row // len(tiles)), count * len(tiles))
         return self._blank.embed(turned, half=settings.half_precision).reshape(count, len(tiles), -1)
-
-
-def fit_classifier(
-    backbone: str,
-    tiles: Tiles,
-    labels: Labels | pd.DataFrame | ArrayLike,
-    settings: ClassifierSettings | None = None,
-    seed: int = 0,
-    device: str | torch.device = "auto",
-    start: TileClassifier | None = None,
-    *,
-    groups: ArrayLike | None = None,
-    weights: str | Path | None = None,
-    tile_um: float | None = None,
-) -> TileClassifier:
-    """One classifier on all the tiles; the arguments are those of `Trainer`."""
-    trainer = Trainer(backbone, tiles, labels, settings, device, start, groups=groups, weights=weights, tile_um=tile_um)
-    return trainer.fit(seed=seed)
-
-
-def as_labels(labels: Labels | pd.DataFrame | ArrayLike) -> Labels:
-    """A plain sequence holds classes, even if they are numbers. In a table, a column of two numbers does too."""
-    if isinstance(labels, Labels):
-        return labels
-    if not isinstance(labels, pd.DataFrame):
-        return Labels.of(pd.DataFrame({"label": pd.Categorical(labels)}))
-    return Labels.of(labels.astype({name: "category" for name, column in labels.items() if column.nunique() == 2}))
 
 
 def out_of_fold(trainer: Trainer, folds: np.ndarray, seed: int, learned: np.ndarray | None = None) -> pd.DataFrame:

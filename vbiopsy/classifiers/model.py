@@ -12,10 +12,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from vbiopsy.classifiers.settings import Stain
-from vbiopsy.classifiers.tiles import Tiles, TileSet, read_batch
+from vbiopsy.classifiers.tiles import Tiles, TileSet, batches
 from vbiopsy.core.device import full_precision, mixed_precision
 from vbiopsy.core.errors import InputError
-from vbiopsy.core.progress import track
 from vbiopsy.core.settings import Document
 from vbiopsy.histology.extractors.extractor import BATCH_PIXELS
 from vbiopsy.histology.stain import normalize_stain
@@ -41,11 +40,6 @@ class ClassifierSpec(Document):
     std: tuple[PositiveFloat, ...]
     targets: Annotated[tuple[Target, ...], Field(min_length=1)]
     """One with two classes is binary, one with more multi-class, and several make a multi-label classifier."""
-
-    @property
-    def meanings(self) -> dict[str, str]:
-        """What each score stands for, by its name."""
-        return {name: meaning for target in self.targets for name, meaning in target.meanings.items()}
 
 
 class TileClassifier(nn.Module):
@@ -77,7 +71,8 @@ class TileClassifier(nn.Module):
 
     @property
     def score_meanings(self) -> dict[str, str]:
-        return self.spec.meanings
+        """What each score stands for, by its name."""
+        return {name: meaning for target in self.targets for name, meaning in target.meanings.items()}
 
     @property
     def device(self) -> torch.device:
@@ -94,9 +89,9 @@ class TileClassifier(nn.Module):
             images = functional.interpolate(images, self.spec.tile_px, mode="bilinear", antialias=True)
         return self.network(((images + 1) / 2 - self.mean) / self.std)
 
-    def predict(self, tiles: Tiles, *, half: bool = False) -> np.ndarray:
+    def predict(self, tiles: Tiles) -> np.ndarray:
         """uint8 tiles to [n, outputs]: probabilities that sum to 1 within each target, or a number's value."""
-        return probabilities(self.targets, self._apply_to(self.prepared(tiles), self, len(self.classes), half))
+        return probabilities(self.targets, self._apply_to(self.prepared(tiles), self, len(self.classes), half=False))
 
     def score(self, tiles: Tiles) -> pd.DataFrame:
         """One row a tile, with columns named as a pack's scores are."""
@@ -123,20 +118,12 @@ class TileClassifier(nn.Module):
 
         return TileSet(prepare, len(tiles))
 
-    def images(self, batch: Pixels) -> Tensor:
-        """uint8 [n, h, w, 3] as the input of `forward`."""
-        return as_images(batch, self.device)
-
-    def autocast(self, half: bool) -> torch.autocast:
-        return mixed_precision(self.device, half)
-
     def _apply_to(self, tiles: Tiles, function: Callable[[Tensor], Tensor], width: int, half: bool) -> np.ndarray:
         step = max(1, BATCH_PIXELS.get(self.device.type, BATCH_PIXELS["cpu"]) // self.spec.tile_px**2)
         results = np.empty((len(tiles), width), np.float32)
-        with torch.no_grad(), full_precision(), self.autocast(half):
-            for start in track(range(0, len(tiles), step), "Reading tiles"):
-                batch = read_batch(tiles, range(len(tiles))[start : start + step])
-                results[start : start + step] = function(self.images(batch)).float().cpu().numpy()
+        with torch.no_grad(), full_precision(), mixed_precision(self.device, half):
+            for rows, batch in batches(tiles, step, "Reading tiles"):
+                results[rows] = function(as_images(batch, self.device)).float().cpu().numpy()
         return results
 
 
@@ -151,8 +138,12 @@ def probabilities(targets: Sequence[Target], outputs: np.ndarray) -> np.ndarray:
     return np.hstack([softmax(outputs[:, own], axis=1) if target.classes else outputs[:, own] for target, own in parts])
 
 
-def score_table(targets: Sequence[Target], predictions: np.ndarray) -> pd.DataFrame:
-    """Predictions with named columns. Of two classes, only the second's probability is kept."""
+def scored_columns(targets: Sequence[Target]) -> list[int]:
+    """Which outputs are scores. Of two classes, only the second's probability is."""
     parts = zip(targets, output_slices(targets), strict=True)
-    columns = [own.start + output for target, own in parts for output in target.scored_outputs]
-    return pd.DataFrame(predictions[:, columns], columns=[name for target in targets for name in target.meanings])
+    return [own.start + output for target, own in parts for output in target.scored_outputs]
+
+
+def score_table(targets: Sequence[Target], predictions: np.ndarray) -> pd.DataFrame:
+    names = [name for target in targets for name in target.meanings]
+    return pd.DataFrame(predictions[:, scored_columns(targets)], columns=names)

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
+from vbiopsy.core.progress import track
 from vbiopsy.histology.tiles import Pixels
 
 CACHE_BYTES = 2**30
@@ -78,3 +79,10 @@ def read_batch(tiles: Tiles, rows: Sequence[int] | np.ndarray) -> Pixels:
     """uint8 [len(rows), h, w, 3]"""
     with ThreadPoolExecutor(min(MAX_READERS, torch.get_num_threads())) as pool:
         return np.stack(list(pool.map(tiles.__getitem__, map(int, rows))))
+
+
+def batches(tiles: Tiles, size: int, doing: str) -> Iterator[tuple[slice, Pixels]]:
+    """All the tiles in turn, with their positions, under a progress bar."""
+    for start in track(range(0, len(tiles), size), doing):
+        rows = slice(start, start + size)
+        yield rows, read_batch(tiles, range(len(tiles))[rows])

@@ -12,10 +12,11 @@ from vbiopsy.classifiers.balance import tile_weights
 from vbiopsy.classifiers.model import TileClassifier, output_slices
 from vbiopsy.classifiers.settings import ClassifierSettings
 from vbiopsy.classifiers.tiles import Tiles, read_batch
-from vbiopsy.core.device import repeatable
+from vbiopsy.core.device import mixed_precision, repeatable
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.progress import track
 from vbiopsy.histology.tiles import ORIENTATIONS, orient
+from vbiopsy.learn.pixels import as_images
 from vbiopsy.scoring.labels import Labels
 
 WARMUP_SHARE = 0.1
@@ -48,8 +49,8 @@ def tune(
             batch = read_batch(prepared, rows)
             if settings.augment:
                 batch = np.stack([orient(tile, int(random.integers(ORIENTATIONS))) for tile in batch])
-            with classifier.autocast(settings.half_precision):
-                outputs = classifier(classifier.images(batch))
+            with mixed_precision(classifier.device, settings.half_precision):
+                outputs = classifier(as_images(batch, classifier.device))
             # A tile is drawn by its mean weight over the targets; this restores its weight for each.
             shares = outputs.new_tensor(weights[rows] / chances[rows, None])
             loss = (_losses(outputs, labels.rows(rows), spreads) * shares).mean()

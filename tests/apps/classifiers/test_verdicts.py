@@ -3,9 +3,10 @@ import pytest
 
 from vbiopsy.apps.classifiers.ensemble.cases import Cases
 from vbiopsy.apps.classifiers.ensemble.fitting import balanced_subset
-from vbiopsy.apps.classifiers.ensemble.performance import confusions, questions
 from vbiopsy.apps.classifiers.ensemble.settings import ThresholdSettings
-from vbiopsy.apps.classifiers.ensemble.verdicts import NO_CALL, Rule, fit_rule, judge
+from vbiopsy.apps.classifiers.ensemble.verdicts import Rule, fit_rule, judge
+from vbiopsy.apps.classifiers.report.ensemble import confusions
+from vbiopsy.classifiers.predictions import NO_CALL
 from vbiopsy.scoring.targets import Target
 
 TUMOR = (Target(name="tumor", classes=("no", "yes")),)
@@ -44,7 +45,7 @@ def test_a_tie_among_classes_goes_to_the_higher_probability():
         Rule(combine="vote", tile_thresholds={}, pooled_thresholds={}), targets, predictions, cases_of("a", [1])
     )
     assert tiles.values.tolist() == [[0.5, 0, 0.5]]
-    assert confusions(tiles)["subtype"].loc["b"].tolist() == [0, 0, 1]
+    assert dict(confusions([tiles]))["subtype, by tile"].loc["b"].tolist() == [0, 0, 1]
 
 
 def test_the_patients_threshold_is_on_the_share_of_called_tiles():
@@ -62,9 +63,9 @@ def test_tiles_are_pooled_by_slide_only_where_a_patients_slides_differ():
 def test_a_patient_whose_tiles_differ_gets_a_score_but_no_label_or_call():
     cases, unseen = cases_of("aabb", [1, 0, 0, 0]), both_classes([0.9, 0.2, 0.1, 0.3])
     fitted = fit_rule("average", TUMOR, unseen, cases, ThresholdSettings())
-    tiles, patients = judge(fitted, TUMOR, unseen[None], cases)
-    assert (patients.calls == NO_CALL).all()
-    assert [question.level for question in questions(tiles, patients)] == ["tile"]
+    verdicts = judge(fitted, TUMOR, unseen[None], cases)
+    assert (verdicts.pooled.calls == NO_CALL).all()
+    assert [each.level for each in verdicts.measure()] == ["tile"]
 
 
 def test_balanced_subsets_are_balanced_and_between_them_use_every_patient():

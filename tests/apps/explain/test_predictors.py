@@ -3,13 +3,12 @@ import pytest
 import torch
 from torch import nn
 
-from tests.support.classifiers import TINY_BACKBONE, tiny_weights
+from tests.support.classifiers import TINY_BACKBONE, fit_classifier, tiny_weights
 from tests.support.explain import random_vectors, redness, stained_tiles
 from vbiopsy import InputError, TorchModel, load_pack
 from vbiopsy.apps.explain.methods.drawing import changed_tiles, draw_changed
 from vbiopsy.apps.explain.methods.predictors import model_predictor, pack_predictor
 from vbiopsy.apps.explain.models import choose_predictor
-from vbiopsy.classifiers.fit import fit_classifier
 from vbiopsy.classifiers.settings import ClassifierSettings
 
 

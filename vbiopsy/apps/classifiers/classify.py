@@ -8,11 +8,12 @@ import pandas as pd
 
 from vbiopsy.apps.classifiers import results
 from vbiopsy.apps.classifiers.ensemble.cases import Cases
-from vbiopsy.apps.classifiers.ensemble.model import Ensemble, load_ensemble, patient_digest
+from vbiopsy.apps.classifiers.ensemble.model import Ensemble, load_ensemble
 from vbiopsy.apps.classifiers.maps import choose_maps, write_maps
 from vbiopsy.apps.classifiers.options import ClassifyOptions
 from vbiopsy.apps.classifiers.report import ensemble as words
 from vbiopsy.classifiers.settings import Cutting
+from vbiopsy.classifiers.trained_on import seen_among
 from vbiopsy.core.errors import InputError, some_of
 from vbiopsy.inputs.file_table import describe_files
 from vbiopsy.inputs.labelled_tiles import GroupedTiles, read_grouped_tiles
@@ -60,23 +61,23 @@ def classify(options: ClassifyOptions) -> ClassifyResult:
         cutting = Cutting(tile_px=spec.tile_px, tile_um=tile_um, mpp=options.mpp, roi=options.roi, max_tiles=None)
         config = options.config
         read = read_grouped_tiles(found, files, cutting, config.histology, config.seed, keep_copies=True)
-        trained_as = read.known_as(lambda name: patient_digest(name) in ensemble.spec.patients)
-        known = sorted(set(read.groups[trained_as != ""]))
-        tiles, pooled = ensemble.judge(read.tiles, _cases(read, ensemble, known))
-        results.write_verdicts(folder, tiles, pooled, read)
+        known = list(seen_among(ensemble.spec.patients, read.group_names))
+        verdicts = ensemble.judge(read.tiles, _cases(read, ensemble, known))
+        tiles, pooled = verdicts
+        results.write_verdicts(folder, verdicts, read)
         about = "The model and its thresholds are as they were saved; nothing was fitted to these patients."
-        assessment = results.assess(folder, tiles, pooled, "Against the labels", about)
+        performance, assessed = results.assess(folder, verdicts, "Against the labels", about)
         plots = write_maps(folder, read, ensemble, tiles, mapped, options.mpp)
         folder.settle(tile_um=tile_um)
 
         shown = pd.concat([pooled.called_classes, pooled.scores], axis=1).iloc[:, :_MOST_COLUMNS]
         maps = Text("Each tile is scored on its own. The folder heatmaps holds every slide's maps.")
-        methods = [f"The model in {options.classifier.name}, on {spec.backbone}.", words.describe_rule(ensemble)]
+        methods = [f"The model in {options.classifier.name}, on {spec.backbone}."]
         sections = (
-            *assessment.sections,
+            *assessed,
             Section("Scores", [Table(shown.reset_index(allow_duplicates=True), "From calls.csv and scores.csv.")]),
             *([Section("Heat maps", [maps, *plots])] if plots else []),
-            *results.closing_sections(read, methods, words.threshold_blocks(ensemble.spec.rule, pooled.level)),
+            *results.closing_sections(read, ensemble, pooled.level, methods),
         )
         seen = (
             f"{len(known)} of these patients ({some_of(known, 3)}) were in its training, which flatters their scores, "
@@ -85,8 +86,8 @@ def classify(options: ClassifyOptions) -> ClassifyResult:
         notices = [seen] if known else []
         folder.finish("Classification", sections, notices, read.statuses)
     sentences = [f"Classified {len(read):,} tiles."]
-    if len(assessment.performance):
-        sentences.append(f"Against the labels: {words.performance_headline(assessment.performance)}.")
+    if len(performance):
+        sentences.append(f"Against the labels: {words.performance_headline(performance)}.")
     elif options.labels and not known:
         wanted = some_of(target.name for target in ensemble.targets)
         sentences.append(
@@ -99,16 +100,13 @@ def classify(options: ClassifyOptions) -> ClassifyResult:
         pooled.scores,
         pooled.called_classes,
         tiles.scores,
-        assessment.performance,
+        performance,
         sections,
     )
 
 
 def _cases(read: GroupedTiles, ensemble: Ensemble, trained_on: Sequence[str]) -> Cases:
     """Tiles are pooled as they were when the thresholds were fixed. Training patients and copies are not judged."""
-    slides = results.slides_of(read)
     truth = labels_for(ensemble.targets, read.table).values
     truth[np.isin(read.groups, trained_on) | read.copies] = np.nan
-    by_slide = ensemble.spec.unit == "slide" and slides is not None
-    units = slides if slides is not None and by_slide else read.groups
-    return Cases.pooled_by("slide" if by_slide else "patient", np.array(read.names), units, read.groups, truth)
+    return Cases.of(np.array(read.names), read.groups, results.slides_of(read), truth, ensemble.spec.unit)

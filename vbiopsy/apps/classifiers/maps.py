@@ -7,8 +7,7 @@ import pandas as pd
 from matplotlib.colors import Normalize
 
 from vbiopsy.apps.classifiers.ensemble.model import Ensemble
-from vbiopsy.apps.classifiers.ensemble.verdicts import Verdicts
-from vbiopsy.classifiers.model import score_table
+from vbiopsy.classifiers.predictions import Predictions
 from vbiopsy.core.errors import InputError, some_of
 from vbiopsy.core.files import atomic_folder, file_stems
 from vbiopsy.histology.slide import Slide
@@ -33,7 +32,7 @@ def write_maps(
     folder: ResultsFolder,
     read: TileCollection,
     ensemble: Ensemble,
-    tiles: Verdicts,
+    tiles: Predictions,
     chosen: Sequence[str],
     mpp: float | None,
 ) -> list[Plot]:
@@ -42,7 +41,7 @@ def write_maps(
     if "slide" not in locations or not chosen:
         return []
     scores = tiles.scores
-    spreads = score_table(tiles.targets, tiles.member_values.std(axis=1))
+    spreads = pd.DataFrame(tiles.member_values.std(axis=1), columns=scores.columns)
     stems = file_stems(locations["slide"])
     plots: list[Plot] = []
     for name, rows in locations.groupby("slide", sort=False).indices.items():

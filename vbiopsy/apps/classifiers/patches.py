@@ -7,7 +7,7 @@ import numpy as np
 
 from vbiopsy.apps.classifiers.augmentation import Chosen, choose_patches, pick_examples
 from vbiopsy.apps.classifiers.ensemble.settings import MAX_PATCHES, AugmentationSettings
-from vbiopsy.classifiers.tiles import TileSet, read_batch
+from vbiopsy.classifiers.tiles import TileSet, batches
 from vbiopsy.core.files import atomic_folder
 from vbiopsy.core.progress import track
 from vbiopsy.histology.tiles import read_tile, resize_tile, write_tile
@@ -58,8 +58,7 @@ class PatchMaker:
 
     def _embed(self, rows: np.ndarray) -> np.ndarray:
         new = [int(row) for row in rows if row not in self._features]
-        for start in track(range(0, len(new), _TILES_AT_ONCE), "Embedding training tiles"):
-            batch = new[start : start + _TILES_AT_ONCE]
-            tiles = read_batch(resized(self.read.tiles, self.pack.space.tile_px), batch)
-            self._features.update(zip(batch, self.pack.embed(tiles), strict=True))
+        tiles = resized(self.read.tiles.rows(new), self.pack.space.tile_px)
+        for part, batch in batches(tiles, _TILES_AT_ONCE, "Embedding training tiles"):
+            self._features.update(zip(new[part], self.pack.embed(batch), strict=True))
         return np.stack([self._features[row] for row in rows])

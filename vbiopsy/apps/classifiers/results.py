@@ -1,32 +1,25 @@
 """What `train ensemble`, `train augmented` and `classify` have in common: their cases, and the files of verdicts."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from vbiopsy.apps.classifiers.ensemble.cases import Cases
-from vbiopsy.apps.classifiers.ensemble.model import patient_digest
-from vbiopsy.apps.classifiers.ensemble.performance import confusions, levels, questions
+from vbiopsy.apps.classifiers.ensemble.model import Ensemble
 from vbiopsy.apps.classifiers.ensemble.verdicts import Verdicts
-from vbiopsy.apps.classifiers.report.ensemble import performance_section, performance_table
+from vbiopsy.apps.classifiers.report import ensemble as words
+from vbiopsy.classifiers.trained_on import TrainedOn, patient_digest
 from vbiopsy.core.errors import InputError, some_of
 from vbiopsy.core.tables import find_column
 from vbiopsy.inputs.labelled_tiles import GroupedTiles, LabelledTiles
 from vbiopsy.inputs.labels import has_column
 from vbiopsy.report.left_out import left_out_section
-from vbiopsy.report.page import Block, Section, Text
+from vbiopsy.report.page import Section, Text
 from vbiopsy.runs.folder import ResultsFolder
 from vbiopsy.runs.status import status_table
 
 VERDICT_FILES = ("scores.csv", "calls.csv", "tile_scores.csv", "performance.csv")
-
-
-@dataclass(frozen=True)
-class Assessment:
-    performance: pd.DataFrame
-    sections: tuple[Section, ...]
 
 
 def slides_of(tiles: GroupedTiles) -> np.ndarray | None:
@@ -51,18 +44,13 @@ def training_cases(tiles: LabelledTiles) -> Cases:
     return Cases.of(np.array(tiles.names), tiles.groups, slides_of(tiles), tiles.labels.values)
 
 
-def training_record(read: GroupedTiles, folds: np.ndarray) -> dict[str, int]:
-    """For `Ensemble.trained_on`."""
+def training_record(read: GroupedTiles, folds: np.ndarray) -> TrainedOn:
     fold_of = dict(zip(read.groups, folds.tolist(), strict=True))
     return {patient_digest(name): fold_of[group] for group, names in read.group_names.items() for name in names}
 
 
-def join_folds(parts: Sequence[tuple[Verdicts, Verdicts]], cases: Cases) -> tuple[Verdicts, Verdicts]:
-    tiles, pooled = zip(*parts, strict=True)
-    return Verdicts.join(tiles, cases.names), Verdicts.join(pooled, cases.units)
-
-
-def write_verdicts(folder: ResultsFolder, tiles: Verdicts, pooled: Verdicts, read: GroupedTiles) -> None:
+def write_verdicts(folder: ResultsFolder, verdicts: Verdicts, read: GroupedTiles) -> None:
+    tiles, pooled = verdicts
     folder.write_table("scores.csv", pooled.scores.reset_index(allow_duplicates=True))
     folder.write_table("calls.csv", pooled.called_classes.reset_index(allow_duplicates=True))
     about = read.locations.set_index("tile").loc[tiles.names].reset_index().assign(patient=tiles.patients)
@@ -73,26 +61,25 @@ def write_verdicts(folder: ResultsFolder, tiles: Verdicts, pooled: Verdicts, rea
     folder.write_table("tile_scores.csv", pd.concat(columns, axis=1))
 
 
-def assess(folder: ResultsFolder, tiles: Verdicts, pooled: Verdicts, title: str, about: str) -> Assessment:
-    """Nothing, where no label is known."""
-    asked = questions(tiles, pooled)
-    if not asked:
-        return Assessment(pd.DataFrame(), ())
+def assess(folder: ResultsFolder, verdicts: Verdicts, title: str, about: str) -> tuple[pd.DataFrame, list[Section]]:
+    """performance.csv and its section of the report; nothing, where no label is known."""
+    tiles, pooled = verdicts
+    measured = verdicts.measure()
+    if not measured:
+        return pd.DataFrame(), []
     labelled = pd.Series(~np.isnan(tiles.truth).all(axis=1)).groupby(tiles.patients).any()
     unjudged = np.isnan(pooled.truth).all(axis=1) & labelled[pooled.patients].to_numpy()
     if unjudged.any() and not unjudged.all():
         about += f" With mixed labels or none, and so not judged by {pooled.level}: {some_of(pooled.names[unjudged])}."
-    performance = performance_table(asked)
+    performance = words.performance_table(measured)
     folder.write_table("performance.csv", performance)
-    tables = {
-        f"{name}, by {one.level}": counts for one in levels(tiles, pooled) for name, counts in confusions(one).items()
-    }
-    return Assessment(performance, (performance_section(title, about, asked, performance, tables),))
+    return performance, [words.performance_section(title, about, measured, performance, verdicts.levels)]
 
 
-def closing_sections(read: GroupedTiles, methods: Sequence[str], blocks: Sequence[Block] = ()) -> list[Section]:
+def closing_sections(read: GroupedTiles, ensemble: Ensemble, unit: str, methods: Sequence[str]) -> list[Section]:
     scale = f" and {read.tile_um:g} µm" if read.tile_um else ""
     groups = f"{len(set(read.groups)):,} groups by {read.group_by or 'file'}"
     counts = f"{len(read):,} tiles of {read.tile_px} px{scale}, in {groups}."
-    texts = Text(" ".join(methods)), Text(" ".join([counts, *read.notes]))
-    return [*left_out_section(status_table(read.statuses)), Section("Methods", [*texts, *blocks])]
+    texts = Text(" ".join([*methods, words.describe_rule(ensemble)])), Text(" ".join([counts, *read.notes]))
+    thresholds = words.threshold_blocks(ensemble.spec.rule, unit)
+    return [*left_out_section(status_table(read.statuses)), Section("Methods", [*texts, *thresholds])]

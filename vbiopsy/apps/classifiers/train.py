@@ -3,35 +3,32 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from vbiopsy.apps.classifiers.options import TrainClassifierOptions
-from vbiopsy.apps.classifiers.report.classifier import (
-    input_section,
-    model_section,
-    performance_section,
-    performance_table,
-)
-from vbiopsy.apps.classifiers.training_input import as_at_start, read_training_tiles
-from vbiopsy.classifiers.files import (
-    CLASSIFIER_FOLDER,
+from vbiopsy.apps.classifiers.report.classifier import model_section, performance_section, performance_table
+from vbiopsy.apps.classifiers.training_input import as_at_start, new_trainer, read_training_tiles
+from vbiopsy.classifiers.files import CLASSIFIER_FOLDER, find_classifier, load_classifier, save_classifier
+from vbiopsy.classifiers.fit import out_of_fold
+from vbiopsy.classifiers.model import TileClassifier
+from vbiopsy.classifiers.performance import Performance, leading, measure_patients_and_tiles
+from vbiopsy.classifiers.predictions import Predictions
+from vbiopsy.classifiers.settings import ClassifierSettings, Cutting
+from vbiopsy.classifiers.trained_on import (
     NAME_SEPARATOR,
     OTHER_NAMES,
     PATIENTS_FILE,
-    find_classifier,
-    load_classifier,
-    save_classifier,
-    training_patients,
+    classifier_record,
+    seen_among,
+    training_names,
 )
-from vbiopsy.classifiers.fit import Trainer, out_of_fold
-from vbiopsy.classifiers.model import TileClassifier
-from vbiopsy.classifiers.performance import Performance, Predictions, leading, measure_performance
-from vbiopsy.classifiers.settings import DEFAULT_BACKBONE, ClassifierSettings, Cutting
 from vbiopsy.core.errors import InputError, some_of
 from vbiopsy.inputs.labelled_tiles import LabelledTiles
-from vbiopsy.report.accuracy import with_interval
+from vbiopsy.report.left_out import remarks_section
+from vbiopsy.report.words import with_interval
 from vbiopsy.runs.command import command
 from vbiopsy.runs.results import Result, Results, recorded_option
 from vbiopsy.runs.status import status_table
@@ -50,7 +47,7 @@ class TrainedClassifier(Result):
 def train_classifier(options: TrainClassifierOptions) -> TrainedClassifier:
     seed = options.seed
     start = load_classifier(options.start, options.device) if options.start else None
-    earlier = training_patients(options.start) if options.start else ()
+    earlier = training_names(options.start) if options.start else ()
     learning, cutting = as_at_start(options, start.spec if start else None)
     folder = Results(options, *_OUTPUTS)
     if options.start:
@@ -58,53 +55,43 @@ def train_classifier(options: TrainClassifierOptions) -> TrainedClassifier:
     with folder:
         data = read_training_tiles(options, cutting)
         folds = data.folds(options.folds, seed) if options.folds else None
-        if options.folds:
-            _require_unseen(data, earlier)
-        trainer = Trainer(
-            options.backbone or DEFAULT_BACKBONE,
-            data.tiles,
-            data.labels,
-            learning,
-            options.device,
-            start,
-            groups=data.groups,
-            weights=options.weights,
-            tile_um=data.tile_um,
-        )
-        sections = []
-        performances = []
-        table = pd.DataFrame()
+        if options.folds and options.start:
+            _require_unseen(data, options.start)
+        trainer = new_trainer(options, data, learning, start)
+        held_out = None
         if folds is not None:
-            predictions = Predictions(out_of_fold(trainer, folds, seed), data.labels, data.groups, folds)
-            performances = measure_performance(predictions, "patient", seed)
-            performances += measure_performance(predictions, "tile", seed)
-            sections.append(performance_section(performances, predictions, data.tiles))
+            held_out = Predictions.of_tiles(out_of_fold(trainer, folds, seed), data.labels, data.groups, folds + 1)
         classifier = trainer.fit(seed=seed)
 
         save_classifier(folder.claim(CLASSIFIER_FOLDER), classifier)
         folder.write_table(PATIENTS_FILE, _patients(data, folds, earlier))
-        if folds is not None:
+        sections = []
+        table = pd.DataFrame()
+        summary = "It was not cross-validated."
+        if held_out:
+            performances = measure_patients_and_tiles(held_out, seed)
+            sections.append(performance_section(performances, held_out, data.tiles))
             table = performance_table(performances)
+            summary = _summary(performances)
             folder.write_table("performance.csv", table)
-            folder.write_table("scores.csv", predictions.by_patient.reset_index(allow_duplicates=True))
-            folder.write_table("tile_scores.csv", _tile_scores(data, predictions))
+            folder.write_table("scores.csv", held_out.by_patient.reset_index(allow_duplicates=True))
+            folder.write_table("tile_scores.csv", _tile_scores(data, held_out))
         folder.write_text("training.json", _record(options, cutting, learning))
         folder.settle(cutting, learning, backbone=classifier.spec.backbone)
         trained_on = f"{len(data):,} tiles of {len(set(data.groups)):,} patients (by {data.group_by or 'file'})"
         origin = options.start or options.weights
         source = origin.name if origin else "the hub"
-        sections.append(model_section(classifier.spec, learning, trained_on, source, kept_head=trainer.keeps_head))
-        sections += input_section(status_table(data.statuses), data.notes)
+        sections.append(model_section(classifier, learning, trained_on, source, kept_head=trainer.keeps_head))
+        sections.append(remarks_section(status_table(data.statuses), data.notes))
         notices = []
         if origin and options.folds and not earlier:
             notices.append(f"These figures hold only if {origin.name} never learned from these patients.")
         folder.finish("Tile classifier", sections, notices, data.statuses)
-    headline = f"Trained on {trained_on}. {_summary(performances)}"
-    return TrainedClassifier(folder.path, headline, data.failures, classifier, table)
+    return TrainedClassifier(folder.path, f"Trained on {trained_on}. {summary}", data.failures, classifier, table)
 
 
-def _require_unseen(data: LabelledTiles, earlier: Sequence[str]) -> None:
-    shared = sorted(set(data.groups[data.known_as(set(earlier).__contains__) != ""]))
+def _require_unseen(data: LabelledTiles, start: Path) -> None:
+    shared = seen_among(classifier_record(start), data.group_names)
     if shared:
         raise InputError(
             f"the classifier in --start learned from {len(shared)} of these patients ({some_of(shared, 3)}), so their "
@@ -124,7 +111,7 @@ def _patients(data: LabelledTiles, folds: np.ndarray | None, earlier: Sequence[s
 
 
 def _tile_scores(data: LabelledTiles, predictions: Predictions) -> pd.DataFrame:
-    about = data.locations.assign(patient=data.groups, fold=predictions.patient_folds[data.groups].to_numpy() + 1)
+    about = data.locations.assign(patient=data.groups, fold=predictions.folds)
     for target, values in zip(data.labels.targets, data.labels.values.T, strict=True):
         codes = np.nan_to_num(values, nan=-1).astype(int)
         about[f"true_{target.name}"] = pd.Categorical.from_codes(codes, target.classes) if target.classes else values
@@ -138,8 +125,6 @@ def _record(options: TrainClassifierOptions, cutting: Cutting, learning: Classif
 
 
 def _summary(performances: Sequence[Performance]) -> str:
-    if not performances:
-        return "It was not cross-validated."
     main = leading(performances)
     parts = []
     for name, estimates in (

@@ -10,13 +10,12 @@ from vbiopsy.apps.classifiers import results
 from vbiopsy.apps.classifiers.ensemble.cases import Cases
 from vbiopsy.apps.classifiers.ensemble.fitting import held_out_verdicts
 from vbiopsy.apps.classifiers.ensemble.model import ENSEMBLE_FOLDER, Ensemble, save_ensemble
-from vbiopsy.apps.classifiers.ensemble.performance import questions
 from vbiopsy.apps.classifiers.ensemble.verdicts import Verdicts, fit_rule
 from vbiopsy.apps.classifiers.options import TrainAugmentedOptions
 from vbiopsy.apps.classifiers.patches import Patches, PatchMaker, resized
 from vbiopsy.apps.classifiers.report import augmentation as page
 from vbiopsy.apps.classifiers.report import ensemble as words
-from vbiopsy.apps.classifiers.training_input import read_training_tiles
+from vbiopsy.apps.classifiers.training_input import new_trainer, read_training_tiles
 from vbiopsy.apps.classifiers.unseen import refuse_untrue_nobody, seen_by_generator, unseen_folds
 from vbiopsy.classifiers.backbones import new_classifier
 from vbiopsy.classifiers.balance import assign_folds
@@ -79,10 +78,12 @@ def train_augmented(options: TrainAugmentedOptions) -> AugmentedResult:
 
     with Results(options, *results.VERDICT_FILES, "folds.csv", *_TABLES, ENSEMBLE_FOLDER) as folder:
         maker = PatchMaker(pack, sharp, settings, options.seed)
-        patches = [
-            maker.make(split.learn, folder.claim(f"patches/{name}")) for name, split in zip(names, splits, strict=True)
-        ]
-        trainer, drawn = _trainer(read, patches, backbone, options)
+        patches = {
+            name: maker.make(split.learn, folder.claim(f"patches/{name}"))
+            for name, split in zip(names, splits, strict=True)
+        }
+        joined, drawn = _with_patches(read, list(patches.values()))
+        trainer = new_trainer(options, joined, options.learning)
         ours = _cross_validate(trainer, cases, splits[:-1], drawn[:-1], options)
         theirs = _cross_validate(trainer, cases, splits[:-1], [rows[:0] for rows in drawn[:-1]], options)
         final = _fit(trainer, cases, splits[-1], drawn[-1], options)
@@ -90,27 +91,26 @@ def train_augmented(options: TrainAugmentedOptions) -> AugmentedResult:
         final = final.trained_on(patients, options.learning.layers != "head")
         save_ensemble(folder.claim(ENSEMBLE_FOLDER), final)
 
-        results.write_verdicts(folder, *ours, read)
-        risks = pd.DataFrame({"augmented": ours[1].scores.iloc[:, 0], "real_only": theirs[1].scores.iloc[:, 0]})
-        asked = questions(*ours), questions(*theirs)
-        performance, gain = page.comparison_tables(*asked)
-        listed = page.patch_table(names, [(one.chosen, cases.names[one.anchors]) for one in patches])
+        results.write_verdicts(folder, ours, read)
+        risks = pd.DataFrame({"augmented": ours.pooled.scores.iloc[:, 0], "real_only": theirs.pooled.scores.iloc[:, 0]})
+        measured = ours.measure(), theirs.measure()
+        performance, gain = page.comparison_tables(*measured)
+        listed = page.patch_table(patches, cases.names)
         for name, table in zip(_TABLES, (risks.reset_index(), performance, gain, listed), strict=True):
             folder.write_table(name, table)
-        folder.settle(tile_px=tile_px, tile_um=cutting.tile_um, backbone=final.members[0].spec.backbone)
+        folder.settle(tile_px=tile_px, tile_um=cutting.tile_um, backbone=backbone)
 
         headline = page.comparison_headline(gain)
-        last = patches[-1]
+        last = patches["final"]
         methods = [
             page.describe_design(settings, THRESHOLD_PARTS, len(set(read.groups[~seen])), len(set(read.groups[seen]))),
-            words.describe_learning(final.members[0].spec.backbone, options.learning),
+            words.describe_learning(backbone, options.learning),
             words.describe_thresholds(settings),
-            words.describe_rule(final),
         ]
         sections = (
-            page.comparison_section(headline, performance, *asked),
+            page.comparison_section(headline, performance, *measured),
             page.patches_section(last.chosen, last.tiles, read.tiles.rows(last.anchors), read.classes[1]),
-            *results.closing_sections(read, methods, words.threshold_blocks(final.spec.rule, cases.unit)),
+            *results.closing_sections(read, final, cases.unit, methods),
         )
         notices = [*pack_notices(pack.manifest), *_notices(pack, read, options.generator_saw)]
         folder.finish("Augmentation with generated patches", sections, notices, read.statuses)
@@ -150,36 +150,25 @@ def _split(read: LabelledTiles, test: np.ndarray, seed: int) -> _Split:
     return _Split(rest[~aside], rest[aside], np.flatnonzero(test))
 
 
-def _trainer(
-    read: LabelledTiles, patches: list[Patches], backbone: str, options: TrainAugmentedOptions
-) -> tuple[Trainer, list[np.ndarray]]:
-    """One trainer for the real tiles and all the patches, and where in it each set of patches is.
+def _with_patches(read: LabelledTiles, patches: list[Patches]) -> tuple[LabelledTiles, list[np.ndarray]]:
+    """The real tiles and then all the patches, and where among them each set of patches is.
 
     A patch has the label and the patient of the tile that it was made from.
     """
     like = np.concatenate([np.arange(len(read)), *(one.anchors for one in patches)])
     tiles = join_tiles(read.tiles, *(resized(one.tiles, read.tile_px) for one in patches))
-    trainer = Trainer(
-        backbone,
-        tiles,
-        read.labels.rows(like),
-        options.learning,
-        options.device,
-        groups=read.groups[like],
-        weights=options.weights,
-        tile_um=read.tile_um,
-    )
-    return trainer, np.split(np.arange(len(read), len(like)), np.cumsum([len(one.anchors) for one in patches[:-1]]))
+    ends = np.cumsum([len(one.anchors) for one in patches[:-1]])
+    return replace(read.rows(like), tiles=tiles), np.split(np.arange(len(read), len(like)), ends)
 
 
 def _cross_validate(
     trainer: Trainer, cases: Cases, splits: list[_Split], drawn: list[np.ndarray], options: TrainAugmentedOptions
-) -> tuple[Verdicts, Verdicts]:
+) -> Verdicts:
     parts = [
         held_out_verdicts(trainer, _fit(trainer, cases, split, rows, options), cases, split.test, fold)
         for fold, (split, rows) in enumerate(zip(splits, drawn, strict=True), start=1)
     ]
-    return results.join_folds(parts, cases)
+    return Verdicts.join(parts, cases)
 
 
 def _fit(trainer: Trainer, cases: Cases, split: _Split, drawn: np.ndarray, options: TrainAugmentedOptions) -> Ensemble:

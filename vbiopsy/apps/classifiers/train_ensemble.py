@@ -9,16 +9,17 @@ import pandas as pd
 
 from vbiopsy.apps.classifiers import results
 from vbiopsy.apps.classifiers.ensemble.fitting import fit_ensemble, held_out_verdicts
-from vbiopsy.apps.classifiers.ensemble.model import ENSEMBLE_FOLDER, Ensemble, patient_digest, save_ensemble
+from vbiopsy.apps.classifiers.ensemble.model import ENSEMBLE_FOLDER, Ensemble, save_ensemble
 from vbiopsy.apps.classifiers.ensemble.settings import EnsembleSettings
 from vbiopsy.apps.classifiers.ensemble.stages import FINAL, FOLD_STARTS, Start
+from vbiopsy.apps.classifiers.ensemble.verdicts import Verdicts
 from vbiopsy.apps.classifiers.options import TrainEnsembleOptions
 from vbiopsy.apps.classifiers.report import ensemble as words
-from vbiopsy.apps.classifiers.training_input import as_at_start, read_training_tiles
+from vbiopsy.apps.classifiers.training_input import as_at_start, new_trainer, read_training_tiles
 from vbiopsy.classifiers.files import SPEC_FILE, save_classifier
 from vbiopsy.classifiers.fit import Trainer
 from vbiopsy.classifiers.model import ClassifierSpec
-from vbiopsy.classifiers.settings import DEFAULT_BACKBONE, ClassifierSettings
+from vbiopsy.classifiers.settings import ClassifierSettings
 from vbiopsy.core.device import pick_device
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.progress import track
@@ -46,24 +47,14 @@ def train_ensemble(options: TrainEnsembleOptions) -> EnsembleResult:
     device = pick_device(options.device)
     if settings.subsets == "balanced" and len(read.labels.targets) > 1:
         raise InputError("no subset is balanced in several targets at once; use --subsets folds, which weighs each")
-    earlier = earlier.for_cohort(_as_named_earlier(read, earlier), settings.folds) if earlier else None
+    earlier = earlier.for_cohort(read, settings.folds) if earlier else None
     folds = _folds(read, earlier, settings.folds, options.seed)
     own_starts = bool(earlier and earlier.fold_folders)
     tuned = learning.layers != "head" or bool(earlier and earlier.patients)
 
     @lru_cache(maxsize=1)
     def trainer_for(fold: int) -> Trainer:
-        return Trainer(
-            options.backbone or DEFAULT_BACKBONE,
-            read.tiles,
-            read.labels,
-            learning,
-            device,
-            earlier.backbone(fold, device) if earlier else None,
-            groups=read.groups,
-            weights=options.weights,
-            tile_um=read.tile_um,
-        )
+        return new_trainer(options, read, learning, earlier.backbone(fold, device) if earlier else None)
 
     with Results(options, *results.VERDICT_FILES, "folds.csv", ENSEMBLE_FOLDER) as folder:
         held_out = []
@@ -79,25 +70,26 @@ def train_ensemble(options: TrainEnsembleOptions) -> EnsembleResult:
         ensemble = ensemble.trained_on((earlier.patients if earlier else {}) | patients, tuned)
         save_ensemble(folder.claim(ENSEMBLE_FOLDER), ensemble)
 
-        assessment = results.Assessment(pd.DataFrame(), ())
+        performance = pd.DataFrame()
+        sections: list[Section] = []
         if held_out:
-            verdicts = results.join_folds(held_out, cases)
-            results.write_verdicts(folder, *verdicts, read)
+            verdicts = Verdicts.join(held_out, cases)
+            results.write_verdicts(folder, verdicts, read)
             about = (
                 f"In each of {settings.folds} folds by {read.group_by}, an ensemble and its thresholds were fitted "
                 "without the fold. An AUROC compares only rows of one fold. The saved ensemble learned from everyone."
             )
-            assessment = results.assess(folder, *verdicts, "Held-out patients", about)
+            performance, sections = results.assess(folder, verdicts, "Held-out patients", about)
         folder.settle(cutting, learning, backbone=ensemble.members[0].spec.backbone)
-        methods = _methods(ensemble, settings, learning, earlier)
-        thresholds = words.threshold_blocks(ensemble.spec.rule, cases.unit)
-        sections = (*assessment.sections, *results.closing_sections(read, methods, thresholds))
+        sections += results.closing_sections(
+            read, ensemble, cases.unit, _methods(ensemble, settings, learning, earlier)
+        )
         unknown_origin = options.weights or (earlier and not earlier.recorded)
         notices = [f"These figures hold only if {options.weights or options.start} never learned from these patients."]
         folder.finish("Ensemble", sections, notices if unknown_origin and held_out else (), read.statuses)
-    found = f" Held out: {words.performance_headline(assessment.performance)}." if held_out else ""
+    found = f" Held out: {words.performance_headline(performance)}." if held_out else ""
     headline = f"Trained {settings.members} members on {len(set(read.groups))} patients.{found}"
-    return EnsembleResult(folder.path, headline, read.failures, ensemble, assessment.performance, sections)
+    return EnsembleResult(folder.path, headline, read.failures, ensemble, performance, tuple(sections))
 
 
 def _find_start(start: Path, out: Path) -> Start:
@@ -107,16 +99,11 @@ def _find_start(start: Path, out: Path) -> Start:
     return found
 
 
-def _as_named_earlier(read: LabelledTiles, earlier: Start) -> np.ndarray:
-    known = read.known_as(lambda name: patient_digest(name) in earlier.patients)
-    return np.where(known == "", read.groups, known)
-
-
 def _folds(read: LabelledTiles, earlier: Start | None, count: int, seed: int) -> np.ndarray:
     if not count:
         return np.zeros(len(read), int)
     if earlier and earlier.fold_folders:
-        return earlier.folds(read.labels, _as_named_earlier(read, earlier), count, seed)
+        return earlier.folds(read, count, seed)
     return read.folds(count, seed) + 1
 
 
@@ -130,4 +117,4 @@ def _methods(
         methods.append("The backbone started from the earlier model's.")
     if ensemble.spec.rule.tile_thresholds:
         methods.append(words.describe_thresholds(settings))
-    return [*methods, words.describe_rule(ensemble)]
+    return methods

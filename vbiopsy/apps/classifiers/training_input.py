@@ -1,8 +1,14 @@
-"""What a training of tile classifiers begins with: its tiles, and the settings of the model that it starts from."""
+"""What a training of tile classifiers begins with: its tiles, the settings of an earlier model, and a trainer."""
 
-from vbiopsy.apps.classifiers.options import LabelledTileOptions, TrainClassifierOptions, TrainEnsembleOptions
-from vbiopsy.classifiers.model import ClassifierSpec
-from vbiopsy.classifiers.settings import ClassifierSettings, Cutting
+from vbiopsy.apps.classifiers.options import (
+    LabelledTileOptions,
+    TrainAugmentedOptions,
+    TrainClassifierOptions,
+    TrainEnsembleOptions,
+)
+from vbiopsy.classifiers.fit import Trainer
+from vbiopsy.classifiers.model import ClassifierSpec, TileClassifier
+from vbiopsy.classifiers.settings import DEFAULT_BACKBONE, ClassifierSettings, Cutting
 from vbiopsy.core.errors import InputError
 from vbiopsy.inputs.labelled_tiles import LabelledTiles, read_labelled_tiles
 
@@ -36,3 +42,23 @@ def as_at_start(
     stain = learning.stain if "stain" in learning.model_fields_set else start.stain
     size = {"tile_px": start.tile_px, "tile_um": cutting.tile_um or start.tile_um}
     return learning.model_copy(update={"stain": stain}), cutting.model_copy(update=size)
+
+
+def new_trainer(
+    options: TrainClassifierOptions | TrainEnsembleOptions | TrainAugmentedOptions,
+    read: LabelledTiles,
+    learning: ClassifierSettings,
+    start: TileClassifier | None = None,
+) -> Trainer:
+    backbone = options.backbone or DEFAULT_BACKBONE
+    return Trainer(
+        backbone,
+        read.tiles,
+        read.labels,
+        learning,
+        options.device,
+        start,
+        groups=read.groups,
+        weights=options.weights,
+        tile_um=read.tile_um,
+    )

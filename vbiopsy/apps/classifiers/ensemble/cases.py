@@ -6,7 +6,7 @@ from typing import Literal, Self
 import numpy as np
 import pandas as pd
 
-from vbiopsy.classifiers.performance import MOST_MIXED_SHARE
+from vbiopsy.classifiers.performance import shared_truth
 
 Unit = Literal["patient", "slide"]
 
@@ -22,22 +22,23 @@ class Cases:
     truth: np.ndarray
     """[tiles, targets]: the position of the class; NaN where unknown."""
     unit_truth: np.ndarray
-    """The same for the tile's unit. A unit whose labels differ has none, and where many do, no unit has."""
+    """The same for the tile's unit, from `shared_truth`."""
 
     @classmethod
-    def of(cls, names: np.ndarray, patients: np.ndarray, slides: np.ndarray | None, truth: np.ndarray) -> "Cases":
-        """Tiles are pooled by patient, unless a patient's slides have different labels."""
-        if slides is not None and _varies(truth, patients).sum() > _varies(truth, slides).sum():
-            return cls.pooled_by("slide", names, slides, patients, truth)
-        return cls.pooled_by("patient", names, patients, patients, truth)
-
-    @classmethod
-    def pooled_by(
-        cls, unit: Unit, names: np.ndarray, units: np.ndarray, patients: np.ndarray, truth: np.ndarray
+    def of(
+        cls,
+        names: np.ndarray,
+        patients: np.ndarray,
+        slides: np.ndarray | None,
+        truth: np.ndarray,
+        unit: Unit | None = None,
     ) -> "Cases":
-        shared = pd.DataFrame(truth).groupby(units).transform("first").to_numpy(float)
-        mixed = pd.DataFrame(truth).groupby(units).transform("nunique").to_numpy() > 1
-        return cls(unit, names, units, patients, truth, np.where(mixed | _often_varies(truth, units), np.nan, shared))
+        """Without a `unit`, tiles are pooled by patient, unless a patient's slides have different labels."""
+        if unit is None and slides is not None:
+            unit = "slide" if _varies(truth, patients).sum() > _varies(truth, slides).sum() else "patient"
+        if unit == "slide" and slides is not None:
+            return cls("slide", names, slides, patients, truth, shared_truth(truth, slides))
+        return cls("patient", names, patients, patients, truth, shared_truth(truth, patients))
 
     def rows(self, chosen: np.ndarray) -> Self:
         return replace(self, **{field.name: getattr(self, field.name)[chosen] for field in fields(self)[1:]})
@@ -45,9 +46,3 @@ class Cases:
 
 def _varies(truth: np.ndarray, units: np.ndarray) -> np.ndarray:
     return (pd.DataFrame(truth).groupby(units).nunique() > 1).any().to_numpy()
-
-
-def _often_varies(truth: np.ndarray, units: np.ndarray) -> np.ndarray:
-    """For each target, whether it is a label of tiles rather than of their units."""
-    kinds = pd.DataFrame(truth).groupby(units).nunique()
-    return ((kinds > 1).sum() > MOST_MIXED_SHARE * (kinds > 0).sum()).to_numpy()

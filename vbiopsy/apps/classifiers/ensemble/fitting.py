@@ -49,8 +49,6 @@ def balanced_subset(
     return chosen
 
 
-def held_out_verdicts(
-    trainer: Trainer, ensemble: Ensemble, cases: Cases, rows: np.ndarray, fold: int
-) -> tuple[Verdicts, Verdicts]:
+def held_out_verdicts(trainer: Trainer, ensemble: Ensemble, cases: Cases, rows: np.ndarray, fold: int) -> Verdicts:
     predictions = np.stack([trainer.predict(member, rows) for member in ensemble.members])
     return judge(ensemble.spec.rule, ensemble.targets, predictions, cases.rows(rows), fold)

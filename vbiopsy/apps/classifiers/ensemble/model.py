@@ -3,7 +3,6 @@
 Members that share their backbone store it once, in the first, and their heads in heads.safetensors.
 """
 
-import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,9 +16,10 @@ from pydantic import Field
 from vbiopsy.apps.classifiers.ensemble.cases import Cases, Unit
 from vbiopsy.apps.classifiers.ensemble.settings import MAX_MEMBERS
 from vbiopsy.apps.classifiers.ensemble.verdicts import MAJORITY, Rule, Verdicts, judge
-from vbiopsy.classifiers.files import load_classifier, save_classifier, training_patients
+from vbiopsy.classifiers.files import load_classifier, save_classifier
 from vbiopsy.classifiers.model import TileClassifier
 from vbiopsy.classifiers.tiles import Tiles
+from vbiopsy.classifiers.trained_on import TrainedOn, classifier_record
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.files import atomic_folder
 from vbiopsy.core.settings import Document
@@ -39,8 +39,8 @@ class EnsembleSpec(Document):
     """What the pooled thresholds were fixed on."""
     tuned: bool = False
     """Whether the backbone learned from these patients' labels, here or at an earlier stage."""
-    patients: dict[str, int] = Field(default={})
-    """The fold that held out each training patient, or 0, by `patient_digest`. Those of earlier stages are included."""
+    patients: TrainedOn = Field(default={})
+    """Those of earlier stages are included."""
 
 
 @dataclass(frozen=True)
@@ -58,10 +58,10 @@ class Ensemble:
     def targets(self) -> tuple[Target, ...]:
         return self.members[0].targets
 
-    def trained_on(self, patients: dict[str, int], tuned: bool) -> "Ensemble":
+    def trained_on(self, patients: TrainedOn, tuned: bool) -> "Ensemble":
         return Ensemble(self.members, self.spec.model_copy(update={"patients": patients, "tuned": tuned}))
 
-    def judge(self, tiles: Tiles, cases: Cases) -> tuple[Verdicts, Verdicts]:
+    def judge(self, tiles: Tiles, cases: Cases) -> Verdicts:
         first = self.members[0]
         if self.spec.shared_backbone:
             features = first.embed(first.prepared(tiles))
@@ -73,12 +73,7 @@ class Ensemble:
     def score(self, tiles: Tiles) -> pd.DataFrame:
         """One row for each uint8 tile: the members' mean probability, or their share of votes."""
         rows, unknown = np.arange(len(tiles)), np.full((len(tiles), len(self.targets)), np.nan)
-        return self.judge(tiles, Cases.of(rows, rows, None, unknown))[0].scores
-
-
-def patient_digest(patient: str) -> str:
-    """Enough to know a patient again, without spelling out the identifier in a file that may be shared."""
-    return hashlib.sha256(patient.encode()).hexdigest()[:16]
+        return self.judge(tiles, Cases.of(rows, rows, None, unknown)).tiles.scores
 
 
 def save_ensemble(folder: Path, ensemble: Ensemble) -> None:
@@ -107,8 +102,7 @@ def load_ensemble(folder: str | Path, device: str | torch.device = "auto") -> En
         single = load_classifier(folder, device)
         halves = {target.name: MAJORITY for target in single.targets if len(target.classes) == 2}
         rule = Rule(combine="average", tile_thresholds=halves, pooled_thresholds=halves)
-        patients = dict.fromkeys(map(patient_digest, training_patients(folder)), 0)
-        return Ensemble.of([single], rule, "patient").trained_on(patients, tuned=True)
+        return Ensemble.of([single], rule, "patient").trained_on(classifier_record(folder), tuned=True)
     spec = EnsembleSpec.read(own / ENSEMBLE_FILE)
     stored = [own / f"member-{number + 1}" for number in range(1 if spec.shared_backbone else spec.members)]
     if missing := [path.name for path in stored if not path.is_dir()]:

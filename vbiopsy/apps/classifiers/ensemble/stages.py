@@ -8,15 +8,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import torch
 
-from vbiopsy.apps.classifiers.ensemble.model import ENSEMBLE_FILE, EnsembleSpec, find_ensemble, patient_digest
+from vbiopsy.apps.classifiers.ensemble.model import ENSEMBLE_FILE, EnsembleSpec, find_ensemble
 from vbiopsy.classifiers.balance import assign_folds
-from vbiopsy.classifiers.files import find_classifier, load_classifier, training_patients
+from vbiopsy.classifiers.files import find_classifier, load_classifier
 from vbiopsy.classifiers.model import TileClassifier
+from vbiopsy.classifiers.trained_on import TrainedOn, classifier_record, seen_among
 from vbiopsy.core.errors import InputError
-from vbiopsy.scoring.labels import Labels
+from vbiopsy.inputs.labelled_tiles import LabelledTiles
 from vbiopsy.scoring.targets import Target
 
 FOLD_STARTS = "fold_starts"
@@ -26,8 +26,8 @@ FINAL = 0
 @dataclass(frozen=True)
 class Start:
     folder: Path
-    patients: dict[str, int] = field(default_factory=dict)
-    """Those whose labels its backbone learned from, as in `EnsembleSpec`."""
+    patients: TrainedOn = field(default_factory=dict)
+    """Those whose labels its backbone learned from."""
     fold_folders: tuple[Path, ...] = ()
     recorded: bool = True
     """Whether anything tells whom it learned from."""
@@ -36,7 +36,7 @@ class Start:
     def find(cls, folder: Path) -> "Start":
         own = find_ensemble(folder)
         if not own:
-            patients = dict.fromkeys(map(patient_digest, training_patients(folder)), 0)
+            patients = classifier_record(folder)
             return cls(find_classifier(folder), patients, recorded=bool(patients))
         spec = EnsembleSpec.read(own / ENSEMBLE_FILE)
         if not spec.tuned:
@@ -45,12 +45,12 @@ class Start:
         folds = [own.parent / FOLD_STARTS / f"fold-{fold + 1}" for fold in range(count)]
         return cls(own / "member-1", spec.patients, tuple(folds) if all(map(Path.is_dir, folds)) else ())
 
-    def for_cohort(self, patients: np.ndarray, folds: int) -> "Start":
+    def for_cohort(self, read: LabelledTiles, folds: int) -> "Start":
         """Only where patients are shared do the folds need their own starts."""
-        shared = [self.patients[digest] for digest in map(patient_digest, set(patients)) if digest in self.patients]
+        shared = seen_among(self.patients, read.group_names)
         if not shared or not folds:
             return Start(self.folder, dict.fromkeys(self.patients, 0), recorded=self.recorded)
-        if not self.fold_folders or 0 in shared:
+        if not self.fold_folders or 0 in shared.values():
             raise InputError(
                 f"the model in {self.folder.parent} learned from {len(shared)} of these patients and has no "
                 f"{FOLD_STARTS} that leave them out, so their held-out figures would be too good; start from the whole "
@@ -63,14 +63,14 @@ class Start:
             )
         return self
 
-    def folds(self, labels: Labels, patients: np.ndarray, count: int, seed: int) -> np.ndarray:
+    def folds(self, read: LabelledTiles, count: int, seed: int) -> np.ndarray:
         """Each tile's fold, from 1. A patient of the earlier stage stays in the fold that they had there."""
-        earlier = pd.Series(patients).map(lambda patient: self.patients.get(patient_digest(patient), 0))
-        folds = earlier.to_numpy(int, copy=True)
+        shared = seen_among(self.patients, read.group_names)
+        folds = np.array([shared.get(patient, 0) for patient in read.groups])
         new = folds == 0
         if new.any():
-            fitting = min(count, len(set(patients[new])))
-            folds[new] = assign_folds(labels.rows(new), patients[new], fitting, seed) + 1
+            fitting = min(count, len(set(read.groups[new])))
+            folds[new] = assign_folds(read.labels.rows(new), read.groups[new], fitting, seed) + 1
         return folds
 
     def backbone(self, fold: int, device: torch.device) -> TileClassifier:

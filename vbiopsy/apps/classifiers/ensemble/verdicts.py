@@ -1,20 +1,22 @@
 """From the members' probabilities to a score and a call for each tile, and for each patient or slide."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from vbiopsy.apps.classifiers.ensemble.cases import Cases
 from vbiopsy.apps.classifiers.ensemble.settings import Combine, ThresholdSettings
-from vbiopsy.classifiers.model import output_slices, score_table
+from vbiopsy.classifiers.model import output_slices, scored_columns
+from vbiopsy.classifiers.performance import Performance, measure
+from vbiopsy.classifiers.predictions import NO_CALL, Predictions
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.settings import Settings
 from vbiopsy.scoring.targets import Target
 from vbiopsy.stats.classification import sensitivity_threshold, youden_threshold
 
-NO_CALL = -1
 MAJORITY = 0.5
 # A tie of votes among several classes goes to the higher mean probability.
 _TIE_BREAK = 1e-9
@@ -30,48 +32,30 @@ class Rule(Settings):
     """For a patient's or slide's mean score or, with votes, share of positive tiles. Absent if it had no label."""
 
 
-@dataclass(frozen=True)
-class Verdicts:
-    """One row for each tile, patient or slide."""
+class Verdicts(NamedTuple):
+    """On tiles, and on the patients or slides that they are pooled into."""
 
-    level: str
-    targets: tuple[Target, ...]
-    names: np.ndarray
-    patients: np.ndarray
-    folds: np.ndarray
-    values: np.ndarray
-    """[rows, outputs]"""
-    member_values: np.ndarray
-    """[rows, members, outputs]: each member's own mean probability."""
-    calls: np.ndarray
-    """[rows, targets]: the position of the class, or NO_CALL."""
-    truth: np.ndarray
+    tiles: Predictions
+    pooled: Predictions
 
     @classmethod
-    def join(cls, parts: Sequence["Verdicts"], order: np.ndarray) -> "Verdicts":
-        """The rows of all the parts, in the order in which `order` first has their names."""
-        columns = [np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)[2:]]
-        rows = np.argsort(pd.Index(pd.unique(order)).get_indexer(columns[0]), kind="stable")
-        return cls(parts[0].level, parts[0].targets, *(column[rows] for column in columns))
+    def join(cls, folds: Sequence["Verdicts"], cases: Cases) -> "Verdicts":
+        tiles = Predictions.join([fold.tiles for fold in folds], cases.names)
+        return cls(tiles, Predictions.join([fold.pooled for fold in folds], cases.units))
 
     @property
-    def scores(self) -> pd.DataFrame:
-        return score_table(self.targets, self.values).set_axis(pd.Index(self.names, name=self.level))
+    def levels(self) -> tuple[Predictions, ...]:
+        """Patients or slides first, unless each is only one tile."""
+        return (self.tiles,) if len(self.pooled.names) == len(self.tiles.names) else (self.pooled, self.tiles)
 
-    @property
-    def called_classes(self) -> pd.DataFrame:
-        columns = {
-            f"{target.name} call": pd.Categorical.from_codes(calls, target.classes)
-            for target, calls in zip(self.targets, self.calls.T, strict=True)
-            if (calls != NO_CALL).any()
-        }
-        return pd.DataFrame(columns, pd.Index(self.names, name=self.level))
+    def measure(self) -> list[Performance]:
+        """At each level, for the scores that have rows with both a label and a call."""
+        called = (replace(one, truth=np.where(one.calls == NO_CALL, np.nan, one.truth)) for one in self.levels)
+        return [each for level in called for each in measure(level) if each.truth.size]
 
 
-def judge(
-    rule: Rule, targets: tuple[Target, ...], predictions: np.ndarray, cases: Cases, fold: int = 0
-) -> tuple[Verdicts, Verdicts]:
-    """From `predictions` [members, tiles, outputs] to the verdicts on tiles, and on patients or slides."""
+def judge(rule: Rule, targets: tuple[Target, ...], predictions: np.ndarray, cases: Cases, fold: int = 0) -> Verdicts:
+    """`predictions` is [members, tiles, outputs]."""
     own = predictions.astype(float).transpose(1, 0, 2)
     mean = own.mean(axis=1)
     if rule.combine == "average" or len(predictions) == 1:
@@ -82,52 +66,58 @@ def judge(
         calls = _calls(targets, values, dict.fromkeys(rule.tile_thresholds, MAJORITY), mean)
     to_pool = mean if rule.combine == "average" else _votes(targets, calls, mean)
     folds = np.full(len(mean), fold)
-    tiles = Verdicts("tile", targets, cases.names, cases.patients, folds, values, own, calls, cases.truth)
+    scored = scored_columns(targets)
+    tiles = Predictions(
+        "tile", targets, cases.names, cases.patients, folds, values[:, scored], own[..., scored], calls, cases.truth
+    )
 
     codes, names = pd.factorize(cases.units)
+    values = _means(to_pool, codes)
+    own = _means(own, codes)
     first = np.unique(codes, return_index=True)[1]
-
-    def pooled(table: np.ndarray) -> np.ndarray:
-        return (
-            pd.DataFrame(table.reshape(len(table), -1)).groupby(codes).mean().to_numpy().reshape(-1, *table.shape[1:])
-        )
-
-    values = pooled(to_pool)
-    own = pooled(own)
-    calls = _calls(targets, values, rule.pooled_thresholds, own.mean(axis=1))
-    patients = cases.patients[first]
-    truth = cases.unit_truth[first]
-    return tiles, Verdicts(cases.unit, targets, names, patients, folds[first], values, own, calls, truth)
+    pooled = replace(
+        tiles.rows(first),
+        level=cases.unit,
+        names=names,
+        values=values[:, scored],
+        member_values=own[..., scored],
+        calls=_calls(targets, values, rule.pooled_thresholds, own.mean(axis=1)),
+        truth=cases.unit_truth[first],
+    )
+    return Verdicts(tiles, pooled)
 
 
 def fit_rule(
     combine: Combine, targets: tuple[Target, ...], unseen: np.ndarray, cases: Cases, settings: ThresholdSettings
 ) -> Rule:
     """`unseen` [tiles, outputs] holds predictions for training tiles, each by a classifier that did not learn it."""
-    rule = Rule(
-        combine=combine, tile_thresholds=_thresholds(targets, unseen, cases.truth, settings), pooled_thresholds={}
-    )
-    _, pooled = judge(rule, targets, unseen[None], cases)
-    return rule.model_copy(update={"pooled_thresholds": _thresholds(targets, pooled.values, pooled.truth, settings)})
+    rule = Rule(combine=combine, tile_thresholds={}, pooled_thresholds={})
+    tiles = judge(rule, targets, unseen[None], cases).tiles
+    rule = rule.model_copy(update={"tile_thresholds": _thresholds(tiles, settings)})
+    pooled = judge(rule, targets, unseen[None], cases).pooled
+    return rule.model_copy(update={"pooled_thresholds": _thresholds(pooled, settings)})
 
 
-def _thresholds(
-    targets: Sequence[Target], values: np.ndarray, truth: np.ndarray, settings: ThresholdSettings
-) -> dict[str, float]:
-    thresholds = {}
-    for target, outputs, labels in zip(targets, output_slices(targets), truth.T, strict=True):
-        known = ~np.isnan(labels)
-        if len(target.classes) == 2 and known.any():
-            scores = values[known, outputs.start + 1]
-            positive = labels[known] == 1
-            if not settings.threshold and len(set(positive)) < 2:
-                raise InputError(f"too few patients have each class of {target.name} to fix a threshold; add patients")
-            thresholds[target.name] = settings.threshold or (
-                sensitivity_threshold(scores, positive, settings.sensitivity)
-                if settings.sensitivity
-                else youden_threshold(scores, positive)
-            )
-    return thresholds
+def _thresholds(predictions: Predictions, settings: ThresholdSettings) -> dict[str, float]:
+    binary = {target.name for target in predictions.targets if len(target.classes) == 2}
+    return {
+        one.score: _threshold(one, settings) for one in measure(predictions) if one.score in binary and one.truth.size
+    }
+
+
+def _threshold(scored: Performance, settings: ThresholdSettings) -> float:
+    if settings.threshold:
+        return settings.threshold
+    if not scored.varies:
+        raise InputError(f"too few patients have each class of {scored.score} to fix a threshold; add patients")
+    if settings.sensitivity:
+        return sensitivity_threshold(scored.values, scored.truth, settings.sensitivity)
+    return youden_threshold(scored.values, scored.truth)
+
+
+def _means(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    means = pd.DataFrame(values.reshape(len(values), -1)).groupby(codes).mean()
+    return means.to_numpy().reshape(-1, *values.shape[1:])
 
 
 def _calls(

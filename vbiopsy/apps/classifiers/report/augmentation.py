@@ -1,38 +1,40 @@
 """What generated patches did for a classifier, and what they look like."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
 from vbiopsy.apps.classifiers.augmentation import Chosen
-from vbiopsy.apps.classifiers.ensemble.performance import Question
 from vbiopsy.apps.classifiers.ensemble.settings import AugmentationSettings
-from vbiopsy.apps.classifiers.report.ensemble import roc_plot
+from vbiopsy.apps.classifiers.patches import Patches
+from vbiopsy.apps.classifiers.report.ensemble import accuracy_row, roc_plot
+from vbiopsy.classifiers.performance import Performance
 from vbiopsy.classifiers.tiles import Tiles
-from vbiopsy.report.accuracy import accuracy_columns, estimate_columns, estimate_in, readable
+from vbiopsy.report.accuracy import estimate_columns, estimate_in, readable
 from vbiopsy.report.page import Card, Cards, Picture, Plot, Section, Table, Text
 from vbiopsy.report.style import BLUE, GRAY, INK, PAGE_WIDTH_IN, new_figure, styled
 from vbiopsy.report.words import with_interval
+from vbiopsy.stats.classification import auroc_difference
 
 ARMS = ("augmented", "real only")
 _PATCHES_SHOWN = 9
 
 
 def comparison_tables(
-    augmented: Sequence[Question], real_only: Sequence[Question]
+    augmented: Sequence[Performance], real_only: Sequence[Performance]
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Each arm's performance at each level, and the paired gain in AUROC."""
     pairs = list(zip(augmented, real_only, strict=True))
     performance = pd.DataFrame(
-        {"level": one.level, "training": arm} | accuracy_columns(one.auroc, one.accuracy)
+        {"level": one.level, "training": arm} | accuracy_row(one)
         for pair in pairs
         for arm, one in zip(ARMS, pair, strict=True)
     )
     gain = pd.DataFrame(
         {"level": ours.level, "augmented": ours.auroc.value, "real_only": theirs.auroc.value}
-        | estimate_columns("gain", ours.gain_over(theirs))
+        | estimate_columns("gain", auroc_difference(ours.values, theirs.values, ours.truth, ours.patients, ours.folds))
         for ours, theirs in pairs
     )
     return performance, gain
@@ -51,7 +53,7 @@ def comparison_headline(gain: pd.DataFrame) -> str:
 
 
 def comparison_section(
-    headline: str, performance: pd.DataFrame, augmented: Sequence[Question], real_only: Sequence[Question]
+    headline: str, performance: pd.DataFrame, augmented: Sequence[Performance], real_only: Sequence[Performance]
 ) -> Section:
     caption = (
         "Held-out patients. The 95% intervals count patients, not tiles; they leave out how much another seed would "
@@ -63,12 +65,11 @@ def comparison_section(
     )
 
 
-def patch_table(names: Sequence[str], patches: Sequence[tuple[Chosen, np.ndarray]]) -> pd.DataFrame:
-    """Each set of patches comes with the names of the tiles that they were made from."""
+def patch_table(patches: Mapping[str, Patches], tile_names: np.ndarray) -> pd.DataFrame:
     rows = [
-        (f"patches/{name}/{number}.png", source, similarity)
-        for name, (chosen, sources) in zip(names, patches, strict=True)
-        for number, (source, similarity) in enumerate(zip(sources, chosen.similarity, strict=True), start=1)
+        (f"patches/{name}/{row + 1}.png", tile_names[anchor], made.chosen.similarity[row])
+        for name, made in patches.items()
+        for row, anchor in enumerate(made.anchors)
     ]
     return pd.DataFrame(rows, columns=["file", "made_from", "similarity"])
 

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import precision_recall_curve
 
-from vbiopsy.classifiers.model import ClassifierSpec
-from vbiopsy.classifiers.performance import Performance, Predictions, counts, leading
+from vbiopsy.classifiers.model import TileClassifier
+from vbiopsy.classifiers.performance import Performance, leading
+from vbiopsy.classifiers.predictions import Predictions
 from vbiopsy.classifiers.settings import ClassifierSettings
 from vbiopsy.classifiers.tiles import Tiles
 from vbiopsy.report.accuracy import MIXED_PATIENTS, estimate_columns
-from vbiopsy.report.left_out import remarks_section
 from vbiopsy.report.page import Block, Card, Cards, Picture, Plot, Section, Table, Text
 from vbiopsy.report.plots import DASHED, MOST_CURVES, Roc, draw_roc, pairs_plot
 from vbiopsy.report.style import CURVE_STYLES, PAGE_WIDTH_IN, new_figure, styled
@@ -25,7 +25,7 @@ EXAMPLES = 4
 
 def performance_table(performances: Sequence[Performance]) -> pd.DataFrame:
     rows = [
-        {"score": each.score, "level": each.level, **counts(each)}
+        {"score": each.score, "level": each.level, **each.counts}
         | estimate_columns("auroc", each.auroc)
         | estimate_columns("ap", each.ap)
         | estimate_columns("r", each.r)
@@ -37,13 +37,13 @@ def performance_table(performances: Sequence[Performance]) -> pd.DataFrame:
 def performance_section(performances: Sequence[Performance], predictions: Predictions, tiles: Tiles) -> Section:
     main = leading(performances)
     text = (
-        f"{len(predictions.by_patient):,} patients in {predictions.patient_folds.nunique()} folds. Each tile was "
+        f"{len(predictions.by_patient):,} patients in {len(set(predictions.folds))} folds. Each tile was "
         "scored by a classifier that had seen nothing of its patient, and a patient's score is the mean of its tiles'."
     )
     if any(each.level == "tile" for each in main):
         text += f" {MIXED_PATIENTS}"
     rows = [
-        {"score": each.score, "by": each.level, **counts(each)}
+        {"score": each.score, "by": each.level, **each.counts}
         | {name: interval_cell(estimate, ".3f") for name, estimate in _measures(each).items()}
         for each in performances
     ]
@@ -66,9 +66,10 @@ def performance_section(performances: Sequence[Performance], predictions: Predic
 
 
 def model_section(
-    spec: ClassifierSpec, settings: ClassifierSettings, trained_on: str, start: str, *, kept_head: bool
+    classifier: TileClassifier, settings: ClassifierSettings, trained_on: str, start: str, *, kept_head: bool
 ) -> Section:
     """`start` says where its backbone's weights came from."""
+    spec = classifier.spec
     size = f"{spec.tile_px} px" + (f" and {spec.tile_um:g} µm" if spec.tile_um else ", of unknown scale")
     text = (
         f"The final classifier was trained on {trained_on}, at {size}. Its backbone is {spec.backbone}, from {start}."
@@ -87,19 +88,19 @@ def model_section(
         text += " Classes weighed alike, and so did patients, so a probability does not reflect how common a class is."
     if settings.stain != "none":
         text += f" Stain is normalized by {settings.stain.capitalize()}'s method."
-    meanings = pd.DataFrame(spec.meanings.items(), columns=["score", "meaning"])
+    meanings = pd.DataFrame(classifier.score_meanings.items(), columns=["score", "meaning"])
     return Section("The classifier", [Text(text), Table(meanings, "What each score stands for.")])
 
 
 @styled()
 def _curves(classes: Sequence[Performance]) -> Plot:
     figure, (roc, precision) = new_figure(PAGE_WIDTH_IN, 3.4, ncols=2)
-    draw_roc(roc, [Roc(each.score, each.points["truth"], each.points["predicted"]) for each in classes], "ROC")
+    draw_roc(roc, [Roc(each.score, each.truth, each.values) for each in classes], "ROC")
     for each, style in zip(classes, CURVE_STYLES, strict=False):
-        precisions, recalls, _ = precision_recall_curve(each.points["truth"], each.points["predicted"])
+        precisions, recalls, _ = precision_recall_curve(each.truth, each.values)
         precision.plot(recalls, precisions, drawstyle="steps-post", clip_on=False, **style)
     if len(classes) == 1:
-        precision.axhline(classes[0].points["truth"].mean(), **DASHED)
+        precision.axhline(classes[0].truth.mean(), **DASHED)
     precision.set(xlabel="recall", ylabel="precision", title="Precision and recall")
     precision.set(xlim=(0, 1), ylim=(0, 1), aspect="equal")
     levels = " or ".join(sorted({each.level for each in classes}))
@@ -107,7 +108,10 @@ def _curves(classes: Sequence[Performance]) -> Plot:
 
 
 def _scatters(numbers: Sequence[Performance]) -> Plot:
-    pairs = {f"{each.score}: r {format_number(each.r.value)}": each.points[["truth", "predicted"]] for each in numbers}
+    pairs = {
+        f"{each.score}: r {format_number(each.r.value)}": pd.DataFrame({"truth": each.truth, "value": each.values})
+        for each in numbers
+    }
     caption = "Each patient's mean prediction against its label. On the dashed line, they are equal."
     return Plot.of(pairs_plot(pairs, "label", "predicted"), caption)
 
@@ -117,16 +121,11 @@ def _measures(each: Performance) -> dict[str, Estimate]:
 
 
 def _examples(predictions: Predictions, tiles: Tiles) -> Cards:
-    meanings = {score: text for target in predictions.labels.targets for score, text in target.meanings.items()}
+    meanings = [pair for target in predictions.targets for pair in target.meanings.items()]
     cards = []
-    for score in predictions.scores.columns[:MOST_EXAMPLE_SCORES]:
-        values = predictions.scores[score].to_numpy()
+    for (score, meaning), values in zip(meanings[:MOST_EXAMPLE_SCORES], predictions.values.T, strict=False):
         for end, order in ("lowest", values.argsort()), ("highest", values.argsort()[::-1]):
-            rows = order[~pd.Series(predictions.groups[order]).duplicated()][:EXAMPLES]
+            rows = order[~pd.Series(predictions.patients[order]).duplicated()][:EXAMPLES]
             pictures = [Picture.of(tiles[int(row)], format_number(values[row])) for row in rows]
-            cards.append(Card(f"{score}: {end} {meanings[score]}", pictures))
+            cards.append(Card(f"{score}: {end} {meaning}", pictures))
     return Cards(cards, picture_px=108, shown=8)
-
-
-def input_section(statuses: pd.DataFrame, notes: Sequence[str]) -> list[Section]:
-    return [remarks_section(statuses, notes)]

@@ -1,31 +1,40 @@
 """How well the verdicts of an ensemble agree with the labels."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from sklearn.metrics import confusion_matrix
 
 from vbiopsy.apps.classifiers.ensemble.model import Ensemble
-from vbiopsy.apps.classifiers.ensemble.performance import Question
 from vbiopsy.apps.classifiers.ensemble.settings import EnsembleSettings, ThresholdSettings
 from vbiopsy.apps.classifiers.ensemble.verdicts import Rule
+from vbiopsy.classifiers.performance import Performance
+from vbiopsy.classifiers.predictions import Predictions
 from vbiopsy.classifiers.settings import ClassifierSettings
 from vbiopsy.report.accuracy import accuracy_columns, estimate_in, readable
 from vbiopsy.report.page import Block, Plot, Section, Table, Text
 from vbiopsy.report.plots import MOST_CURVES, Roc, draw_roc, panel_grid
 from vbiopsy.report.style import INK, PAGE_WIDTH_IN, new_figure, styled
 from vbiopsy.report.words import short_names, with_interval
+from vbiopsy.stats.classification import accuracy_of_calls, auroc
 
 _MOST_CONFUSIONS = 4
 
 
-def performance_table(questions: Sequence[Question]) -> pd.DataFrame:
+def accuracy_row(one: Performance) -> dict[str, float]:
+    return accuracy_columns(one.auroc, accuracy_of_calls(one.called, one.truth, one.patients))
+
+
+def performance_table(measured: Sequence[Performance]) -> pd.DataFrame:
+    """`member_auroc` is what one member alone reaches, on average."""
     return pd.DataFrame(
         {"level": one.level, "score": one.score, "class": one.positive_class}
-        | accuracy_columns(one.auroc, one.accuracy)
-        | {"member_auroc": one.member_auroc}
-        for one in questions
+        | accuracy_row(one)
+        | {"member_auroc": np.mean([auroc(own, one.truth, folds=one.folds).value for own in one.member_values.T])}
+        for one in measured
     )
 
 
@@ -38,40 +47,46 @@ def performance_headline(performance: pd.DataFrame) -> str:
 
 
 def performance_section(
-    title: str,
-    about: str,
-    questions: Sequence[Question],
-    performance: pd.DataFrame,
-    confusions: dict[str, pd.DataFrame],
+    title: str, about: str, measured: Sequence[Performance], performance: pd.DataFrame, levels: Sequence[Predictions]
 ) -> Section:
     shown = readable(performance).drop(columns="member_auroc")
     caption = (
         "With 95% intervals that count patients, not tiles. PPV and NPV hold only for a cohort with this share of "
         "positives."
     )
-    if any(one.member_values.shape[1] > 1 for one in questions):
+    if any(one.member_values.shape[1] > 1 for one in measured):
         shown["One member"] = performance["member_auroc"].round(3)
         caption += " One member is the mean AUROC of the members on their own."
-    curves = roc_plot(questions, [one.score for one in questions])
+    curves = roc_plot(measured, [one.score for one in measured])
     blocks: list[Block] = [Text(about), Table(shown, caption, shown=20), curves]
-    for name, counts in list(confusions.items())[:_MOST_CONFUSIONS]:
+    for name, counts in islice(confusions(levels), _MOST_CONFUSIONS):
         right = np.trace(counts) / counts.to_numpy().sum()
         blocks.append(Plot.of(_confusion_figure(counts), f"{name}: {right:.1%} of the calls are right."))
     return Section(title, blocks)
 
 
 @styled()
-def roc_plot(questions: Sequence[Question], names: Sequence[str]) -> Plot:
+def roc_plot(measured: Sequence[Performance], names: Sequence[str]) -> Plot:
     """A panel for each level."""
-    levels: dict[str, list[Roc]] = {one.level: [] for one in questions}
-    for one, name in zip(questions, names, strict=True):
-        if len(set(one.positive)) == 2:
-            levels[one.level].append(Roc(name, one.positive, one.values, one.called))
+    levels: dict[str, list[Roc]] = {one.level: [] for one in measured}
+    for one, name in zip(measured, names, strict=True):
+        if one.varies:
+            levels[one.level].append(Roc(name, one.truth, one.values, one.called))
     figure, panels = panel_grid(len(levels), 3.8, 3.6)
     for panel, (level, curves) in zip(panels, levels.items(), strict=True):
         draw_roc(panel, curves, f"By {level}")
     part = f" The first {MOST_CURVES} scores." if len(set(names)) > MOST_CURVES else ""
     return Plot.of(figure, f"ROC curves, with a dot for the calls.{part}")
+
+
+def confusions(levels: Sequence[Predictions]) -> Iterator[tuple[str, pd.DataFrame]]:
+    """For each target of three or more classes: a row for each true class, and a column for each call."""
+    for level in levels:
+        for target, truth, calls in zip(level.targets, level.truth.T, level.calls.T, strict=True):
+            known = ~np.isnan(truth)
+            if len(target.classes) > 2 and known.any():
+                counts = confusion_matrix(truth[known], calls[known], labels=range(len(target.classes)))
+                yield f"{target.name}, by {level.level}", pd.DataFrame(counts, target.classes, target.classes)
 
 
 @styled()

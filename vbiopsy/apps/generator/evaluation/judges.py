@@ -1,23 +1,38 @@
 """What networks other than the pack's extractor make of real and redrawn tiles."""
 
-from dataclasses import replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from vbiopsy.apps.generator.evaluation.options import EvaluateOptions
-from vbiopsy.classifiers.files import PATIENTS_FILE, training_patients
 from vbiopsy.classifiers.fit import Trainer, out_of_fold
 from vbiopsy.classifiers.model import TileClassifier
-from vbiopsy.classifiers.performance import Consistency, Predictions, measure_consistency
+from vbiopsy.classifiers.performance import Performance, correlation, leading, measure_patients_and_tiles
+from vbiopsy.classifiers.predictions import Predictions
 from vbiopsy.classifiers.settings import ClassifierSettings
 from vbiopsy.classifiers.tiles import join_tiles
+from vbiopsy.classifiers.trained_on import PATIENTS_FILE, classifier_record, seen_among
 from vbiopsy.core.errors import some_of
 from vbiopsy.core.space import FeatureSpace
 from vbiopsy.gan.fidelity import cohort_rows
 from vbiopsy.inputs.labelled_tiles import GroupedTiles, LabelledTiles
 from vbiopsy.scoring.labels import Labels
+from vbiopsy.stats.bootstrap import Estimate
+
+
+@dataclass(frozen=True)
+class Consistency:
+    """One row of the paper's Tables 2 to 4."""
+
+    cohort: str
+    points: pd.DataFrame
+    """`real, redrawn`: each patient's mean score."""
+    r: Estimate
+    p: float
+    real: Performance
+    redrawn: Performance
 
 
 def cross_validated(
@@ -36,15 +51,16 @@ def cross_validated(
         weights=options.weights,
     )
     scores = out_of_fold(trainer, folds[twice], options.seed, learned=is_real)
-    of_real = Predictions(scores[is_real], real.labels, real.groups, folds)
-    return of_real, replace(of_real, scores=scores[~is_real].reset_index(drop=True))
+    of_real = Predictions.of_tiles(scores[is_real], real.labels, real.groups, folds + 1)
+    return of_real, Predictions.of_tiles(scores[~is_real], real.labels, real.groups, folds + 1)
 
 
 def applied(
     classifier: TileClassifier, real: GroupedTiles, labels: Labels, drawn: np.ndarray
 ) -> tuple[Predictions, Predictions]:
-    of_real = Predictions(classifier.score(real.tiles), labels, real.groups)
-    return of_real, replace(of_real, scores=classifier.score(drawn))
+    no_folds = np.zeros(len(real), int)
+    of_real = Predictions.of_tiles(classifier.score(real.tiles), labels, real.groups, no_folds)
+    return of_real, Predictions.of_tiles(classifier.score(drawn), labels, real.groups, no_folds)
 
 
 def compare(
@@ -53,29 +69,41 @@ def compare(
     """A row for each cohort and score, and each patient's mean scores."""
     rows = [
         row
-        for cohort, chosen in cohort_rows(cohorts, len(real.groups))
+        for cohort, chosen in cohort_rows(cohorts, len(real.patients))
         for row in measure_consistency(cohort, real.rows(chosen), redrawn.rows(chosen), seed)
     ]
     scores = pd.concat([real.by_patient.add_suffix("_real"), redrawn.by_patient.add_suffix("_redrawn")], axis=1)
     return rows, scores.reset_index()
 
 
+def measure_consistency(cohort: str, real: Predictions, redrawn: Predictions, seed: int = 0) -> list[Consistency]:
+    """For each score of the same tiles, real and redrawn."""
+    means = pd.concat({"real": real.by_patient, "redrawn": redrawn.by_patient}, axis=1)
+    folds = pd.Series(real.folds).groupby(real.patients).first().to_numpy()
+    sides = (leading(measure_patients_and_tiles(each, seed)) for each in (real, redrawn))
+    results = []
+    for one, other in zip(*sides, strict=True):
+        points = means.xs(one.score, axis=1, level=1)
+        r, p = correlation(points["redrawn"].to_numpy(), points["real"].to_numpy(), folds, cross_validated=False)
+        results.append(Consistency(cohort, points, r, p, one, other))
+    return results
+
+
 def unseen_labels(labels: Labels, real: GroupedTiles, classifier: Path) -> tuple[Labels, list[str]]:
     """The labels without those of patients that the classifier was trained on, and what to say of that."""
     if np.isnan(labels.values).all():
         return labels, []
-    learned = training_patients(classifier)
+    learned = classifier_record(classifier)
     if not learned:
         return labels, [f"The classifier has no {PATIENTS_FILE} beside it, to show that these patients are new to it."]
-    seen = real.known_as(set(learned).__contains__) != ""
-    if not seen.any():
+    names = list(seen_among(learned, real.group_names))
+    if not names:
         return labels, []
-    names = sorted(set(real.groups[seen]))
     notice = (
         f"The classifier was trained on {len(names):,} of these patients ({some_of(names, 3)}), so they are left out "
         "of its accuracy. To judge them, cross-validate with --target instead of --classifier."
     )
-    return Labels(labels.targets, np.where(seen[:, None], np.nan, labels.values)), [notice]
+    return Labels(labels.targets, np.where(np.isin(real.groups, names)[:, None], np.nan, labels.values)), [notice]
 
 
 def independence_notices(space: FeatureSpace, judge: TileClassifier, saved: TileClassifier | None) -> list[str]:

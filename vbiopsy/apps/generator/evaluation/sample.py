@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from vbiopsy.classifiers.settings import Cutting
-from vbiopsy.classifiers.tiles import Tiles, TileSet, read_batch
+from vbiopsy.classifiers.tiles import Tiles, TileSet, batches
 from vbiopsy.core.progress import track
 from vbiopsy.histology.inputs import HistologyFiles
 from vbiopsy.histology.stain import normalize_stain
@@ -40,21 +40,19 @@ def read_sample(
         found, replace(files, rows=files.rows.loc[chosen]), cutting, config.histology, config.seed
     )
     sample = read.rows(_evenly(read.groups, most, config.seed))
-    notes = []
+    notes = list(sample.notes)
     if len(chosen) < len(files.rows):
         notes.append(f"{len(chosen):,} of the {len(files.rows):,} files were sampled.")
-    if space.stain == "none":
-        return replace(sample, notes=(*sample.notes, *notes))
-    tiles = TileSet(lambda row: normalize_stain(sample.tiles[row], space.stain), len(sample)).cached()
-    return replace(
-        sample, tiles=tiles, notes=(*sample.notes, *notes, "Real tiles are stain-normalized as in the pack.")
-    )
+    tiles = sample.tiles
+    if space.stain != "none":
+        tiles = TileSet(lambda row: normalize_stain(sample.tiles[row], space.stain), len(sample)).cached()
+        notes.append("Real tiles are stain-normalized as in the pack.")
+    return replace(sample, tiles=tiles, notes=tuple(notes))
 
 
 def embed_tiles(tiles: Tiles, pack: Pack) -> np.ndarray:
-    starts = track(range(0, len(tiles), TILES_AT_ONCE), "Extracting features")
-    batches = (read_batch(tiles, range(len(tiles))[start : start + TILES_AT_ONCE]) for start in starts)
-    return np.vstack([pack.extractor.embed(batch, normalize=False) for batch in batches])
+    parts = batches(tiles, TILES_AT_ONCE, "Extracting features")
+    return np.vstack([pack.extractor.embed(batch, normalize=False) for _, batch in parts])
 
 
 def draw_tiles(features: np.ndarray, pack: Pack, scratch: Path) -> Drawn:

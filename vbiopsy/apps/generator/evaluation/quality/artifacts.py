@@ -5,14 +5,14 @@ shows how large chance is. Whatever the real tiles have in the same place, such 
 """
 
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 from scipy import fft, ndimage, signal
 
+from vbiopsy.apps.generator.evaluation.quality.distances import LEAST_TILES
+from vbiopsy.classifiers.tiles import Tiles
 from vbiopsy.core.errors import InputError
 
-LEAST_TILES = 8
 MOST_TILES = 512
 SHIFTINGS = 16
 CHANCE_SDS = 4
@@ -23,13 +23,6 @@ LOG_POWER_SD = np.pi / np.sqrt(6)
 PEAK_SDS = 6
 LEAST_CYCLES = 4
 NEIGHBOR_FREQUENCIES = 7
-
-
-class Tiles(Protocol):
-    """An array [n, h, w, 3], or whatever else gives one tile at a time."""
-
-    def __len__(self) -> int: ...
-    def __getitem__(self, row: int, /) -> np.ndarray: ...
 
 
 @dataclass(frozen=True)

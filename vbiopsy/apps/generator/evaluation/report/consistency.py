@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from vbiopsy.classifiers.performance import Consistency, counts
+from vbiopsy.apps.generator.evaluation.judges import Consistency
 from vbiopsy.report.accuracy import MIXED_PATIENTS, estimate_columns
 from vbiopsy.report.page import Plot, Section, Table, Text
 from vbiopsy.report.plots import pairs_plot
@@ -19,7 +19,7 @@ def consistency_table(rows: Sequence[Consistency]) -> pd.DataFrame:
     records = []
     for row in rows:
         record = {"cohort": row.cohort, "score": row.real.score, "patients": len(row.points)}
-        record |= estimate_columns("r", row.r) | {"p": row.p, "level": row.real.level} | counts(row.real)
+        record |= estimate_columns("r", row.r) | {"p": row.p, "level": row.real.level} | row.real.counts
         for measure in _MEASURES:
             for side, performance in ("real", row.real), ("redrawn", row.redrawn):
                 name = "label_r" if measure == "r" else measure
