@@ -14,6 +14,7 @@ from huggingface_hub.errors import GatedRepoError, LocalEntryNotFoundError
 from safetensors.torch import save_file
 from torchvision.transforms.v2 import functional
 
+from vbiopsy.classifiers.backbones import load_backbone
 from vbiopsy.core.errors import InputError
 from vbiopsy.histology.bags import read_bag
 from vbiopsy.histology.extractors import PUBLISHED, load_extractor, published_space, timm_space
@@ -274,6 +275,14 @@ def test_unreachable_hub_points_to_a_local_file(name, hub):
     hub.side_effect = LocalEntryNotFoundError("offline")
     with pytest.raises(InputError, match="extractor_weights"):
         load_extractor(published_space(name))
+
+
+def test_a_backbone_that_cannot_be_fetched_points_to_its_own_option(hub):
+    hub.side_effect = LocalEntryNotFoundError("offline")
+    with pytest.raises(
+        InputError, match=r"with network access, or give a local copy of the weights file \(--weights\)$"
+    ):
+        load_backbone("uni", 224, None)
 
 
 def test_unknown_names_are_refused_with_the_choices():

@@ -11,6 +11,7 @@ from vbiopsy.classifiers.settings import ClassifierSettings, Stain
 from vbiopsy.core.errors import InputError
 from vbiopsy.histology.extractors.catalog import find_published
 from vbiopsy.histology.extractors.networks import TIMM, Network, build_timm, load_network
+from vbiopsy.histology.extractors.weights import NoWeights
 from vbiopsy.learn.seeding import seeded
 from vbiopsy.scoring.targets import Target
 
@@ -27,9 +28,8 @@ def load_backbone(backbone: str, tile_px: int, weights: Path | None) -> Network:
     """`load_network`, with messages that name the option --weights."""
     try:
         return load_network(backbone, tile_px, weights)
-    except InputError as error:
-        message = str(error).replace("the setting histology.", "histology.").replace("extractor's", "backbone's")
-        raise InputError(message.replace("histology.extractor_weights", "--weights")) from error
+    except NoWeights as error:
+        raise NoWeights(error.cause, error.on_hub, "--weights") from error
 
 
 def new_classifier(

@@ -1,12 +1,30 @@
 """Errors whose message is written for the user."""
 
 import importlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from types import ModuleType
 
 
 class InputError(ValueError):
-    """Input or settings that cannot be used. The message gives the cause, then the remedy."""
+    """Input or settings that cannot be used. The message gives the cause, then the remedy.
+
+    Where the two are given apart, a caller that knows a better remedy can raise `InputError(error.cause, its_own)`.
+    """
+
+    def __init__(self, cause: str, remedy: str = "") -> None:
+        super().__init__(f"{cause}; {remedy}" if remedy else cause)
+        self.cause = cause
+        self.remedy = remedy
+
+
+@contextmanager
+def naming(source: object) -> Iterator[None]:
+    """Put the file that was being read before any InputError."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{source}: {error.cause}", error.remedy) from error
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

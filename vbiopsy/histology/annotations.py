@@ -16,7 +16,7 @@ from shapely.errors import ShapelyError
 from shapely.geometry import shape
 from shapely.geometry.base import BaseGeometry
 
-from vbiopsy.core.errors import InputError
+from vbiopsy.core.errors import InputError, naming
 from vbiopsy.core.tables import column_key, find_column, numbers, read_table
 from vbiopsy.histology.ndpa import Glass, read_ndpa
 
@@ -149,11 +149,9 @@ def _aperio_area(region: ElementTree.Element) -> BaseGeometry:
 
 def _slideflow(path: Path) -> Iterator[Outline]:
     table = read_table(path, expect=("X_base", "Y_base"))
-    try:
+    with naming(path):
         corners = np.trunc(np.column_stack([numbers(table[find_column(table, f"{axis}_base")]) for axis in "XY"]))
         names = table[find_column(table, "ROI_name")].fillna("")
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
     label_column = next((column for column in table if column_key(column) == "label"), None)
     labels = table[label_column].fillna(UNLABELLED) if label_column else names.map(lambda _: UNLABELLED)
     outlines = [Outline(labels[names == name].iloc[0], _polygon(corners[names == name])) for name in names.unique()]

@@ -4,16 +4,15 @@ from vbiopsy.core.errors import InputError
 from vbiopsy.core.space import FeatureSpace
 from vbiopsy.histology.bags import read_bag_header
 from vbiopsy.histology.grid import plan_grid
+from vbiopsy.histology.parts import each_usable
 from vbiopsy.histology.plan import (
     Item,
     Plan,
     describe_resizing,
     describe_skipped,
-    plan_source,
-    require_annotated,
+    plan_tumor,
     require_positions,
     require_tumor_bag,
-    require_tumor_samples,
 )
 from vbiopsy.histology.region import read_region, region_on
 from vbiopsy.histology.settings import HistologySettings
@@ -26,9 +25,7 @@ def check_histology(
     source: HistologySource, space: FeatureSpace | None, settings: HistologySettings
 ) -> tuple[str, ...]:
     """Notes on what was found, or the InputError of `embed_patient`. With no space, tiling is not checked."""
-    plan = plan_source(source, settings)
-    require_tumor_samples(source, plan)
-    require_annotated(plan, settings)
+    plan = plan_tumor(source, settings)
     if plan.kind == "bag":
         notes = [_check_bag(item, plan.mpp, space, settings) for item in plan.items]
     elif plan.kind == "slide":
@@ -39,12 +36,7 @@ def check_histology(
 
 
 def _check_slides(plan: Plan, space: FeatureSpace | None, settings: HistologySettings) -> list[str]:
-    notes, left_out = [], []
-    for item in plan.items:
-        try:
-            notes.append(_check_slide(item, plan.mpp, space, settings))
-        except UnusableSlide as error:
-            left_out.append(str(error))
+    notes, left_out = each_usable(plan.items, lambda item: _check_slide(item, plan.mpp, space, settings))
     if not notes:
         raise UnusableSlide(" | ".join(left_out))
     return [*(f"left out: {why}" for why in left_out), *notes]
@@ -58,17 +50,17 @@ def _check_slide(item: Item, mpp: float | None, space: FeatureSpace | None, sett
 
 
 def _check_images(plan: Plan, space: FeatureSpace | None, settings: HistologySettings) -> str:
-    problems, sizes = [], set()
-    for item in plan.items:
-        try:
-            if plan.mpp:
-                _check_slide(item, plan.mpp, space, settings)
-            else:
-                with open_image(item.path) as image:
-                    require_one_tile(item.path, image)
-                    sizes.add(image.width)
-        except InputError as error:
-            problems.append(str(error))
+    sizes = set()
+
+    def check(item: Item) -> None:
+        if plan.mpp:
+            _check_slide(item, plan.mpp, space, settings)
+            return
+        with open_image(item.path) as image:
+            require_one_tile(item.path, image)
+            sizes.add(image.width)
+
+    _, problems = each_usable(plan.items, check, InputError)
     usable = len(plan.items) - len(problems)
     return f"{usable} images{describe_skipped(problems, usable)}{describe_resizing(sizes, space) if space else ''}"
 

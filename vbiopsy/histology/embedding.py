@@ -18,9 +18,9 @@ from vbiopsy.core.errors import InputError
 from vbiopsy.histology.bags import Bag, Origin
 from vbiopsy.histology.grid import Grid, plan_grid
 from vbiopsy.histology.region import Region
-from vbiopsy.histology.rejection import BLURRED, NO_TILES_REMEDY, UNREADABLE, is_blurred, why_no_tissue
+from vbiopsy.histology.rejection import BLURRED, UNREADABLE, is_blurred, require_tiles, why_no_tissue
 from vbiopsy.histology.settings import HistologySettings
-from vbiopsy.histology.slide import Slide, UnusableSlide
+from vbiopsy.histology.slide import Slide
 from vbiopsy.histology.thumbnail import draw_thumbnail
 from vbiopsy.histology.tiles import Pixels, write_tile
 
@@ -87,14 +87,9 @@ def embed_slide(
     counts = _counts(embedded, grid)
     scale = f"{slide.mpp:.4g} µm per pixel ({'as given' if slide.mpp_overridden else 'from the header'})"
     if thumbnail:
-        caption = f"{counts}; tiles of {extractor.space.tile_um:g} µm".replace(
-            "µm", "micrometers"
-        )  # The font has no µ.
+        caption = f"{counts}; tiles of {extractor.space.tile_um:g} micrometers"  # The font has no µ.
         write_tile(thumbnail, draw_thumbnail(slide, grid.corners[embedded.kept], grid.side_px, region, caption), False)
-    if len(embedded.kept) < embedded.rejected[UNREADABLE]:
-        raise UnusableSlide(f"{slide.path.name} is mostly unreadable ({counts}); copy or scan it again")
-    if not embedded.kept:
-        raise UnusableSlide(f"{slide.path.name} gives no tiles ({counts}); {NO_TILES_REMEDY}")
+    require_tiles(slide, len(embedded.kept), embedded.rejected[UNREADABLE], counts)
     origin = Origin(
         name=slide.path.stem,
         n_tiles=len(embedded.kept),

@@ -45,6 +45,10 @@ class HistologyFiles:
             for file in self.files
         )
 
+    @property
+    def by_name(self) -> dict[str, Path]:
+        return dict(zip(self.names, self.files, strict=True))
+
 
 def find_histology(path: Path, skip: Path | None = None) -> HistologyFiles:
     """A file, or a folder's files at any depth but for those in `skip`: its slides, else its bags, else its tiles."""

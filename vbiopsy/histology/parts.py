@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
-from openslide import OpenSlideError
 
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.files import file_stem
@@ -24,6 +23,8 @@ from vbiopsy.histology.tiles import Pixels, marked_synthetic, open_image, read_t
 
 if TYPE_CHECKING:
     from vbiopsy.histology.extractors import Extractor
+
+Used = TypeVar("Used")
 
 
 @dataclass(frozen=True)
@@ -64,16 +65,28 @@ def embed_plan(
     if plan.kind == "tile":
         tiles = _fields_part(plan, extractor, settings) if plan.mpp else _tiles_part(plan, extractor)
         return _gather([tiles], [], plan)
-    parts, left_out = [], []
-    for item in plan.items:
+
+    def embed(item: Item) -> Part:
         thumbnail = thumbnails / f"{file_stem(item.name)}.png" if thumbnails else None
-        try:
-            parts.append(_slide_part(item, plan.mpp, extractor, settings, thumbnail))
-        except UnusableSlide as error:
-            left_out.append(str(error))
+        return _slide_part(item, plan.mpp, extractor, settings, thumbnail)
+
+    parts, left_out = each_usable(plan.items, embed)
     if not parts:
         raise UnusableSlide(" | ".join(left_out))
     return _gather(parts, left_out, plan)
+
+
+def each_usable(
+    items: Iterable[Item], use: Callable[[Item], Used], passed_over: type[InputError] = UnusableSlide
+) -> tuple[list[Used], list[str]]:
+    """What `use` gives for each file, and why the others are left out. Any other error stops the whole source."""
+    used, left_out = [], []
+    for item in items:
+        try:
+            used.append(use(item))
+        except passed_over as error:
+            left_out.append(str(error))
+    return used, left_out
 
 
 def _gather(parts: list[Part], left_out: list[str], plan: Plan) -> Parts:
@@ -99,10 +112,7 @@ def _slide_tile(path: Path, bag: Bag, row: int) -> Pixels:
     assert origin.side_px
     left, top = bag.centers_px[row] - origin.side_px / 2
     with Slide(path, origin.mpp) as slide:
-        try:
-            return np.array(slide.read(left, top, origin.side_px, origin.side_px, (size, size)))
-        except OpenSlideError as error:
-            raise UnusableSlide(f"{path.name} is damaged at x {left:.0f}, y {top:.0f}; copy it again") from error
+        return slide.read_square(left, top, origin.side_px, size)
 
 
 def _tiles_part(plan: Plan, extractor: Extractor) -> Part:
@@ -131,12 +141,7 @@ def _tiles_part(plan: Plan, extractor: Extractor) -> Part:
 
 def _fields_part(plan: Plan, extractor: Extractor, settings: HistologySettings) -> Part:
     """Each image has a known scale, and is cut into tiles as a slide is."""
-    parts, problems = [], []
-    for item in plan.items:
-        try:
-            parts.append(_slide_part(item, plan.mpp, extractor, settings))
-        except UnusableSlide as error:
-            problems.append(str(error))
+    parts, problems = each_usable(plan.items, lambda item: _slide_part(item, plan.mpp, extractor, settings))
     skipped = describe_skipped(problems, len(parts))
     bag = join_bags([part.bag for part in parts])
     bag = replace(bag, origins=tuple(origin.model_copy(update={"region": "tiles"}) for origin in bag.origins))
@@ -146,8 +151,10 @@ def _fields_part(plan: Plan, extractor: Extractor, settings: HistologySettings) 
     return Part(plan.name, bag, note, lambda row: readers[row](), frozenset(np.flatnonzero(synthetic).tolist()))
 
 
-def stored_part(item: Item, mpp: float | None, space: FeatureSpace, settings: HistologySettings) -> Part:
-    bag = read_bag(item.path, settings.stated_space(space), expected=space, mpp=mpp)
+def stored_part(
+    item: Item, mpp: float | None, space: FeatureSpace, settings: HistologySettings, owner: str = "the pack"
+) -> Part:
+    bag = read_bag(item.path, settings.stated_space(space), expected=space, mpp=mpp, owner=owner)
     if not item.annotation:
         unknown = any(origin.region == "unknown" for origin in bag.origins)
         caveat = ", which does not say whether they are all tumor" if unknown else ""

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from vbiopsy.core.space import FeatureSpace
 from vbiopsy.histology.bags import Bag
 from vbiopsy.histology.parts import Part, embed_plan
-from vbiopsy.histology.plan import plan_source, require_annotated, require_tumor_bag, require_tumor_samples
+from vbiopsy.histology.plan import plan_tumor, require_tumor_bag
 from vbiopsy.histology.settings import HistologySettings
 from vbiopsy.histology.slide import UnusableSlide
 from vbiopsy.histology.source import HistologySource
@@ -49,9 +49,7 @@ def embed_patient(
     source: HistologySource, space: FeatureSpace, get_extractor: Callable[[], Extractor], settings: HistologySettings
 ) -> PatientHistology:
     """Every tile counts once, so a slide with more tumor weighs more. `get_extractor` is not called for bags."""
-    plan = plan_source(source, settings)
-    require_tumor_samples(source, plan)
-    require_annotated(plan, settings)
+    plan = plan_tumor(source, settings)
     embedded = embed_plan(plan, space, get_extractor, settings)
     if plan.kind == "bag":
         for item, part in zip(plan.items, embedded.parts, strict=True):

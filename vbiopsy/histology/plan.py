@@ -10,7 +10,7 @@ from vbiopsy.core.space import FeatureSpace
 from vbiopsy.histology.bags import Origin
 from vbiopsy.histology.inputs import HistologyFiles, Kind, find_annotation, find_histology
 from vbiopsy.histology.settings import HistologySettings
-from vbiopsy.histology.source import HistologySource, with_companions
+from vbiopsy.histology.source import HistologySource, require_tumor_sample, with_companions
 
 _OR_WHOLE = "or set histology.whole_slides to count all tissue as tumor"
 
@@ -44,6 +44,14 @@ def plan_source(source: HistologySource, settings: HistologySettings) -> Plan:
     return plan_files(name, without_normal_tissue(find_histology(source.path)), source.roi, source.mpp, settings)
 
 
+def plan_tumor(source: HistologySource, settings: HistologySettings) -> Plan:
+    """For a training target, which must be of the tumor alone."""
+    plan = plan_source(source, settings)
+    require_tumor_sample(item.path.relative_to(source.path.parent).as_posix() for item in plan.items)
+    require_annotated(plan, settings, "in the `roi` column")
+    return plan
+
+
 def without_normal_tissue(found: HistologyFiles) -> HistologyFiles:
     """For files that are pooled. Where all are of normal tissue, they stay."""
     below = {file: file.relative_to(found.root).as_posix() for file in found.files}
@@ -55,16 +63,10 @@ def without_normal_tissue(found: HistologyFiles) -> HistologyFiles:
     return replace(found, files=others, notes=(*found.notes, note))
 
 
-def require_tumor_samples(source: HistologySource, plan: Plan) -> None:
-    if all(is_normal_sample(item.path.relative_to(source.path.parent).as_posix()) for item in plan.items):
-        raise InputError("the barcode of its histology marks normal tissue; give a slide of the tumor, or none")
-
-
 def plan_files(
     name: str, found: HistologyFiles, roi: Path | None, mpp: float | None, settings: HistologySettings
 ) -> Plan:
-    if mpp is not None and not mpp > 0:
-        raise InputError(f"mpp is {mpp:g}; give the µm per pixel, such as 0.25 or 0.5")
+    require_positive_mpp(mpp)
     kind = found.kind
     if roi and kind == "tile":
         if mpp is None:
@@ -72,7 +74,7 @@ def plan_files(
         kind = "slide"
     require_one_annotation_each(found, roi)
     items = []
-    for file_name, file in zip(found.names, found.files, strict=True):
+    for file_name, file in found.by_name.items():
         annotation = find_annotation(roi, file, found.stem(file)) if roi else None
         if roi and not annotation and not settings.whole_slides:
             raise InputError(
@@ -82,24 +84,30 @@ def plan_files(
     return Plan(name, kind, tuple(items), mpp, found.notes)
 
 
+def require_positive_mpp(mpp: float | None) -> None:
+    if mpp is not None and not mpp > 0:
+        raise InputError(f"mpp is {mpp:g}; give the µm per pixel, such as 0.25 or 0.5")
+
+
 def require_one_annotation_each(found: HistologyFiles, roi: Path | None) -> None:
     if roi and roi.is_file() and len(found.files) > 1:
         raise InputError(
             f"{roi.name} is one annotation file for {len(found.files)} {found.kind}s; "
             "give as roi a folder of annotation files that are named as they are"
         )
-    alike = [file for name, file in zip(found.names, found.files, strict=True) if name != file.stem]
+    alike = [file for name, file in found.by_name.items() if name != file.stem]
     annotations = Counter(find_annotation(roi, file, found.stem(file)) for file in alike) if roi else {}
     if shared := [annotation for annotation, uses in annotations.items() if annotation and uses > 1]:
         raise InputError(f"{shared[0]} could belong to several {found.kind}s of that name; put each beside its own")
 
 
-def require_annotated(plan: Plan, settings: HistologySettings) -> None:
+def require_annotated(plan: Plan, settings: HistologySettings, how: str) -> None:
+    """`how` says where this command takes an annotation."""
     bare = [item.path.name for item in plan.items if not item.annotation]
     if plan.kind == "slide" and bare and not settings.whole_slides:
         raise InputError(
             f"there is no tumor annotation for {some_of(bare)}; "
-            f"give the file (for several slides, their folder) in the `roi` column, {_OR_WHOLE}"
+            f"give the file (for several slides, their folder) {how}, {_OR_WHOLE}"
         )
 
 

@@ -4,7 +4,7 @@ from PIL import Image
 
 from vbiopsy.histology.filters import INK_PX, gray_fraction, ink_fraction, sharpness
 from vbiopsy.histology.settings import HistologySettings
-from vbiopsy.histology.slide import Slide
+from vbiopsy.histology.slide import Slide, UnusableSlide
 
 BACKGROUND, INK, BLURRED, UNREADABLE = "background", "ink", "blurred", "unreadable"
 NO_TILES_REMEDY = "look at the slide, and at histology.max_gray_fraction, max_ink_fraction and min_sharpness"
@@ -24,6 +24,13 @@ def why_no_tissue(slide: Slide, left: int, top: int, side: int, settings: Histol
     if image.width < INK_PX:
         image = on_level(slide.level_for(side / INK_PX))
     return INK if ink_fraction(image) > settings.max_ink_fraction else None
+
+
+def require_tiles(slide: Slide, n_kept: int, n_unreadable: int, counts: str) -> None:
+    if n_kept < n_unreadable:
+        raise UnusableSlide(f"{slide.path.name} is mostly unreadable ({counts}); copy or scan it again")
+    if not n_kept:
+        raise UnusableSlide(f"{slide.path.name} gives no tiles ({counts}); {NO_TILES_REMEDY}")
 
 
 def is_blurred(image: Image.Image, settings: HistologySettings) -> bool:

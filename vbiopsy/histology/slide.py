@@ -5,6 +5,7 @@ import threading
 from pathlib import Path
 from typing import Self
 
+import numpy as np
 from openslide import AbstractSlide, ImageSlide, OpenSlide, OpenSlideError
 from PIL import Image
 
@@ -12,7 +13,7 @@ from vbiopsy.core.errors import InputError
 from vbiopsy.histology.inputs import CONVERT, TIFF_SUFFIXES, TILE_SUFFIXES
 from vbiopsy.histology.ndpa import Glass
 from vbiopsy.histology.ome import ColorPages, TiffLayout, read_layout
-from vbiopsy.histology.tiles import marked_synthetic, on_background, open_image, read_tile
+from vbiopsy.histology.tiles import Pixels, marked_synthetic, on_background, open_image, read_tile
 
 MAX_SLIDE_PIXELS = 500_000_000_000
 HEADER_MPP_RANGE = (0.1, 2.2)
@@ -81,6 +82,13 @@ class Slide:
         extent = min(math.ceil(x1) + margin, level_width) - x, min(math.ceil(y1) + margin, level_height) - y
         region = self.read_level(round(x * scale), round(y * scale), level, extent)
         return region.resize(size, Image.Resampling.LANCZOS, box=(min(x0, x1) - x, min(y0, y1) - y, x1 - x, y1 - y))
+
+    def read_square(self, left: float, top: float, side: float, tile_px: int) -> Pixels:
+        """One tile that was found readable before."""
+        try:
+            return np.array(self.read(left, top, side, side, (tile_px, tile_px)))
+        except OpenSlideError as error:
+            raise UnusableSlide(f"{self.path.name} is damaged at x {left:.0f}, y {top:.0f}; copy it again") from error
 
     def read_level(self, left: int, top: int, level: int, size: tuple[int, int]) -> Image.Image:
         try:

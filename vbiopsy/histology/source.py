@@ -1,8 +1,11 @@
 """Where a patient's histology is, as the cohort table gives it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from vbiopsy.core.barcodes import is_normal_sample
+from vbiopsy.core.errors import InputError
 from vbiopsy.histology.dicom import may_be_dicom
 
 
@@ -19,6 +22,12 @@ class HistologySource:
     def paths(self) -> tuple[Path, ...]:
         """Every file or folder that the result depends on."""
         return *with_companions(self.path), *([self.roi] if self.roi else [])
+
+
+def require_tumor_sample(paths: Iterable[str]) -> None:
+    """A patient's histology stands for the tumor, so it cannot be normal tissue alone."""
+    if all(map(is_normal_sample, paths)):
+        raise InputError("the barcode of its histology marks normal tissue; give a slide of the tumor, or none")
 
 
 def with_companions(path: Path) -> tuple[Path, ...]:

@@ -7,7 +7,14 @@ from pathlib import Path
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.tables import is_table
 from vbiopsy.histology.inputs import HistologyFiles, find_histology
-from vbiopsy.histology.plan import Plan, plan_files, plan_source, require_one_annotation_each, without_normal_tissue
+from vbiopsy.histology.plan import (
+    Plan,
+    plan_files,
+    plan_source,
+    require_one_annotation_each,
+    require_positive_mpp,
+    without_normal_tissue,
+)
 from vbiopsy.histology.settings import HistologySettings
 from vbiopsy.inputs.cohort import read_cohort, refused_rows
 from vbiopsy.runs.status import Status
@@ -20,8 +27,7 @@ Plans = dict[str, Plan | Status]
 def plan_bags(path: Path, roi: Path | None, mpp: float | None, settings: HistologySettings, skip: Path) -> Plans:
     if roi and not roi.exists():
         raise InputError(f"the annotation {roi} does not exist; check the path")
-    if mpp is not None and not mpp > 0:
-        raise InputError(f"mpp is {mpp:g}; give the µm per pixel, such as 0.25 or 0.5")
+    require_positive_mpp(mpp)
     if is_table(path):
         if roi or mpp:
             raise InputError("--roi and --mpp do not apply to a cohort table; use its columns `roi` and `mpp`")
@@ -40,7 +46,7 @@ def plan_bags(path: Path, roi: Path | None, mpp: float | None, settings: Histolo
 def _groups(found: HistologyFiles, path: Path) -> dict[str, tuple[Path, ...]]:
     """Each slide by itself, and tiles by their folder."""
     if found.kind != "tile" or path.is_file():
-        return {name: (file,) for name, file in zip(found.names, found.files, strict=True)}
+        return {name: (file,) for name, file in found.by_name.items()}
     folders = defaultdict(list)
     for file in found.files:
         folders[file.parent.relative_to(path).as_posix()].append(file)

@@ -7,11 +7,10 @@ from pathlib import Path, PureWindowsPath
 
 import pandas as pd
 
-from vbiopsy.core.barcodes import is_normal_sample
 from vbiopsy.core.errors import InputError, some_of
 from vbiopsy.core.tables import column_key, numbers, read_table, table_notes
 from vbiopsy.core.tables.columns import PATIENT_KEYS
-from vbiopsy.histology.source import HistologySource
+from vbiopsy.histology.source import HistologySource, require_tumor_sample
 from vbiopsy.inputs.path_columns import IGNORED_PREFIX, require_paths_read
 from vbiopsy.inputs.persons import PERSON, group_persons, person_column
 from vbiopsy.mri.source import StudySource
@@ -145,8 +144,8 @@ def _patient(name: str, rows: pd.DataFrame, root: Path, needs_mri: bool) -> Pati
         cells = rows.iloc[0].dropna().to_dict()
         if "patient" not in cells:
             raise InputError("the row has no identifier; fill in its `patient` cell")
-        if needs_mri and "histology" in cells and is_normal_sample(cells["histology"]):
-            raise InputError("the barcode of its histology marks normal tissue; give a slide of the tumor, or none")
+        if needs_mri and "histology" in cells:
+            require_tumor_sample([cells["histology"]])
         study = _study(cells, root) if needs_mri else StudySource()
         return Patient(name, study, _histology(cells, rows, root), cells.get("site"))
     except InputError as error:

@@ -116,7 +116,7 @@ def _rows_by_file(found: HistologyFiles, cells: pd.Series, table_folder: Path) -
     stems = Counter(file.stem for file in found.files)
     of_persons = column_key(str(cells.name)) in PERSON_KEYS
     aliases = {}
-    for name, file in zip(found.names, found.files, strict=True):
+    for name, file in found.by_name.items():
         own, folders = _own_names(file, found.root, table_folder), _folder_names(file, found.root)
         if of_persons and stems[file.stem] > 1 and whole_number(file.stem):
             own = []  # tiles are often numbered within each patient's folder, and 1.png is then not the patient 1
@@ -150,11 +150,9 @@ def _respelt_note(cells: pd.Series) -> list[str]:
         for name, cell in cells.items()
         if whole_number(cell) and cell not in (*Path(str(name)).parts, Path(str(name)).stem)
     ]
-    return (
-        [f"{len(pairs):,} files were joined with {cells.name} as the same number: {some_of(pairs, 3)}."]
-        if pairs
-        else []
-    )
+    if not pairs:
+        return []
+    return [f"{len(pairs):,} files were joined with {cells.name} as the same number: {some_of(pairs, 3)}."]
 
 
 def _own_names(file: Path, root: Path, table_folder: Path) -> list[str]:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from vbiopsy.core.errors import InputError, some_of
+from vbiopsy.core.errors import InputError, naming, some_of
 from vbiopsy.core.tables import column_key, find_column
 from vbiopsy.core.tables.cells import counts_rows
 from vbiopsy.core.tables.columns import IDENTIFIER_KEYS, PATIENT_KEYS, identifier_position, is_row_numbers_name
@@ -28,10 +28,8 @@ def identifier_column(
     `option` is the command's option that names the column, if it has one, and `asked` is that option's value.
     """
     if asked:
-        try:
+        with naming(path):
             return find_column(table, asked)
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from error
     name = str(table.columns[identifier_position(list(table.columns))])
     cells = table[name].dropna()
     rivals = [column for column in _matching_columns(table, others) if column != name]

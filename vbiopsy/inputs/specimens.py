@@ -1,23 +1,26 @@
-"""The input of `reconstruct`, `score` and `train scorers`, as feature vectors in a pack's space."""
+"""The one reader of feature tables and bags; with a pack, also of tiles and slides, which it embeds."""
 
-from collections.abc import Callable, Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 
 from vbiopsy.core.errors import InputError, some_of
 from vbiopsy.core.progress import track
 from vbiopsy.core.space import FeatureSpace
-from vbiopsy.core.tables import is_table, read_features
-from vbiopsy.histology.bags import Bag
+from vbiopsy.core.tables import column_key, is_table, read_features
+from vbiopsy.histology.bags import Bag, read_bag
 from vbiopsy.histology.inputs import HistologyFiles, find_histology
 from vbiopsy.histology.parts import Part, embed_plan
 from vbiopsy.histology.plan import plan_files, require_one_annotation_each
 from vbiopsy.histology.settings import HistologySettings
 from vbiopsy.histology.tiles import Pixels, read_tile
+from vbiopsy.inputs.columns import is_bookkeeping, outcome_columns
 from vbiopsy.packs.columns import feature_columns
 from vbiopsy.packs.likeness import require_like_pack
 from vbiopsy.packs.manifest import read_manifest
@@ -40,36 +43,21 @@ class Specimen:
     slide: Path | None = None
 
 
-class Specimens:
+class SpecimenReader(ABC):
     """Iterate once: only one slide is in memory at a time, and one that fails is noted in `statuses`."""
 
-    kind: Literal["table", "tile", "slide", "bag"]
+    kind: Literal["table", "tile", "slide", "bag"] = "table"
     identifier: str = "file"
     """What gave the rows their names: for a table that has been read, its column."""
 
-    def __init__(
-        self,
-        path: Path | str,
-        pack: Pack,
-        settings: HistologySettings,
-        *,
-        out: Path | str,
-        roi: Path | str | None = None,
-        mpp: float | None = None,
-    ) -> None:
-        self.path, self.pack, self.settings = Path(path), pack, settings
-        self.roi, self.mpp = Path(roi) if roi else None, mpp
+    def __init__(self, path: Path | str, out: Path | str) -> None:
+        self.path = Path(path)
         self.statuses: list[Status] = []
         self.notes: list[str] = []
-        if is_table(self.path):
-            if roi or mpp:
-                raise InputError(f"{self.path} is a table, to which --roi and --mpp do not apply; leave them out")
-            self.kind = "table"
-            return
-        self.found = find_histology(self.path, skip=Path(out))
-        require_one_annotation_each(self.found, self.roi)
-        self.kind = "slide" if self.found.kind == "tile" and roi and mpp else self.found.kind
-        self.notes += self.found.notes
+        if not is_table(self.path):
+            self.found = find_histology(self.path, skip=Path(out))
+            self.kind = self.found.kind
+            self.notes += self.found.notes
 
     @property
     def pooled(self) -> bool:
@@ -81,20 +69,82 @@ class Specimens:
         return failures_among(self.statuses)
 
     def __iter__(self) -> Iterator[Specimen]:
-        if self.kind == "table":
-            yield self._table()
-        elif self.kind == "tile":
-            yield self._tiles()
-        else:
-            yield from self._slides_or_bags()
+        yield from self._specimens()
         if len(self.failures) == len(self.statuses):
             raise InputError(f"nothing in {self.path} can be used: {some_of(self.failures, 3)}")
 
+    @abstractmethod
+    def _features_among(self, values: pd.DataFrame) -> pd.DataFrame:
+        """Of a table's columns of numbers."""
+
+    @abstractmethod
+    def _part(self, name: str, file: Path) -> Part:
+        """One slide or bag."""
+
+    def _specimens(self) -> Iterator[Specimen]:
+        if self.kind == "table":
+            yield self._table()
+            return
+        for name, file in track(self.found.by_name.items(), f"Reading {self.kind}s"):
+            try:
+                part = self._part(name, file)
+            except InputError as error:
+                self.statuses.append(Status(name, "failed", "histology", str(error)))
+                continue
+            self.statuses.append(Status(name, message=part.note))
+            rows = tuple(f"{name}_{number}" for number in range(1, len(part.bag.features) + 1))
+            yield Specimen(name, part.bag.features, rows, part.tile, part.bag, file if self.kind == "slide" else None)
+
     def _table(self) -> Specimen:
-        table, space = read_features(self.path), self.pack.space
+        table = read_features(self.path)
         self.notes += table.notes
         self.identifier = table.identifier
-        values = feature_columns(table.values, space.feature_dim)
+        values = self._features_among(table.values)
+        unused = [*table.text_columns, *table.values.columns.difference(values.columns)]
+        if unused:
+            self.notes.append(f"Columns that are not features were set aside: {some_of(unused)}.")
+        gaps = (~(values.abs() <= np.finfo(np.float32).max)).sum(axis=1)
+        self.statuses += [
+            Status(name, "failed", "table", f"{count} of its features are missing") if count else Status(name)
+            for name, count in zip(values.index, gaps, strict=True)
+        ]
+        whole = values[gaps == 0]
+        return Specimen(self.path.name, whole.to_numpy(np.float32), tuple(whole.index))
+
+
+class Specimens(SpecimenReader):
+    """Any kind of input, in a pack's feature space."""
+
+    def __init__(
+        self,
+        path: Path | str,
+        pack: Pack,
+        settings: HistologySettings,
+        *,
+        out: Path | str,
+        roi: Path | str | None = None,
+        mpp: float | None = None,
+    ) -> None:
+        super().__init__(path, out)
+        self.pack = pack
+        self.settings = settings
+        self.roi = Path(roi) if roi else None
+        self.mpp = mpp
+        if self.kind != "table":
+            require_one_annotation_each(self.found, self.roi)
+        elif roi or mpp:
+            raise InputError(f"{self.path} is a table, to which --roi and --mpp do not apply; leave them out")
+        if self.kind == "tile" and roi and mpp:
+            self.kind = "slide"
+
+    def _specimens(self) -> Iterator[Specimen]:
+        if self.kind == "slide":
+            _ = self.pack.extractor  # a missing extractor is a fault of the command, not of every slide
+        yield from [self._tiles()] if self.kind == "tile" else super()._specimens()
+
+    def _features_among(self, values: pd.DataFrame) -> pd.DataFrame:
+        space = self.pack.space
+        values = feature_columns(values, space.feature_dim)
         if values.shape[1] != space.feature_dim:
             raise InputError(
                 f"{self.path} has {values.shape[1]} columns of numbers, but the pack {self.pack.name} takes "
@@ -105,21 +155,16 @@ class Specimens:
         else:
             require_like_pack(values.to_numpy(), self.pack.folder, str(self.path))
             self.notes.append(f"{self.path.name} does not record its feature space, and is taken to be in the pack's.")
-        if unused := [*table.text_columns, *table.values.columns.difference(values.columns)]:
-            self.notes.append(f"Columns that are not features were set aside: {some_of(unused)}.")
-        gaps = (~(values.abs() <= np.finfo(np.float32).max)).sum(axis=1)
-        self.statuses += [
-            Status(name, "failed", "table", f"{count} of its features are missing") if count else Status(name)
-            for name, count in zip(values.index, gaps, strict=True)
-        ]
-        whole = values[gaps == 0]
-        return Specimen(self.path.name, whole.to_numpy(np.float32), tuple(whole.index))
+        return values
+
+    def _part(self, name: str, file: Path) -> Part:
+        return self._embed(name, replace(self.found, files=(file,), notes=()))
 
     def _tiles(self) -> Specimen:
         part = self._embed(self.path.name, self.found)
         self.notes.append(f"{part.note}.")
         used = {origin.name for origin in part.bag.origins}
-        for name, file in zip(self.found.names, self.found.files, strict=True):
+        for name, file in self.found.by_name.items():
             self.statuses.append(Status(name) if name in used else Status(name, "failed", "histology", self._why(file)))
         return Specimen(self.path.name, part.bag.features, part.bag.tile_names, part.tile)
 
@@ -130,22 +175,41 @@ class Specimens:
             return str(error)
         return "it gives no tile: it is smaller than one, or is background"
 
-    def _slides_or_bags(self) -> Iterator[Specimen]:
-        if self.kind == "slide":
-            _ = self.pack.extractor  # a missing extractor is a fault of the command, not of every slide
-        for name, file in track(list(zip(self.found.names, self.found.files, strict=True)), f"Reading {self.kind}s"):
-            try:
-                part = self._embed(name, replace(self.found, files=(file,), notes=()))
-            except InputError as error:
-                self.statuses.append(Status(name, "failed", "histology", str(error)))
-                continue
-            self.statuses.append(Status(name, message=part.note))
-            rows = tuple(f"{name}_{number}" for number in range(1, len(part.bag.features) + 1))
-            yield Specimen(name, part.bag.features, rows, part.tile, part.bag, file if self.kind == "slide" else None)
-
     def _embed(self, name: str, found: HistologyFiles) -> Part:
         plan = plan_files(name, found, self.roi, self.mpp, self.settings)
         return embed_plan(plan, self.pack.space, lambda: self.pack.extractor, self.settings).parts[0]
+
+
+class StoredSpecimens(SpecimenReader):
+    """A table or bags, with no pack: their `space` is what they record, or else the `stated` one, if any."""
+
+    def __init__(self, path: Path, stated: FeatureSpace | None, markers: Sequence[str], *, out: Path) -> None:
+        super().__init__(path, out)
+        self.space: FeatureSpace | None = None
+        self._stated = stated
+        self._markers = set(map(column_key, markers))
+
+    def _features_among(self, values: pd.DataFrame) -> pd.DataFrame:
+        numbered = values.columns.str.fullmatch(r"(?i)feature\W?_?\d+").sum()
+        if numbered:
+            values = feature_columns(values, numbered)
+        else:  # a marker that was left among the features would predict itself
+            labels = [name for name in values if column_key(name) in self._markers or is_bookkeeping(name)]
+            values = values.drop(columns=[*labels, *outcome_columns(values)])
+        if values.empty:
+            raise InputError(f"every column of {self.path} is a marker or an outcome; name the markers with --target")
+        self.space = space_of_result(self.path) or self._stated
+        if self.space and values.shape[1] != self.space.feature_dim:
+            raise InputError(
+                f"{self.path} has {values.shape[1]} features, not its space's {self.space.feature_dim}; check it"
+            )
+        return values
+
+    def _part(self, name: str, file: Path) -> Part:
+        bag = read_bag(file, self._stated)
+        self.space = self.space or bag.space
+        self.space.require_same(bag.space, ours="the first bag", theirs=file.name)
+        return Part(name, bag, "")
 
 
 def space_of_result(table: Path) -> FeatureSpace | None:

@@ -127,7 +127,7 @@ def read_tiles(
 
     places, statuses, notes = list[Place](), [], list(found.notes)
     inked = Counter[str]()
-    wanted = [pair for pair in zip(found.names, found.files, strict=True) if only is None or pair[0] in only]
+    wanted = [(name, file) for name, file in found.by_name.items() if only is None or name in only]
     for name, file in track(wanted, f"Checking the {found.kind}s"):
         try:
             if cut and tile_um:
@@ -180,11 +180,9 @@ def _cut(
     """
     plan = plan_files(name, found, cutting.roi, cutting.mpp, settings)
     if tumor_only:
-        try:
-            require_annotated(plan, settings)
-        except InputError as error:
-            raise InputError(str(error).replace("in the `roi` column", "with --roi")) from error
-    (item,), kept = plan.items, []
+        require_annotated(plan, settings, "with --roi")
+    (item,) = plan.items
+    kept = []
     n_inked = 0
     with Slide(item.path, cutting.mpp) as slide:
         region = region_on(slide, item.annotation, settings.roi_labels)
@@ -216,8 +214,4 @@ def _digest(pixels: bytes) -> bytes:
 def _read(place: Place, tile_px: int, open_slide: Callable[[Path], Slide]) -> Pixels:
     if place.square is None:
         return read_tile(place.file, tile_px)
-    left, top, side = place.square
-    try:
-        return np.array(open_slide(place.file).read(left, top, side, side, (tile_px, tile_px)))
-    except OpenSlideError as error:
-        raise InputError(f"{place.file} can no longer be read at x {left}, y {top}; check its disk") from error
+    return open_slide(place.file).read_square(*place.square, tile_px)

@@ -135,6 +135,11 @@ def test_bad_options_end_with_a_message(home, tmp_path, options, message):
     assert (ran.status, message in ran.output) == (2, True), ran.output
 
 
+def test_a_fault_of_the_training_tiles_names_their_own_options(home, tmp_path):
+    with pytest.raises(package.InputError, match=r"cannot be applied to tiles.*--training-mpp and --training-roi"):
+        evaluate(home, tmp_path, training=home / "seen", training_roi=home / "seen")
+
+
 def test_a_generator_that_memorized_its_training_tiles_is_caught(home, tmp_path, monkeypatch):
     training = np.stack([read_tile(file) for file in sorted((home / "seen").glob("*.png"))])
 

@@ -15,7 +15,6 @@ from vbiopsy.core.progress import track
 from vbiopsy.core.tables import is_table
 from vbiopsy.histology.inputs import find_histology
 from vbiopsy.histology.tiles import is_synthetic
-from vbiopsy.inputs.identifiers import require_identifiers
 from vbiopsy.inputs.labelled_tiles import LabelledTiles, read_labelled_tiles
 from vbiopsy.inputs.patient_tables import PatientTables
 from vbiopsy.inputs.specimens import Specimens
@@ -89,7 +88,7 @@ class Reader:
         """At most `count` tiles or rows, spread over the files. Of images and slides, no others are read."""
         seed = self.config.seed
         if not self.has_pixels(path):
-            return self._vectors(path, per_bag=count).some(count, seed)
+            return self._vectors(path, count).some(count, seed)
         found = find_histology(Path(path), Path(self.out))
         order = np.random.default_rng(seed).permutation(found.names).tolist()
         cutting = self._cutting(max_tiles=-(-count // len(order)))
@@ -121,12 +120,10 @@ class Reader:
             raise InputError(f"{path} holds no labels; give a table with --labels and its column with --target")
         tables = PatientTables()
         table = tables.read(labels, [*targets, *([group] if group else [])])
-        vectors = self._vectors(path, to_join=True)
+        specimens = self._specimens(path)
         owners = Owners(tables)
-        owned = [owners.patient_of(*pair) for pair in zip(vectors.names, vectors.features, strict=True)]
-        rows = [row for row, patient in enumerate(owned) if patient is not None]
-        vectors = replace(vectors.rows(rows), notes=(*vectors.notes, *owners.notes))
-        patients = np.array([owned[row] for row in rows], str)
+        owned = [(patient, bag.mean(axis=0)) for _, patient, bag in owners.vectors_by_patient(specimens)]
+        patients = np.array([patient for patient, _ in owned], str)
         if not table.index.isin(patients).any():
             raise InputError(
                 f"no name is in both {path} ({some_of(patients, 3)}) and {labels} ({some_of(table.index, 3)}); "
@@ -134,6 +131,9 @@ class Reader:
             )
         typed = pd.DataFrame(typed_targets(table, targets, (), list(patients))[0]).reindex(patients)
         groups = patients if group is None else tables.sites(group).reindex(patients).fillna("").to_numpy(str)
+        means = np.array([mean for _, mean in owned])
+        notes = *specimens.notes, *owners.notes
+        vectors = Examples(tuple(owners.used), means, None, tuple(specimens.statuses), notes)
         return LabelledExamples(vectors, Labels.of(typed), np.where(groups == "", patients, groups))
 
     def labelled_tiles(
@@ -168,21 +168,15 @@ class Reader:
     def _specimens(self, path: Path | str) -> Specimens:
         return Specimens(path, self.pack, self.config.histology, out=self.out, roi=self.roi, mpp=self.mpp)
 
-    def _vectors(self, path: Path | str, per_bag: int | None = None, *, to_join: bool = False) -> Examples:
-        """A table's rows. Of each bag, its mean or else its part of `per_bag` random tiles."""
+    def _vectors(self, path: Path | str, count: int) -> Examples:
+        """A table's rows. Of each bag, its part of `count` random tiles."""
         specimens = self._specimens(path)
         rng = np.random.default_rng(self.config.seed)
         names, parts = list[str](), []
         for specimen in specimens:
-            if specimens.pooled and per_bag is None:
-                names.append(specimen.name)
-                parts.append(specimen.features.mean(axis=0, keepdims=True))
-                continue
             rows = np.arange(len(specimen.features))
-            if specimens.pooled and per_bag:
-                rows = rng.permutation(rows)[: -(-per_bag // len(specimens.found.files))]
+            if specimens.pooled:
+                rows = rng.permutation(rows)[: -(-count // len(specimens.found.files))]
             names += [specimen.row_names[row] for row in rows]
             parts.append(specimen.features[rows])
-        if to_join:
-            require_identifiers(specimens.identifier, names, path)
         return Examples(tuple(names), np.vstack(parts), None, tuple(specimens.statuses), tuple(specimens.notes))

@@ -13,7 +13,7 @@ from timm.models import FeatureListNet
 from torch import nn
 
 from vbiopsy.apps.generator.report import training_section
-from vbiopsy.core.device import half_precision, has_bfloat16
+from vbiopsy.core.device import half_precision, training_precision
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.files import atomic_file
 from vbiopsy.core.space import FeatureSpace
@@ -35,6 +35,7 @@ from vbiopsy.histology.extractors.extractor import Extractor
 from vbiopsy.histology.extractors.networks import load_network
 from vbiopsy.histology.stain import normalize_stain
 from vbiopsy.histology.tiles import read_tile
+from vbiopsy.learn.seeding import seeded
 from vbiopsy.report.page import Section, render_page
 from vbiopsy.runs.folder import ResultsFolder
 
@@ -63,14 +64,16 @@ def fit_generator(
     fine-tune, and is left as it is. Of a crew, only the first has to have entered `folder`. `logbook` is filled in.
     """
     space = extractor if isinstance(extractor, FeatureSpace) else extractor.space
-    precision, network = _precision(settings, device), None
+    precision = training_precision(device, settings.half_precision)
+    if settings.half_precision and precision == torch.float32:
+        precision = half_precision(device)  # Unlike the other trainings, this one scales its loss, so float16 will do.
+    network = None
     if settings.recipe != "stylegan" and not isinstance(extractor, FeatureSpace):
         network = copy_for_training(extractor, precision, device)
     if start and settings.sizes:
         raise InputError(f"fine-tuning keeps the pack's networks; leave out {', '.join(settings.sizes)}")
     identity = json.dumps([data_identity, space.model_dump(), settings.fixed, seed, start and _digest(start)])
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
+    with seeded(seed):
         trainable = start and copy.deepcopy(start).requires_grad_().train()
         recipe = _recipe(settings, space, network, precision, critic_weights, trainable)
     training = Training(
@@ -117,12 +120,6 @@ def _write_page(folder: ResultsFolder, settings: GeneratorTraining, logbook: Log
     folder.record_growth(PROGRESS)
 
 
-def _precision(settings: GeneratorTraining, device: torch.device) -> torch.dtype:
-    if not settings.half_precision:
-        return torch.float32
-    return torch.bfloat16 if has_bfloat16(device) else half_precision(device)
-
-
 def _recipe(
     settings: GeneratorTraining,
     space: FeatureSpace,
@@ -153,8 +150,8 @@ def _critic(space: FeatureSpace, weights: Path | None, recipe: str) -> Critic:
     try:
         backbone = FeatureListNet(load_network(CRITIC_BACKBONE, space.window_px, weights).module, (1, 2, 3))
     except InputError as error:
-        cause = str(error).rsplit(";", 1)[0]
-        raise InputError(f"{cause}; the {recipe} recipe needs {CRITIC_BACKBONE}: give --critic-weights FILE") from error
+        remedy = f"the {recipe} recipe needs {CRITIC_BACKBONE}: give --critic-weights FILE"
+        raise InputError(error.cause, remedy) from error
     return Critic(backbone, backbone.feature_info.channels(), space.feature_dim)
 
 

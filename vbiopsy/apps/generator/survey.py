@@ -19,7 +19,7 @@ from vbiopsy.gan.crew import Crew
 from vbiopsy.histology.grid import TileSize, plan_grid
 from vbiopsy.histology.plan import Item
 from vbiopsy.histology.region import region_on
-from vbiopsy.histology.rejection import BLURRED, NO_TILES_REMEDY, UNREADABLE, is_blurred, why_no_tissue
+from vbiopsy.histology.rejection import BLURRED, UNREADABLE, is_blurred, require_tiles, why_no_tissue
 from vbiopsy.histology.settings import HistologySettings
 from vbiopsy.histology.slide import Slide
 from vbiopsy.histology.source import with_companions
@@ -135,10 +135,7 @@ def _slide(file: TrainingFile, size: TileSize, settings: HistologySettings) -> S
         verdicts = [_verdict(slide, x, y, grid.side_px, size, settings) for x, y in grid.corners.tolist()]
     counts = Counter({KEPT: 0, "outside the annotation": grid.n_outside}) + Counter(verdicts)
     told = ", ".join(f"{count:,} {verdict}" for verdict, count in counts.items())
-    if counts[KEPT] < counts[UNREADABLE]:
-        raise InputError(f"{path.name} is mostly unreadable ({told}); copy or scan it again")
-    if not counts[KEPT]:
-        raise InputError(f"{path.name} gives no tiles ({told}); {NO_TILES_REMEDY}")
+    require_tiles(slide, counts[KEPT], counts[UNREADABLE], told)
     corners = grid.corners[np.array(verdicts) == KEPT]
     places = np.column_stack([corners, np.full(len(corners), grid.side_px)])
     problem = f"{path.name} is damaged in places ({told}); copy it again" if counts[UNREADABLE] else ""

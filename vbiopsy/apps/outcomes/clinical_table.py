@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from vbiopsy.core.errors import InputError, some_of
+from vbiopsy.core.errors import InputError, naming, some_of
 from vbiopsy.core.tables import column_key, find_column, table_notes
 from vbiopsy.core.tables.read import read_raw
 from vbiopsy.inputs.identifiers import identifier_column
@@ -51,11 +51,9 @@ def read_clinical(
     saved = pd.DataFrame(raw.cells, raw.rows, raw.names)
     table = raw.text(range(len(raw.names)))
     identifier = identifier_column(table, path, scored, asked=id_column, option="--id")
-    try:
+    with naming(path):
         used = list(dict.fromkeys(find_column(table, name) for name in [*columns, *(blanks or {})]))
         fillers = {find_column(table, name): str(value) for name, value in (blanks or {}).items()}
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
     notes = list(table_notes(table))
     nameless = table.index[table[identifier].isna()]
     if len(nameless):

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from vbiopsy.core.errors import InputError, some_of
+from vbiopsy.core.errors import InputError, naming, some_of
 from vbiopsy.core.tables import find_column, read_keyed, read_table
 from vbiopsy.inputs.persons import person_column
 from vbiopsy.packs.scores import MEANINGS_FILE
@@ -26,10 +26,8 @@ def read_study_persons(folds_file: Path) -> pd.Series | None:
 
 def read_folds(path: Path, scored: pd.Index) -> pd.Series:
     table = read_keyed(path, expect=["fold"])
-    try:
+    with naming(path):
         folds = table[find_column(table, "fold")].reindex(scored)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
     if folds.isna().any():
         raise InputError(
             f"{path} gives no fold for {some_of(scored[folds.isna()])}; if the scores are from another study, "
@@ -44,11 +42,9 @@ def read_verdicts(folder: Path) -> pd.Series | None:
         path = folder / file
         if path.is_file():
             table = read_table(path, expect=[names, verdicts])
-            try:
+            with naming(path):
                 passed = read_events(table[find_column(table, verdicts)], (), "True or False").happened == 1
                 return passed.groupby(table[find_column(table, names)]).all()
-            except InputError as error:
-                raise InputError(f"{path}: {error}") from error
     return None
 
 

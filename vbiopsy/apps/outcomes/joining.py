@@ -1,12 +1,16 @@
 """What `survival` and `network` do alike: which columns are scores, which rows are one person, and what was joined."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
-from vbiopsy.apps.outcomes.clinical_table import ClinicalTable
+from vbiopsy.apps.outcomes.clinical_table import ClinicalTable, read_clinical
 from vbiopsy.apps.outcomes.inputs import read_meanings, read_study_persons
+from vbiopsy.apps.outcomes.options import NetworkOptions, SurvivalOptions
+from vbiopsy.apps.outcomes.origin import origin_meanings, origin_notices, refuse_leaked_outcome, refuse_learned_outcome
 from vbiopsy.core.barcodes import is_normal_sample
 from vbiopsy.core.errors import InputError, some_of
 from vbiopsy.core.tables import read_features, read_table
@@ -14,6 +18,8 @@ from vbiopsy.inputs.columns import is_bookkeeping, outcome_columns
 from vbiopsy.inputs.copies import close_pairs
 from vbiopsy.inputs.identifiers import require_identifiers
 from vbiopsy.inputs.persons import group_persons, person_column, persons_note
+from vbiopsy.stats.outcomes.clinical import SurvivalColumns, settle_visits
+from vbiopsy.stats.settings import SurvivalSettings
 
 
 @dataclass(frozen=True)
@@ -24,13 +30,53 @@ class ScoreTable:
     persons: pd.Series | None
     notes: tuple[str, ...]
 
-    @property
-    def patients(self) -> pd.Index:
-        """Those who have any score."""
-        return self.values.dropna(how="all").index
+
+@dataclass(frozen=True)
+class ScoresWithOutcomes:
+    scores: pd.DataFrame
+    clinical: pd.DataFrame
+    """The columns that were asked for, as text, under the scores' names of the patients."""
+    persons: pd.Series
+    meanings: pd.DataFrame
+    notes: tuple[str, ...]
+    notices: tuple[str, ...]
+    """Warnings that come first on the page."""
 
 
-def read_scores(path: Path) -> ScoreTable:
+def join_outcomes(
+    options: SurvivalOptions | NetworkOptions,
+    outcomes: Sequence[str],
+    factors: Sequence[str],
+    timed: SurvivalColumns | None,
+    settings: SurvivalSettings,
+    folds_file: Path,
+    choose: Callable[[ScoreTable], pd.DataFrame] | None = None,
+) -> ScoresWithOutcomes:
+    """`outcomes` and `factors` name the clinical columns that are used. `choose` picks among the scores."""
+    path = options.scores
+    refuse_leaked_outcome(path, outcomes)
+    table = _read_scores(path)
+    scores = choose(table) if choose else table.values
+    refuse_learned_outcome(path, scores, outcomes)
+    clinical = read_clinical(
+        options.clinical,
+        [*outcomes, *factors, *settings.positive_values, *settings.negative_values, *settings.missing_values],
+        scores.dropna(how="all").index,
+        id_column=options.columns.id_column,
+        blanks=options.columns.blank_values,
+        settle_visits=partial(settle_visits, columns=timed, settings=settings) if timed else None,
+    )
+    persons, person_notes = _find_persons(table, clinical, folds_file)
+    meanings = origin_meanings(path)
+    joined = f"Joined '{table.identifier}' of {path.name} with '{clinical.identifier}' of {options.clinical.name}."
+    notes = joined, *table.notes, *clinical.notes, *person_notes
+    notices = tuple(origin_notices(path, clinical.simulated))
+    return ScoresWithOutcomes(
+        scores, clinical.cells, persons, meanings[meanings["score"].isin(scores.columns)], notes, notices
+    )
+
+
+def _read_scores(path: Path) -> ScoreTable:
     table = read_features(path)
     require_identifiers(table.identifier, table.values.index, path)
     normal = [name for name in table.values.index if is_normal_sample(name)]
@@ -57,12 +103,12 @@ def read_scores(path: Path) -> ScoreTable:
     return ScoreTable(path, values, table.identifier, stated, (*table.notes, *notes))
 
 
-def find_persons(scores: ScoreTable, clinical: ClinicalTable, folds_file: Path) -> tuple[pd.Series, list[str]]:
+def _find_persons(scores: ScoreTable, clinical: ClinicalTable, folds_file: Path) -> tuple[pd.Series, list[str]]:
     """Each scored row's person, and what the results should say of that."""
     of_study = read_study_persons(folds_file)
     stated = [column for column in (of_study, clinical.persons, scores.persons) if column is not None]
     # A study has compared the rows that went into it. Its scores can be equal for everyone whom one model predicted.
-    compared = [scores.values.loc[scores.patients]] if of_study is None else []
+    compared = [scores.values.dropna(how="all")] if of_study is None else []
     persons = group_persons(scores.values.index, stated, clinical.files, compared)
     notes = persons_note(persons)
     close = [pair for table in compared for pair in close_pairs(table) if persons[pair[0]] != persons[pair[1]]]
@@ -72,10 +118,6 @@ def find_persons(scores: ScoreTable, clinical: ClinicalTable, folds_file: Path) 
             "different people; if they are not, say so in a column `person`."
         )
     return persons, notes
-
-
-def joined_note(scores: ScoreTable, clinical: ClinicalTable, clinical_path: Path) -> str:
-    return f"Joined '{scores.identifier}' of {scores.path.name} with '{clinical.identifier}' of {clinical_path.name}."
 
 
 def _is_prediction(values: pd.Series) -> bool:

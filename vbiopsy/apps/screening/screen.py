@@ -20,7 +20,7 @@ from vbiopsy.report.left_out import remarks_section
 from vbiopsy.report.page import Section
 from vbiopsy.runs.command import command
 from vbiopsy.runs.results import Result, Results
-from vbiopsy.runs.status import status_table
+from vbiopsy.runs.status import failures_among, status_table
 
 SITE = "site"
 NO_BLOCKS = "none"
@@ -71,7 +71,12 @@ def screen(options: ScreenOptions) -> ScreenResult:
         folder.finish("Biomarker screen", [*sections, remarks], statuses=patients.statuses)
     headline = " ".join([screen_headline(plan, results, shuffles), *patients.notes])
     return ScreenResult(
-        folder.path, headline, patients.failures, results.reset_index(drop=True), shuffles, tuple(sections)
+        folder.path,
+        headline,
+        failures_among(patients.statuses),
+        results.reset_index(drop=True),
+        shuffles,
+        tuple(sections),
     )
 
 

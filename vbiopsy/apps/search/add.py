@@ -90,7 +90,7 @@ def _sort_out(
     seen = dict(stored)
     new, known = {}, dict[str, Source]()
     statuses = []
-    for name, file in track(list(zip(found.names, found.files, strict=True)), "Identifying the files"):
+    for name, file in track(found.by_name.items(), "Identifying the files"):
         if name not in described:
             continue
         try:
@@ -151,19 +151,19 @@ def _add_bags(
     found: HistologyFiles, new: Mapping[str, Source], options: AddOptions, writer: IndexWriter
 ) -> list[Status]:
     settings = options.config.histology
-    files = dict(zip(found.names, found.files, strict=True))
+    files = found.by_name
     statuses = []
     for name, source in track(list(new.items()), "Reading bags"):
         try:
             (item,) = plan_files(name, replace(found, files=(files[name],)), options.roi, options.mpp, settings).items
-            bag = stored_part(item, options.mpp, writer.manifest.space, settings).bag
+            bag = stored_part(item, options.mpp, writer.manifest.space, settings, "the index").bag
             rng = np.random.default_rng([options.seed, *name.encode()])
             rows = np.sort(rng.permutation(len(bag.features))[: options.max_tiles])
             centers = None if bag.centers_px is None else bag.centers_px[rows]
             writer.add_vectors(_slides_of(bag, rows, source), bag.features[rows], centers)
             statuses.append(Status(name))
         except InputError as error:
-            statuses.append(Status(name, "failed", STAGE, str(error).replace("the pack", "the index")))
+            statuses.append(Status(name, "failed", STAGE, str(error)))
     return statuses
 
 

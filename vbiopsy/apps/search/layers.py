@@ -17,7 +17,7 @@ from vbiopsy.core.tables import find_column, numbers, read_table
 from vbiopsy.histology.inputs import HistologyFiles
 from vbiopsy.histology.settings import DEFAULT_TEXTURES
 from vbiopsy.histology.tiles import read_tile
-from vbiopsy.inputs.labelled_tiles import has_column
+from vbiopsy.inputs.labels import has_column
 from vbiopsy.inputs.tile_collection import find_images
 from vbiopsy.runs.command import command
 from vbiopsy.runs.results import Result, Results
@@ -42,7 +42,7 @@ def search_layers(options: LayersOptions) -> LayerChoice:
     ranked, files = _read_rankings(options.rankings, find_images(options.tiles, options.out))
     images = [read_tile(file, options.tile_px) for file in files]
     rows = []
-    with Results(options, "layers.csv") as folder:
+    with Results(options, "layers.csv", has_statuses=False) as folder:
         for backbone in track(backbones, "Networks"):
             views = layer_textures(backbone, images, options.layers, options.weights, pick_device(options.device))
             for name, (upright, turned) in views.items():
@@ -70,7 +70,7 @@ def _read_rankings(path: Path, found: HistologyFiles) -> tuple[pd.DataFrame, lis
     if len(gaps):
         raise InputError(f"{path}: row {some_of(gaps)} lacks a query, image or rank; fill it in or remove it")
     by_name: dict[str, Path] = {}
-    for name, file in zip(found.names, found.files, strict=True):
+    for name, file in found.by_name.items():
         aliases = [file.relative_to(found.root).as_posix(), *([file.name, name] if name == file.stem else [])]
         by_name |= {alias.casefold(): file for alias in aliases}
     names = pd.Series(np.concatenate([query, image]))

@@ -42,7 +42,7 @@ def search_query(options: QueryOptions) -> QueryResult:
     _ = searcher.extractor  # a missing extractor is a fault of the command, not of every image
     results, statuses, cards = {}, [], list[Card]()
     with Results(options) as folder:
-        for name, file in track(list(zip(found.names, found.files, strict=True)), "Searching"):
+        for name, file in track(found.by_name.items(), "Searching"):
             try:
                 image = read_tile(file)
                 results[name] = searcher.search(

@@ -1,7 +1,6 @@
 """`vbiopsy train scorers`: scorers for many targets, cross-validated, in a new pack."""
 
-from collections import defaultdict
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -11,11 +10,10 @@ import pandas as pd
 from vbiopsy.apps.slides.options import TrainScorersOptions
 from vbiopsy.apps.slides.report.scores import validation_section
 from vbiopsy.core.errors import InputError, some_of
-from vbiopsy.inputs.identifiers import require_identifiers
 from vbiopsy.inputs.patient_tables import PatientTables
 from vbiopsy.inputs.specimens import Specimens
 from vbiopsy.inputs.targets import LEAST_LABELLED, expression_targets, typed_targets
-from vbiopsy.inputs.vectors import Owners
+from vbiopsy.inputs.vectors import Owners, sample_tiles
 from vbiopsy.packs.pack import Pack
 from vbiopsy.packs.saving import extend_pack, require_vacant
 from vbiopsy.packs.scores import ALL_TISSUES
@@ -37,19 +35,6 @@ class TrainScorersResult(Result):
     pack: Path
     performance: pd.DataFrame
     """`score, meaning, n, metric, whole_bag, mean_vector, r, ci_low, ci_high, p, q, passed`, out of fold."""
-
-
-@dataclass
-class _Targets:
-    columns: dict[str, pd.Series] = field(default_factory=dict)
-    left_out: dict[str, str] = field(default_factory=dict)
-
-    def add(self, columns: dict[str, pd.Series], left_out: dict[str, str]) -> None:
-        both = self.columns.keys() & columns.keys()
-        if both:
-            raise InputError(f"{some_of(sorted(both))} is both a label and a signature; rename one")
-        self.columns |= columns
-        self.left_out |= left_out
 
 
 @command
@@ -75,24 +60,27 @@ def train_scorers(options: TrainScorersOptions) -> TrainScorersResult:
 
     with Results(options, *_OUTPUTS) as folder:
         owners = Owners(tables)
-        tiles = _tiles_by_patient(specimens, owners, options.scorers.max_tiles, options.seed)
+        tiles = sample_tiles(owners.vectors_by_patient(specimens), options.scorers.max_tiles, options.seed)
         specimens.statuses += [Status(name, "failed", "table", why) for name, why in owners.copies.items()]
         specimens.notes += owners.notes
         usable = [patient for patient in tiles if not by_site or patient in sites.index]
-        found = _Targets()
+        columns: dict[str, pd.Series] = {}
+        left_out: dict[str, str] = {}
         if label_table is not None:
             _require_overlap(label_table.index, usable, options.labels)
             # A scorer of a grade is one score that rises with it, which agreement and survival can use.
-            found.add(
-                *typed_targets(
-                    label_table, options.targets, options.classes, usable, site_column, grades_as_numbers=True
-                )
+            columns, left_out = typed_targets(
+                label_table, options.targets, options.classes, usable, site_column, grades_as_numbers=True
             )
         if options.expression and options.gmt:
-            columns, left_out, note = expression_targets(options.expression, options.gmt, tables, usable)
-            found.add(columns, left_out)
+            signatures, unusable, note = expression_targets(options.expression, options.gmt, tables, usable)
+            both = columns.keys() & signatures.keys()
+            if both:
+                raise InputError(f"{some_of(sorted(both))} is both a label and a signature; rename one")
+            columns |= signatures
+            left_out |= unusable
             specimens.notes.append(note)
-        table = _label_table(found, usable).add_prefix(prefix)
+        table = _label_table(columns, left_out, usable).add_prefix(prefix)
         encoded = Labels.of(table)
         chosen = [tiles[patient] for patient in table.index]
         _require_new_names(encoded, pack)
@@ -109,11 +97,11 @@ def train_scorers(options: TrainScorersOptions) -> TrainScorersResult:
         # Not claimed: no later run may replace or remove a pack that a saved model could refer to.
         extend_pack(pack, scorers, new_pack, name=f"{pack.name}+{folder.path.resolve().name}")
         sections = [
-            validation_section(validation, "site" if by_site else "patient", found.left_out),
+            validation_section(validation, "site" if by_site else "patient", left_out),
             input_section(pack, status_table(statuses), specimens.notes),
         ]
         folder.finish("New scorers", sections, pack_notices(pack.manifest), statuses)
-    headline = _headline(validation.performance, len(table), len(tiles), len(found.left_out), new_pack)
+    headline = _headline(validation.performance, len(table), len(tiles), len(left_out), new_pack)
     return TrainScorersResult(folder.path, headline, specimens.failures, new_pack, validation.performance)
 
 
@@ -142,27 +130,6 @@ def _validate(
     return replace(validation, performance=validation.performance.join(figures))
 
 
-def _tiles_by_patient(specimens: Specimens, owners: Owners, most: int, seed: int) -> dict[str, np.ndarray]:
-    """A patient's slides make one bag, so that no patient is in two folds."""
-    rng = np.random.default_rng(seed)
-    kept = defaultdict(list)
-    for specimen in specimens:
-        require_identifiers(specimens.identifier, specimen.row_names, specimens.path)
-        rows = zip(specimen.row_names, specimen.features[:, None], strict=True)
-        for name, features in [(specimen.name, specimen.features)] if specimens.pooled else rows:
-            patient = owners.patient_of(name, features)
-            if patient is not None:
-                # Keeping the lowest of random keys, slide by slide, gives an even sample of all a patient's tiles.
-                keys = rng.random(len(features))
-                lowest = np.argsort(keys)[:most]
-                kept[patient].append((keys[lowest], features[lowest]))
-    tiles = {}
-    for patient in sorted(kept):
-        keys, features = (np.concatenate(parts) for parts in zip(*kept.pop(patient), strict=True))
-        tiles[patient] = features[np.argsort(keys)[:most]]
-    return tiles
-
-
 def _require_overlap(labelled: pd.Index, with_bags: list[str], labels: Path | None) -> None:
     if not labelled.isin(with_bags).any():
         raise InputError(
@@ -171,12 +138,12 @@ def _require_overlap(labelled: pd.Index, with_bags: list[str], labels: Path | No
         )
 
 
-def _label_table(found: _Targets, patients: list[str]) -> pd.DataFrame:
-    if not found.columns:
-        reasons = some_of((f"{name}: {reason}" for name, reason in found.left_out.items()), 3)
+def _label_table(columns: dict[str, pd.Series], left_out: dict[str, str], patients: list[str]) -> pd.DataFrame:
+    if not columns:
+        reasons = some_of((f"{name}: {reason}" for name, reason in left_out.items()), 3)
         raise InputError(f"there is no target to learn ({reasons or 'the table has only identifiers'})")
     index = pd.Index(patients, name="patient")
-    return pd.DataFrame({name: column.reindex(index) for name, column in found.columns.items()}).dropna(how="all")
+    return pd.DataFrame({name: column.reindex(index) for name, column in columns.items()}).dropna(how="all")
 
 
 def _require_new_names(labels: Labels, pack: Pack) -> None:

@@ -42,15 +42,20 @@ def write_bag(path: Path, bag: Bag) -> None:
 
 
 def read_bag(
-    path: Path, stated: FeatureSpace | None = None, *, expected: FeatureSpace | None = None, mpp: float | None = None
+    path: Path,
+    stated: FeatureSpace | None = None,
+    *,
+    expected: FeatureSpace | None = None,
+    mpp: float | None = None,
+    owner: str = "the pack",
 ) -> Bag:
     """A bag of vbiopsy, Slideflow, TRIDENT, STAMP or CLAM, or a feature CSV of HistoXGAN.
 
-    `stated` is the user's word for what the file does not record. A bag in a space other than `expected` is refused.
-    `mpp` turns STAMP's positions, which are in µm, into pixels.
+    `stated` is the user's word for what the file does not record. A bag in a space other than `expected`, which is
+    that of `owner`, is refused. `mpp` turns STAMP's positions, which are in µm, into pixels.
     """
     with _open(Path(path), mpp) as stored:
-        space = _space(path, stored, stated, expected)
+        space = _space(path, stored, stated, expected, owner)
         features = np.array(stored.features[()], np.float32)
     try:
         return Bag(features, space, stored.centers_px, stored.origins)
@@ -100,12 +105,14 @@ def _open_ours(path: Path, file: h5py.File) -> StoredBag:
     )
 
 
-def _space(path: Path, stored: StoredBag, stated: FeatureSpace | None, expected: FeatureSpace | None) -> FeatureSpace:
+def _space(
+    path: Path, stored: StoredBag, stated: FeatureSpace | None, expected: FeatureSpace | None, owner: str = "the pack"
+) -> FeatureSpace:
     if len(shape := stored.features.shape) != 2:
         raise InputError(f"{path} holds features of shape {list(shape)}; a bag is [tiles, features]")
     recorded = stored.recorded | {"feature_dim": shape[1]}
     if expected:  # First, since no statement could mend a known difference.
-        _require_agreement(path, stored, expected, "the pack")
+        _require_agreement(path, stored, expected, owner)
     unknown = [name for name in FeatureSpace.model_fields if name not in recorded or name in stored.unsettled]
     unknown = [name for name in unknown if name != "weights_digest"]
     if not unknown:
@@ -114,11 +121,11 @@ def _space(path: Path, stored: StoredBag, stated: FeatureSpace | None, expected:
         raise InputError(
             f"{path} ({stored.tool}'s layout) does not fully record its feature space ({', '.join(unknown)}); "
             "write the space out in the setting histology.foreign_space, "
-            "or set that to `pack` if the file was made exactly as the pack makes features"
+            f"or set that to `pack` if the file was made exactly as {owner} makes features"
         )
     _require_agreement(path, stored, stated, "the stated one")
     if expected:
-        expected.require_same(stated, ours="the pack", theirs=f"{path}, as histology.foreign_space states it,")
+        expected.require_same(stated, ours=owner, theirs=f"{path}, as histology.foreign_space states it,")
     return stated.model_copy(update={"weights_digest": None})
 
 

@@ -14,7 +14,7 @@ from vbiopsy.core.errors import InputError, some_of
 from vbiopsy.histology.extractors.catalog import find_published
 from vbiopsy.histology.extractors.textures import Textures
 from vbiopsy.histology.extractors.tokens import EarlyTokens
-from vbiopsy.histology.extractors.weights import hub_file, is_learned, read_weights, weights_digest
+from vbiopsy.histology.extractors.weights import NoWeights, hub_file, is_learned, read_weights, weights_digest
 from vbiopsy.learn.seeding import seeded
 
 TIMM = "timm:"
@@ -76,7 +76,7 @@ def _load_timm(model: str, input_px: int, weights: Path | None) -> Network:
         try:
             tensors = convert(tensors, module)
         except (RuntimeError, LookupError, AttributeError, ValueError) as error:
-            raise InputError(f"{problem} ({error}); check the file and the model's name") from error
+            raise InputError(f"{problem} ({error})", "check the file and the model's name") from error
     heads = config.get("classifier") or USUAL_HEADS
     _fill(module, tensors, (heads,) if isinstance(heads, str) else tuple(heads), problem)
     return Network(module, digest, config.get("mean", IMAGENET_DEFAULT_MEAN), config.get("std", IMAGENET_DEFAULT_STD))
@@ -90,20 +90,20 @@ def build_timm(model: str, input_px: int, weights: Path | None = None) -> Any:
         config = weights if weights and beside else hub_file(model.removeprefix(HUB), "config.json")
         source = f"local-dir:{config.parent}"
     elif not timm.is_model(model):
-        raise InputError(f"timm has no model named {model!r}; see timm.list_models(), or use hf-hub:<owner>/<name>")
+        raise InputError(f"timm has no model named {model!r}", "see timm.list_models(), or use hf-hub:<owner>/<name>")
     try:
         module: Any = timm.create_model(source, num_classes=0)
         if module.pretrained_cfg.get("fixed_input_size"):
             module = timm.create_model(source, num_classes=0, img_size=input_px)
     except (RuntimeError, LookupError, TypeError, ValueError, AssertionError) as error:
-        raise InputError(f"timm cannot build {model} for {input_px} px ({error}); check the name and size") from error
+        raise InputError(f"timm cannot build {model} for {input_px} px ({error})", "check the name and size") from error
     return module
 
 
 def _default_weights(model: str, config: dict[str, Any]) -> Path:
     repository = model.removeprefix(HUB) if model.startswith(HUB) else config.get("hf_hub_id")
     if not repository:
-        raise InputError(f"timm has no weights for {model} on the hub; give a file (histology.extractor_weights)")
+        raise NoWeights(f"timm has no weights for {model} on the hub")
     named = config.get("hf_hub_filename")
     return hub_file(repository, *([named] if named else ["model.safetensors", "pytorch_model.bin"]))
 
@@ -119,7 +119,7 @@ def _unfilled(module: nn.Module, tensors: dict[str, Tensor]) -> list[str]:
 def _fill(module: nn.Module, tensors: dict[str, Tensor], heads: tuple[str, ...], problem: str) -> None:
     """Load every tensor. Only a classifier's may be left over: any other would mean another architecture."""
     if unfilled := _unfilled(module, tensors):
-        raise InputError(f"{problem} (missing or of another shape: {some_of(unfilled, 3)}); check the file")
+        raise InputError(f"{problem} (missing or of another shape: {some_of(unfilled, 3)})", "check the file")
     left_over = module.load_state_dict(tensors, strict=False, assign=True).unexpected_keys
     if unused := [name for name in left_over if not name.startswith(tuple(f"{head}." for head in heads))]:
-        raise InputError(f"{problem} (the model has no place for {some_of(unused, 3)}); check the file")
+        raise InputError(f"{problem} (the model has no place for {some_of(unused, 3)})", "check the file")

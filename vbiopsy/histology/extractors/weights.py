@@ -13,8 +13,16 @@ from torch import Tensor
 from vbiopsy.core.errors import InputError
 from vbiopsy.learn.weights import read_tensors
 
-_LOCAL_FILE = "give a local copy of the weights file (the setting histology.extractor_weights)"
 _WRAPPERS = ("model", "state_dict")
+
+
+class NoWeights(InputError):
+    """The hub does not give the weights. `on_hub` is what would make it, and `option` takes a local file instead."""
+
+    def __init__(self, cause: str, on_hub: str = "", option: str = "the setting histology.extractor_weights") -> None:
+        local = f"give a local copy of the weights file ({option})"
+        super().__init__(cause, f"{on_hub}, or {local}" if on_hub else local)
+        self.on_hub = on_hub
 
 
 def hub_file(repository: str, *filenames: str) -> Path:
@@ -28,22 +36,24 @@ def hub_file(repository: str, *filenames: str) -> Path:
         except RemoteEntryNotFoundError:
             continue
         except GatedRepoError as error:
-            raise InputError(
-                f"{repository} is gated; ask for access at https://huggingface.co/{repository}, "
-                f"then sign in with `hf auth login` (or set HF_TOKEN), or {_LOCAL_FILE}"
-            ) from error
+            on_hub = (
+                f"ask for access at https://huggingface.co/{repository}, "
+                "then sign in with `hf auth login` (or set HF_TOKEN)"
+            )
+            raise NoWeights(f"{repository} is gated", on_hub) from error
         except Exception as error:  # The hub passes on the errors of its HTTP library, which share no base.
-            raise InputError(
+            raise NoWeights(
                 f"{filename} of {repository} is not cached and could not be downloaded from the Hugging Face hub "
-                f"({type(error).__name__}); run once with network access, or {_LOCAL_FILE}"
+                f"({type(error).__name__})",
+                "run once with network access",
             ) from error
-    raise InputError(f"{repository} on the Hugging Face hub has no {' or '.join(filenames)}; {_LOCAL_FILE}")
+    raise NoWeights(f"{repository} on the Hugging Face hub has no {' or '.join(filenames)}")
 
 
 def read_weights(path: Path) -> dict[str, Tensor]:
     """The learned tensors of a safetensors or torch file, in float32. Nothing in the file is run."""
     if not path.is_file():
-        raise InputError(f"the extractor's weights file {path} does not exist; check the path")
+        raise InputError(f"the weights file {path} does not exist", "check the path")
     content: Any
     try:
         if path.suffix.lower() == ".safetensors":
@@ -52,14 +62,14 @@ def read_weights(path: Path) -> dict[str, Tensor]:
             content = torch.load(path, map_location="cpu", weights_only=True)
     except (OSError, RuntimeError, EOFError, LookupError, ValueError, pickle.UnpicklingError) as error:
         raise InputError(
-            f"{path} is cut short, or holds something other than plain tensors ({type(error).__name__}); "
-            "download it again, or save the state dict alone"
+            f"{path} is cut short, or holds something other than plain tensors ({type(error).__name__})",
+            "download it again, or save the state dict alone",
         ) from error
     for wrapper in _WRAPPERS:
         if isinstance(content, dict) and isinstance(content.get(wrapper), dict):
             content = content[wrapper]
     if not isinstance(content, dict) or not all(isinstance(value, Tensor) for value in content.values()):
-        raise InputError(f"{path} holds no state dict (names and tensors); save the model's state dict alone")
+        raise InputError(f"{path} holds no state dict (names and tensors)", "save the model's state dict alone")
     return {name.removeprefix("module."): value.float() for name, value in content.items() if is_learned(name, value)}
 
 

@@ -160,7 +160,8 @@ def _training(path: Path, options: EvaluateOptions, pack: Pack) -> Embedded:
     try:
         sample = read_sample(found, each_file_alone(found), options.training_sample, mpp, roi, pack, options.config)
     except InputError as error:
-        raise InputError(str(error).replace("--mpp", "--training-mpp").replace("--roi", "--training-roi")) from error
+        own_options = "for the files of --training, the options --mpp and --roi are --training-mpp and --training-roi"
+        raise InputError(str(error), own_options) from error
     return Embedded(sample, embed_tiles(sample.tiles, pack))
 
 

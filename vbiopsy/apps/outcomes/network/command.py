@@ -13,7 +13,7 @@ from vbiopsy.apps.outcomes.network.model import NETWORK_FILE, BayesianNetwork
 from vbiopsy.apps.outcomes.network.validation import NetworkValidation, is_high, require_enough, validate
 from vbiopsy.apps.outcomes.network.variables import UNKNOWN, Observations, encode
 from vbiopsy.apps.outcomes.options import NetworkOptions
-from vbiopsy.apps.outcomes.origin import origin_line, origin_meanings
+from vbiopsy.apps.outcomes.origin import origin_line
 from vbiopsy.report.accuracy import accuracy_columns, estimate_columns
 from vbiopsy.report.meanings import meanings_section
 from vbiopsy.report.page import Section
@@ -70,14 +70,12 @@ def bayesian_network(options: NetworkOptions) -> NetworkResult:
         groups = []
         if joined.time is not None:
             groups = [page.risk_groups_section(validation.high_risk, joined.time.to_numpy()[known], patients.event)]
-        meanings = origin_meanings(options.scores)
-        meanings = meanings[meanings["score"].isin(joined.scores)]
         sections = (
             page.structure_section(network, figure, edges, headline),
             page.validation_section(validation, performance),
             *groups,
             *([page.pairs_section(pairs, chosen.fdr)] if len(pairs) else []),
-            *([meanings_section(meanings)] if len(meanings) else []),
+            *([meanings_section(joined.meanings)] if len(joined.meanings) else []),
             page.methods_section(chosen, [*joined.notes, _counts(joined, known), f"Seed {options.seed}."]),
         )
         folder.finish("Bayesian network", sections, [*origin_line(options.scores), *joined.notices], _statuses(joined))

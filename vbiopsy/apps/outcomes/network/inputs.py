@@ -6,20 +6,12 @@ from functools import partial
 
 import pandas as pd
 
-from vbiopsy.apps.outcomes.clinical_table import read_clinical
-from vbiopsy.apps.outcomes.joining import ScoreTable, find_persons, joined_note, read_scores
+from vbiopsy.apps.outcomes.joining import ScoreTable, join_outcomes
 from vbiopsy.apps.outcomes.network.settings import NetworkSettings
 from vbiopsy.apps.outcomes.options import NetworkOptions
-from vbiopsy.apps.outcomes.origin import origin_notices, refuse_leaked_outcome, refuse_learned_outcome
-from vbiopsy.core.errors import InputError, some_of
+from vbiopsy.core.errors import InputError, naming, some_of
 from vbiopsy.core.tables import find_column
-from vbiopsy.stats.outcomes.clinical import (
-    SurvivalColumns,
-    clinical_column,
-    clinical_events,
-    read_survival,
-    settle_visits,
-)
+from vbiopsy.stats.outcomes.clinical import SurvivalColumns, clinical_column, clinical_events, read_survival
 from vbiopsy.stats.outcomes.coding import read_covariate
 from vbiopsy.stats.outcomes.persons import one_row_each
 from vbiopsy.stats.outcomes.placeholders import check_events
@@ -35,6 +27,7 @@ class Joined:
     table: pd.DataFrame
     """By patient: the factors, the scores and the outcome, which is unknown for some."""
     scores: tuple[str, ...]
+    meanings: pd.DataFrame
     time: pd.Series | None
     left_out: dict[str, str]
     notes: tuple[str, ...]
@@ -50,33 +43,21 @@ def join_tables(options: NetworkOptions) -> Joined:
     if columns.names_a_time:
         timed = SurvivalColumns.of_options(options.event, columns.time, columns.follow_up, columns.start, columns.end)
     outcome_names = timed.names if timed else [options.event]
-    refuse_leaked_outcome(scores, outcome_names)
-    score_table = read_scores(scores)
-    values = _chosen_scores(score_table, options.use_scores)
-    refuse_learned_outcome(scores, values, outcome_names)
     factors = [*options.factors, *options.categorical]
     reading = SurvivalSettings(**dict(options.coding))
-    facts = read_clinical(
-        clinical,
-        [*outcome_names, *factors, *reading.negative_values, *reading.missing_values],
-        values.index,
-        id_column=columns.id_column,
-        blanks=columns.blank_values,
-        settle_visits=partial(settle_visits, columns=timed, settings=reading) if timed else None,
-    )
-    patients = values.index[values.index.isin(facts.cells.index)].sort_values()
+    choose = partial(_chosen_scores, chosen=options.use_scores)
+    both = join_outcomes(options, outcome_names, factors, timed, reading, scores.with_name("folds.csv"), choose)
+    values = both.scores
+    patients = values.index[values.index.isin(both.clinical.index)].sort_values()
     left_out = dict.fromkeys(values.index.difference(patients), f"not in {clinical.name}")
-    left_out |= dict.fromkeys(facts.cells.index.difference(patients), f"no score in {scores.name}")
-    text = facts.cells.loc[patients]
-    try:
+    left_out |= dict.fromkeys(both.clinical.index.difference(patients), f"no score in {scores.name}")
+    text = both.clinical.loc[patients]
+    with naming(clinical):
         events = clinical_events(text, options.event, reading)
         check_events(events.happened, find_column(text, options.event))
         variables = [_factor(clinical_column(text, name, reading), name in options.categorical) for name in factors]
         course = read_survival(text, timed, reading) if timed else None
-    except InputError as error:
-        raise InputError(f"{clinical}: {error}") from error
-    persons, person_notes = find_persons(score_table, facts, scores.with_name("folds.csv"))
-    values, other_rows = one_row_each(values.loc[patients], persons, events.happened.to_frame())
+    values, other_rows = one_row_each(values.loc[patients], both.persons, events.happened.to_frame())
     left_out |= other_rows.to_dict()
     variables += [values[name] for name in values]
     variables.append(events.happened.map({0: "no", 1: "yes"}).astype(pd.CategoricalDtype(["no", "yes"])))
@@ -89,11 +70,9 @@ def join_tables(options: NetworkOptions) -> Joined:
         known = table[name].dropna()
         if known.nunique() <= MOST_CODES and (known % 1 == 0).all():
             table[name] = table[name].astype("category").cat.rename_categories(lambda code: f"{code:.0f}")
-    notes = [joined_note(score_table, facts, clinical), *score_table.notes, *facts.notes, *person_notes]
-    notes += [f"Outcome: {events.coding}.", *(course.notes if course else events.notes)]
+    notes = *both.notes, f"Outcome: {events.coding}.", *(course.notes if course else events.notes)
     time = course.time[values.index] if course else None
-    notices = origin_notices(scores, facts.simulated)
-    return Joined(table, tuple(values.columns), time, left_out, tuple(notes), tuple(notices))
+    return Joined(table, tuple(values.columns), both.meanings, time, left_out, notes, both.notices)
 
 
 def spelled_as(table: pd.DataFrame, settings: NetworkSettings) -> NetworkSettings:

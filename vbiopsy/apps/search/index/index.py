@@ -41,10 +41,8 @@ class Index:
         self._starts = np.cumsum([0, *(files.n_tiles for files in self.manifest.segments)])
         probes = []
         for start, files in zip(self._starts, self.manifest.segments, strict=False):
-            segment, rows = (
-                read_segment(self.folder, files, self.space.feature_dim),
-                slice(start, start + files.n_tiles),
-            )
+            segment = read_segment(self.folder, files, self.space.feature_dim)
+            rows = slice(start, start + files.n_tiles)
             self.vectors[rows], self.centers_px[rows] = segment.vectors, segment.centers_px
             probes.append((segment.probes, segment.probe_zooms, segment.probe_rows + start))
         self.catalog = Catalog(self.manifest.sources, self.manifest.labels)
