@@ -3,7 +3,6 @@
 import pandas as pd
 
 from vbiopsy.report.words import interval_cell
-from vbiopsy.report.words import with_interval as with_interval
 from vbiopsy.stats.bootstrap import Estimate
 from vbiopsy.stats.classification import Accuracy
 
