@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 
-from tests.support.mri import array, assert_phases, assert_same_image, dice, read
+from tests.support.mri import array, assert_phases, assert_same_image, dice, phases_of, read
 from vbiopsy.mri.masks import read_mask, write_mask
 
 
@@ -32,7 +32,7 @@ def test_the_nact_segmentation_equals_its_nifti(nact, tmp_path):
 
 def test_the_duke_slab_equals_its_nifti_where_they_overlap(shared):
     folder = shared / "data" / "breast-dce-duke-153"
-    for phase, name in zip(read(dce=folder / "dicom_slab").phases, ("pre", "post1"), strict=True):
+    for phase, name in zip(phases_of(read(dce=folder / "dicom_slab")), ("pre", "post1"), strict=True):
         expected = sitk.ReadImage(folder / "nifti" / f"{name}.nii.gz")
         found = array(sitk.Resample(phase, expected, interpolator=sitk.sitkNearestNeighbor, defaultPixelValue=-1))
         assert (found >= 0).sum() == 200 * 180 * 20

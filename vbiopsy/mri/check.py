@@ -33,9 +33,9 @@ def check_study(source: StudySource, settings: MriSettings) -> StudyCheck:
         grid = _check_each_phase(source, problems)
         problems += [] if str(error) in problems else [str(error)]
     else:
-        grid, count = header.file_grid, sum(part.stack.count for part in header.parts)
+        grid = header.file_grid
         qforms = header.qforms
-        notes = (f"{count} phases of {grid}", *header.notes)
+        notes = (f"{header.count} phases of {grid}", *header.notes)
         if source.phases and source.phases[0].samefile(source.phases[header.post_index]):
             problems.append(f"pre and {phase_name(header.post_index)} are the same file; correct the cohort table")
     # A box is not used where there is a mask.

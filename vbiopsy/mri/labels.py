@@ -11,10 +11,6 @@ EMPTY_MASK = "the mask is empty; draw it again, or empty the cell to have the tu
 class NeedsLabel(InputError):
     """A mask that can be read once its `label` cell is filled in."""
 
-    def __init__(self, cause: str, remedy: str) -> None:
-        super().__init__(f"{cause}; {remedy}")
-        self.cause = cause
-
 
 def choose_labels(names: Mapping[int, str], label: str | None) -> list[int]:
     """The numbers that a `label` cell asks for, among a mask's numbered labels, which may have names."""

@@ -47,15 +47,15 @@ def open_nifti(path: Path) -> Stack:
 
 def write_nifti(voxels: np.ndarray, grid: Grid, path: Path, qform: Qform | None = None) -> None:
     """With its image's `qform`, the file lies on that image in every program, whichever form that follows."""
-    image = nib.Nifti1Image(voxels.T, _affine(grid))
-    image.set_sform(_affine(grid), code=qform.sform_code if qform else "scanner")
-    image.set_qform(_affine(qform.grid if qform else grid), code="scanner")
+    image = nib.Nifti1Image(voxels.T, ras_affine(grid))
+    image.set_sform(ras_affine(grid), code=qform.sform_code if qform else "scanner")
+    image.set_qform(ras_affine(qform.grid if qform else grid), code="scanner")
     image.header.set_xyzt_units("mm")
     with atomic_file(path) as temporary:
         temporary.write_bytes(igzip.compress(image.to_bytes(), mtime=0) if _is_gzip(path) else image.to_bytes())
 
 
-def _affine(grid: Grid) -> np.ndarray:
+def ras_affine(grid: Grid) -> np.ndarray:
     affine = np.eye(4)
     affine[:3] = (np.vstack([grid.steps[::-1], grid.origin]) * _RAS_TO_LPS).T
     return affine

@@ -30,6 +30,7 @@ class Part:
 @dataclass(frozen=True)
 class StudyHeader:
     parts: tuple[Part, ...]
+    count: int
     post_index: int
     times_s: tuple[float, ...] | None
     notes: tuple[str, ...]
@@ -70,7 +71,7 @@ def open_study(source: StudySource, settings: MriSettings) -> StudyHeader:
     if source.times:
         times_s = _parse_times(source.times, count)
     post_index, why = _choose_post(times_s, settings)
-    return StudyHeader(tuple(parts), post_index, times_s, (*notes, why) if count > 2 else notes)
+    return StudyHeader(tuple(parts), count, post_index, times_s, (*notes, why) if count > 2 else notes)
 
 
 def open_phase(column: str, path: Path) -> Part:

@@ -35,7 +35,7 @@ def read_study(source: StudySource, settings: MriSettings) -> Study:
 
 
 def _read_voxels(header: StudyHeader) -> Study:
-    target, count = header.file_grid.upright, sum(part.stack.count for part in header.parts)
+    target = header.file_grid.upright
     phases: list[np.ndarray] = []
     notes, gaps = list(header.notes), None
     for part in header.parts:
@@ -51,7 +51,7 @@ def _read_voxels(header: StudyHeader) -> Study:
                     np.copyto(voxels, phases[0] if phases else 0, where=missing)
                     gaps = missing if gaps is None else gaps | missing
                     notes.append(f"{name} has no value in {np.count_nonzero(missing):,} voxels")
-                phases.append(_keep(voxels, count))
+                phases.append(_keep(voxels, header.count))
                 del voxels  # before the next phase is read
     return Study(tuple(phases), header.file_grid, header.post_index, header.times_s, tuple(notes), gaps, header.qforms)
 

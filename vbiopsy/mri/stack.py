@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from vbiopsy.core.errors import InputError
+from vbiopsy.core.errors import InputError, naming
 from vbiopsy.mri.forms import Qform
 from vbiopsy.mri.grid import Grid
 
@@ -44,8 +44,7 @@ def require_within_limits(phases: int, voxels: int) -> None:
 def about(column: str, path: Path) -> Iterator[None]:
     """Say which cell of the cohort table an error is about."""
     try:
-        yield
-    except InputError as error:
-        raise InputError(f"{column} ({path}): {error}") from error
+        with naming(f"{column} ({path})"):
+            yield
     except (FileNotFoundError, PermissionError, IsADirectoryError, NotADirectoryError) as error:
         raise InputError(f"{column} ({path}): {error.strerror}; check the path and its permissions") from error

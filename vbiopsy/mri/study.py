@@ -28,15 +28,13 @@ class Study:
     """Those that disagree with their phase's sform, which is `file_grid`."""
 
     @classmethod
-    def from_images(
-        cls, images: Sequence[sitk.Image], times_s: Sequence[float] | None = None, post_index: int = 1
-    ) -> "Study":
+    def from_images(cls, images: Sequence[sitk.Image], times_s: Sequence[float] | None = None) -> "Study":
         """A study from phases that share one grid, in any orientation."""
         grid = Grid.of(images[0])
-        if not 0 < post_index < len(images) or not all(grid.matches(Grid.of(image)) for image in images):
+        if len(images) < 2 or not all(grid.matches(Grid.of(image)) for image in images):
             raise InputError("a study needs a pre-contrast phase and at least one after it, all on one grid")
         voxels = tuple(Orientation.of(grid).apply(sitk.GetArrayFromImage(image)) for image in images)
-        return cls(voxels, grid, post_index, None if times_s is None else tuple(times_s))
+        return cls(voxels, grid, times_s=None if times_s is None else tuple(times_s))
 
     @property
     def grid(self) -> Grid:
@@ -45,10 +43,6 @@ class Study:
     def phase(self, index: int) -> sitk.Image:
         """A float32 copy of one phase, made at each call."""
         return self.grid.image(np.ascontiguousarray(self.voxels[index], dtype=np.float32))
-
-    @property
-    def phases(self) -> tuple[sitk.Image, ...]:
-        return tuple(self.phase(index) for index in range(len(self.voxels)))
 
     @property
     def pre(self) -> sitk.Image:

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -55,7 +56,7 @@ def test_first_post_phase_is_cropped_scored_and_fed_in_the_files_own_axes(tmp_pa
     [original] = write_nnunet(tmp_path, plans={"transpose_forward": [2, 0, 1]})
     phases = np.pad(np.random.default_rng(0).uniform(1, 9, (3, 16, 16, 8)), [(0, 0), (1, 2), (3, 0), (0, 1)])
     images = images_of(phases, spacing=(2, 1, 1), direction=SAGITTAL)
-    study, core = Study.from_images(images, post_index=2), np.s_[1:-2, 3:, :-1]
+    study, core = replace(Study.from_images(images), post_index=2), np.s_[1:-2, 3:, :-1]
     expected = np.zeros(phases.shape[1:])
     expected[core] = expected_confidence(original, phases[1][core].transpose(2, 0, 1)).transpose(1, 2, 0)
     found = in_file_order(load(tmp_path).detect(study, None), study, images[0])

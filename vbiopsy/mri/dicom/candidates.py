@@ -9,7 +9,7 @@ import numpy as np
 from vbiopsy.core.errors import InputError
 from vbiopsy.mri.dicom.frames import CLOCKS, Kind
 from vbiopsy.mri.dicom.names import ge_name, ge_phase, says_after, says_before, stem
-from vbiopsy.mri.dicom.series import Series, order_values, since
+from vbiopsy.mri.dicom.series import Series, earliest, since
 from vbiopsy.mri.words import words_of
 
 MIN_SLICES = 3
@@ -136,8 +136,8 @@ def _in_time_order(members: list[Series]) -> tuple[list[Series], str]:
 
 
 def _starts(members: Sequence[Series], tag: str) -> np.ndarray | None:
-    values = [order_values(series.frames, tag) for series in members]
-    starts = np.array([each.min() for each in values if each is not None])
+    values = [earliest(series.frames, tag) for series in members]
+    starts = np.array([each for each in values if each is not None])
     if len(starts) < len(members):
         return None
     return since(starts[0], starts) if tag in CLOCKS else starts

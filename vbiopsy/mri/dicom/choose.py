@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from vbiopsy.core.errors import InputError, some_of
-from vbiopsy.mri.dicom.candidates import Ambiguous, arrange, candidates, preference, reason_to_set_aside
+from vbiopsy.mri.dicom.candidates import Ambiguous, arrange, candidates, preference, reason_to_set_aside, same_series
 from vbiopsy.mri.dicom.frames import read_frames
 from vbiopsy.mri.dicom.pixels import stacks_of
-from vbiopsy.mri.dicom.series import Series, Volume, since, split_into_series
+from vbiopsy.mri.dicom.series import Series, Volume, earliest, since, split_into_series
 from vbiopsy.mri.stack import Stack
 from vbiopsy.mri.words import known_words
 
@@ -103,12 +103,9 @@ def _as_named(study: Sequence[Series], numbers: str) -> tuple[list[Series], str]
 
 def _require_located(chosen: Sequence[Series], study: Sequence[Series]) -> None:
     """Refuse a series of which some images lack geometry: they may be a whole phase."""
-    wanted = {(series.first.series_uid, series.first.series_number, series.first.kind) for series in chosen}
     for series in study:
-        if (
-            not series.first.plane
-            and (series.first.series_uid, series.first.series_number, series.first.kind) in wanted
-        ):
+        wanted = any(same_series(series, each) and series.first.kind is each.first.kind for each in chosen)
+        if wanted and not series.first.plane:
             series.layout()
 
 
@@ -126,13 +123,13 @@ def _set_aside(reasons: dict[Series, str]) -> str:
 def _times_s(volumes: Sequence[Volume]) -> tuple[float, ...] | None:
     """Seconds from the injection to the start of each phase, if the headers give a time that fits the phases."""
     injections = [time for volume in volumes[::-1] if (time := volume.frames[0].injection_s) is not None]
-    acquired = [time for volume in volumes if (time := volume.earliest("AcquisitionTime")) is not None]
+    acquired = [time for volume in volumes if (time := earliest(volume.frames, "AcquisitionTime")) is not None]
     if not injections or len(acquired) < len(volumes):
         return None
     times = since(injections[0], np.array(acquired))
     # GE gives every phase of a series the same AcquisitionTime, and its offset in ms as TriggerTime.
     if not np.diff(times).all():
-        times += np.array([volume.earliest("TriggerTime") or 0.0 for volume in volumes]) / 1000
+        times += np.array([earliest(volume.frames, "TriggerTime") or 0.0 for volume in volumes]) / 1000
     after = times[times >= 0]
     if (np.diff(times) <= 0).any() or times[0] >= 0 or not after.size or after[0] > _MAX_WAIT_S:
         return None

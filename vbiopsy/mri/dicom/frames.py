@@ -107,7 +107,7 @@ class Frame:
     position: tuple[float, ...]
     """Empty, and `plane` None, where the header lacks any part of the geometry."""
     order: Mapping[str, float]
-    """The tags that may order the phases, where present."""
+    """The tags that may order the phases, where present, the most trusted first."""
     injection_s: float | None
     slope: float
     intercept: float
@@ -201,6 +201,7 @@ def _kind(dataset: Dataset, attributes: Attributes) -> Kind:
 def _order(attributes: Attributes, index: int) -> dict[str, float]:
     acquired = attributes.get("FrameAcquisitionDateTime") or attributes.get("AcquisitionDateTime", "")
     instance = attributes.number("InstanceNumber")
+    # Counters first, then clocks: ContentTime is often the time of reconstruction, and InstanceNumber can be random.
     tags = {
         "TemporalPositionIndex": attributes.number("TemporalPositionIndex"),
         "TemporalPositionIdentifier": attributes.number("TemporalPositionIdentifier"),

@@ -1,11 +1,9 @@
 """The voxels of DICOM volumes."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
-from pathlib import Path
+from functools import lru_cache, partial
 
 import numpy as np
-from pydicom import Dataset
 from pydicom.pixels import pixel_array
 
 from vbiopsy.core.errors import InputError
@@ -42,11 +40,9 @@ def _read(volume: Volume, philips: bool) -> Iterator[np.ndarray]:
 def _decode(volume: Volume, philips: bool) -> np.ndarray:
     scaled = philips or any((frame.slope, frame.intercept) != (1, 0) for frame in volume.frames)
     voxels = np.empty(0)
-    opened: tuple[Path, Dataset] | None = None
+    opened = lru_cache(1)(partial(read_dataset, pixels=True))  # an enhanced file holds many frames
     for depth, frame in enumerate(volume.frames):
-        if opened is None or opened[0] != frame.path:
-            opened = frame.path, read_dataset(frame.path, pixels=True)
-        pixels = pixel_array(opened[1], index=frame.index)
+        pixels = pixel_array(opened(frame.path), index=frame.index)
         if depth == 0:
             voxels = np.empty(volume.grid.shape, np.float32 if scaled else pixels.dtype.newbyteorder("="))
         if scaled:

@@ -17,26 +17,11 @@ _OFF_GRID_SLICES = 0.1
 _DAY_S = 86_400
 _EXPORT_AGAIN = "export it again"
 
-# Counters first, then clocks: ContentTime is often the time of reconstruction, and InstanceNumber can be random.
-_ORDER_TAGS = (
-    "TemporalPositionIndex",
-    "TemporalPositionIdentifier",
-    "TriggerTime",
-    "AcquisitionTime",
-    "ContentTime",
-    "AcquisitionNumber",
-    "InstanceNumber",
-)
-
 
 @dataclass(frozen=True)
 class Volume:
     frames: tuple[Frame, ...]
     grid: Grid
-
-    def earliest(self, tag: str) -> float | None:
-        values = order_values(self.frames, tag)
-        return None if values is None else float(values.min())
 
 
 @dataclass(frozen=True)
@@ -120,7 +105,7 @@ class Series:
     def _order_repeats(self) -> tuple[str, np.ndarray]:
         """The first tag that separates the repeats of every slice, and their order: one row a slice."""
         frames = [frame for frames in self.by_position for frame in frames]
-        for tag in _ORDER_TAGS:
+        for tag in self.first.order:
             if (values := order_values(frames, tag)) is not None:
                 values = values.reshape(len(self.by_position), -1)
                 if _separates(np.sort(values, axis=1)):
@@ -150,6 +135,11 @@ def order_values(frames: Sequence[Frame], tag: str) -> np.ndarray | None:
         return None
     values = np.array([frame.order[tag] for frame in frames])
     return values[0] + since(values[0], values) if tag in CLOCKS else values
+
+
+def earliest(frames: Sequence[Frame], tag: str) -> float | None:
+    values = order_values(frames, tag)
+    return None if values is None else float(values.min())
 
 
 def since(start_s: float, times_s: np.ndarray) -> np.ndarray:

@@ -13,6 +13,7 @@ from monai.networks import nets
 
 from vbiopsy.core.errors import InputError
 from vbiopsy.mri.grid import Grid, Orientation
+from vbiopsy.mri.nifti import ras_affine
 from vbiopsy.mri.segment import foreign
 from vbiopsy.mri.segment.bundle_config import BundleConfig, Component
 from vbiopsy.mri.segment.folders import SegmenterFiles, read_json
@@ -67,10 +68,9 @@ class Bundle:
 
         affine = _LPS_TO_RAS @ data["image"].affine.numpy()[:3]
         working = Grid(tuple(logits.shape[1:]), affine[:, 3], affine[:, :3].T)
-        like = study.grid.image(np.zeros(study.grid.shape, np.uint8))
 
         def on_study(voxels: np.ndarray) -> np.ndarray:
-            return sitk.GetArrayFromImage(sitk.Resample(working.image(voxels), like))
+            return study.grid.resample(working.image(voxels), sitk.sitkLinear)
 
         native = torch.from_numpy(np.stack([on_study(channel) for channel in logits.numpy()]))
         seen = on_study(np.ones(working.shape, np.float32)) > 0
@@ -81,9 +81,7 @@ class Bundle:
         grid = study.file_grid
         channels = (foreign.channel_voxels(study, name) for name in self.channels)
         stack = [foreign.turned_back(voxels, Orientation.of(grid)).T for voxels in channels]
-        affine = np.eye(4)
-        affine[:3] = _LPS_TO_RAS @ np.column_stack([*grid.steps[::-1], grid.origin])
-        return MetaTensor(torch.from_numpy(np.stack(stack)), affine=torch.from_numpy(affine))
+        return MetaTensor(torch.from_numpy(np.stack(stack)), affine=torch.from_numpy(ras_affine(grid)))
 
 
 def _check_size(transform: Transform, image: MetaTensor) -> None:

@@ -61,6 +61,3 @@ class Lesions:
         around = self.labels[window]
         reached = ndimage.distance_transform_edt(around != label, self.grid.spacing) <= distance_mm
         return set(np.unique(around[reached]).tolist()) & set(self.by_label)
-
-    def mask(self, labels: set[int]) -> np.ndarray:
-        return np.isin(np.arange(self.labels.max() + 1), list(labels))[self.labels]

@@ -11,7 +11,7 @@ from pydantic import Field
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.settings import Document
 from vbiopsy.learn.seeding import seeded
-from vbiopsy.learn.weights import read_tensors, write_tensors
+from vbiopsy.learn.weights import read_tensors, require_fit, write_tensors
 from vbiopsy.mri.segment.folders import MANIFEST, WEIGHTS
 from vbiopsy.mri.segment.inputs import CHANNELS, channels
 
@@ -53,18 +53,14 @@ def weights_of(network: torch.nn.Module) -> dict[str, torch.Tensor]:
 def set_weights(network: torch.nn.Module, weights: dict[str, torch.Tensor], source: Path) -> None:
     """Give a network, which may be on the meta device, every one of its tensors."""
     expected = weights_of(network)
-    for name, tensor in expected.items():
-        found = tuple(weights[name].shape) if isinstance(weights.get(name), torch.Tensor) else "missing"
-        if found != tuple(tensor.shape):
-            raise InputError(
-                f"{source} does not fit the network described beside it ({name} is {found}, not "
-                f"{tuple(tensor.shape)}); check that both come from one training"
-            )
-        if not weights[name].isfinite().all():
+    found = {name: weights[name] for name in expected if isinstance(weights.get(name), torch.Tensor)}
+    require_fit(found, expected, source)
+    for name, tensor in found.items():
+        if not tensor.isfinite().all():
             raise InputError(f"{source} holds weights that are not numbers ({name}); train or copy it again")
     if any(tensor.is_meta for tensor in expected.values()):
         network.to_empty(device="cpu")
-    network.load_state_dict({name: weights[name] for name in expected}, strict=False)
+    network.load_state_dict(found, strict=False)
 
 
 def save_network(network: TumorNetwork, folder: Path) -> None:

@@ -23,13 +23,10 @@ class NetworkSegmenter:
         self.device = device
 
     def detect(self, study: Study, box: np.ndarray | None) -> np.ndarray:
-        return refine(study, self.coarse_probability(study))
-
-    def coarse_probability(self, study: Study) -> np.ndarray:
         manifest = self.network.manifest
         phases = torch.from_numpy(coarse_phases(study, manifest.voxel_mm))
         logits = window_logits(self._mirrored, phases, [manifest.patch_voxels] * 3, self.device, overlap=0.25)
-        return logits[0].sigmoid().numpy()
+        return refine(study, logits[0].sigmoid().numpy())
 
     def _mirrored(self, window: torch.Tensor) -> torch.Tensor:
         """The mean over mirror images. On a CPU, one batch of four takes less time than a batch of one."""

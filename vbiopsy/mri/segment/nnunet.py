@@ -40,7 +40,7 @@ class NnUNet:
     def detect(self, study: Study, box: np.ndarray | None) -> np.ndarray:
         plans, target = self.plans, np.array(self.plans.spacing)
         image = np.stack([self._oriented(study, foreign.channel_voxels(study, name)) for name in self.channels])
-        spacing = self._spacing(study)
+        spacing = study.grid.spacing[np.argsort(self._reader_axes(study).order)][list(plans.transpose_forward)]
         nonzero = ndimage.binary_fill_holes(image.any(axis=0))
         if not nonzero.any():
             raise InputError("the phases that the segmenter takes are blank; check that they are the right images")
@@ -77,9 +77,6 @@ class NnUNet:
     def _oriented(self, study: Study, voxels: np.ndarray) -> np.ndarray:
         """A view in the network's axes."""
         return foreign.turned_back(voxels, self._reader_axes(study)).transpose(self.plans.transpose_forward)
-
-    def _spacing(self, study: Study) -> np.ndarray:
-        return study.grid.spacing[np.argsort(self._reader_axes(study).order)][list(self.plans.transpose_forward)]
 
 
 def _normalize(channel: np.ndarray, scheme: str, where: np.ndarray) -> None:

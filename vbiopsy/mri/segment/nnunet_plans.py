@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError
+from pydantic import BaseModel, Field, PositiveFloat, PositiveInt, ValidationError
 
 from vbiopsy.core.errors import InputError, some_of
 from vbiopsy.core.settings import explain
@@ -12,11 +12,7 @@ from vbiopsy.mri.segment.folders import read_json
 Triple = tuple[PositiveInt, PositiveInt, PositiveInt]
 
 
-class _Part(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
-
-class Architecture(_Part):
+class Architecture(BaseModel, frozen=True):
     """The fields with one allowed value are what MONAI's DynUNet can reproduce."""
 
     network: Literal["PlainConvUNet"]
@@ -31,13 +27,13 @@ class Architecture(_Part):
     nonlin_kwargs: dict[str, float] = {}
 
 
-class Resampling(_Part):
+class Resampling(BaseModel, frozen=True):
     order: int = Field(ge=0, le=5)
     order_z: int = Field(default=0, ge=0, le=5)
     force_separate_z: bool | None = None
 
 
-class Plans(_Part):
+class Plans(BaseModel, frozen=True):
     """What prediction needs of one configuration. Sizes are in the network's axes, after `transpose_forward`."""
 
     architecture: Architecture

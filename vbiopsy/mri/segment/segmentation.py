@@ -71,7 +71,7 @@ def segment_study(
         kept, mask[window] = set(ranked), lesions.labels > 0
     else:
         kept = lesions.near(ranked[0], settings.satellite_mm)
-        mask[window] = lesions.mask(kept)
+        mask[window] = np.isin(lesions.labels, list(kept))
     _require_plausible(study, mask)
 
     main, others = lesions.by_label[ranked[0]], tuple(lesions.by_label[label] for label in ranked if label not in kept)

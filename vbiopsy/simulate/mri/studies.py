@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import SimpleITK as sitk
 
+from vbiopsy.mri.grid import Grid
 from vbiopsy.mri.study import Study
 from vbiopsy.simulate.mri.body import Build, paint_body
 from vbiopsy.simulate.mri.canvas import Canvas
@@ -78,11 +79,7 @@ def _study(
     for lesion in lesions:
         mask |= paint_lesion(canvas, draws, body, lesion)
 
-    def image(voxels: np.ndarray) -> sitk.Image:
-        result = sitk.GetImageFromArray(voxels)
-        result.SetSpacing(canvas.spacing[::-1].tolist())
-        result.SetOrigin([float(axis[0]) for axis in canvas.axes[::-1]])
-        return result
-
-    phases = [image(phase) for phase in acquire(canvas, draws, body, post_phases)]
-    return Study.from_images(phases, times_s=(0.0, 120.0, 420.0)[: len(phases)]), image(mask)
+    origin = np.array([axis[0] for axis in canvas.axes[::-1]])
+    grid = Grid(canvas.shape, origin, np.fliplr(np.diag(canvas.spacing)))
+    phases = [grid.image(phase) for phase in acquire(canvas, draws, body, post_phases)]
+    return Study.from_images(phases, times_s=(0.0, 120.0, 420.0)[: len(phases)]), grid.image(mask)
