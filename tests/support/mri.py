@@ -76,9 +76,13 @@ def assert_same_image(image, expected, atol=0.0):
     assert np.abs(np.subtract(array(image), array(expected), dtype=float)).max() <= atol
 
 
+def phases_of(study):
+    return [study.phase(index) for index in range(len(study.voxels))]
+
+
 def assert_phases(study, images, atol=0.0):
     assert len(study.voxels) == len(images)
-    for phase, image in zip(study.phases, images, strict=True):
+    for phase, image in zip(phases_of(study), images, strict=True):
         assert_same_image(phase, sitk.DICOMOrient(image, "LPS"), atol)
 
 

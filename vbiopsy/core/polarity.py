@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+_WORD = re.compile(r"[^\W_]+")
 _LOW = frozenset(
     "l low lo n no non not none neg negative absent false normal benign wt wild wildtype mss msil pmmr mmrp "  # noqa: SIM905
     "proficient stable unamplified nonamplified unmutated".split()
@@ -16,7 +17,7 @@ _HIGH = frozenset(
 def leaning(label: str) -> int:
     """-1 for a label that plainly means low or absent, such as `L` or `ER-`; 1 for the opposite; else 0."""
     text = label.strip().casefold()
-    words = set(re.findall(r"[^\W_]+", text))
+    words = set(_WORD.findall(text))
     if words & _LOW or text.endswith(("-", "−", "–", "(-)")):
         return -1
     return 1 if words & _HIGH or text.endswith(("+", "(+)")) else 0
@@ -45,5 +46,5 @@ def is_reversed(name: str, first: str, second: str) -> bool:
 
 def _is_named(label: str, name: str) -> bool:
     """As `triple negative` is by `is_triple_negative`. A sign makes a label more than the name."""
-    words, of_name = (" ".join(re.findall(r"[^\W_]+", text.casefold())) for text in (label, name))
+    words, of_name = (" ".join(_WORD.findall(text.casefold())) for text in (label, name))
     return len(words) > 2 and label.strip()[-1].isalnum() and f" {of_name}".endswith(f" {words}")

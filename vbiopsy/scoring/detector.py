@@ -5,7 +5,7 @@ as is every tile of a normal slide. The head that scores a slide thereby also sc
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
@@ -106,7 +106,7 @@ def save_detector(folder: Path, detector: Detector) -> None:
 def load_detector(folder: str | Path, device: torch.device | str = "cpu") -> Detector:
     """From its own folder, or the results of `train detector`."""
     own = own_folder(folder, DETECTOR_FOLDER, DETECTOR_FILE, "train detector")
-    detector = Detector(load_scorers(own), DetectorSpec.read(own / DETECTOR_FILE).space)
+    detector = Detector(load_scorers(own).to(torch.device(device)), DetectorSpec.read(own / DETECTOR_FILE).space)
     if {stack.feature_dim for stack in detector.members.stacks} != {detector.space.feature_dim}:
         raise InputError(f"the weights in {own} do not fit its {DETECTOR_FILE}; copy the folder again")
-    return replace(detector, members=detector.members.to(torch.device(device)))
+    return detector

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 
 from vbiopsy.scoring.labels import Labels
-from vbiopsy.scoring.stack import LAYERS, Stack
+from vbiopsy.scoring.stack import Stack
 from vbiopsy.scoring.targets import Network
 
 
@@ -74,8 +74,7 @@ class TrainableNetwork(nn.Module):
         weights["head.bias"] = weights["head.bias"] * self.label_spread + self.label_center
         for key in ("attention.weight", "attention.bias"):
             weights[key] = weights[key][self.target_of_output]
-        keys = [f"{layer}.{part}" for layer in LAYERS for part in ("weight", "bias")]
-        return Stack((Network(targets=self.targets),), {key: weights[key].float().cpu()[None] for key in keys})
+        return Stack((Network(targets=self.targets),), {key: each.float().cpu()[None] for key, each in weights.items()})
 
 
 def _linear(inputs: int, outputs: int, random: torch.Generator, gain: float = 1.0) -> nn.Linear:

@@ -9,7 +9,7 @@ import torch
 from pydantic import BaseModel, ValidationError
 from torch import Tensor
 
-from vbiopsy.core.errors import InputError, some_of
+from vbiopsy.core.errors import InputError, naming, some_of
 from vbiopsy.core.settings import explain
 from vbiopsy.scoring.stack import Stack
 from vbiopsy.scoring.targets import Network, Target
@@ -65,10 +65,8 @@ def read_model(folder: Path) -> SlideflowModel:
         raise InputError(
             f"{folder / PARAMS_FILE} is not as Slideflow writes it ({explain(error)}); check it"
         ) from error
-    try:
+    with naming(folder):
         return SlideflowModel(folder, Stack((network,), weights), params.bags_extractor or {})
-    except InputError as error:
-        raise InputError(f"{folder}: {error}") from error
 
 
 def _targets(params: _Params, folder: Path, outputs: int) -> tuple[Target, ...]:

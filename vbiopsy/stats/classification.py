@@ -49,7 +49,7 @@ def sensitivity_threshold(scores: np.ndarray, positive: np.ndarray, least: float
 
 def accuracy_of_calls(called: np.ndarray, positive: np.ndarray, groups: np.ndarray | None = None) -> Accuracy:
     called, positive = np.asarray(called, bool), np.asarray(positive, bool)
-    codes, right = _codes(groups, len(called)), called == positive
+    codes, right = row_codes(groups, len(called)), called == positive
     counts = (called & right, called & ~right, ~called & right, ~called & ~right)
     true_positives, false_positives, true_negatives, false_negatives = (int(rows.sum()) for rows in counts)
     shares = (share(right[rows], codes[rows]) for rows in (positive, ~positive, called, ~called))
@@ -60,7 +60,7 @@ def share(hits: np.ndarray, groups: np.ndarray | None = None) -> Estimate:
     """The share of true values."""
     if not len(hits):
         return UNDEFINED
-    codes, value = _codes(groups, len(hits)), float(np.mean(hits))
+    codes, value = row_codes(groups, len(hits)), float(np.mean(hits))
     variance = (np.bincount(codes, hits - value) ** 2).sum() / len(hits) ** 2
     return _wilson(value, variance, least=codes.max() + 1, most=len(hits))
 
@@ -74,7 +74,7 @@ def auroc(
     toward its training set's prevalence, which runs against its test set's. Folds also train on one another, which
     doubles the variance where there is little signal, so it is doubled.
     """
-    positive, codes = np.asarray(positive, bool), _codes(groups, len(scores))
+    positive, codes = np.asarray(positive, bool), row_codes(groups, len(scores))
     value, influence, pairs = _auroc_influence(scores, positive, folds)
     if not pairs:
         return UNDEFINED
@@ -92,7 +92,7 @@ def auroc_difference(
     folds: np.ndarray | None = None,
 ) -> Estimate:
     """The AUROC of `scores` less that of `reference`, paired on the same rows."""
-    positive, codes = np.asarray(positive, bool), _codes(groups, len(scores))
+    positive, codes = np.asarray(positive, bool), row_codes(groups, len(scores))
     (ours, our_influence, pairs), (theirs, their_influence, _) = (
         _auroc_influence(values, positive, folds) for values in (scores, reference)
     )
@@ -109,7 +109,7 @@ def auroc_difference_p(
     scores: np.ndarray, reference: np.ndarray, positive: np.ndarray, groups: np.ndarray | None = None
 ) -> float:
     """The two-sided p that goes with the interval of `auroc_difference`; NaN where that shows no spread to test by."""
-    positive, codes = np.asarray(positive, bool), _codes(groups, len(scores))
+    positive, codes = np.asarray(positive, bool), row_codes(groups, len(scores))
     ours, our_influence, pairs = _auroc_influence(scores, positive, None)
     theirs, their_influence, _ = _auroc_influence(reference, positive, None)
     if not pairs or codes.max() + 1 < LEAST_GROUPS_FOR_A_DIFFERENCE:
@@ -131,7 +131,7 @@ def _operating_points(scores: np.ndarray, positive: np.ndarray) -> tuple[np.ndar
     return np.where(halfway > below, halfway, above), sensitivity[1:], false_rate[1:]
 
 
-def _codes(groups: np.ndarray | None, rows: int) -> np.ndarray:
+def row_codes(groups: np.ndarray | None, rows: int) -> np.ndarray:
     return np.arange(rows) if groups is None else pd.factorize(np.asarray(groups))[0]
 
 
@@ -139,7 +139,7 @@ def _auroc_influence(
     scores: np.ndarray, positive: np.ndarray, folds: np.ndarray | None
 ) -> tuple[float, np.ndarray, int]:
     """The AUROC, how far each row moves it, and the number of pairs."""
-    scores, fold_codes = np.asarray(scores, float), np.zeros(len(scores)) if folds is None else _codes(folds, 0)
+    scores, fold_codes = np.asarray(scores, float), np.zeros(len(scores)) if folds is None else row_codes(folds, 0)
     won, played = np.zeros((2, len(scores)))
     for fold in np.unique(fold_codes):
         for side in (True, False):

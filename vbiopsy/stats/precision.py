@@ -1,11 +1,10 @@
 """Average precision, with an interval that counts patients."""
 
 import numpy as np
-import pandas as pd
 from statsmodels.stats.proportion import proportion_confint
 
 from vbiopsy.stats.bootstrap import Estimate, patient_weights
-from vbiopsy.stats.classification import UNDEFINED
+from vbiopsy.stats.classification import UNDEFINED, row_codes
 
 
 def average_precision(
@@ -18,7 +17,7 @@ def average_precision(
     positive = np.asarray(positive, bool)
     if positive.all() or not positive.any():
         return UNDEFINED
-    codes = np.arange(len(scores)) if groups is None else pd.factorize(np.asarray(groups))[0]
+    codes = row_codes(groups, len(scores))
     order = np.argsort(scores)[::-1]
     codes, positive = codes[order], positive[order]
     ends = np.flatnonzero(np.append(np.diff(np.asarray(scores)[order]) != 0, True))

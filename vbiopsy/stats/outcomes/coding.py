@@ -100,11 +100,7 @@ def _without_one_unit(column: pd.Series) -> pd.Series:
     return bare if len(unit) > 1 or unit == "%" else column
 
 
-def _is_none(column: pd.Series) -> pd.Series:
-    return column.map(category_key) == "none"
-
-
 def _holds_numbers(column: pd.Series) -> bool:
     """Mostly numbers: a stray word among them is then an error, and does not turn every number into a category."""
-    cells = column[column.notna() & ~_is_none(column)]
+    cells = without_missing(column, ["none"]).dropna()
     return 2 * sum(bool(possible_marks(str(cell))) for cell in cells) >= len(cells)

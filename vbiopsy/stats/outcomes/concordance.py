@@ -3,7 +3,9 @@
 import numpy as np
 from scipy import stats
 
-from vbiopsy.stats.outcomes.newton import Fit, Likelihood
+from vbiopsy.stats.outcomes.cox import Cox
+from vbiopsy.stats.outcomes.logistic import Logistic
+from vbiopsy.stats.outcomes.newton import Fit
 
 TIED_RISK = 1e-10
 EVENTS_AT_ONCE = 128
@@ -33,7 +35,7 @@ class Pairs:
         ones = np.ones(len(risk))
         return self._concordance(np.column_stack([risk, -ones]), np.column_stack([ones, risk]))
 
-    def corrected(self, fit: Fit, model: Likelihood) -> float:
+    def corrected(self, fit: Fit, model: Cox | Logistic) -> float:
         """C with each pair ranked by the model without that pair, one Newton step from the full fit.
 
         With influences d, patients i and j differ by (x_i - x_j) · (beta - d_i - d_j), which is one matrix product.

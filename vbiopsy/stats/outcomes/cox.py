@@ -12,7 +12,7 @@ from vbiopsy.stats.outcomes.newton import Fit, Slope
 
 class Cox:
     def __init__(self, time: np.ndarray, event: np.ndarray, stratum: np.ndarray) -> None:
-        self.intercepts = np.empty((len(time), 0))
+        self.intercepts = np.empty((len(time), 0))  # the columns that every design starts with
         # Within a stratum, by time and events first: every risk set is then a tail of the stratum.
         self._order = np.lexsort((~event, time, stratum))
         time, event, stratum = time[self._order], event[self._order], stratum[self._order]
@@ -44,6 +44,7 @@ class Cox:
         return Slope(log_likelihood, gradient, self._information(x, risk, totals, means, np.ones(len(totals))))
 
     def residuals(self, design: np.ndarray, beta: np.ndarray) -> np.ndarray:
+        """Each patient's share of the gradient."""
         x = design[self._order]
         risk, totals, means = self._at_risk(x, beta)
         residuals = risk[:, None] * (self._exposure(means / totals[:, None]) - x * self._exposure(1 / totals)[:, None])

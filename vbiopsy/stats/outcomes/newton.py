@@ -25,13 +25,7 @@ class Slope(NamedTuple):
 class Likelihood(Protocol):
     """A model of one outcome. Designs are [patients, coefficients], with columns of about unit scale."""
 
-    intercepts: np.ndarray
-    """The columns that every design starts with."""
-
     def slope(self, design: np.ndarray, beta: np.ndarray) -> Slope: ...
-
-    def residuals(self, design: np.ndarray, beta: np.ndarray) -> np.ndarray:
-        """Each patient's share of the gradient."""
 
 
 @dataclass(frozen=True)

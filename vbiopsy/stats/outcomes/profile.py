@@ -58,7 +58,6 @@ class _Held:
     """A likelihood of all coefficients but one, which is held at a value."""
 
     def __init__(self, model: Likelihood, position: int, value: float) -> None:
-        self.intercepts = model.intercepts
         self._model = model
         self._position = position
         self._value = value
@@ -70,6 +69,3 @@ class _Held:
         full = self._model.slope(design, self.whole(beta))
         free = np.arange(design.shape[1]) != self._position
         return Slope(full.log_likelihood, full.gradient[free], full.information[np.ix_(free, free)])
-
-    def residuals(self, design: np.ndarray, beta: np.ndarray) -> np.ndarray:
-        return np.delete(self._model.residuals(design, self.whole(beta)), self._position, axis=1)
