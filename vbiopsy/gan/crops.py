@@ -52,10 +52,18 @@ def _crop(source: TileSource, tile_px: int, rng: np.random.Generator) -> np.ndar
 def _restain(tile: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Change each stain's strength and hue, and the background, as another laboratory and scanner would."""
     stains = STAINS * np.exp(rng.normal(0, STAIN_STRENGTH_SD, (3, 1)) + rng.normal(0, STAIN_HUE_SD, (3, 3)))
-    density = -np.log((tile + np.float32(1)) / 256) @ np.linalg.solve(STAINS, stains).astype(np.float32)
+    density = densities_of(tile) @ np.linalg.solve(STAINS, stains).astype(np.float32)
     density = density.clip(0) ** math.exp(rng.normal(0, CONTRAST_SD))
     density += rng.uniform(0, BACKGROUND_DENSITY) * rng.uniform(0.7, 1.3, 3)
-    return (256 * np.exp(-density) - 0.5).clip(0, 255).astype(np.uint8)
+    return with_densities(density)
+
+
+def densities_of(tiles: np.ndarray) -> np.ndarray:
+    return -np.log((tiles + np.float32(1)) / 256)
+
+
+def with_densities(densities: np.ndarray) -> np.ndarray:
+    return (256 * np.exp(-densities) - 0.5).clip(0, 255).astype(np.uint8)
 
 
 def _rescan(tile: np.ndarray, rng: np.random.Generator) -> np.ndarray:

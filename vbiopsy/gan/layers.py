@@ -149,3 +149,9 @@ class ToRGB(nn.Module):
         weight = self.affine(style)[:, :, None] * (self.weight.T / math.sqrt(x.shape[1]))
         pixels = x.permute(0, 2, 3, 1).flatten(1, 2) @ weight.to(x.dtype)
         return clip(pixels.to(style.dtype) + self.bias, self.clamp).unflatten(1, x.shape[2:]).permute(0, 3, 1, 2)
+
+
+def at_zero(layer: nn.Linear | nn.Conv2d) -> nn.Linear | nn.Conv2d:
+    for parameter in layer.parameters():
+        nn.init.zeros_(parameter)
+    return layer

@@ -45,15 +45,10 @@ def announce_pack(folder: Path, why: str = "") -> None:
 
 def with_pack(options: Given) -> tuple[Given, "Pack"]:
     """The options with their pack filled in, and that pack, loaded."""
-    config, pack = open_pack(options.config, vars(options).get("out"))
-    return options.with_config(config), pack
-
-
-def open_pack(config: Config, out: Path | str | None) -> tuple[Config, "Pack"]:
     from vbiopsy.packs.pack import load_pack
 
-    config = settle_pack(config, out)
-    return config, load_pack(config.pack, config.device, config.histology.extractor_weights)
+    config = settle_pack(options.config, vars(options).get("out"))
+    return options.with_config(config), load_pack(config.pack, config.device, config.histology.extractor_weights)
 
 
 @contextmanager

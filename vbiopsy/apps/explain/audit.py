@@ -24,18 +24,16 @@ from vbiopsy.apps.explain.methods.strips import Sheet
 from vbiopsy.apps.explain.models import classifier_predictor, predictor_of
 from vbiopsy.apps.explain.options import AuditOptions
 from vbiopsy.apps.explain.report.audit import audit_headline, audit_sections
-from vbiopsy.apps.explain.results import OUTPUTS, Explanation, Page, conclude
-from vbiopsy.apps.explain.sheets import write_sheets
+from vbiopsy.apps.explain.results import Explaining, Explanation
 from vbiopsy.classifiers.fit import Trainer, out_of_fold
-from vbiopsy.classifiers.tiles import TileSet, read_batch
 from vbiopsy.core.errors import InputError, some_of
 from vbiopsy.core.progress import track
 from vbiopsy.gan.normalizer.network import load_normalizer
 from vbiopsy.inputs.labelled_tiles import LabelledTiles
+from vbiopsy.learn.tile_sets import TileSet, read_batch
 from vbiopsy.packs.pack import Pack
 from vbiopsy.runs.command import command
 from vbiopsy.runs.pack_choice import with_pack
-from vbiopsy.runs.results import Results
 from vbiopsy.stats.bootstrap import Estimate
 from vbiopsy.stats.classification import UNDEFINED, auroc
 
@@ -58,7 +56,7 @@ def explain_audit(options: AuditOptions) -> Explanation:
     if options.normalizer is not None:
         stages.append(Normalization("CycleGAN", load_normalizer(options.normalizer).to(pack.device)))
     reader = Reader.of(options, pack)
-    with Results(options, *OUTPUTS, COMPONENTS_FILE, DIRECTIONS_FILE) as folder:
+    with Explaining(options, pack, COMPONENTS_FILE, DIRECTIONS_FILE) as folder:
         if options.target is None and options.labels is None and options.group is None:
             given = predictor_of(options, pack)
             if given.reads == "features" and pack.space.stain != "none":
@@ -73,6 +71,7 @@ def explain_audit(options: AuditOptions) -> Explanation:
             models = (_train(tiles, stage, pack, options) for stage in stages)
         else:
             raise InputError("give either a model to audit, or a --target to train one for; not both")
+        folder.noting(sample)
         real = None if sample.tiles is None else read_batch(sample.tiles, range(len(sample))[:MOST_RESTAINED])
         audited = []
         for stage, (bare, held_out) in zip(stages, models, strict=True):
@@ -80,7 +79,7 @@ def explain_audit(options: AuditOptions) -> Explanation:
             found = audit_model(predictor, sample.features, real, options.components, options.seed)
             audited.append(_Audited(stage.name, predictor, found, held_out))
 
-        written = write_sheets(folder, _sheets(audited, sample, options))
+        pictures = folder.draw(_sheets(audited, sample, options))
         summary = _summary(audited)
         components = pd.concat(map(_components, audited), ignore_index=True)
         folder.write_table(COMPONENTS_FILE, components)
@@ -93,9 +92,8 @@ def explain_audit(options: AuditOptions) -> Explanation:
         predictors = [one.predictor for one in audited]
         name = predictors[0].name
         headline = audit_headline(name, summary)
-        sections = audit_sections(headline, summary, components, written.blocks, len(sample))
-        page = Page(f"Audit of {name}", headline, sections, sample.statuses, sample.notes)
-        return conclude(folder, pack, predictors, written, summary, page)
+        sections = audit_sections(headline, summary, components, pictures, len(sample))
+        return folder.conclude(f"Audit of {name}", headline, sections, summary, predictors)
 
 
 def _train(tiles: LabelledTiles, stage: Normalization, pack: Pack, options: AuditOptions) -> tuple[Predictor, Estimate]:

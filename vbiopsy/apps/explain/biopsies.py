@@ -1,7 +1,6 @@
 """`vbiopsy explain patient` and `radiomic`: from a virtual biopsy back to the MRI."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -17,29 +16,39 @@ from vbiopsy.apps.explain.models import (
 )
 from vbiopsy.apps.explain.options import PatientOptions, RadiomicOptions, ReadsStudy
 from vbiopsy.apps.explain.report.biopsies import attribution_headline, attribution_sections, radiomic_sections
-from vbiopsy.apps.explain.results import OUTPUTS, Explanation, Page, conclude, ends_of_strips
-from vbiopsy.apps.explain.sheets import write_sheets
+from vbiopsy.apps.explain.results import Explaining, Explanation, ends_of_strips
 from vbiopsy.apps.explain.study import FinishedStudy
 from vbiopsy.core.errors import InputError, some_of
 from vbiopsy.core.progress import track
 from vbiopsy.encoder.model import load_model
 from vbiopsy.packs.pack import Pack
 from vbiopsy.runs.command import command
-from vbiopsy.runs.config import Config, resolve_config
-from vbiopsy.runs.pack_choice import open_pack
-from vbiopsy.runs.results import Results
+from vbiopsy.runs.config import resolve_config
+from vbiopsy.runs.pack_choice import with_pack
 from vbiopsy.runs.status import Status
 
 ALONE, FOLLOWED = "alone", "with the features that follow it"
 
 
-@dataclass(frozen=True)
 class _Opened:
-    study: FinishedStudy
-    config: Config
-    pack: Pack
-    patients: list[VirtualPatient]
-    statuses: list[Status]
+    """A finished study, with its pack and the patients who were asked for."""
+
+    def __init__(self, options: ReadsStudy) -> None:
+        self.study = FinishedStudy(options.results, model=options.study_model, radiomics=options.radiomics)
+        config = resolve_config(options.config, pack=self.study.pack_folder(options.pack))
+        self.patients: list[VirtualPatient] = []
+        self.statuses: list[Status] = []
+        for name in options.patient:
+            try:
+                self.patients.append(self.study.patient(name))
+                self.statuses.append(Status(name))
+            except InputError as error:
+                self.statuses.append(Status(name, "failed", "encoder", str(error)))
+        if not self.patients:
+            raise InputError(str(self.statuses[0]) if self.statuses else "no patient is named; give one with --patient")
+        settled, pack = with_pack(options.with_config(config))
+        self.config = settled.config
+        self.pack = self.study.manifest.scoring(pack)
 
     @property
     def usual_scores(self) -> list[str]:
@@ -59,7 +68,7 @@ class _Opened:
 
 @command
 def explain_patient(options: PatientOptions) -> Explanation:
-    opened = _open(options)
+    opened = _Opened(options)
     options = options.with_config(opened.config)
     if options.score is None and options.classifier is None and options.model is None and opened.usual_scores:
         options = options.model_copy(update={"score": opened.usual_scores[0]})
@@ -72,10 +81,10 @@ def explain_patient(options: PatientOptions) -> Explanation:
         strip = draw_strip(title, opened.pack, one.features, changed, shares, [predictor], "{:.0%}")
         return Sheet.of(one.name, [strip], [predictor])
 
-    with Results(options, *OUTPUTS, "attributions.csv", "groups.csv") as folder:
+    with Explaining(options, opened.pack, "attributions.csv", "groups.csv") as folder:
         mosaic = load_model(opened.study.model_folder).mosaic
         found = {one.name: attribute(one, predictor, mosaic) for one in track(opened.patients, "Attributing")}
-        written = write_sheets(folder, map(sheet, opened.patients))
+        pictures = folder.draw(map(sheet, opened.patients))
         folder.write_table("attributions.csv", _stacked({name: one.features for name, one in found.items()}, "patient"))
         folder.write_table("groups.csv", _stacked({name: _groups(one) for name, one in found.items()}, "patient"))
         summary = pd.DataFrame(
@@ -86,15 +95,15 @@ def explain_patient(options: PatientOptions) -> Explanation:
             columns=["patient", "fold", "score", "value", "reference", "correction"],
         )
         headline = attribution_headline(predictor.name, found)
-        sections = attribution_sections(predictor.name, found, summary, written.blocks)
-        notices = opened.notices([predictor.name] if options.score else [])
-        page = Page(f"What drove {predictor.name}", headline, sections, opened.statuses, notices=notices)
-        return conclude(folder, opened.pack, [predictor], written, summary, page)
+        sections = attribution_sections(predictor.name, found, summary, pictures)
+        folder.statuses = opened.statuses
+        folder.notices = opened.notices([predictor.name] if options.score else [])
+        return folder.conclude(f"What drove {predictor.name}", headline, sections, summary, [predictor])
 
 
 @command
 def explain_radiomic(options: RadiomicOptions) -> Explanation:
-    opened = _open(options)
+    opened = _Opened(options)
     options = options.with_config(opened.config)
     if not options.score and options.classifier is None and options.model is None:
         options = options.model_copy(update={"score": tuple(opened.usual_scores[:MOST_UNASKED_SCORES])})
@@ -104,34 +113,18 @@ def explain_radiomic(options: RadiomicOptions) -> Explanation:
         for one in opened.patients
         for name in options.feature or one.model.by_influence[: options.examples]
     ]
-    with Results(options, *OUTPUTS) as folder:
-        written = write_sheets(folder, _varied(varied, opened.pack, scorers, options.steps))
+    with Explaining(options, opened.pack) as folder:
+        pictures = folder.draw(_varied(varied, opened.pack, scorers, options.steps))
         about = [(f"{one.name}_{name}", one.name, one.model.fold, name, one.value(name)) for one, name in varied]
-        ends = ends_of_strips(written.steps).rename(columns={"strip": "varied", "first": "low", "last": "high"})
+        ends = ends_of_strips(folder.steps).rename(columns={"strip": "varied", "first": "low", "last": "high"})
         ends["varied"] = np.where(ends["varied"].astype(str).str.endswith(FOLLOWED), FOLLOWED, ALONE)
         summary = pd.DataFrame(about, columns=["sheet", "patient", "fold", "feature", "own_value"]).drop_duplicates()
         summary = summary.merge(ends, "left").drop(columns=["sheet", "middle"])
         headline = f"Varied {some_of(dict.fromkeys(name for _, name in varied), 3)}."
-        notices = opened.notices([scorer.name for scorer in scorers[: len(options.score)]])
-        sections = radiomic_sections(summary, written.blocks)
-        page = Page("The tile as a radiomic feature varies", headline, sections, opened.statuses, notices=notices)
-        return conclude(folder, opened.pack, scorers, written, summary, page)
-
-
-def _open(options: ReadsStudy) -> _Opened:
-    study = FinishedStudy(options.results, model=options.study_model, radiomics=options.radiomics)
-    config = resolve_config(options.config, pack=study.pack_folder(options.pack))
-    patients, statuses = [], []
-    for name in options.patient:
-        try:
-            patients.append(study.patient(name))
-            statuses.append(Status(name))
-        except InputError as error:
-            statuses.append(Status(name, "failed", "encoder", str(error)))
-    if not patients:
-        raise InputError(str(statuses[0]) if statuses else "no patient is named; give one with --patient")
-    config, opened = open_pack(config, None)
-    return _Opened(study, config, study.manifest.scoring(opened), patients, statuses)
+        folder.statuses = opened.statuses
+        folder.notices = opened.notices([scorer.name for scorer in scorers[: len(options.score)]])
+        sections = radiomic_sections(summary, pictures)
+        return folder.conclude("The tile as a radiomic feature varies", headline, sections, summary, scorers)
 
 
 def _varied(

@@ -6,19 +6,19 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from vbiopsy.apps.explain.counterfactuals.strips import cam_of_tile, cam_strips
+from vbiopsy.apps.explain.counterfactuals.cam import grad_cam
+from vbiopsy.apps.explain.counterfactuals.strips import cam_strips
 from vbiopsy.apps.explain.inputs import Reader
 from vbiopsy.apps.explain.methods.strips import Sheet
 from vbiopsy.apps.explain.models import predictor_of
 from vbiopsy.apps.explain.options import CamOptions
 from vbiopsy.apps.explain.report.counterfactuals import CAM_CAPTION, cam_sections
-from vbiopsy.apps.explain.results import OUTPUTS, Explanation, Page, conclude
-from vbiopsy.apps.explain.sheets import write_sheets
+from vbiopsy.apps.explain.results import Explaining, Explanation
 from vbiopsy.core.progress import track
 from vbiopsy.core.tables.columns import distinct_names
+from vbiopsy.learn.pixels import as_images
 from vbiopsy.runs.command import command
 from vbiopsy.runs.pack_choice import with_pack
-from vbiopsy.runs.results import Results
 
 
 @command
@@ -31,15 +31,15 @@ def explain_cam(options: CamOptions) -> Explanation:
         for row, name in enumerate(track(distinct_names(tiles.names), "Mapping")):
             real = tiles.real(row)
             tile = pack.reconstruct(tiles.features[[row]])[0] if real is None else real
-            cam = cam_of_tile(predictor, tile, options.cam.layer)
+            cam = grad_cam(predictor, as_images(tile[None], pack.device), options.cam.layer)
             heat, most, least = cam_strips(predictor, tile, cam)
             hidden = (strip.scores.iloc[1:, 0].mean() for strip in (most, least))
             rows.append((name, most.scores.iloc[0, 0], *hidden, cam.layer))
             yield replace(Sheet.of(name, [heat, most, least], [predictor]), synthetic=real is None)
 
-    with Results(options, *OUTPUTS) as folder:
-        tiles = Reader.of(options, pack).sample(options.input, options.cam.examples)
-        written = write_sheets(folder, sheets(), CAM_CAPTION)
+    with Explaining(options, pack) as folder:
+        tiles = folder.noting(Reader.of(options, pack).sample(options.input, options.cam.examples))
+        pictures = folder.draw(sheets(), CAM_CAPTION)
         summary = pd.DataFrame(
             rows, columns=["tile", "score", "most_attended_hidden", "least_attended_hidden", "layer"]
         )
@@ -48,6 +48,5 @@ def explain_cam(options: CamOptions) -> Explanation:
             f"Mapped the evidence for {predictor.name} in {len(summary)} tiles. In {faithful}, hiding the most "
             "attended places left a lower score than hiding the least."
         )
-        sections = cam_sections(headline, summary, written.blocks)
-        page = Page(f"Where the model finds {predictor.name}", headline, sections, tiles.statuses, tiles.notes)
-        return conclude(folder, pack, [predictor], written, summary, page)
+        sections = cam_sections(headline, summary, pictures)
+        return folder.conclude(f"Where the model finds {predictor.name}", headline, sections, summary, [predictor])

@@ -17,8 +17,7 @@ from vbiopsy.apps.explain.methods.strips import Sheet
 from vbiopsy.apps.explain.models import Classifier, choose_predictor
 from vbiopsy.apps.explain.options import CounterfactualOptions
 from vbiopsy.apps.explain.report.counterfactuals import GROUP_CAPTION, achieved_headline, groups_sections
-from vbiopsy.apps.explain.results import OUTPUTS, Explanation, Page, conclude
-from vbiopsy.apps.explain.sheets import WrittenSheets, write_sheets
+from vbiopsy.apps.explain.results import Explaining, Explanation
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.files import atomic_folder, file_stems
 from vbiopsy.core.progress import track
@@ -26,10 +25,9 @@ from vbiopsy.core.tables import column_key
 from vbiopsy.core.tables.columns import distinct_names
 from vbiopsy.packs.manifest import read_scores
 from vbiopsy.packs.pack import Pack
+from vbiopsy.report.page import Block
 from vbiopsy.runs.command import command
-from vbiopsy.runs.folder import ResultsFolder
 from vbiopsy.runs.pack_choice import with_pack
-from vbiopsy.runs.results import Results
 
 PAIRS_FOLDER = "pairs"
 
@@ -53,27 +51,27 @@ def explain_counterfactual(options: CounterfactualOptions) -> Explanation:
         judge = replace(_of_score(pack, name, model=options.judge), name="judge")
     elif options.judge is not None:
         judge = replace(_of_score(pack, name, classifier=options.judge), name="judge")
-    with Results(options, *OUTPUTS, PAIRS_FOLDER) as folder:
-        tiles = Reader.of(options, pack).sample(options.input, options.editing.examples)
+    with Explaining(options, pack, PAIRS_FOLDER) as folder:
+        tiles = folder.noting(Reader.of(options, pack).sample(options.input, options.editing.examples))
         note = require_same_model(mapper, predictor, tiles.features)
-        notes = (*tiles.notes, note) if note else tiles.notes
-        written, summary = write_groups(folder, mapper, predictor, judge, tiles, options.editing)
+        folder.notes += [note] if note else []
+        pictures, summary = write_groups(folder, mapper, predictor, judge, tiles, options.editing)
         achieved = Achieved.of(summary, options.seed)
         headline = achieved_headline(name, achieved)
         kind = "CAM-blended" if options.editing.blend else "whole tile"
-        sections = groups_sections(headline, {kind: achieved}, summary, written.blocks)
-        page = Page(f"Counterfactuals of {name}", headline, sections, tiles.statuses, notes)
-        return conclude(folder, pack, [predictor, *([judge] if judge else [])], written, summary, page)
+        sections = groups_sections(headline, {kind: achieved}, summary, pictures)
+        predictors = [predictor, judge] if judge else [predictor]
+        return folder.conclude(f"Counterfactuals of {name}", headline, sections, summary, predictors)
 
 
 def write_groups(
-    folder: ResultsFolder,
+    folder: Explaining,
     mapper: Mapper,
     predictor: Predictor,
     judge: Predictor | None,
     tiles: Examples,
     settings: Editing,
-) -> tuple[WrittenSheets, pd.DataFrame]:
+) -> tuple[list[Block], pd.DataFrame]:
     """The sheets, and each group's two ends in pairs/low and pairs/high, as a reader study takes them."""
     names = distinct_names(tiles.names[: settings.examples])
     outcomes = []
@@ -84,16 +82,16 @@ def write_groups(
             outcomes.append(outcome(group, predictor, judge))
             yield Sheet.of(name, group_strips(group, predictor, judge, tiles.real(row)), [predictor])
 
-    written = write_sheets(folder, sheets(), GROUP_CAPTION)
+    pictures = folder.draw(sheets(), GROUP_CAPTION)
     summary = pd.DataFrame(outcomes, pd.Index(names, name="tile")).infer_objects().astype({"flipped": "boolean"})
-    edits = written.steps[written.steps["strip"] != HEAT].groupby("sheet")["file"]
+    edits = folder.steps[folder.steps["strip"] != HEAT].groupby("sheet")["file"]
     stems = file_stems(names)
     with atomic_folder(folder.claim(PAIRS_FOLDER)) as pairs:
         for side in "low", "high":
             (pairs / side).mkdir()
             for name, file in edits.last().where(summary["toward"] == side, edits.first()).items():
                 shutil.copyfile(folder.path / file, pairs / side / f"{stems[name]}.png")
-    return written, summary.reset_index()
+    return pictures, summary.reset_index()
 
 
 def _of_score(

@@ -13,14 +13,12 @@ from vbiopsy.apps.explain.methods.strips import Sheet, Strip, both_ways, draw_st
 from vbiopsy.apps.explain.models import choose_predictor, distinctly_named, predictor_of
 from vbiopsy.apps.explain.options import AttentionOptions, DescentOptions
 from vbiopsy.apps.explain.report.walks import attention_sections, descent_sections
-from vbiopsy.apps.explain.results import OUTPUTS, Explanation, Page, conclude, ends_of_strips
-from vbiopsy.apps.explain.sheets import write_sheets
+from vbiopsy.apps.explain.results import Explaining, Explanation, ends_of_strips
 from vbiopsy.core.errors import InputError, some_of
 from vbiopsy.core.progress import track
 from vbiopsy.packs.pack import Pack
 from vbiopsy.runs.command import command
 from vbiopsy.runs.pack_choice import with_pack
-from vbiopsy.runs.results import Results
 from vbiopsy.runs.status import Status
 
 
@@ -35,19 +33,17 @@ def explain_descent(options: DescentOptions) -> Explanation:
         path = descend(predictor, start, options.reach, options.steps)
         return [draw_strip(title, pack, start, path, positions, [predictor])]
 
-    with Results(options, *OUTPUTS) as folder:
-        starts = Reader.of(options, pack).sample(options.input, options.examples)
-        statuses = list(starts.statuses)
-        written = write_sheets(folder, _sheets(starts, strips, [predictor], statuses))
-        ends = ends_of_strips(written.steps).drop(columns=["strip", "score"])
+    with Explaining(options, pack) as folder:
+        starts = folder.noting(Reader.of(options, pack).sample(options.input, options.examples))
+        pictures = folder.draw(_sheets(starts, strips, [predictor], folder))
+        ends = ends_of_strips(folder.steps).drop(columns=["strip", "score"])
         summary = ends.set_axis(["tile", "low", "unchanged", "high"], axis=1)
         low, unchanged, high = summary[["low", "unchanged", "high"]].median()
         headline = (
             f"From a median of {unchanged:.3g}, descent took {predictor.name} down to {low:.3g} and up to {high:.3g}."
         )
-        sections = descent_sections(headline, summary, written.blocks, options.reach)
-        page = Page(f"What raises {predictor.name}", headline, sections, statuses, starts.notes)
-        return conclude(folder, pack, [predictor], written, summary, page)
+        sections = descent_sections(headline, summary, pictures, options.reach)
+        return folder.conclude(f"What raises {predictor.name}", headline, sections, summary, [predictor])
 
 
 @command
@@ -63,18 +59,16 @@ def explain_attention(options: AttentionOptions) -> Explanation:
             for level, row in zip(levels[::-1], grid[::-1], strict=True)
         ]
 
-    with Results(options, *OUTPUTS) as folder:
-        starts = Reader.of(options, pack).sample(options.input, options.examples)
-        statuses = list(starts.statuses)
-        written = write_sheets(folder, _sheets(starts, strips, pair, statuses))
-        summary = _separation(written.steps, options.grid)
+    with Explaining(options, pack) as folder:
+        starts = folder.noting(Reader.of(options, pack).sample(options.input, options.examples))
+        pictures = folder.draw(_sheets(starts, strips, pair, folder))
+        summary = _separation(folder.steps, options.grid)
         drift = summary[["prediction_drift", "attention_drift"]].to_numpy().mean()
         headline = (
             f"Varied attention and {predictor.name} apart. The one that was held drifted by {drift:.0%} of its range."
         )
-        sections = attention_sections(headline, summary, written.blocks)
-        page = Page(f"Attention and {predictor.name}", headline, sections, statuses, starts.notes)
-        return conclude(folder, pack, pair, written, summary, page)
+        sections = attention_sections(headline, summary, pictures)
+        return folder.conclude(f"Attention and {predictor.name}", headline, sections, summary, pair)
 
 
 def _with_attention(options: AttentionOptions, pack: Pack) -> list[Predictor]:
@@ -94,9 +88,9 @@ def _with_attention(options: AttentionOptions, pack: Pack) -> list[Predictor]:
 
 
 def _sheets(
-    starts: Examples, strips: Callable[[np.ndarray], list[Strip]], predictors: list[Predictor], statuses: list[Status]
+    starts: Examples, strips: Callable[[np.ndarray], list[Strip]], predictors: list[Predictor], folder: Explaining
 ) -> Iterator[Sheet]:
-    """A tile from which the gradients lead nowhere is noted in `statuses`, and the rest are drawn."""
+    """A tile from which the gradients lead nowhere gets the status `failed`, and the rest are drawn."""
     stuck = []
     for row in track(range(len(starts)), "Following gradients"):
         try:
@@ -108,7 +102,8 @@ def _sheets(
         yield Sheet.of(starts.names[row], rows, predictors)
     if len(stuck) == len(starts):
         raise InputError(f"no tile could be changed ({some_of(starts.names, 3)}): {stuck[0].message}")
-    statuses[:] = [status for status in statuses if status.patient not in {one.patient for one in stuck}] + stuck
+    failed = {status.patient for status in stuck}
+    folder.statuses = [status for status in folder.statuses if status.patient not in failed] + stuck
 
 
 def _separation(steps: pd.DataFrame, side: int) -> pd.DataFrame:

@@ -1,22 +1,24 @@
 """How every explanation ends: its tables, its page and its result."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
 
+from vbiopsy.apps.explain.inputs import Examples
 from vbiopsy.apps.explain.methods.predictors import Predictor
-from vbiopsy.apps.explain.sheets import SHEET_OUTPUTS, WrittenSheets
+from vbiopsy.apps.explain.methods.strips import Sheet
+from vbiopsy.apps.explain.sheets import SHEET_OUTPUTS, write_sheets
 from vbiopsy.packs.pack import Pack
 from vbiopsy.packs.scores import score_table
 from vbiopsy.report.meanings import meanings_section
 from vbiopsy.report.packs import input_section, pack_notices
-from vbiopsy.report.page import Section
+from vbiopsy.report.page import Block, Section
+from vbiopsy.runs.options import Options
 from vbiopsy.runs.results import Result, Results
 from vbiopsy.runs.status import Status, failures_among, status_table
 
 SUMMARY_FILE = "summary.csv"
-OUTPUTS = (*SHEET_OUTPUTS, SUMMARY_FILE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,32 +29,39 @@ class Explanation(Result):
     """As in summary.csv, whose columns depend on the command."""
 
 
-@dataclass(frozen=True)
-class Page:
-    title: str
-    headline: str
-    sections: Sequence[Section]
-    statuses: Sequence[Status]
-    notes: Sequence[str] = ()
-    notices: Sequence[str] = ()
+class Explaining(Results):
+    """An explanation's folder, which gathers what every page tells. First `draw`, then `conclude`."""
 
+    def __init__(self, options: Options, pack: Pack, *outputs: str) -> None:
+        super().__init__(options, *SHEET_OUTPUTS, SUMMARY_FILE, *outputs)
+        self._pack = pack
+        self.statuses: list[Status] = []
+        self.notes: list[str] = []
+        self.notices: list[str] = []
 
-def conclude(
-    folder: Results,
-    pack: Pack,
-    predictors: Sequence[Predictor],
-    written: WrittenSheets,
-    summary: pd.DataFrame,
-    page: Page,
-) -> Explanation:
-    folder.write_table(SUMMARY_FILE, summary)
-    own = [*dict.fromkeys(predictor.notice for predictor in predictors if predictor.notice), *page.notices]
-    scores = [pack.scores[one.name] for one in predictors if one.reads == "features" and one.name in pack.scores]
-    meanings = [meanings_section(score_table(scores))] if scores else []
-    sections = [*page.sections, *meanings, input_section(pack, status_table(page.statuses), page.notes)]
-    folder.finish(page.title, sections, [*pack_notices(pack.manifest), *own], page.statuses)
-    headline = " ".join([page.headline, *own])
-    return Explanation(folder.path, headline, failures_among(page.statuses), written.steps, summary)
+    def noting(self, examples: Examples) -> Examples:
+        """Keep what came up in reading them."""
+        self.statuses += examples.statuses
+        self.notes += examples.notes
+        return examples
+
+    def draw(self, sheets: Iterable[Sheet], caption: str = "") -> list[Block]:
+        """Write the sheets, keep their table as `steps`, and give their part of the page."""
+        written = write_sheets(self, sheets, caption)
+        self.steps = written.steps
+        return written.blocks
+
+    def conclude(
+        self, title: str, headline: str, sections: list[Section], summary: pd.DataFrame, predictors: Sequence[Predictor]
+    ) -> Explanation:
+        pack = self._pack
+        self.write_table(SUMMARY_FILE, summary)
+        own = [*dict.fromkeys(predictor.notice for predictor in predictors if predictor.notice), *self.notices]
+        scores = [pack.scores[one.name] for one in predictors if one.reads == "features" and one.name in pack.scores]
+        meanings = [meanings_section(score_table(scores))] if scores else []
+        about_input = input_section(pack, status_table(self.statuses), self.notes)
+        self.finish(title, [*sections, *meanings, about_input], [*pack_notices(pack.manifest), *own], self.statuses)
+        return Explanation(self.path, " ".join([headline, *own]), failures_among(self.statuses), self.steps, summary)
 
 
 def ends_of_strips(steps: pd.DataFrame) -> pd.DataFrame:

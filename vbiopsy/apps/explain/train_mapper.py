@@ -13,14 +13,13 @@ from vbiopsy.apps.explain.inputs import Reader
 from vbiopsy.apps.explain.models import predictor_of
 from vbiopsy.apps.explain.options import MapperOptions
 from vbiopsy.apps.explain.report.counterfactuals import training_sections
-from vbiopsy.apps.explain.results import OUTPUTS, Explanation, Page, conclude
+from vbiopsy.apps.explain.results import Explaining, Explanation
 from vbiopsy.classifiers.backbones import load_backbone
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.files import atomic_folder
 from vbiopsy.gan.perceptual import STAGES, Lpips
 from vbiopsy.runs.command import command
 from vbiopsy.runs.pack_choice import with_pack
-from vbiopsy.runs.results import Results
 
 SHOWN_TILES = 4
 """Kept out of training, for the report."""
@@ -37,8 +36,8 @@ def train_mapper(options: MapperOptions) -> Explanation:
     own = settings.perceptual.removeprefix("timm:") == TRUNK.removeprefix("timm:")
     perceptual = copy.deepcopy(trunk) if own else load_backbone(settings.perceptual, tile_px, None).module
     lpips = Lpips(perceptual, SMALL_TILE_STAGES if tile_px <= SMALL_TILE_PX else STAGES)
-    with Results(options, *OUTPUTS, MAPPER_FOLDER, PAIRS_FOLDER, "training.csv") as folder:
-        tiles = Reader.of(options, pack).sample(options.input, settings.sample + SHOWN_TILES)
+    with Explaining(options, pack, MAPPER_FOLDER, PAIRS_FOLDER, "training.csv") as folder:
+        tiles = folder.noting(Reader.of(options, pack).sample(options.input, settings.sample + SHOWN_TILES))
         least = SHOWN_TILES + 2 * LEAST_ON_A_SIDE
         if len(tiles) < least:
             raise InputError(
@@ -51,12 +50,11 @@ def train_mapper(options: MapperOptions) -> Explanation:
         folder.write_table("training.csv", fitted.history.reset_index())
 
         shown = Editing(examples=SHOWN_TILES, blend=False)
-        written, summary = write_groups(folder, fitted.mapper, predictor, None, tiles, shown)
+        pictures, summary = write_groups(folder, fitted.mapper, predictor, None, tiles, shown)
         flipped = fitted.history["flipped"].tail(settings.steps // 5 + 1).mean()
         headline = (
             f"Trained a mapper for {predictor.name} on {len(learned)} tiles; in its last steps it flipped "
             f"{flipped:.0%} of the calls. Use it with --mapper {folder.path}."
         )
-        sections = training_sections(headline, fitted.history, written.blocks)
-        page = Page(f"A mapper for {predictor.name}", headline, sections, tiles.statuses, tiles.notes)
-        return conclude(folder, pack, [predictor], written, summary, page)
+        sections = training_sections(headline, fitted.history, pictures)
+        return folder.conclude(f"A mapper for {predictor.name}", headline, sections, summary, [predictor])

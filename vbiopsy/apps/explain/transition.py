@@ -17,15 +17,13 @@ from vbiopsy.apps.explain.models import (
 )
 from vbiopsy.apps.explain.options import BetweenOptions, TransitionOptions
 from vbiopsy.apps.explain.report.walks import between_sections, transition_sections
-from vbiopsy.apps.explain.results import OUTPUTS, Explanation, Page, conclude, ends_of_strips
-from vbiopsy.apps.explain.sheets import write_sheets
+from vbiopsy.apps.explain.results import Explaining, Explanation, ends_of_strips
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.progress import track
 from vbiopsy.inputs.names import position_of
 from vbiopsy.packs.pack import Pack
 from vbiopsy.runs.command import command
 from vbiopsy.runs.pack_choice import with_pack
-from vbiopsy.runs.results import Results
 
 TOGETHER = "together"
 
@@ -35,7 +33,7 @@ def explain_transition(options: TransitionOptions) -> Explanation:
     options, pack = with_pack(options)
     scorers = shown_predictors(options, pack)
     reader = Reader.of(options, pack)
-    with Results(options, *OUTPUTS, "regressions.csv") as folder:
+    with Explaining(options, pack, "regressions.csv") as folder:
         if options.directions is not None:
             folder.protect(options.directions / DIRECTIONS_FILE)
         folder.check(DIRECTIONS_FILE)
@@ -45,30 +43,26 @@ def explain_transition(options: TransitionOptions) -> Explanation:
         if options.directions is None:
             labelled = reader.labelled(options.input, options.labels, options.target, options.group)
             walked, fits = fit_directions(labelled, options.positive, options.folds, options.seed)
-            read = [labelled.examples, *([starts] if starts else [])]
-            starts = starts or labelled.examples.some(options.examples, options.seed)
+            folder.noting(labelled.examples)
+            starts = folder.noting(starts) if starts else labelled.examples.some(options.examples, options.seed)
         else:
             if options.labels or options.group or options.start:
                 raise InputError("saved directions are walked from INPUT; leave out --labels, --group and --start")
             walked = _chosen(load_directions(options.directions, pack.space), options.target)
             fits = pd.DataFrame()
-            starts = reader.sample(options.input, options.examples)
-            read = [starts]
+            starts = folder.noting(reader.sample(options.input, options.examples))
         scorers = distinctly_named(scorers or [one.predictor(pack) for one in walked if one.logistic])
         rows = list(walked)
         if len(options.target) == len(walked) > 1:
             rows.append(Direction(TOGETHER, np.sum([one.step for one in walked], axis=0)))
-        written = write_sheets(folder, _transitions(starts, rows, pack, scorers, options))
+        pictures = folder.draw(_transitions(starts, rows, pack, scorers, options))
         save_directions(walked, pack.space, folder.claim(DIRECTIONS_FILE))
-        summary = _moves(written.steps)
+        summary = _moves(folder.steps)
         headline = f"Drew {len(starts)} × {len(rows)} transitions (tiles × directions)."
-        sections = transition_sections(fits, summary, written.blocks, options.reach, together=len(rows) > len(walked))
-        statuses = [one for part in read for one in part.statuses]
-        notes = [one for part in read for one in part.notes]
+        sections = transition_sections(fits, summary, pictures, options.reach, together=len(rows) > len(walked))
         if len(fits):
             folder.write_table("regressions.csv", fits)
-        page = Page("Transitions", headline, sections, statuses, notes)
-        return conclude(folder, pack, scorers, written, summary, page)
+        return folder.conclude("Transitions", headline, sections, summary, scorers)
 
 
 @command
@@ -76,8 +70,8 @@ def explain_between(options: BetweenOptions) -> Explanation:
     options, pack = with_pack(options)
     scorers = shown_predictors(options, pack)
     shares = np.linspace(0, 1, options.steps)
-    with Results(options, *OUTPUTS) as folder:
-        one, other = map(Reader.of(options, pack).single, (options.first, options.second))
+    with Explaining(options, pack) as folder:
+        one, other = (folder.noting(Reader.of(options, pack).single(path)) for path in (options.first, options.second))
         if not scorers:
             gaps = pack.score(np.vstack([one.features, other.features])).diff().iloc[1].abs()
             widest = list(gaps.nlargest(MOST_UNASKED_SCORES).index)
@@ -89,11 +83,10 @@ def explain_between(options: BetweenOptions) -> Explanation:
             start = begin.features[0]
             changed = Direction(title, end.features[0] - start).walk(start, shares)
             strips.append(draw_strip(title, pack, start, changed, shares, scorers, "{:.0%}", begin.real(0)))
-        written = write_sheets(folder, [Sheet.of("between", strips, scorers)])
+        pictures = folder.draw([Sheet.of("between", strips, scorers)])
         headline = f"Drew the way from {names[0]} to {names[1]}, and back."
-        sections = between_sections(written.blocks)
-        page = Page("Between two tiles", headline, sections, one.statuses + other.statuses, one.notes + other.notes)
-        return conclude(folder, pack, scorers, written, ends_of_strips(written.steps), page)
+        sections = between_sections(pictures)
+        return folder.conclude("Between two tiles", headline, sections, ends_of_strips(folder.steps), scorers)
 
 
 def _chosen(saved: Sequence[Direction], names: Sequence[str]) -> list[Direction]:

@@ -15,6 +15,7 @@ from vbiopsy.core.files import file_digest, own_folder
 from vbiopsy.core.pointwise import subsample_first
 from vbiopsy.core.settings import Document
 from vbiopsy.gan.architecture import MAX_CHANNELS, MAX_RESOLUTION_PX, MAX_WIDTH
+from vbiopsy.gan.layers import at_zero
 from vbiopsy.gan.stored import WEIGHTS_FILE as GENERATOR_WEIGHTS
 from vbiopsy.learn.weights import with_stored_weights, write_tensors
 from vbiopsy.packs.manifest import GENERATOR_FOLDER
@@ -69,11 +70,9 @@ class Mapper(nn.Module):
         self.smoothers = nn.ModuleList(nn.Conv2d(width, width, 3, padding=1) for _ in range(LEVELS))
         # Tiles differ little beside what they share, and without this the heads would learn one offset for all.
         self.norms = nn.ModuleList(nn.BatchNorm1d(width, affine=False) for _ in range(LEVELS))
-        self.heads = nn.ModuleList(nn.Linear(width, 1 + spec.style_dim) for _ in range(LEVELS))
+        self.heads = nn.ModuleList(at_zero(nn.Linear(width, 1 + spec.style_dim)) for _ in range(LEVELS))
         self.shared = nn.Parameter(torch.zeros(LEVELS, spec.style_dim))
         self.register_buffer("basis", torch.zeros(spec.style_dim, spec.style_dim))
-        for parameter in self.heads.parameters():
-            nn.init.zeros_(parameter)
         self.eval()
 
     def forward(self, images: Tensor, signal: Tensor) -> Tensor:

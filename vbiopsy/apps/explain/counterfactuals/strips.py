@@ -6,11 +6,10 @@ import torch
 from matplotlib import colormaps
 from scipy.stats import rankdata
 
-from vbiopsy.apps.explain.counterfactuals.cam import Cam, attention, grad_cam, on_tile
+from vbiopsy.apps.explain.counterfactuals.cam import Cam, attention, on_tile
 from vbiopsy.apps.explain.counterfactuals.groups import PatchGroup
 from vbiopsy.apps.explain.methods.predictors import Predictor
-from vbiopsy.apps.explain.methods.strips import Strip
-from vbiopsy.learn.pixels import as_images
+from vbiopsy.apps.explain.methods.strips import Strip, scored_strip
 
 HIDDEN_SHARES = np.linspace(0, 0.5, 5)
 OPACITY = 0.55
@@ -31,15 +30,10 @@ def group_strips(
     scores = {predictor.name: predictor.score(group.outputs)}
     scores |= {judge.name: judge.score(judge.outputs(group.tiles))} if judge else {}
     title = f"To {'high' if group.signal > 0 else 'low'} {predictor.name}"
-    heat = with_heat(group.tiles, group.heat)
     return [
         Strip(title, group.strengths, group.tiles, pd.DataFrame(scores), "{:.0%}", real),
-        Strip(HEAT, group.strengths, heat, _no_scores(heat), "{:.0%}"),
+        scored_strip(HEAT, group.strengths, with_heat(group.tiles, group.heat), [], "{:.0%}"),
     ]
-
-
-def cam_of_tile(predictor: Predictor, tile: np.ndarray, layer: str | None) -> Cam:
-    return grad_cam(predictor, as_images(tile[None], predictor.pack.device), layer)
 
 
 def cam_strips(predictor: Predictor, tile: np.ndarray, cam: Cam) -> list[Strip]:
@@ -49,7 +43,7 @@ def cam_strips(predictor: Predictor, tile: np.ndarray, cam: Cam) -> list[Strip]:
     """
     evidence, heat = cam.evidence[0].cpu().numpy(), on_tile(attention(cam.evidence), len(tile)).cpu().numpy()
     opacities = np.linspace(0, OPACITY, len(HIDDEN_SHARES))
-    strips = [Strip(HEAT, opacities, with_heat(tile[None], heat, opacities), _no_scores(opacities), "opacity {:.0%}")]
+    strips = [scored_strip(HEAT, opacities, with_heat(tile[None], heat, opacities), [], "opacity {:.0%}")]
     for name, order in (MOST_HIDDEN, -evidence), (LEAST_HIDDEN, evidence):
         ranks = rankdata(order, "ordinal").reshape(order.shape) / order.size
         hidden = (
@@ -57,10 +51,5 @@ def cam_strips(predictor: Predictor, tile: np.ndarray, cam: Cam) -> list[Strip]:
             <= HIDDEN_SHARES[:, None, None, None]
         )
         tiles = np.where(hidden, tile.mean(axis=(0, 1)), tile).astype(np.uint8)
-        scores = pd.DataFrame({predictor.name: predictor.score(predictor.outputs(tiles))})
-        strips.append(Strip(name, HIDDEN_SHARES, tiles, scores, "{:.0%}"))
+        strips.append(scored_strip(name, HIDDEN_SHARES, tiles, [predictor], "{:.0%}"))
     return strips
-
-
-def _no_scores(steps: np.ndarray) -> pd.DataFrame:
-    return pd.DataFrame(index=range(len(steps)))

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from vbiopsy.apps.explain.limits import COMPONENTS, LEAST_AUDITED
 from vbiopsy.apps.explain.methods.descent import unit_rows
@@ -11,7 +10,7 @@ from vbiopsy.apps.explain.methods.directions import Direction, one_deviation
 from vbiopsy.apps.explain.methods.drawing import changed_tiles
 from vbiopsy.apps.explain.methods.predictors import Predictor
 from vbiopsy.apps.explain.methods.restaining import StainSwing, color_change, recolor, restain, stain_swing
-from vbiopsy.apps.explain.methods.strips import IN_SD, Strip, both_ways, draw_strip
+from vbiopsy.apps.explain.methods.strips import IN_SD, Strip, both_ways, draw_strip, scored_strip
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.progress import track
 from vbiopsy.stats.bootstrap import Estimate, ratio_of_means
@@ -98,13 +97,13 @@ def component_strip(name: str, predictor: Predictor, start: np.ndarray, directio
 def recolored_strip(drawn: Strip, predictor: Predictor, test: ComponentTest) -> Strip:
     """The middle tile of a component's strip, given the component's color and nothing else."""
     tiles = np.array([recolor(drawn.tiles[len(drawn.tiles) // 2], at * test.color_step) for at in drawn.positions])
-    return Strip("The same, only recolored", drawn.positions, tiles, _scores(predictor, tiles), IN_SD)
+    return scored_strip("The same, only recolored", drawn.positions, tiles, [predictor], IN_SD)
 
 
 def restained_strip(name: str, predictor: Predictor, tile: np.ndarray, swing: StainSwing, steps: int) -> Strip:
     positions = both_ways(1, steps)
     tiles = np.array([restain(tile, at * swing.direction) for at in positions])
-    return Strip(name, positions, tiles, _scores(predictor, tiles))
+    return scored_strip(name, positions, tiles, [predictor], "{:+.2f}")
 
 
 def _test_component(
@@ -118,7 +117,3 @@ def _test_component(
     sign = np.sign(effects.mean())
     share = ratio_of_means(sign * by_color, sign * effects, seed) if sign else Estimate(0.0, 0.0, 0.0)
     return ComponentTest(float(effects.mean()), share, change / REACH_DEVIATIONS)
-
-
-def _scores(predictor: Predictor, tiles: np.ndarray) -> pd.DataFrame:
-    return pd.DataFrame({predictor.name: predictor.score(predictor.outputs(tiles))})

@@ -10,7 +10,7 @@ import numpy as np
 
 from vbiopsy.apps.explain.methods.descent import unit_rows
 from vbiopsy.apps.explain.methods.predictors import Predictor
-from vbiopsy.gan.crops import STAIN_STRENGTH_SD, STAINS
+from vbiopsy.gan.crops import STAIN_STRENGTH_SD, STAINS, densities_of, with_densities
 from vbiopsy.stats.bootstrap import Estimate, patient_weights
 
 STAIN_NAMES = ("hematoxylin", "eosin", "residual")
@@ -44,7 +44,7 @@ def restain(tiles: np.ndarray, log_strengths: np.ndarray) -> np.ndarray:
 
 def color_change(before: np.ndarray, after: np.ndarray) -> np.ndarray:
     """[3]: the log of the factor by which the mean optical density of red, green and blue has changed."""
-    first, last = (_density(tiles).reshape(-1, 3).mean(axis=0, dtype=float) + 1e-6 for tiles in (before, after))
+    first, last = (densities_of(tiles).reshape(-1, 3).mean(axis=0, dtype=float) + 1e-6 for tiles in (before, after))
     return np.log(last / first)
 
 
@@ -54,8 +54,4 @@ def recolor(tiles: np.ndarray, change: np.ndarray) -> np.ndarray:
 
 
 def mix_densities(tiles: np.ndarray, matrix: np.ndarray) -> np.ndarray:
-    return (256 * np.exp(-(_density(tiles) @ matrix.astype(np.float32)).clip(0)) - 0.5).clip(0, 255).astype(np.uint8)
-
-
-def _density(tiles: np.ndarray) -> np.ndarray:
-    return -np.log((tiles + np.float32(1)) / 256)
+    return with_densities((densities_of(tiles) @ matrix.astype(np.float32)).clip(0))

@@ -1,7 +1,7 @@
 """Rows of drawn tiles with their scores: what every explanation comes to."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -60,10 +60,17 @@ def draw_strip(
     real: np.ndarray | None = None,
 ) -> Strip:
     """The tiles of `changed` [steps, d] in the layout of `start` [d]. Scores are those of the tiles as drawn."""
-    tiles = changed_tiles(pack, start, changed)
-    features = cache(lambda: pack.extractor.embed(tiles, normalize=False))
+    strip = scored_strip(name, positions, changed_tiles(pack, start, changed), predictors, position_format)
+    return replace(strip, real=real)
+
+
+def scored_strip(
+    name: str, positions: np.ndarray, tiles: np.ndarray, predictors: Sequence[Predictor], position_format: str
+) -> Strip:
+    """The tiles are embedded once, however many of the models read features."""
+    features = cache(lambda: predictors[0].pack.extractor.embed(tiles, normalize=False))
     scores = {
         model.name: model.score(model.outputs(tiles) if model.reads == "tiles" else model.outputs_of(features()))
         for model in predictors
     }
-    return Strip(name, positions, tiles, pd.DataFrame(scores, range(len(tiles))), position_format, real)
+    return Strip(name, positions, tiles, pd.DataFrame(scores, range(len(tiles))), position_format)
