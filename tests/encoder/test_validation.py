@@ -43,8 +43,8 @@ def test_changing_a_test_folds_rows_changes_nothing_fitted_in_that_fold(pack):
     after = validated(inputs, pack, **options)
 
     row, old, new = inputs.radiomics.index.get_loc(witness), before.biopsies[0], after.biopsies[0]
-    assert before.choices[0] == after.choices[0]
-    assert before.choices[0].features < 20
+    assert before.choices["1"] == after.choices["1"]
+    assert before.choices["1"].features < 20
     np.testing.assert_equal(vars(old.uncertainty), vars(new.uncertainty))
     for kind in ("features", "scores"):
         for name, values in getattr(before.repeats[0], kind).items():

@@ -1,7 +1,7 @@
 """Predicting paired patients with models that never saw them: by cross-validation, or as an external cohort."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -43,8 +43,8 @@ class Validation:
     """The scale on which errors are measured."""
     biopsies: tuple[Biopsies, ...] = ()
     """One for each fold of the first repeat."""
-    choices: tuple[Choices, ...] = ()
-    encoders: tuple[Encoder, ...] = ()
+    choices: dict[str, Choices] = field(default_factory=dict)
+    encoders: dict[str, Encoder] = field(default_factory=dict)
 
 
 def cross_validate(
@@ -56,7 +56,7 @@ def cross_validate(
     # Errors need one unit over all folds. This decides only how they are measured; no fold's fit depends on it.
     scaling = target_scaling(patients.histology, settings, pack)
     parts: list[list[HeldOut]] = [[] for _ in folds]
-    biopsies, choices, encoders = [], [], []
+    biopsies, choices, encoders = [], {}, {}
     splits = [(repeat, int(fold)) for repeat, labels in enumerate(folds) for fold in np.unique(labels)]
     for repeat, fold in track(splits, "Cross-validating"):
         rows, rng = folds[repeat] == fold, np.random.default_rng([seed, repeat, fold])
@@ -78,12 +78,10 @@ def cross_validate(
         parts[repeat].append(_held_out(test, real_scores[rows], made, fit.encoder, measure, drawing, features, scores))
         if repeat == 0:
             biopsies.append(made)
-            choices.append(fit.choices)
-            encoders.append(fit.encoder)
+            choices[made.fold] = fit.choices
+            encoders[made.fold] = fit.encoder
     repeats = tuple(_join(part, labels) for part, labels in zip(parts, folds, strict=True))
-    return Validation(
-        patients, real_scores, folds, repeats, True, scaling, tuple(biopsies), tuple(choices), tuple(encoders)
-    )
+    return Validation(patients, real_scores, folds, repeats, True, scaling, tuple(biopsies), choices, encoders)
 
 
 def validate_externally(

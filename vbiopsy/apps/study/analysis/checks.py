@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from pathlib import Path
 
 import pandas as pd
 
@@ -14,12 +15,16 @@ from vbiopsy.runs.config import Config
 
 
 def study_checks(
-    cohort: pd.DataFrame, paired: pd.Series | None, config: Config, score_names: Sequence[str]
+    cohort: pd.DataFrame, paired: pd.Series | None, config: Config, pack: Path, scores: Sequence[str]
 ) -> list[Callable[[], object]]:
     """Each raises what it finds. `paired` holds the paired patients' persons, and is None where no model is fitted."""
-    checks: list[Callable[[], object]] = [partial(read_measurements, cohort, config.validation, score_names)]
+    from vbiopsy.apps.outcomes.analysis import check_outcomes, check_unlearned  # `crossval` need not load it
+
+    checks: list[Callable[[], object]] = [partial(read_measurements, cohort, config.validation, scores)]
     if paired is not None:
         checks.append(partial(_check_design, cohort, paired, config))
+    checks.append(partial(check_outcomes, cohort, config.survival))
+    checks.append(partial(check_unlearned, cohort, config.survival, pack, scores))
     return checks
 
 

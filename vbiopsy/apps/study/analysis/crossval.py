@@ -1,13 +1,11 @@
 """Cross-validating a table of radiomics against a table of histology features."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import pandas as pd
 
-from vbiopsy.apps.study.analysis.exchange import StudyResult
+from vbiopsy.apps.study.analysis.exchange import STUDY_OUTPUTS, StudyResult, Summarized
 from vbiopsy.apps.study.analysis.study import run_study
 from vbiopsy.apps.study.analysis.tables import read_perturbed, read_study_tables
 from vbiopsy.apps.study.options import CrossvalOptions
@@ -19,14 +17,14 @@ from vbiopsy.report.packs import pack_notices
 from vbiopsy.report.page import Card, Cards, Picture, Section, Text
 from vbiopsy.runs.command import command
 from vbiopsy.runs.pack_choice import recorded_pack, with_pack
-from vbiopsy.runs.results import Result, Results
+from vbiopsy.runs.results import Results
 from vbiopsy.runs.status import Status, status_table
 
 MOST_PATIENTS_PICTURED = 60
 
 
 @dataclass(frozen=True, eq=False)
-class CrossvalResult(Result):
+class CrossvalResult(Summarized):
     study: StudyResult
     notes: tuple[str, ...]
     """Which rows and columns of the tables were used."""
@@ -34,10 +32,6 @@ class CrossvalResult(Result):
     @property
     def agreement(self) -> pd.DataFrame:
         return self.study.agreement
-
-    @property
-    def summary(self) -> dict[str, Any]:
-        return json.loads((self.folder / "summary.json").read_bytes())
 
 
 @command
@@ -47,7 +41,7 @@ def crossval(options: CrossvalOptions) -> CrossvalResult:
         options, pack = with_pack(options)
     elif options.tissue:
         raise InputError("--tissue chooses among a pack's scores; give --pack, or leave it out")
-    with Results(options) as folder:
+    with Results(options, *STUDY_OUTPUTS) as folder:
         inputs, notes = read_study_tables(options.radiomics, options.histology, options.cohort, options.config, pack)
         empty = inputs.radiomics.isna().all(axis=1)
         changed = [read_perturbed(path, list(inputs.radiomics.index)) for path in options.perturbed]
@@ -73,7 +67,7 @@ def _sections(study: StudyResult, statuses: Sequence[Status], notes: Sequence[st
     cards = [
         Card(
             patient,
-            [virtual_picture(tiles.virtual, tiles.mosaic, len(study.tiles))]
+            [virtual_picture(tiles, len(study.tiles))]
             + [Picture.of(read_tile(path), "Alternative (synthetic)") for path in tiles.compatible[:2]],
             warning="Far outside the training cohort: an extrapolation." if patient in study.out_of_range else "",
         )

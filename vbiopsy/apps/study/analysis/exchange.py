@@ -1,14 +1,17 @@
 """What goes into a study, and what comes out."""
 
-from collections.abc import Mapping, Sequence
+import json
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from pydantic import JsonValue
 
 from vbiopsy.report.page import Section
+from vbiopsy.runs.results import Result
 
 STUDY_OUTPUTS = (
     "features.csv", "scores.csv", "intervals.csv", "folds.csv", "score_status.csv", "real_scores.csv", "agreement.csv",
@@ -50,6 +53,10 @@ class PatientTiles:
     mosaic: Path | None = None
     """All the tiles that the scores were read from, if there are several."""
 
+    def moved(self, move: Callable[[Path], Path]) -> "PatientTiles":
+        compatible, within_tumor = (tuple(map(move, paths)) for paths in (self.compatible, self.within_tumor))
+        return PatientTiles(move(self.virtual), compatible, within_tumor, self.mosaic and move(self.mosaic))
+
 
 @dataclass(frozen=True)
 class StudyResult:
@@ -77,3 +84,12 @@ class StudyResult:
     sections: tuple[Section, ...]
     methods: Section
     headline: str
+
+
+@dataclass(frozen=True, eq=False)
+class Summarized(Result):
+    """What `run` and `crossval` both return."""
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        return json.loads((self.folder / "summary.json").read_bytes())

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from vbiopsy.apps.study.analysis.exchange import StudyInputs
-from vbiopsy.core.errors import InputError
+from vbiopsy.core.errors import InputError, naming
 from vbiopsy.core.tables import column_key, find_column, numbers
 from vbiopsy.encoder.measured import Measurement
 from vbiopsy.encoder.patients import Patients
@@ -84,20 +84,17 @@ def read_sizes(inputs: StudyInputs, settings: ValidationSettings) -> pd.Series:
     return inputs.radiomics[found[0]] if found else pd.Series(dtype=float)
 
 
-def measured_columns(cohort: pd.DataFrame, settings: ValidationSettings) -> list[Measurement]:
-    pairs = [entry.split("=", 1) if "=" in entry else (entry, entry) for entry in settings.measured]
-    return [Measurement(score.strip(), numbers(_column(cohort, name.strip(), "measured"))) for score, name in pairs]
-
-
 def read_measurements(cohort: pd.DataFrame, settings: ValidationSettings, scores: Sequence[str]) -> list[Measurement]:
     measurements = []
-    for one in measured_columns(cohort, settings):
+    for entry in settings.measured:
+        score, column = map(str.strip, entry.split("=", 1) if "=" in entry else (entry, entry))
+        values = numbers(_column(cohort, column, "measured"))
         try:
-            measurements.append(Measurement(find_column(pd.DataFrame(columns=list(scores)), one.score), one.values))
+            measurements.append(Measurement(find_column(pd.DataFrame(columns=list(scores)), score), values))
         except InputError as error:
             raise InputError(
-                f"validation.measured: there is no score {one.score!r} to compare with the column "
-                f"{one.values.name!r}; write score=column ({error})"
+                f"validation.measured: there is no score {score!r} to compare with the column "
+                f"{values.name!r}; write score=column ({error})"
             ) from error
     return measurements
 
@@ -109,10 +106,8 @@ def _has(table: pd.DataFrame, name: str) -> bool:
 def _column(table: pd.DataFrame, name: str, setting: str) -> pd.Series:
     if table.columns.empty:
         raise InputError(f"validation.{setting} names the column {name!r}, which no table has; add it (--cohort)")
-    try:
+    with naming(f"validation.{setting}"):
         return table[find_column(table, name)]
-    except InputError as error:
-        raise InputError(f"validation.{setting}: {error}") from error
 
 
 def _labels(column: pd.Series) -> np.ndarray:

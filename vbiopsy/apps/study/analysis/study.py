@@ -8,7 +8,7 @@ import pandas as pd
 
 from vbiopsy.apps.study.analysis import notes
 from vbiopsy.apps.study.analysis.checks import check_fitting
-from vbiopsy.apps.study.analysis.exchange import STUDY_OUTPUTS, StudyInputs, StudyResult
+from vbiopsy.apps.study.analysis.exchange import StudyInputs, StudyResult
 from vbiopsy.apps.study.analysis.files import keeping_mosaics, write_tables, write_tiles
 from vbiopsy.apps.study.analysis.patients import (
     build_patients,
@@ -50,8 +50,6 @@ def run_study(
     extrapolate: bool = False,
 ) -> StudyResult:
     """Cross-validate the paired patients, fit a model and predict the others; or apply `model` to everyone."""
-    for name in STUDY_OUTPUTS:
-        folder.check(name)
     pack = pack and study_scores(pack, config, model)
     histology = _histology(inputs.histology, pack, model)
     score_names = tuple(histology.columns) if pack is None else pack.score_names
@@ -149,19 +147,18 @@ def _fit(
     model = _final_model(paired, inputs, list(histology.columns), evaluation, config, drawing)
     others, out_of_range = _predict(everyone.take(~everyone.paired), model, drawing, extrapolate, validation)
 
-    choices = {part.fold: one for part, one in zip(validation.biopsies, validation.choices, strict=True)}
     findings = Findings(
         manifest=model.manifest,
         applied=False,
         biopsies=validation.biopsies + others,
         evaluation=evaluation,
-        choices=choices | {FINAL: model.manifest.choices},
+        choices=validation.choices | {FINAL: model.manifest.choices},
         n_paired=len(paired),
         persons=pd.Series(everyone.persons, everyone.names),
         out_of_range=out_of_range,
         notes=notes.on_fitting(inputs, everyone, model, config),
     )
-    return findings, model, {part.fold: one for part, one in zip(validation.biopsies, validation.encoders, strict=True)}
+    return findings, model, validation.encoders
 
 
 def _final_model(
@@ -246,8 +243,7 @@ def _predict(
     fold_of = {}
     if validation is not None:
         fold_of = dict(zip(validation.patients.persons, map(str, validation.folds[0]), strict=True))
-        for part, encoder in zip(validation.biopsies, validation.encoders, strict=True):
-            models[part.fold] = encoder, part.uncertainty
+        models |= {part.fold: (validation.encoders[part.fold], part.uncertainty) for part in validation.biopsies}
     folds = np.array([fold_of.get(person, FINAL) for person in patients.persons], str)
     biopsies = tuple(
         take_biopsies(patients.take(folds == fold), fold, *models[fold], drawing) for fold in models if fold in folds

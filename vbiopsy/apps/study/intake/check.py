@@ -85,20 +85,20 @@ class CheckResult:
 class _Job:
     patient: Patient
     config: Config
-    space: FeatureSpace | None
+    space: FeatureSpace
 
 
 @command
 def check(options: CheckOptions) -> CheckResult:
     table = read_cohort(options.cohort)
-    model = options.model
-    saved = None if model is None else read_model_manifest(model)
-    if model is None or saved is None:
+    if options.model is None:
+        saved = None
         settings = settle_pack(options.config, None)
         pack_folder = find_pack(settings.pack)
     else:
+        saved = read_model_manifest(options.model)
         settings = with_extraction(options.config, dict(saved.extraction))
-        pack_folder = find_model_pack(model, settings.pack)
+        pack_folder = find_model_pack(options.model, settings.pack)
     manifest = read_manifest(pack_folder)
     found = {p.name: [Finding(p.name, "problem", "table", p.problem)] if p.problem else [] for p in table.patients}
     jobs = [_Job(patient, settings, manifest.space) for patient in table.usable]
@@ -152,13 +152,10 @@ def _check_patient(job: _Job) -> list[Finding]:
 def _check_cohort(
     cohort: Cohort, paired: pd.Series | None, config: Config, pack: Path, scores: Sequence[str]
 ) -> list[Finding]:
-    from vbiopsy.apps.outcomes.analysis import check_outcomes, check_unlearned
     from vbiopsy.apps.study.analysis.checks import study_checks
 
     findings = [Finding(WHOLE_COHORT, "warning", "table", note) for note in cohort.skipped]
-    of_outcomes = partial(check_outcomes, cohort.table, config.survival)
-    of_scorers = partial(check_unlearned, cohort.table, config.survival, pack, scores)
-    return findings + _problems([*study_checks(cohort.table, paired, config, scores), of_outcomes, of_scorers], "table")
+    return findings + _problems(study_checks(cohort.table, paired, config, pack, scores), "table")
 
 
 def _check_tools(cohort: Cohort, config: Config, pack: Path, model: ModelManifest | None) -> list[Finding]:

@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from vbiopsy.apps.study.analysis.exchange import PatientTiles
 from vbiopsy.encoder.settings import FAILED_NOTE
 from vbiopsy.histology.pictures import decode_picture
 from vbiopsy.histology.tiles import is_synthetic, read_tile
 from vbiopsy.mri.preview import MaskPreview
 from vbiopsy.report.page import Block, Card, Cards, Picture, Section, Text
-from vbiopsy.report.words import with_interval
-from vbiopsy.stats.bootstrap import Estimate
 
 PICTURE_PX = 128
 SMALL_NEAREST_PX = 96
@@ -18,19 +17,6 @@ SMALL_NEAREST_PX = 96
 MOST_WITH_EXTRA_TILES = 200
 MOST_PATIENTS = 1200
 MOST_WITH_FULL_MOSAICS = 60
-
-
-@dataclass(frozen=True)
-class ShownScore:
-    name: str
-    value: float
-    low: float
-    high: float
-    failed: bool
-
-    def __str__(self) -> str:
-        numbers = with_interval(Estimate(self.value, self.low, self.high), ".2f")
-        return f"{self.name} † {numbers}" if self.failed else f"{self.name} {numbers}"
 
 
 @dataclass(frozen=True)
@@ -48,24 +34,21 @@ class PatientView:
     patient: str
     mask: MaskPreview
     own_tile: Path | None
-    virtual: Path
-    compatible: Sequence[Path]
-    within_tumor: Sequence[Path]
-    scores: Sequence[ShownScore]
+    tiles: PatientTiles
+    scores: Sequence[str]
     fold: str
     out_of_range: bool
-    nearest: Sequence[NearestTile] = ()
-    mosaic: Path | None = None
+    nearest: Sequence[NearestTile]
 
 
-def patients_section(views: Sequence[PatientView]) -> Section:
-    extras = len(views) <= MOST_WITH_EXTRA_TILES and any(view.compatible for view in views)
+def patients_section(views: Sequence[PatientView], shows_failed: bool) -> Section:
+    extras = len(views) <= MOST_WITH_EXTRA_TILES and any(view.tiles.compatible for view in views)
     cards = [_card(view, extras, len(views)) for view in views[:MOST_PATIENTS]]
     text = (
         "A virtual biopsy is a synthetic image, drawn from features that were predicted from the MRI; it is no picture "
         "of the patient's tissue. A patient's own tile is the one nearest to their mean features."
     )
-    if any(view.mosaic for view in views):
+    if any(view.tiles.mosaic for view in views):
         text += " The scores are read from a mosaic, whose tiles differ from one another as those of a real tumor do."
     if any(view.nearest for view in views):
         text += (
@@ -76,23 +59,23 @@ def patients_section(views: Sequence[PatientView]) -> Section:
         text += " Beneath are some of the scores, with their conformal intervals."
     if extras:
         text += " Alternatives are other appearances that the MRI does not rule out."
-    if extras and any(view.within_tumor and not view.mosaic for view in views):
+    if extras and any(view.tiles.within_tumor and not view.tiles.mosaic for view in views):
         text += " Variations show how tiles differ within one tumor."
     if len(views) > MOST_WITH_EXTRA_TILES:
         text += " The results folder has every patient's pictures at full size."
     blocks: list[Block] = [Text(text), Cards(cards, PICTURE_PX, shown=6)]
-    if any(score.failed for view in views for score in view.scores):
+    if shows_failed:
         blocks.append(Text(FAILED_NOTE))
     return Section("Patients", blocks)
 
 
-def virtual_picture(tile: Path, mosaic: Path | None, patients: int) -> Picture:
+def virtual_picture(tiles: PatientTiles, patients: int) -> Picture:
     """The mosaic as one picture, unless there are too many patients to show theirs."""
-    if mosaic is None or patients > MOST_WITH_EXTRA_TILES:
+    if tiles.mosaic is None or patients > MOST_WITH_EXTRA_TILES:
         most_px = PICTURE_PX if patients > MOST_WITH_EXTRA_TILES else 2 * PICTURE_PX
-        return Picture.of(read_tile(tile), "Virtual (synthetic)", most_px)
+        return Picture.of(read_tile(tiles.virtual), "Virtual (synthetic)", most_px)
     most_px = (4 if patients <= MOST_WITH_FULL_MOSAICS else 2) * PICTURE_PX
-    return replace(Picture.of(read_tile(mosaic), "Virtual biopsy: a mosaic (synthetic)", most_px), large=True)
+    return replace(Picture.of(read_tile(tiles.mosaic), "Virtual biopsy: a mosaic (synthetic)", most_px), large=True)
 
 
 def _card(view: PatientView, extras: bool, patients: int) -> Card:
@@ -104,15 +87,15 @@ def _card(view: PatientView, extras: bool, patients: int) -> Card:
     pictures = [Picture(view.mask.plane_uris[0], "MRI with mask")]
     if view.own_tile:
         pictures.append(picture(view.own_tile, "Own tile (simulated)" if is_synthetic(view.own_tile) else "Real tile"))
-    pictures.append(virtual_picture(view.virtual, view.mosaic, patients))
+    pictures.append(virtual_picture(view.tiles, patients))
     for tile in view.nearest[: 1 if crowded else None]:
         label = f"Nearest {'(simulated)' if tile.synthetic else 'real tile'}: patient {tile.patient}"
         pictures.append(Picture.of(decode_picture(tile.webp), label, SMALL_NEAREST_PX if crowded else PICTURE_PX))
     if extras:
-        pictures += [picture(path, "Alternative (synthetic)") for path in view.compatible[:2]]
-    if extras and not view.mosaic:
-        pictures += [picture(path, "Variation (synthetic)") for path in view.within_tumor[:2]]
+        pictures += [picture(path, "Alternative (synthetic)") for path in view.tiles.compatible[:2]]
+    if extras and not view.tiles.mosaic:
+        pictures += [picture(path, "Variation (synthetic)") for path in view.tiles.within_tumor[:2]]
     source = "Predicted by the final model" if view.fold == "final" else f"Held out in fold {view.fold}"
-    line = " · ".join([source, *map(str, view.scores)])
+    line = " · ".join([source, *view.scores])
     warning = "Far outside the training cohort: this is an extrapolation." if view.out_of_range else ""
     return Card(view.patient, pictures, [line], warning)

@@ -1,7 +1,6 @@
 """The last stage of `run`: outcomes, each patient's status, and the page that shows everything."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
@@ -21,17 +20,10 @@ from vbiopsy.report.left_out import left_out_section
 from vbiopsy.report.masks import masks_section
 from vbiopsy.report.packs import pack_notices
 from vbiopsy.report.page import Block, Html, Section, Text
+from vbiopsy.runs.config import Config
 from vbiopsy.runs.results import Results
 from vbiopsy.runs.resume import code_digest, keys_of, reuse_or_make
 from vbiopsy.runs.status import Status, cohort_statuses, status_table
-
-
-@dataclass(frozen=True)
-class RunRecord:
-    headline: str
-    statuses: tuple[Status, ...]
-    failures: tuple[str, ...]
-    """One line for each patient who got no tile or score."""
 
 
 def report_stage(
@@ -42,8 +34,8 @@ def report_stage(
     failed: dict[str, Status],
     folder: Results,
     plan: Plan,
-) -> RunRecord:
-    def report() -> RunRecord:
+) -> tuple[Status, ...]:
+    def report() -> tuple[Status, ...]:
         previews = imaging.previews()
         notes = {name: [*mask.doubts, *mask.notes, *targets.notes(name)] for name, mask in previews.items()}
         for name in study.seen_in_training:
@@ -53,10 +45,15 @@ def report_stage(
             for name, why in study.out_of_range.items()
         }
         statuses = cohort_statuses(cohort.names, flagged | failed, notes)
-        sections = _sections(cohort, previews, targets, study, statuses, folder, plan)
+        to_check = [*left_out_section(status_table(statuses)), *([masks_section(previews)] if previews else [])]
+        if study.tiles:
+            patients = patients_section(_views(previews, targets, study, folder), study.shows_failed)
+            outcomes, methods = _outcomes_and_methods(cohort, study, folder, plan.config)
+            sections = [*_thawed(study.verdict), patients, *_thawed(study.sections), *outcomes, *to_check, methods]
+        else:
+            sections = [*(_thawed(study.verdict) or [Section("Summary", [Text(study.headline)])]), *to_check]
         folder.finish("Virtual biopsy", sections, pack_notices(read_manifest(plan.pack)) + cohort.notices, statuses)
-        failures = tuple(str(status) for status in statuses if status.patient not in study.tiles)
-        return RunRecord(study.headline, statuses, failures)
+        return statuses
 
     depends_on = [
         study.key,
@@ -70,23 +67,12 @@ def report_stage(
         folder.recorded_options(),
         code_digest(*STUDY_CODE, "apps/outcomes", "mri", "radiomics"),
     ]
-    return reuse_or_make(folder, "report", depends_on, report, RunRecord)
+    return reuse_or_make(folder, "report", depends_on, report, tuple[Status, ...])
 
 
-def _sections(
-    cohort: Cohort,
-    previews: Mapping[str, MaskPreview],
-    targets: Targets,
-    study: StudyRecord,
-    statuses: tuple[Status, ...],
-    folder: Results,
-    plan: Plan,
-) -> list[Section]:
-    problems = left_out_section(status_table(statuses))
-    masks = [masks_section(previews)] if previews else []
-    if not study.tiles:
-        return [*(_thawed(study.verdict) or [Section("Summary", [Text(study.headline)])]), *problems, *masks]
-
+def _outcomes_and_methods(
+    cohort: Cohort, study: StudyRecord, folder: Results, config: Config
+) -> tuple[Sequence[Section], Section]:
     from vbiopsy.apps.outcomes.analysis import analyze_outcomes
     from vbiopsy.apps.outcomes.inputs import read_meanings
 
@@ -96,25 +82,15 @@ def _sections(
     )
     validated = pd.Series(~scores.columns.isin(study.failed_scores), scores.columns)
     folds = pd.Series(study.folds)
-    outcomes = analyze_outcomes(
-        scores, cohort.table, folds, folder, plan.config.survival, validated, meanings, plan.config.seed
-    )
+    outcomes = analyze_outcomes(scores, cohort.table, folds, folder, config.survival, validated, meanings, config.seed)
     n_segmented = sum(not patient.study.mask and patient.name in study.tiles for patient in cohort.usable)
     methods: list[Block] = [
-        Text(imaging_methods(plan.config.mri, plan.config.segmentation, plan.config.radiomics, n_segmented)),
+        Text(imaging_methods(config.mri, config.segmentation, config.radiomics, n_segmented)),
         Html(study.methods),
     ]
     if outcomes.methods:
         methods.append(Text(outcomes.methods))
-    return [
-        *_thawed(study.verdict),
-        patients_section(_views(previews, targets, study, folder)),
-        *_thawed(study.sections),
-        *outcomes.sections,
-        *problems,
-        *masks,
-        Section("Methods", methods),
-    ]
+    return outcomes.sections, Section("Methods", methods)
 
 
 def _views(
@@ -130,10 +106,7 @@ def _views(
             patient=name,
             mask=previews[name],
             own_tile=examples.get(name),
-            virtual=folder.path / tiles.virtual,
-            mosaic=tiles.mosaic and folder.path / tiles.mosaic,
-            compatible=[folder.path / path for path in tiles.compatible],
-            within_tumor=[folder.path / path for path in tiles.within_tumor],
+            tiles=tiles.moved(folder.path.joinpath),
             scores=study.shown_scores[name],
             fold=study.folds[name],
             out_of_range=name in study.out_of_range,

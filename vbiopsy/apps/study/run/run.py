@@ -1,17 +1,15 @@
 """`vbiopsy run`: from a cohort table to tiles, scores and a report."""
 
-import json
 from dataclasses import dataclass
-from typing import Any
 
 import pandas as pd
 
-from vbiopsy.apps.study.analysis.exchange import STUDY_OUTPUTS
+from vbiopsy.apps.study.analysis.exchange import STUDY_OUTPUTS, Summarized
 from vbiopsy.apps.study.imaging.stage import analyze_images
 from vbiopsy.apps.study.options import RunOptions
 from vbiopsy.apps.study.run.histology_stage import embed_targets
 from vbiopsy.apps.study.run.plan import STUDY_CODE, Plan, plan_run
-from vbiopsy.apps.study.run.report_stage import RunRecord, report_stage
+from vbiopsy.apps.study.run.report_stage import report_stage
 from vbiopsy.apps.study.run.study_stage import study_stage
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.tables import read_features
@@ -19,13 +17,13 @@ from vbiopsy.inputs.cohort import Cohort, read_cohort, refused_rows
 from vbiopsy.runs.command import command
 from vbiopsy.runs.latest import record_latest
 from vbiopsy.runs.pack_choice import remembering_pack
-from vbiopsy.runs.results import Result, Results
+from vbiopsy.runs.results import Results
 from vbiopsy.runs.resume import code_digest, reuse_or_make
 from vbiopsy.runs.status import Status, cohort_statuses, write_status
 
 
 @dataclass(frozen=True, eq=False)
-class RunResult(Result):
+class RunResult(Summarized):
     """Its failures are the patients who got no tile or score. The tables are read from `folder` when asked for."""
 
     statuses: tuple[Status, ...]
@@ -42,10 +40,6 @@ class RunResult(Result):
     def agreement(self) -> pd.DataFrame:
         return pd.read_csv(self.folder / "agreement.csv", dtype={"target": str}, index_col="target")
 
-    @property
-    def summary(self) -> dict[str, Any]:
-        return json.loads((self.folder / "summary.json").read_bytes())
-
 
 @command
 def run(options: RunOptions) -> RunResult:
@@ -55,25 +49,21 @@ def run(options: RunOptions) -> RunResult:
     with Results(options.with_config(plan.config), *outputs, replaces=["segment", "radiomics"]) as folder:
         _check_before_the_long_work(cohort, folder, plan)
         with remembering_pack(folder, plan.config):
-            record = _run_stages(cohort, folder, plan)
-    return RunResult(folder.path, record.headline, record.failures, record.statuses)
+            return _run_stages(cohort, folder, plan)
 
 
 def _check_before_the_long_work(cohort: Cohort, folder: Results, plan: Plan) -> None:
     paired = None if plan.model else cohort.paired_persons
 
     def check() -> None:
-        from vbiopsy.apps.outcomes.analysis import check_outcomes, check_unlearned
         from vbiopsy.apps.study.analysis.checks import study_checks
         from vbiopsy.apps.study.analysis.study import study_scores
 
         model = plan.load_model()
         pack = plan.load_pack()
         score_names = study_scores(pack, plan.config, model).score_names
-        for study_check in study_checks(cohort.table, paired, plan.config, score_names):
+        for study_check in study_checks(cohort.table, paired, plan.config, plan.pack, score_names):
             study_check()
-        check_outcomes(cohort.table, plan.config.survival)
-        check_unlearned(cohort.table, plan.config.survival, plan.pack, score_names)
         _ = pack.extractor  # one download and one error, not one for each worker
 
     code = code_digest(*STUDY_CODE, "apps/outcomes")
@@ -81,7 +71,7 @@ def _check_before_the_long_work(cohort: Cohort, folder: Results, plan: Plan) -> 
     reuse_or_make(folder, "checks", [tables, plan.config, plan.networks_key, code], check, type(None))
 
 
-def _run_stages(cohort: Cohort, folder: Results, plan: Plan) -> RunRecord:
+def _run_stages(cohort: Cohort, folder: Results, plan: Plan) -> RunResult:
     targets = embed_targets(cohort, folder, plan.config, plan.pack)
     imaging = analyze_images(
         cohort, folder, plan.config, radiomics=True, perturbed=targets.entries if plan.perturbs else ()
@@ -92,7 +82,9 @@ def _run_stages(cohort: Cohort, folder: Results, plan: Plan) -> RunRecord:
         study = study_stage(cohort, imaging, targets, folder, plan)
     except InputError as error:
         raise _stopped(cohort, failed, folder, error) from error
-    return report_stage(cohort, imaging, targets, study, failed, folder, plan)
+    statuses = report_stage(cohort, imaging, targets, study, failed, folder, plan)
+    failures = tuple(str(status) for status in statuses if status.patient not in study.tiles)
+    return RunResult(folder.path, study.headline, failures, statuses)
 
 
 def _stopped(cohort: Cohort, failed: dict[str, Status], folder: Results, error: InputError) -> InputError:

@@ -8,14 +8,15 @@ import pandas as pd
 
 from vbiopsy.apps.study.analysis.exchange import PatientTiles, StudyInputs, StudyResult
 from vbiopsy.apps.study.imaging.stage import Imaging
-from vbiopsy.apps.study.report.patients import ShownScore
 from vbiopsy.apps.study.run.histology_stage import Targets
 from vbiopsy.apps.study.run.plan import STUDY_CODE, Plan
 from vbiopsy.core.tables import column_key
 from vbiopsy.inputs.cohort import Cohort
 from vbiopsy.report.page import Section, frozen
+from vbiopsy.report.words import marked, with_interval
 from vbiopsy.runs.folder import ResultsFolder
 from vbiopsy.runs.resume import code_digest, fingerprint, keys_of, reuse_or_make
+from vbiopsy.stats.bootstrap import Estimate
 
 SCORES_SHOWN = 3
 
@@ -32,7 +33,8 @@ class StudyRecord:
     seen_in_training: frozenset[str] = frozenset()
     tiles: dict[str, PatientTiles] = field(default_factory=dict)
     """Paths are relative to the results folder."""
-    shown_scores: dict[str, list[ShownScore]] = field(default_factory=dict)
+    shown_scores: dict[str, list[str]] = field(default_factory=dict)
+    shows_failed: bool = False
     verdict: tuple[tuple[str, str], ...] = ()
     sections: tuple[tuple[str, str], ...] = ()
     methods: str = ""
@@ -84,12 +86,11 @@ def _columns_in_use(table: pd.DataFrame, plan: Plan) -> pd.DataFrame:
 
 
 def _record(key: str, result: StudyResult, root: Path) -> StudyRecord:
-    def relative(paths: Sequence[Path]) -> tuple[Path, ...]:
-        return tuple(path.relative_to(root) for path in paths)
-
     def stored(sections: Sequence[Section]) -> tuple[tuple[str, str], ...]:
         return tuple((section.title, frozen(section)) for section in sections)
 
+    # The first few scores, those that passed cross-validation before those that failed.
+    shown = sorted(result.scores.columns, key=lambda name: name in result.failed_scores)[:SCORES_SHOWN]
     return StudyRecord(
         key=key,
         headline=result.headline,
@@ -97,27 +98,15 @@ def _record(key: str, result: StudyResult, root: Path) -> StudyRecord:
         failed_scores=result.failed_scores,
         out_of_range=dict(result.out_of_range),
         seen_in_training=result.seen_in_training,
-        tiles={
-            name: PatientTiles(
-                virtual=tiles.virtual.relative_to(root),
-                compatible=relative(tiles.compatible),
-                within_tumor=relative(tiles.within_tumor),
-                mosaic=tiles.mosaic and tiles.mosaic.relative_to(root),
-            )
-            for name, tiles in result.tiles.items()
-        },
-        shown_scores={patient: _shown_scores(patient, result) for patient in result.tiles},
+        tiles={name: tiles.moved(lambda path: path.relative_to(root)) for name, tiles in result.tiles.items()},
+        shown_scores={patient: [_score_text(patient, name, result) for name in shown] for patient in result.tiles},
+        shows_failed=not result.failed_scores.isdisjoint(shown),
         verdict=stored([result.verdict]),
         sections=stored(result.sections),
         methods=frozen(result.methods),
     )
 
 
-def _shown_scores(patient: str, result: StudyResult) -> list[ShownScore]:
-    """The first few scores, those that passed cross-validation before those that failed."""
-    names = sorted(result.scores.columns, key=lambda name: name in result.failed_scores)[:SCORES_SHOWN]
-    tables = result.scores, result.score_low, result.score_high
-    found = {name: [float(table.at[patient, name]) for table in tables] for name in names}
-    return [
-        ShownScore(name, value, low, high, name in result.failed_scores) for name, (value, low, high) in found.items()
-    ]
+def _score_text(patient: str, score: str, result: StudyResult) -> str:
+    numbers = (float(table.at[patient, score]) for table in (result.scores, result.score_low, result.score_high))
+    return f"{marked(score, result.failed_scores)} {with_interval(Estimate(*numbers), '.2f')}"
