@@ -14,7 +14,11 @@ from vbiopsy.gan.layout import DerivedLayout, StoredLayout, layer_sizes_px
 from vbiopsy.gan.tile_generator import TileGenerator
 
 SINGLY_FROM_PX = 256
-"""A CPU draws tiles of this size faster one at a time, and in far less memory."""
+
+
+def faster_singly(device: torch.device, tile_px: int) -> bool:
+    """A CPU draws large tiles faster one at a time, and in far less memory."""
+    return device.type == "cpu" and tile_px >= SINGLY_FROM_PX
 
 
 class Generator(TileGenerator):
@@ -55,7 +59,7 @@ class Generator(TileGenerator):
         """With `window_px`, only that central square is computed."""
         with torch.autocast(features.device.type, enabled=False):
             styles = self.styles(features)
-            if not styles.is_cpu or styles.requires_grad or self.resolution < SINGLY_FROM_PX or len(styles) < 2:
+            if styles.requires_grad or len(styles) < 2 or not faster_singly(styles.device, self.resolution):
                 return self.synthesize(features, styles, window_px)
             pairs = zip(features.split(1), styles.split(1), strict=True)
             return torch.cat([self.synthesize(*pair, window_px) for pair in pairs])

@@ -3,10 +3,10 @@
 from pathlib import Path
 
 import numpy as np
-from safetensors import safe_open
 
 from vbiopsy.core.errors import InputError
 from vbiopsy.gan.stored import WEIGHTS_FILE
+from vbiopsy.learn.weights import read_tensors
 from vbiopsy.packs.manifest import GENERATOR_FOLDER, is_bundled, named_packs, read_manifest
 
 UNLIKE_BELOW, ALIKE_ABOVE = 0.2, 0.7
@@ -20,7 +20,8 @@ def require_like_pack(vectors: np.ndarray, pack: Path, source: str) -> None:
         bundled = read_manifest(folder)
         if not len(whole) or bundled.space.feature_dim != whole.shape[1]:
             continue
-        likeness = _cosine(whole.mean(axis=0), _typical(folder))
+        typical = read_tensors(folder / GENERATOR_FOLDER / WEIGHTS_FILE)["feature_mean"].double().numpy()
+        likeness = _cosine(whole.mean(axis=0), typical)
         if not bundled.space.differences(own.space) and likeness < UNLIKE_BELOW:
             raise InputError(
                 f"the vectors of {source} are unlike any from the extractor of the pack {own.name} (cosine "
@@ -31,11 +32,6 @@ def require_like_pack(vectors: np.ndarray, pack: Path, source: str) -> None:
                 f"the vectors of {source} are from the extractor of the pack {bundled.name}, not of {own.name} "
                 f"(cosine {likeness:.2f} with its typical tile); give --pack {bundled.name}"
             )
-
-
-def _typical(pack: Path) -> np.ndarray:
-    with safe_open(pack / GENERATOR_FOLDER / WEIGHTS_FILE, "numpy") as weights:
-        return weights.get_tensor("feature_mean").astype(float)
 
 
 def _cosine(first: np.ndarray, second: np.ndarray) -> float:

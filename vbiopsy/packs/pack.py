@@ -18,7 +18,7 @@ from vbiopsy.core.device import (
     training_precision,
 )
 from vbiopsy.core.errors import InputError, some_of
-from vbiopsy.gan.generator import SINGLY_FROM_PX
+from vbiopsy.gan.generator import faster_singly
 from vbiopsy.gan.stored import load_generator
 from vbiopsy.gan.tile_generator import TileGenerator
 from vbiopsy.histology.extractors import Extractor, load_extractor
@@ -128,7 +128,7 @@ class Pack:
         self, vectors: np.ndarray, side_px: int, layouts: np.ndarray | None = None
     ) -> Iterator[tuple[slice, np.ndarray]]:
         # Drawn singly, no pixel can round differently because of its neighbors. A mosaic's neighbors never change.
-        singly = self.device.type == "cpu" and (layouts is None or self.space.tile_px >= SINGLY_FROM_PX)
+        singly = (self.device.type == "cpu" and layouts is None) or faster_singly(self.device, self.space.tile_px)
         step = 1 if singly else _BATCH
         for start in range(0, len(vectors), step):
             rows = slice(start, start + step)

@@ -17,10 +17,10 @@ from vbiopsy.apps.generator.comparison.training import (
     fit_comparator,
     offsets_in_use,
 )
-from vbiopsy.gan.supply import TileStore
 from vbiopsy.histology.extractors import load_extractor, timm_space
 from vbiopsy.histology.extractors.networks import load_network
 from vbiopsy.learn.pixels import as_images, to_uint8
+from vbiopsy.learn.tile_sets import TileSet
 
 
 @pytest.fixture(scope="module")
@@ -47,16 +47,16 @@ def test_an_encoder_learns_to_draw_an_unseen_tile_more_like_itself_than_like_ano
     before = [value.clone() for network in (generator, backbone) for value in network.state_dict().values()]
     settings = ComparatorTraining(images=640, batch=16, learning_rate=0.01, perceptual_stages=1, half_precision=False)
     mean_color = nn.Sequential(nn.AdaptiveAvgPool2d(1), nn.Flatten())
-    comparator = fit_comparator(
+    comparator, _ = fit_comparator(
         method,
         generator,
-        [TileStore(tiles.__getitem__, 256)],
+        [TileSet(tiles.__getitem__, 256)],
         settings,
         backbone=backbone,
         loss_network=backbone if method == "lpips-dists" else mean_color,
         seed=0,
         device=torch.device("cpu"),
-    ).comparator
+    )
     real, drawn = (as_images(each, torch.device("cpu")) for each in (tiles[256:], comparator.redraw(tiles[256:])))
     errors = PerceptualErrors(backbone, settings) if method == "lpips-dists" else FeatureError(mean_color)
     assert (errors(drawn, real) < 0.9 * errors(drawn.roll(1, 0), real)).all()

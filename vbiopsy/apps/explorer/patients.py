@@ -1,7 +1,5 @@
 """A results folder, patient by patient."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -10,7 +8,7 @@ import pandas as pd
 from vbiopsy.apps.explorer.confined import inside
 from vbiopsy.apps.explorer.pictures import Shown
 from vbiopsy.apps.explorer.scores import Score, Scores
-from vbiopsy.core.errors import InputError
+from vbiopsy.core.errors import InputError, naming
 from vbiopsy.core.files import file_stems
 from vbiopsy.core.tables import find_column, read_keyed
 from vbiopsy.encoder.biopsies import FINAL
@@ -109,8 +107,10 @@ class PatientBook:
         if self.has_results(name):
             parts += [self._add_scores, self._add_virtual]
         for add in parts:
-            with _as_warning(record):
+            try:
                 add(record)
+            except InputError as error:  # a lost or damaged picture costs only itself
+                record.warnings.append(f"{error}.")
         return record
 
     def _add_mri(self, record: PatientRecord) -> None:
@@ -161,18 +161,7 @@ class PatientBook:
         return file_stamps(self._folder / name for name in ("report.html", "status.csv", "features.csv"))
 
 
-@contextmanager
-def _as_warning(record: PatientRecord) -> Iterator[None]:
-    """A lost or damaged picture costs only itself."""
-    try:
-        yield
-    except InputError as error:
-        record.warnings.append(f"{error}.")
-
-
 def _columns(path: Path, *names: str) -> pd.DataFrame:
     table = read_keyed(path, names)
-    try:
+    with naming(path):
         return pd.DataFrame({name: table[find_column(table, name)] for name in names}).fillna("")
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from vbiopsy.apps.explorer.confined import inside
-from vbiopsy.core.errors import InputError
+from vbiopsy.core.errors import naming
 from vbiopsy.core.tables import find_column, numbers, read_features, read_table
 from vbiopsy.packs.pack import Pack
 
@@ -65,11 +65,9 @@ def _read_intervals(path: Path) -> pd.DataFrame:
     if not path.exists() or path.read_bytes().strip().count(b"\n") == 0:  # a pack without scorers leaves only a header
         return pd.DataFrame(columns=[*names, "failed"])
     table = read_table(path, names)
-    try:
+    with naming(path):
         patient, score, *values, passed = (table[find_column(table, name)] for name in [*names, "passed_crossval"])
         # Too few patients for the coverage give an interval without bounds.
         bounded = [numbers(column.mask(column.isin(["inf", "-inf"]))) for column in values]
         columns = [patient, score, *bounded, passed.str.lower() != "true"]
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
     return pd.concat(columns, axis=1, keys=[*names, "failed"])

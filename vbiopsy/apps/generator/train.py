@@ -107,7 +107,7 @@ def _settings(training: GeneratorTraining, source: Pack | None) -> GeneratorTrai
     try:
         return GeneratorTraining.model_validate(given)
     except ValidationError as error:
-        raise InputError(f"{explain(error)}; see `vbiopsy train generator --help`") from error
+        raise InputError(f"{explain(error)}; see {TrainGeneratorOptions.where_described()}") from error
 
 
 def _enter(entered: ExitStack, folder: ResultsFolder, result: Path) -> None:

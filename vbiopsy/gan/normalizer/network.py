@@ -11,7 +11,7 @@ from torch.nn import functional
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.files import own_folder
 from vbiopsy.core.settings import Document
-from vbiopsy.gan.layers import SLOPE
+from vbiopsy.gan.layers import SLOPE, at_zero
 from vbiopsy.gan.normalizer.colors import PALETTE_WIDTH, Densities, Palette
 from vbiopsy.gan.normalizer.settings import MAX_BLOCKS, MAX_WIDTH
 from vbiopsy.learn.pixels import as_images, to_nearest_uint8
@@ -43,11 +43,11 @@ class StainNormalizer(nn.Module):
         super().__init__()
         self.shape, width = shape, shape.width
         self.densities, self.palette = Densities(), Palette()
-        self.recolor = _at_zero(nn.Linear(PALETTE_WIDTH, 3 * 4))
+        self.recolor = at_zero(nn.Linear(PALETTE_WIDTH, 3 * 4))
         self.widen = nn.Conv2d(3, width, 1)
         self.convs = nn.ModuleList(nn.Conv2d(width, width, 3) for _ in range(shape.blocks))
         self.shifts = nn.Linear(PALETTE_WIDTH, shape.blocks * width)
-        self.detail = _at_zero(nn.Conv2d(width, 3, 1))
+        self.detail = at_zero(nn.Conv2d(width, 3, 1))
 
     def forward(self, images: Tensor) -> Tensor:
         with torch.autocast(images.device.type, enabled=False):  # bfloat16 holds too few levels of color.
@@ -78,12 +78,6 @@ class StainNormalizer(nn.Module):
             images = self(as_images(tiles[start : start + size], self.detail.weight.device))
             normalized[start : start + size] = to_nearest_uint8(images)
         return normalized
-
-
-def _at_zero(layer: nn.Linear | nn.Conv2d) -> nn.Linear | nn.Conv2d:
-    for parameter in layer.parameters():
-        nn.init.zeros_(parameter)
-    return layer
 
 
 def save_normalizer(normalizer: StainNormalizer, folder: Path) -> None:

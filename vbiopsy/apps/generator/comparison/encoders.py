@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from vbiopsy.core.errors import InputError
-from vbiopsy.gan.layers import SLOPE
+from vbiopsy.gan.layers import SLOPE, at_zero
 
 MOST_INPUT_PX = 256
 STRIDES = (16, 8, 4)
@@ -53,7 +53,7 @@ class SingleLayerEncoder(nn.Module):
         super().__init__()
         self.backbone = backbone
         self.slots = slots
-        self.head = _at_zero(backbone.widths[0], style_dim)
+        self.head = at_zero(nn.Linear(backbone.widths[0], style_dim))
 
     def forward(self, images: Tensor) -> Tensor:
         return self.head(self.backbone(images)[0].mean((2, 3))).float()[:, None].expand(-1, self.slots, -1)
@@ -89,11 +89,4 @@ def _map_to_style(side_px: float, width: int) -> nn.Module:
         conv = nn.Conv2d(width, width, 3, 2, 1)
         layers += [conv, nn.LeakyReLU(SLOPE)]
         nn.init.kaiming_normal_(conv.weight, SLOPE)
-    return nn.Sequential(*layers, nn.Flatten(), _at_zero(width, width))
-
-
-def _at_zero(inputs: int, outputs: int) -> nn.Linear:
-    layer = nn.Linear(inputs, outputs)
-    nn.init.zeros_(layer.weight)
-    nn.init.zeros_(layer.bias)
-    return layer
+    return nn.Sequential(*layers, nn.Flatten(), at_zero(nn.Linear(width, width)))

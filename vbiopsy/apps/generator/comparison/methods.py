@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -11,15 +12,13 @@ from vbiopsy.apps.generator.comparison.comparator import BATCH_PIXELS
 from vbiopsy.apps.generator.comparison.settings import Comparison, Method
 from vbiopsy.apps.generator.comparison.training import fit_comparator
 from vbiopsy.apps.generator.fit import fit_generator
-from vbiopsy.classifiers.tiles import Tiles
 from vbiopsy.gan.generator import Generator
 from vbiopsy.gan.logbook import Logbook
-from vbiopsy.gan.settings import GeneratorTraining
-from vbiopsy.gan.supply import TileStore
 from vbiopsy.histology.extractors.extractor import Extractor
 from vbiopsy.histology.extractors.networks import load_network
 from vbiopsy.learn.learner import Resume
 from vbiopsy.learn.pixels import to_uint8
+from vbiopsy.learn.tile_sets import Tiles, TileSet
 from vbiopsy.runs.folder import ResultsFolder
 
 HISTOXGAN = "HistoXGAN"
@@ -47,30 +46,19 @@ def train_methods(
     """Each generator has a folder of its own in `folder`. Whatever is finished is not trained again."""
     encoders = settings.encoders
     space = extractor.space
-    sources = [TileStore(tiles.__getitem__, len(tiles))]
+    sources = [TileSet(tiles.__getitem__, len(tiles))]
     # Loaded first, so that a wrong name does not come to light after days of training.
     backbone = load_network(encoders.backbone, space.tile_px, settings.backbone_weights)
     perceptual = load_network(encoders.perceptual_backbone, space.tile_px, settings.perceptual_weights)
-
-    def generator(name: str, training: GeneratorTraining, logbook: Logbook) -> Generator:
-        with ResultsFolder(folder.path / name, folder.command) as own:
-            trained = fit_generator(
-                sources,
-                extractor,
-                training,
-                own,
-                data_identity=data_identity,
-                seed=seed,
-                device=device,
-                logbook=logbook,
-            )
-        assert isinstance(trained, Generator), "the compared recipes train a StyleGAN2"
-        return trained
+    fit = partial(fit_generator, sources, extractor, data_identity=data_identity, seed=seed, device=device)
 
     logbook = Logbook()
-    histoxgan = generator("histoxgan", settings.generators, logbook).to(device)
+    with ResultsFolder(folder.path / "histoxgan", folder.command) as own:
+        histoxgan = fit(settings.generators, own, logbook=logbook).to(device)
     plain = settings.generators.model_copy(update={"recipe": "stylegan", "feature_weight": None})
-    stylegan = generator("stylegan", plain, Logbook())
+    with ResultsFolder(folder.path / "stylegan", folder.command) as own:
+        stylegan = fit(plain, own)
+    assert isinstance(stylegan, Generator), "that recipe trains a StyleGAN2"
 
     def from_features(real: np.ndarray) -> np.ndarray:
         features = torch.from_numpy(extractor.embed(real)).to(device)
@@ -80,7 +68,7 @@ def train_methods(
     trained = {HISTOXGAN: Trained(from_features, pd.DataFrame(logbook.rows).set_index("images")["feature_l1"])}
     identity = [data_identity, space.model_dump(), plain.fixed, plain.steps, backbone.digest, perceptual.digest]
     for title, method in ENCODERS.items():
-        fitted = fit_comparator(
+        comparator, history = fit_comparator(
             method,
             stylegan,
             sources,
@@ -91,6 +79,6 @@ def train_methods(
             device=device,
             resume=Resume(folder.private, method, identity),
         )
-        curve = fitted.history.iloc[:, 0]
-        trained[title] = Trained(fitted.comparator.to(device).redraw, curve.set_axis(curve.index * encoders.batch))
+        curve = history.iloc[:, 0]
+        trained[title] = Trained(comparator.to(device).redraw, curve.set_axis(curve.index * encoders.batch))
     return trained

@@ -1,7 +1,6 @@
 """Training an encoder through a frozen StyleGAN2, on the feature L1 or on LPIPS and DISTS."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -30,13 +29,6 @@ JUDGE_LAYERS, JUDGE_RATE_SHARE = 4, 0.2
 FIRST_OFFSET_AT, NEXT_OFFSET_AFTER = 0.1, 0.01
 
 
-@dataclass(frozen=True)
-class FittedComparator:
-    comparator: Comparator
-    history: pd.DataFrame
-    """The losses at each step, unweighted."""
-
-
 def fit_comparator(
     method: Method,
     generator: Generator,
@@ -48,10 +40,11 @@ def fit_comparator(
     seed: int,
     device: torch.device,
     resume: Resume | None = None,
-) -> FittedComparator:
+) -> tuple[Comparator, pd.DataFrame]:
     """`loss_network` is the extractor or, for `lpips-dists`, their VGG or ResNet. It is moved to `device`.
 
-    `generator` and `backbone` are left as they are. The comparator is frozen and on the CPU.
+    `generator` and `backbone` are left as they are. The comparator is frozen and on the CPU; with it come the
+    unweighted losses at each step.
     """
     with seeded(seed):
         comparator = Comparator(method, generator, backbone)
@@ -63,7 +56,7 @@ def fit_comparator(
     comparator.generator.precision = training_precision(device, half)
     history = inversion.learn(f"Training the {method} encoder", settings.model_dump(), seed, resume, half=half)
     comparator.generator.precision = None
-    return FittedComparator(comparator.requires_grad_(False).cpu().eval(), history)
+    return comparator.requires_grad_(False).cpu().eval(), history
 
 
 class FeatureError(nn.Module):
