@@ -152,7 +152,7 @@ def test_an_architecture_that_does_not_fit_the_weights_is_refused(change, tmp_pa
 def test_missing_or_cut_weights_are_refused(damage, tmp_path):
     save_generator(tiny_generator(), tmp_path)
     damage(tmp_path / "generator.safetensors")
-    with pytest.raises(InputError, match="not the weights"):
+    with pytest.raises(InputError, match=r"generator\.safetensors cannot be read.*copy or make it again"):
         load_generator(tmp_path)
 
 
