@@ -16,10 +16,10 @@ from vbiopsy.classifiers.fit import Trainer, out_of_fold
 from vbiopsy.classifiers.head import USUAL_PENALTY, fit_head
 from vbiopsy.classifiers.model import probabilities
 from vbiopsy.classifiers.settings import ClassifierSettings
-from vbiopsy.classifiers.tiles import TileSet, join_tiles
 from vbiopsy.core.errors import InputError
 from vbiopsy.histology.stain import normalize_stain
 from vbiopsy.learn.pixels import as_images
+from vbiopsy.learn.tile_sets import TileSet, join_tiles
 
 NAMES = ["pink", "purple", "brown"] * 6
 TILES = colored_tiles(NAMES)

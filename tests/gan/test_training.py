@@ -11,8 +11,9 @@ from vbiopsy.core.errors import InputError
 from vbiopsy.gan.critic import color_distance
 from vbiopsy.gan.crops import TileSource, draw_tiles
 from vbiopsy.gan.fidelity import pixel_correlation, self_retrieval, tile_errors, unrelated_l1
-from vbiopsy.gan.supply import Pick, TileStore, TileSupply
+from vbiopsy.gan.supply import Pick, TileSupply
 from vbiopsy.learn.muon import orthogonalize
+from vbiopsy.learn.tile_sets import TileSet
 
 both_recipes = pytest.mark.parametrize("recipe", ["fast", "paper"])
 
@@ -88,7 +89,7 @@ def test_tiles_are_drawn_by_weight_normalized_and_replaced_when_damaged():
             raise InputError("tile 3 is damaged")
         return np.full((4, 4, 3), number, np.uint8)
 
-    sources = [TileStore(read, 4), TileSource(np.full((2, 2, 3), 4, np.uint8).view, (2, 2), weight=3)]
+    sources = [TileSet(read, 4), TileSource(np.full((2, 2, 3), 4, np.uint8).view, (2, 2), weight=3)]
     supply = TileSupply(sources, 2, normalize=lambda tile: tile + 10)
     picks = supply.pick(900, np.random.default_rng(0))
     tiles = supply.read(picks)
@@ -96,7 +97,7 @@ def test_tiles_are_drawn_by_weight_normalized_and_replaced_when_damaged():
     assert np.array_equal(supply.read(picks[1::30]), tiles[1::30])
     assert supply.unreadable == {0: "tile 3 is damaged"}
     with pytest.raises(InputError, match="50 tiles in a row"):
-        TileSupply([TileStore(lambda _: read(3), 1)], 2).read([Pick(0, 0)])
+        TileSupply([TileSet(lambda _: read(3), 1)], 2).read([Pick(0, 0)])
 
 
 def test_each_pooled_tile_is_trained_on_as_often_as_the_recipe_asks_with_its_own_features(tmp_path):

@@ -179,7 +179,7 @@ def test_torch_file_that_would_run_code_is_refused(tmp_path):
             return (tmp_path / "ran").touch, ()
 
     torch.save(Touch(), tmp_path / "a.pt")
-    with pytest.raises(InputError, match="more than a tensor"):
+    with pytest.raises(InputError, match="more than plain tensors"):
         read_bag(tmp_path / "a.pt", CROPPED)
     assert not (tmp_path / "ran").exists()
 

@@ -215,7 +215,7 @@ def test_weights_file_that_would_run_code_is_refused(tmp_path):
             return (tmp_path / "ran").touch, ()
 
     torch.save({"norm.bias": Touch()}, tmp_path / "vit.pth")
-    with pytest.raises(InputError, match="other than plain tensors"):
+    with pytest.raises(InputError, match="more than plain tensors"):
         small_space(tmp_path / "vit.pth")
     assert not (tmp_path / "ran").exists()
 

@@ -13,11 +13,11 @@ from vbiopsy.classifiers.backbones import new_classifier
 from vbiopsy.classifiers.head import fit_head
 from vbiopsy.classifiers.model import TileClassifier, score_table
 from vbiopsy.classifiers.settings import ClassifierSettings
-from vbiopsy.classifiers.tiles import Tiles, TileSet, row_positions
 from vbiopsy.classifiers.tuning import tune
 from vbiopsy.core.device import pick_device
 from vbiopsy.core.errors import InputError
 from vbiopsy.histology.tiles import ORIENTATIONS, orient
+from vbiopsy.learn.tile_sets import Tiles, TileSet, row_positions
 from vbiopsy.scoring.labels import Labels
 
 MAX_HEAD_TILES = 100_000

@@ -12,7 +12,6 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from vbiopsy.classifiers.settings import Stain
-from vbiopsy.classifiers.tiles import Tiles, TileSet, batches
 from vbiopsy.core.device import full_precision, mixed_precision
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.settings import Document
@@ -20,6 +19,7 @@ from vbiopsy.histology.extractors.extractor import BATCH_PIXELS
 from vbiopsy.histology.stain import normalize_stain
 from vbiopsy.histology.tiles import MAX_TILE_PX, Pixels, resize_tile
 from vbiopsy.learn.pixels import as_images
+from vbiopsy.learn.tile_sets import Tiles, TileSet, batches
 from vbiopsy.scoring.targets import Target
 
 

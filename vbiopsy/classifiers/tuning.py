@@ -11,12 +11,12 @@ from vbiopsy.classifiers.backbones import learning_parameters
 from vbiopsy.classifiers.balance import tile_weights
 from vbiopsy.classifiers.model import TileClassifier, output_slices
 from vbiopsy.classifiers.settings import ClassifierSettings
-from vbiopsy.classifiers.tiles import Tiles, read_batch
 from vbiopsy.core.device import mixed_precision, repeatable
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.progress import track
 from vbiopsy.histology.tiles import ORIENTATIONS, orient
 from vbiopsy.learn.pixels import as_images
+from vbiopsy.learn.tile_sets import Tiles, read_batch
 from vbiopsy.scoring.labels import Labels
 
 WARMUP_SHARE = 0.1

@@ -7,24 +7,17 @@ import numpy as np
 
 from vbiopsy.core.errors import InputError
 from vbiopsy.gan.crops import TileSource, draw_tiles
+from vbiopsy.learn.tile_sets import TileSet
 
 MOST_ATTEMPTS = 50
 
 
-@dataclass(frozen=True)
-class TileStore:
-    """Tiles that stay in their file until one is drawn, as those of a slide do."""
-
-    read: Callable[[int], np.ndarray]
-    """Gives the tile of that number, uint8 [side, side, 3], or raises InputError."""
-    count: int
-
-    @property
-    def weight(self) -> float:
-        return self.count
+Source = TileSource | TileSet
+"""Reading a tile of either may raise InputError."""
 
 
-Source = TileSource | TileStore
+def weight_of(source: Source) -> float:
+    return len(source) if isinstance(source, TileSet) else source.weight
 
 
 @dataclass(frozen=True)
@@ -45,7 +38,7 @@ class TileSupply:
     ) -> None:
         self.sources, self.tile_px, self.stain_variation, self.normalize = sources, tile_px, stain_variation, normalize
         self.unreadable: dict[int, str] = {}
-        self._bounds = np.cumsum([source.weight for source in sources], dtype=np.float64)
+        self._bounds = np.cumsum([weight_of(source) for source in sources], dtype=np.float64)
 
     def pick(self, count: int, rng: np.random.Generator) -> list[Pick]:
         sources = np.searchsorted(self._bounds, rng.uniform(0, self._bounds[-1], count))
@@ -64,8 +57,8 @@ class TileSupply:
         for _ in range(MOST_ATTEMPTS):
             source, rng = self.sources[pick.source], np.random.default_rng(pick.seed)
             try:
-                if isinstance(source, TileStore):
-                    tile = source.read(int(rng.integers(source.count)))
+                if isinstance(source, TileSet):
+                    tile = source[int(rng.integers(len(source)))]
                     source = TileSource(tile.view, (len(tile), len(tile)))
                 return self.normalize(draw_tiles([source], 1, self.tile_px, rng, self.stain_variation)[0])
             except InputError as error:

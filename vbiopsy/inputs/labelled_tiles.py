@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike
 
 from vbiopsy.classifiers.balance import assign_folds
 from vbiopsy.classifiers.settings import Cutting
-from vbiopsy.classifiers.tiles import row_positions
 from vbiopsy.core.errors import InputError, some_of
 from vbiopsy.core.tables import find_column
 from vbiopsy.histology.inputs import HistologyFiles
@@ -20,6 +19,7 @@ from vbiopsy.inputs.file_table import USUAL_TARGET, FileTable, describe_files
 from vbiopsy.inputs.labels import has_column, labels_in
 from vbiopsy.inputs.persons import names_of_groups
 from vbiopsy.inputs.tile_collection import TileCollection, find_images, read_tiles
+from vbiopsy.learn.tile_sets import row_positions
 from vbiopsy.scoring.labels import Labels
 
 

@@ -15,7 +15,6 @@ from numpy.typing import ArrayLike
 from openslide import OpenSlideError
 
 from vbiopsy.classifiers.settings import Cutting
-from vbiopsy.classifiers.tiles import TileSet, row_positions
 from vbiopsy.core.errors import InputError, some_of
 from vbiopsy.core.progress import track
 from vbiopsy.histology.extractors.catalog import PUBLISHED_TILE_UM
@@ -27,6 +26,7 @@ from vbiopsy.histology.rejection import INK, NO_TILES_REMEDY, is_blurred, why_no
 from vbiopsy.histology.settings import HistologySettings
 from vbiopsy.histology.slide import Slide
 from vbiopsy.histology.tiles import Pixels, is_synthetic, open_image, read_tile
+from vbiopsy.learn.tile_sets import TileSet, row_positions
 from vbiopsy.runs.status import Status, failures_among
 
 USUAL_TILE_PX = 224

@@ -1,8 +1,10 @@
-"""Networks' weights as safetensors files, which hold no code."""
+"""Reading and writing networks' weights. Loading a file never runs its code."""
 
+import pickle
+import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import torch
 from safetensors import SafetensorError, safe_open
@@ -33,6 +35,16 @@ def read_with_metadata(path: Path, remedy: str) -> tuple[dict[str, Tensor], dict
             return {name: file.get_tensor(name) for name in file.keys()}, file.metadata() or {}  # noqa: SIM118
     except (OSError, SafetensorError) as error:
         raise InputError(f"{path} cannot be read ({error}); {remedy}") from error
+
+
+def read_torch_file(path: Path, remedy: str, *, mmap: bool = False) -> Any:
+    """The tensors and plain values of someone else's `torch.save`. Nothing that the file names is imported or run."""
+    try:
+        return torch.load(path, map_location="cpu", weights_only=True, mmap=mmap)
+    except (OSError, RuntimeError, EOFError, LookupError, ValueError, pickle.UnpicklingError) as error:
+        named = re.search(r"GLOBAL (\S+)", str(error))
+        found = f" (pickled code, {named[1]}, which is never run)" if named else ""
+        raise InputError(f"{path} is cut short, or holds more than plain tensors{found}", remedy) from error
 
 
 def require_fit(tensors: Mapping[str, Tensor], expected: Mapping[str, Tensor], path: Path) -> None:

@@ -103,7 +103,7 @@ def _read_models(
         except InputError as error:
             if not skip_unreadable:
                 raise
-            skipped[folder.name] = str(error).replace(str(folder), "it").rsplit(";", 1)[0]
+            skipped[folder.name] = error.cause.replace(str(folder), "it")
     reasons = some_of(f"{name} ({reason})" for name, reason in skipped.items())
     if skipped and not models:
         raise InputError(f"no scorer can be read: {reasons}; download the archive again, or add --no-scorers")

@@ -1,16 +1,15 @@
 """Slideflow's attention-MIL models as scorers. Their files are read as data; nothing in them is run."""
 
-import pickle
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import torch
 from pydantic import BaseModel, ValidationError
 from torch import Tensor
 
 from vbiopsy.core.errors import InputError, naming, some_of
 from vbiopsy.core.settings import explain
+from vbiopsy.learn.weights import read_torch_file
 from vbiopsy.scoring.stack import Stack
 from vbiopsy.scoring.targets import Network, Target
 
@@ -56,14 +55,16 @@ def read_model(folder: Path) -> SlideflowModel:
     try:
         params = _Params.model_validate_json((folder / PARAMS_FILE).read_bytes())
         if params.params.model.lower() != "attention_mil":
-            raise InputError(f"{folder} holds a {params.params.model} model, and only attention_mil is read; remove it")
+            raise InputError(
+                f"{folder} holds a {params.params.model} model, and only attention_mil is read", "remove it"
+            )
         weights = _convert(_read_tensors(folder), folder)
         options = params.params.model_kwargs or _ModelOptions()
         targets = _targets(params, folder, outputs=weights["head.bias"].shape[1])
         network = Network(targets=targets, temperature=options.temperature, gate=options.attention_gate)
     except ValidationError as error:
         raise InputError(
-            f"{folder / PARAMS_FILE} is not as Slideflow writes it ({explain(error)}); check it"
+            f"{folder / PARAMS_FILE} is not as Slideflow writes it ({explain(error)})", "check it"
         ) from error
     with naming(folder):
         return SlideflowModel(folder, Stack((network,), weights), params.bags_extractor or {})
@@ -75,10 +76,10 @@ def _targets(params: _Params, folder: Path, outputs: int) -> tuple[Target, ...]:
         names = [params.outcomes] if isinstance(params.outcomes, str) else params.outcomes
         return tuple(Target(name=name) for name in names)
     if loss != "cross_entropy":
-        raise InputError(f"{folder} was trained with the loss {loss}, whose outputs vbiopsy cannot read; remove it")
+        raise InputError(f"{folder} was trained with the loss {loss}, whose outputs vbiopsy cannot read", "remove it")
     labels = params.outcome_labels or {number: f"class {number}" for number in range(outputs)}
     if sorted(labels) != list(range(outputs)):
-        raise InputError(f"{folder} has {outputs} outputs but labels for {some_of(labels)}; check {PARAMS_FILE}")
+        raise InputError(f"{folder} has {outputs} outputs but labels for {some_of(labels)}", f"check {PARAMS_FILE}")
     name = folder.resolve().name.split(FOLDER_PREFIX, 1)[-1]
     return (Target(name=name, classes=tuple(str(labels[number]) for number in range(outputs))),)
 
@@ -86,13 +87,10 @@ def _targets(params: _Params, folder: Path, outputs: int) -> tuple[Target, ...]:
 def _read_tensors(folder: Path) -> dict[str, Tensor]:
     path = next((folder / name for name in WEIGHT_FILES if (folder / name).is_file()), None)
     if path is None:
-        raise InputError(f"{folder} has no {' or '.join(WEIGHT_FILES)}; copy the whole model folder")
-    try:
-        tensors = torch.load(path, map_location="cpu", weights_only=True)
-    except (OSError, RuntimeError, EOFError, LookupError, ValueError, pickle.UnpicklingError) as error:
-        raise InputError(f"{path} is cut short, or holds more than plain tensors; copy it again") from error
+        raise InputError(f"{folder} has no {' or '.join(WEIGHT_FILES)}", "copy the whole model folder")
+    tensors = read_torch_file(path, "copy it again")
     if not isinstance(tensors, dict) or not all(isinstance(value, Tensor) for value in tensors.values()):
-        raise InputError(f"{path} holds no state dict (names and tensors); copy it again")
+        raise InputError(f"{path} holds no state dict (names and tensors)", "copy it again")
     return tensors
 
 
@@ -113,7 +111,7 @@ def _convert(tensors: dict[str, Tensor], folder: Path) -> dict[str, Tensor]:
             "head.bias": tensors["head.3.bias"] + head @ (norm["bias"] - norm["running_mean"] * gain),
         }
     except (KeyError, RuntimeError, TypeError) as error:
-        raise InputError(f"the weights in {folder} are not those of attention_mil ({error}); check them") from error
+        raise InputError(f"the weights in {folder} are not those of attention_mil ({error})", "check them") from error
     if not all(tensor.isfinite().all() for tensor in weights.values()):
-        raise InputError(f"the weights in {folder} hold NaN or infinity; remove that model")
+        raise InputError(f"the weights in {folder} hold NaN or infinity", "remove that model")
     return {key: tensor.detach().float()[None] for key, tensor in weights.items()}

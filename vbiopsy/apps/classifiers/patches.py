@@ -7,11 +7,11 @@ import numpy as np
 
 from vbiopsy.apps.classifiers.augmentation import Chosen, choose_patches, pick_examples
 from vbiopsy.apps.classifiers.ensemble.settings import MAX_PATCHES, AugmentationSettings
-from vbiopsy.classifiers.tiles import TileSet, batches
 from vbiopsy.core.files import atomic_folder
 from vbiopsy.core.progress import track
 from vbiopsy.histology.tiles import read_tile, resize_tile, write_tile
 from vbiopsy.inputs.labelled_tiles import LabelledTiles
+from vbiopsy.learn.tile_sets import TileSet, batches
 from vbiopsy.packs.pack import Pack
 
 _TILES_AT_ONCE = 32

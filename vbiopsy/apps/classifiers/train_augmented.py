@@ -21,10 +21,10 @@ from vbiopsy.classifiers.backbones import new_classifier
 from vbiopsy.classifiers.balance import assign_folds
 from vbiopsy.classifiers.fit import Trainer
 from vbiopsy.classifiers.settings import DEFAULT_BACKBONE, Cutting
-from vbiopsy.classifiers.tiles import join_tiles
 from vbiopsy.core.errors import InputError, some_of
 from vbiopsy.inputs.labelled_tiles import LabelledTiles
 from vbiopsy.inputs.tile_collection import USUAL_TILE_PX, find_images
+from vbiopsy.learn.tile_sets import join_tiles
 from vbiopsy.packs.pack import Pack
 from vbiopsy.report.packs import pack_notices
 from vbiopsy.report.page import Section

@@ -9,7 +9,6 @@ import pandas as pd
 
 from vbiopsy.apps.explain.options import ReadsTiles
 from vbiopsy.classifiers.settings import Cutting
-from vbiopsy.classifiers.tiles import TileSet, read_batch
 from vbiopsy.core.errors import InputError, some_of
 from vbiopsy.core.progress import track
 from vbiopsy.core.tables import is_table
@@ -21,6 +20,7 @@ from vbiopsy.inputs.specimens import Specimens
 from vbiopsy.inputs.targets import typed_targets
 from vbiopsy.inputs.tile_collection import TileCollection, read_tiles
 from vbiopsy.inputs.vectors import Owners
+from vbiopsy.learn.tile_sets import TileSet, read_batch
 from vbiopsy.packs.pack import Pack
 from vbiopsy.runs.config import Config
 from vbiopsy.runs.status import Status

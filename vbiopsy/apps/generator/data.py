@@ -13,7 +13,7 @@ from vbiopsy.apps.generator.survey import Survey, TrainingFile, survey_files
 from vbiopsy.core.errors import InputError, some_of
 from vbiopsy.gan.crew import Crew
 from vbiopsy.gan.crops import TileSource
-from vbiopsy.gan.supply import Source, TileStore
+from vbiopsy.gan.supply import Source, weight_of
 from vbiopsy.histology.grid import TileSize
 from vbiopsy.histology.inputs import find_tfrecords
 from vbiopsy.histology.plan import Item
@@ -22,6 +22,7 @@ from vbiopsy.histology.slide import Slide
 from vbiopsy.histology.tfrecords import read_record
 from vbiopsy.histology.tiles import Pixels, read_tile
 from vbiopsy.inputs.bag_plans import plan_bags
+from vbiopsy.learn.tile_sets import TileSet
 from vbiopsy.report.words import counted
 from vbiopsy.runs.folder import ResultsFolder
 from vbiopsy.runs.resume import fingerprint
@@ -89,7 +90,7 @@ def open_files(
     read_image = lru_cache(IMAGE_CACHE_BYTES // largest_bytes)(read_tile)
     open_slide = lru_cache(SLIDES_KEPT_OPEN)(Slide)
     sources = tuple(_source(file, survey, size, read_image, open_slide) for file, survey in used)
-    if sum(source.weight for source in sources) < LEAST_TILES and not any(file.mpp for file, _ in used):
+    if sum(map(weight_of, sources)) < LEAST_TILES and not any(file.mpp for file, _ in used):
         raise InputError(f"there are too few usable tiles: {some_of(failures, 2) or 'give a folder of them'}")
 
     stamps = [
@@ -113,14 +114,14 @@ def _source(
     path = file.item.path
     places = survey.places
     if file.kind == "TFRecord":
-        return TileStore(lambda number: read_record(path, places[number]).pixels, len(places))
+        return TileSet(lambda number: read_record(path, places[number]).pixels, len(places))
     if file.kind == "slide":
 
         def read(number: int) -> Pixels:
             left, top, side_px = places[number].tolist()
             return open_slide(path, file.mpp).read_square(left, top, side_px, size.tile_px)
 
-        return TileStore(read, len(places))
+        return TileSet(read, len(places))
     height, width = places.tolist()
     side_px = size.tile_um / file.mpp if file.mpp else height
     return TileSource(partial(read_image, path), (side_px, side_px), height * width / side_px**2)

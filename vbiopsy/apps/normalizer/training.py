@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 import pandas as pd
@@ -20,6 +19,7 @@ from vbiopsy.learn.learner import Learner, Resume
 from vbiopsy.learn.pixels import as_images
 from vbiopsy.learn.seeding import seeded
 from vbiopsy.learn.steps import descend
+from vbiopsy.learn.tile_sets import Tiles
 
 JUDGE_WIDTH = 32
 PATCH_PX, PATCHES_ACROSS = 8, 4
@@ -27,13 +27,6 @@ CALIBRATION_TILES = 64
 BETAS = (0.5, 0.99)
 ROUNDED_WITHIN = 0.1
 LEAST_CORRELATION, INVERSION_WEIGHT = 0.85, 10.0
-
-
-class Tiles(Protocol):
-    """An array [n, h, w, 3], a list, or tiles that are read on demand."""
-
-    def __len__(self) -> int: ...
-    def __getitem__(self, row: int, /) -> np.ndarray: ...
 
 
 @dataclass(frozen=True)

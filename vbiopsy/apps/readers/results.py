@@ -37,7 +37,7 @@ def explain_reader_results(options: ReaderResultsOptions) -> ReaderStudyResult:
     findings = analyze(read.table, key, positive, options.test, options.seed)
     table = _unblinded(read.table, key)
     notices = [*read.problems, *_cautions(table, key), *_on_confidence(findings.calls)]
-    with Results(options) as folder:
+    with Results(options, has_statuses=False) as folder:
         folder.write_table("unblinded.csv", table)
         for name, frame in vars(findings).items():
             if isinstance(frame, pd.DataFrame) and len(frame):

@@ -63,7 +63,7 @@ def explain_reader_sheet(options: ReaderSheetOptions) -> ReaderSheetResult:
             "page; lower --items or --px"
         )
     notes += _remarks(key, listed, sizes, size, options)
-    with Results(options, KEY_FOLDER, READERS_FOLDER) as folder:
+    with Results(options, KEY_FOLDER, READERS_FOLDER, has_statuses=False) as folder:
         _write(folder, key, found.root, size)
         folder.write_config()
         folder.write_text("report.html", render_organizers_page(key, READERS_FOLDER, notes, failures))

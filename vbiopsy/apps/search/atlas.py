@@ -30,7 +30,7 @@ def search_atlas(options: AtlasOptions) -> AtlasResult:
     target = options.target or next(iter(catalog.choices), None)
     classes = catalog.values(target) if target else np.full(len(opened), "")
     per = options.per or ("slide" if len(np.unique(catalog.codes("slide")[allowed])) >= SLIDES_FOR_MEANS else "tile")
-    with Results(options) as folder:
+    with Results(options, has_statuses=False) as folder:
         vectors, rows = atlas_points(opened, allowed, per, options.seed)
         layout = umap_layout(vectors, options.seed)
         points = catalog.table.iloc[catalog.source_of_row[rows]].assign(umap_1=layout[:, 0], umap_2=layout[:, 1])

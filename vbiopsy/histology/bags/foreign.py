@@ -2,7 +2,6 @@
 
 import json
 import math
-import pickle
 import re
 import zipfile
 from dataclasses import dataclass, field
@@ -113,10 +112,9 @@ def open_torch(path: Path) -> StoredBag:
     """Slideflow's bag where bags_config.json lies beside it, else a bare tensor such as CLAM's."""
     import torch  # Late, since checking a cohort of slides or HDF5 bags has no use for it.
 
-    try:
-        content = torch.load(path, map_location="cpu", weights_only=True, mmap=zipfile.is_zipfile(path))
-    except (pickle.UnpicklingError, RuntimeError, EOFError) as error:
-        raise InputError(f"{path} is cut short or holds more than a tensor; save the features alone") from error
+    from vbiopsy.learn.weights import read_torch_file
+
+    content = read_torch_file(path, "save the features alone", mmap=zipfile.is_zipfile(path))
     if not isinstance(content, torch.Tensor):
         raise InputError(f"{path} holds a {type(content).__name__}, not a tensor of features; save the features alone")
     require_within_limit(path, content.shape)

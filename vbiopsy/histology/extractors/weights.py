@@ -1,17 +1,14 @@
 """Finding, reading and identifying an extractor's weights."""
 
 import hashlib
-import pickle
 from pathlib import Path
-from typing import Any
 
-import torch
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from huggingface_hub.errors import GatedRepoError, RemoteEntryNotFoundError
 from torch import Tensor
 
 from vbiopsy.core.errors import InputError
-from vbiopsy.learn.weights import read_tensors
+from vbiopsy.learn.weights import read_tensors, read_torch_file
 
 _WRAPPERS = ("model", "state_dict")
 
@@ -54,17 +51,8 @@ def read_weights(path: Path) -> dict[str, Tensor]:
     """The learned tensors of a safetensors or torch file, in float32. Nothing in the file is run."""
     if not path.is_file():
         raise InputError(f"the weights file {path} does not exist", "check the path")
-    content: Any
-    try:
-        if path.suffix.lower() == ".safetensors":
-            content = read_tensors(path)
-        else:
-            content = torch.load(path, map_location="cpu", weights_only=True)
-    except (OSError, RuntimeError, EOFError, LookupError, ValueError, pickle.UnpicklingError) as error:
-        raise InputError(
-            f"{path} is cut short, or holds something other than plain tensors ({type(error).__name__})",
-            "download it again, or save the state dict alone",
-        ) from error
+    remedy = "download it again, or save the state dict alone"
+    content = read_tensors(path) if path.suffix.lower() == ".safetensors" else read_torch_file(path, remedy)
     for wrapper in _WRAPPERS:
         if isinstance(content, dict) and isinstance(content.get(wrapper), dict):
             content = content[wrapper]

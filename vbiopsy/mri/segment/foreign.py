@@ -1,6 +1,5 @@
 """What MONAI bundles and nnU-Net results share: pickled weights, and channels known only by name."""
 
-import pickle
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,6 +9,7 @@ import numpy as np
 import torch
 
 from vbiopsy.core.errors import InputError, some_of
+from vbiopsy.learn.weights import read_torch_file
 from vbiopsy.mri.grid import Orientation
 from vbiopsy.mri.segment.settings import Channel, SegmentationSettings
 from vbiopsy.mri.study import Study
@@ -41,13 +41,8 @@ class _Skipped:
 
 def read_checkpoint(path: Path) -> dict[str, Any]:
     """The tensors and plain values of a `torch.save` file. Nothing that the file names is imported or called."""
-    try:
-        with torch.serialization.safe_globals([(_Skipped, name) for name in _BOOKKEEPING]):
-            checkpoint = torch.load(path, map_location="cpu", weights_only=True)
-    except (pickle.UnpicklingError, RuntimeError, OSError, EOFError, LookupError, ValueError) as error:
-        named = re.search(r"GLOBAL (\S+)", str(error))
-        cause = f"holds pickled code ({named[1]}), which is never run" if named else "is damaged or is not a state dict"
-        raise InputError(f"{path} {cause}; copy it again, or save the network's state_dict() alone") from error
+    with torch.serialization.safe_globals([(_Skipped, name) for name in _BOOKKEEPING]):
+        checkpoint = read_torch_file(path, "copy it again, or save the network's state_dict() alone")
     if not isinstance(checkpoint, dict):
         raise InputError(f"{path} holds no named weights; save the network's state_dict()")
     return checkpoint

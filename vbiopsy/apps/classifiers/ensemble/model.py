@@ -18,11 +18,11 @@ from vbiopsy.apps.classifiers.ensemble.settings import MAX_MEMBERS
 from vbiopsy.apps.classifiers.ensemble.verdicts import MAJORITY, Rule, Verdicts, judge
 from vbiopsy.classifiers.files import load_classifier, save_classifier
 from vbiopsy.classifiers.model import TileClassifier
-from vbiopsy.classifiers.tiles import Tiles
 from vbiopsy.classifiers.trained_on import TrainedOn, classifier_record
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.files import atomic_folder
 from vbiopsy.core.settings import Document
+from vbiopsy.learn.tile_sets import Tiles
 from vbiopsy.learn.weights import read_tensors, write_tensors
 from vbiopsy.scoring.targets import Target
 

@@ -11,7 +11,7 @@ from vbiopsy.apps.classifiers.ensemble.settings import AugmentationSettings
 from vbiopsy.apps.classifiers.patches import Patches
 from vbiopsy.apps.classifiers.report.ensemble import accuracy_row, roc_plot
 from vbiopsy.classifiers.performance import Performance
-from vbiopsy.classifiers.tiles import Tiles
+from vbiopsy.learn.tile_sets import Tiles
 from vbiopsy.report.accuracy import estimate_columns, estimate_in, readable
 from vbiopsy.report.page import Card, Cards, Picture, Plot, Section, Table, Text
 from vbiopsy.report.style import BLUE, GRAY, INK, PAGE_WIDTH_IN, new_figure, styled

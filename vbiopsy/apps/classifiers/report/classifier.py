@@ -10,7 +10,7 @@ from vbiopsy.classifiers.model import TileClassifier
 from vbiopsy.classifiers.performance import Performance, leading
 from vbiopsy.classifiers.predictions import Predictions
 from vbiopsy.classifiers.settings import ClassifierSettings
-from vbiopsy.classifiers.tiles import Tiles
+from vbiopsy.learn.tile_sets import Tiles
 from vbiopsy.report.accuracy import MIXED_PATIENTS, estimate_columns
 from vbiopsy.report.page import Block, Card, Cards, Picture, Plot, Section, Table, Text
 from vbiopsy.report.plots import DASHED, MOST_CURVES, Roc, draw_roc, pairs_plot

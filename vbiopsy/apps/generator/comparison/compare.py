@@ -14,7 +14,6 @@ from vbiopsy.apps.generator.comparison.report import comparison_sections, verdic
 from vbiopsy.apps.generator.comparison.settings import Comparison
 from vbiopsy.apps.generator.evaluation.quality.distances import LEAST_TILES
 from vbiopsy.classifiers.settings import Cutting
-from vbiopsy.classifiers.tiles import Tiles, read_batch
 from vbiopsy.core.device import pick_device
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.space import FeatureSpace
@@ -23,6 +22,7 @@ from vbiopsy.histology.tiles import write_tile
 from vbiopsy.inputs.file_table import describe_files
 from vbiopsy.inputs.labelled_tiles import read_grouped_tiles
 from vbiopsy.inputs.tile_collection import find_images
+from vbiopsy.learn.tile_sets import Tiles, read_batch
 from vbiopsy.report.page import render_page
 from vbiopsy.report.tile_rows import named_rows
 from vbiopsy.runs.command import command

@@ -12,12 +12,12 @@ from vbiopsy.classifiers.model import TileClassifier
 from vbiopsy.classifiers.performance import Performance, correlation, leading, measure_patients_and_tiles
 from vbiopsy.classifiers.predictions import Predictions
 from vbiopsy.classifiers.settings import ClassifierSettings
-from vbiopsy.classifiers.tiles import join_tiles
 from vbiopsy.classifiers.trained_on import PATIENTS_FILE, classifier_record, seen_among
 from vbiopsy.core.errors import some_of
 from vbiopsy.core.space import FeatureSpace
 from vbiopsy.gan.fidelity import cohort_rows
 from vbiopsy.inputs.labelled_tiles import GroupedTiles, LabelledTiles
+from vbiopsy.learn.tile_sets import join_tiles
 from vbiopsy.scoring.labels import Labels
 from vbiopsy.stats.bootstrap import Estimate
 

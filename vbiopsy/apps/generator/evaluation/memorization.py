@@ -9,8 +9,8 @@ import pandas as pd
 from vbiopsy.apps.generator.evaluation.quality.copies import find_copies
 from vbiopsy.apps.generator.evaluation.report.checks import CONTROL, FROM_EVALUATED, FROM_TRAINING, copies_section
 from vbiopsy.apps.generator.evaluation.sample import Drawn, draw_tiles
-from vbiopsy.classifiers.tiles import join_tiles
 from vbiopsy.inputs.tile_collection import TileCollection
+from vbiopsy.learn.tile_sets import join_tiles
 from vbiopsy.packs.pack import Pack
 from vbiopsy.report.page import Section
 

@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from vbiopsy.classifiers.settings import Cutting
-from vbiopsy.classifiers.tiles import Tiles, TileSet, batches
 from vbiopsy.core.progress import track
 from vbiopsy.histology.inputs import HistologyFiles
 from vbiopsy.histology.stain import normalize_stain
 from vbiopsy.inputs.file_table import FileTable
 from vbiopsy.inputs.labelled_tiles import GroupedTiles, read_grouped_tiles
+from vbiopsy.learn.tile_sets import Tiles, TileSet, batches
 from vbiopsy.packs.pack import Pack
 from vbiopsy.runs.config import Config
 

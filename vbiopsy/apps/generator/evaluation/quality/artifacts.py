@@ -10,8 +10,8 @@ import numpy as np
 from scipy import fft, ndimage, signal
 
 from vbiopsy.apps.generator.evaluation.quality.distances import LEAST_TILES
-from vbiopsy.classifiers.tiles import Tiles
 from vbiopsy.core.errors import InputError
+from vbiopsy.learn.tile_sets import Tiles
 
 MOST_TILES = 512
 SHIFTINGS = 16

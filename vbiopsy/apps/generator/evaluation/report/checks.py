@@ -9,7 +9,7 @@ from scipy import ndimage
 from vbiopsy.apps.generator.evaluation.quality.artifacts import Artifacts
 from vbiopsy.apps.generator.evaluation.quality.copies import COPY_SIMILARITY
 from vbiopsy.apps.generator.evaluation.quality.distances import HALVINGS, Distance
-from vbiopsy.classifiers.tiles import Tiles
+from vbiopsy.learn.tile_sets import Tiles
 from vbiopsy.report.page import Card, Cards, Picture, Plot, Section, Table, Text
 from vbiopsy.report.style import PAGE_WIDTH_IN, new_figure, styled
 

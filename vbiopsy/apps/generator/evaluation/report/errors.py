@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from vbiopsy.classifiers.tiles import Tiles
+from vbiopsy.learn.tile_sets import Tiles
 from vbiopsy.report.accuracy import estimates_in, interval_column
 from vbiopsy.report.page import Cards, Plot, Section, Table, Text
 from vbiopsy.report.plots import interval_plot
