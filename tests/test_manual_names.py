@@ -9,6 +9,8 @@ import pytest
 
 import vbiopsy
 from tests.support import cli
+from vbiopsy.cli import app
+from vbiopsy.runs.parameters import parameters_of
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -20,6 +22,11 @@ each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relativ
 
 COMMANDS = cli.all_commands()
 GROUPS = [words for words, command in COMMANDS.items() if hasattr(command, "commands")]
+REQUIRED = {
+    tuple(kind.COMMAND.split()): [name for name, each in parameters_of(kind).items() if each.required]
+    for kinds in app.COMMANDS.values()
+    for kind in kinds
+}
 
 
 def read(path):
@@ -56,9 +63,10 @@ def faults(line, whole):
         return [f"{line}: no option {min(unknown)}"]
     if whole and not re.search(r"\[|\.\.\.|--help", rest):  # A synopsis cannot be parsed.
         try:
-            COMMANDS[words].make_context("vbiopsy", shlex.split(rest))
+            typed = COMMANDS[words].make_context("vbiopsy", shlex.split(rest)).params
         except Exception as error:
             return [f"{line}: {error!r}"]
+        return [f"{line}: {name} is missing" for name in REQUIRED.get(words, ()) if not typed[name]]
     return []
 
 

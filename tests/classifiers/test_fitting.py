@@ -8,7 +8,6 @@ from safetensors.torch import load_file
 from sklearn.linear_model import LogisticRegression
 
 from tests.support.classifiers import TINY_BACKBONE, as_labels, colored_tiles, fit_classifier, tiny_weights
-from vbiopsy.classifiers import tiles as tile_sets
 from vbiopsy.classifiers.backbones import build_backbone, learning_parameters
 from vbiopsy.classifiers.balance import assign_folds, tile_weights
 from vbiopsy.classifiers.files import load_classifier, save_classifier
@@ -18,6 +17,7 @@ from vbiopsy.classifiers.model import probabilities
 from vbiopsy.classifiers.settings import ClassifierSettings
 from vbiopsy.core.errors import InputError
 from vbiopsy.histology.stain import normalize_stain
+from vbiopsy.learn import tile_sets
 from vbiopsy.learn.pixels import as_images
 from vbiopsy.learn.tile_sets import TileSet, join_tiles
 

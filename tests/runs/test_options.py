@@ -1,9 +1,11 @@
 """Every option of every command reaches it alike from Python, the command line, --config and its own config.yaml."""
 
 import re
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import typer
 import yaml
@@ -13,9 +15,11 @@ import vbiopsy
 from tests.support import cli
 from vbiopsy import Config, InputError
 from vbiopsy.apps.classifiers.options import TrainClassifierOptions, TrainEnsembleOptions
-from vbiopsy.apps.outcomes.options import SurvivalOptions
+from vbiopsy.apps.explain.options import PatientOptions
+from vbiopsy.apps.outcomes.options import NetworkOptions, SurvivalOptions
 from vbiopsy.cli.app import COMMANDS
 from vbiopsy.runs.command_line import typer_command
+from vbiopsy.runs.config import command_functions
 from vbiopsy.runs.parameters import parameters_of
 from vbiopsy.runs.results import Results
 
@@ -121,21 +125,79 @@ def test_a_keyword_overrides_the_file_and_another_commands_options_are_left_alon
     assert options.config == Config(seed=3)
 
 
-def test_a_recipe_on_the_command_line_overrides_a_file_and_yields_to_what_stands_beside_it(tmp_path):
-    config = Config(commands={"train_classifier": {"layers": "head", "batch": 5}})
-    options = TrainClassifierOptions.of(config, tiles="tiles", out=tmp_path, recipe="paper", tile_px=64)
-    assert (options.learning.layers, options.learning.batch, options.cutting.tile_px) == ("all", 5, 64)
-
-
-def test_a_record_gives_no_file_and_no_option_to_another_command(tmp_path):
-    first = TrainClassifierOptions.of(tiles="tiles", out=tmp_path, labels="old.csv", target="grade", seed=5)
-    with Results(first) as folder:
+def recorded(options, **settled):
+    with Results(options) as folder:
+        folder.settle(**settled)
         folder.write_config()
-    again = TrainClassifierOptions.of(tmp_path / "config.yaml", tiles="new", out=tmp_path)
-    other = TrainEnsembleOptions.of(tmp_path / "config.yaml", tiles="new", out=tmp_path)
-    assert (again.labels, again.target, again.seed) == (None, ("grade",), 5)
-    assert (other.labels, other.seed) == (None, 5)
-    assert not other.target
+    return folder.path / "config.yaml"
+
+
+def edit(path, old, new):
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
+
+
+def test_a_recipe_yields_to_every_option_that_was_chosen(tmp_path):
+    config = Config(commands={"train_classifier": {"folds": 10}})
+    options = TrainClassifierOptions.of(config, tiles="tiles", out=tmp_path, recipe="paper", tile_px=64)
+    assert (options.learning.layers, options.folds, options.cutting.tile_px) == ("all", 10, 64)
+
+
+def test_a_record_gives_back_what_was_chosen_and_not_what_followed_from_it(tmp_path):
+    again = partial(TrainClassifierOptions.of, tiles="tiles", out=tmp_path)
+    record = recorded(again(recipe="paper", layers="head"), tile_um=74.0)
+    assert yaml.safe_load(record.read_text())["worked_out"].items() >= {"tile_um": 74.0, "folds": 3}.items()
+    same, plain = again(record), again(record, recipe="default")
+    assert (same.learning.layers, same.folds, same.cutting.tile_um) == ("head", 3, None)
+    assert (plain.backbone, plain.folds, plain.cutting.tile_px) == (None, 5, None)
+    assert "stain" not in same.learning.model_fields_set  # so that a model in --start keeps its own
+
+
+def test_edits_of_a_record_are_taken_or_refused(tmp_path):
+    again = partial(TrainClassifierOptions.of, tiles="tiles", out=tmp_path)
+    record = recorded(again())
+    edit(record, "recipe: default", "recipe: paper")
+    edit(record, "batch: 32", "batch: 5")
+    assert (again(record).learning.layers, again(record).learning.batch) == ("all", 5)
+    edit(record, "stain: none", "stian: macenko")
+    with pytest.raises(InputError, match=r"stian is not a known key .* the nearest is stain"):
+        again(record)
+
+
+def test_a_repeat_without_a_file_that_the_run_had_is_refused_and_other_commands_take_only_the_settings(tmp_path):
+    again = partial(TrainClassifierOptions.of, tiles="new", out=tmp_path)
+    record = recorded(again(roi="outlines", target="grade", seed=5))
+    with pytest.raises(InputError, match=r"had --roi \(outlines\).*give --roi again, or delete that line"):
+        again(record)
+    assert again(record, roi="others").target == ("grade",)
+    other = TrainEnsembleOptions.of(record, tiles="new", out=tmp_path)
+    assert (other.cutting.roi, other.target, other.seed) == (None, (), 5)
+    edit(record, "  roi: outlines\n", "")
+    assert again(record).cutting.roi is None
+
+
+def test_names_in_a_file_stay_as_they_were_typed(tmp_path):
+    (tmp_path / "mine.yaml").write_text(
+        "survival: {event_values: [yes, 010]}\n"
+        "commands:\n"
+        "  screen:\n"
+        "  explain_patient: {patient: [010, 7], positive: no, out: ~/why}\n"
+        "  train_classifier: {augment: no, folds: 010}\n"
+        "  bayesian_network: {require: a->b, cuts: {age: 50}, missing_values: {age: 999}}\n"
+    )
+    patient = PatientOptions.of(tmp_path / "mine.yaml", results="results")
+    assert (patient.patient, patient.positive, patient.out) == (("010", "7"), "no", Path.home() / "why")
+    assert patient.config.survival.event_values == ("yes", "010")
+    classifier = TrainClassifierOptions.of(tmp_path / "mine.yaml", tiles="tiles", out=tmp_path, positive=np.int64(3))
+    assert (classifier.learning.augment, classifier.folds, classifier.positive) == (False, 10, "3")
+    network = NetworkOptions.of(tmp_path / "mine.yaml", scores="s", clinical="c", event="e", out=tmp_path)
+    values = {name: network.value_of(each) for name, each in parameters_of(NetworkOptions).items()}
+    assert (values["require"], values["cuts"]) == ((("a", "b"),), {"age": (50,)})
+    assert values["missing_values"] == {"age": ("999",)}
+
+
+def test_a_file_may_name_every_command_and_nothing_else():
+    assert set(command_functions()) == {kind.function_name() for kind in KINDS} | {"compare_reconstructions"}
 
 
 @pytest.mark.parametrize(
@@ -144,6 +206,7 @@ def test_a_record_gives_no_file_and_no_option_to_another_command(tmp_path):
         ("commands: {train_ensemble: {member: 3}}", "bad.yaml: member is not a known key .* the nearest is members"),
         ("commands: {train ensemble: {members: 3}}", "not a command's name in Python .*train_ensemble"),
         ("commands: {train_ensemble: {members: 1}}", "members: .* got 1"),
+        ("commands: {radiomics: {engine: native}}", "the nearest is extract_radiomics"),
         ("options: {members: 3}", "put them under `commands:`"),
     ],
 )

@@ -60,10 +60,11 @@ def explain(error: ValidationError, unnamed: Collection[str] = ()) -> str:
     for finding in error.errors():
         place = finding["loc"]
         key = ".".join(map(str, place[1:] if place and place[0] in unnamed else place))
+        cause = finding["msg"].removeprefix("Value error, ")
         if finding["type"] == "extra_forbidden":
             findings.append(f"{key} is not a known key")
         elif isinstance(finding["input"], dict):
-            findings.append(f"{key}: {finding['msg']}".removeprefix(": "))
+            findings.append(f"{key}: {cause}".removeprefix(": "))
         else:
-            findings.append(f"{key}: {finding['msg']}, got {finding['input']!r}")
+            findings.append(f"{key}: {cause}, got {finding['input']!r}")
     return "; ".join(findings)

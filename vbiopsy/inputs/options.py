@@ -55,4 +55,4 @@ Heatmaps = Annotated[
     tuple[str, ...] | None,
     Option("SCORE", "A score to map on each slide.", default="the first two", flags=("--heatmap",)),
 ]
-NoHeatmaps = Annotated[bool, Option(help="Draw no heat maps.", flags=("--no-heatmaps",))]
+NoHeatmaps = Annotated[bool, Option(help="Draw no heat maps, unless --heatmap names some.", flags=("--no-heatmaps",))]

@@ -4,7 +4,7 @@ import inspect
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Annotated, Any, get_args, get_origin
+from typing import Annotated, Any
 
 import typer
 
@@ -59,7 +59,7 @@ def help_of(parameter: Parameter) -> str:
 def _declared(parameter: Parameter) -> inspect.Parameter:
     """No option has a default here, so that one which was not typed can come from --config."""
     metavar, text = metavar_of(parameter) or None, help_of(parameter)
-    must_be_typed = parameter.required and (parameter.option.argument or parameter.name == "out")
+    must_be_typed = parameter.required and parameter.option.argument
     if parameter.option.argument:
         declaration = typer.Argument(metavar=metavar, help=text)
     else:
@@ -85,20 +85,18 @@ def _typed_as(parameter: Parameter) -> type:
 
 
 def _parsed(parameter: Parameter, typed: Any) -> object:
-    if parameter.option.parse:
-        return parameter.option.parse(typed)
-    return _by_column(parameter, typed) if parameter.container == "mapping" else typed
+    return _by_column(parameter, typed) if parameter.container == "mapping" and not parameter.option.parse else typed
 
 
 def _by_column(parameter: Parameter, pairs: Sequence[str]) -> dict[str, object]:
-    flag = parameter.flags[0]
+    flag = parameter.spelling
     values: dict[str, list[str]] = defaultdict(list)
     for pair in pairs:
         column, _, value = pair.rpartition("=")
         if not column or not value:
             raise InputError(f"{flag} got {pair!r}; write the column and the value, as in {flag} 'grade=3'")
         values[column].append(value)
-    if get_origin(get_args(parameter.value_types[0])[1]):  # A column may have several.
+    if parameter.has_lists:
         return dict(values)
     for column, given in values.items():
         if len(set(given)) > 1:

@@ -1,7 +1,9 @@
 """All settings, from a YAML file and the command's options."""
 
+import re
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from difflib import get_close_matches
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -24,10 +26,18 @@ from vbiopsy.scoring.settings import ScorerSettings
 from vbiopsy.stats.settings import SurvivalSettings
 
 CONFIG_FILE = "config.yaml"
-RECORD_KEYS = ("command", "options", "versions")
+RECORD_KEYS = ("command", "given", "options", "worked_out", "versions")
 """What a results folder's config.yaml says besides the settings."""
 PLACE_SETTINGS = (("", "pack"), ("segmentation", "segmenter"), ("histology", "extractor_weights"))
 NAMED_SEGMENTERS = ("bundled", "ftv")
+SECTIONS_WITH_NAMES = ("commands", "options", "survival")
+"""They may name patients, classes and the values of columns."""
+_AS_PYTHON_WRITES_IT = re.compile(r"0|-?[1-9][0-9]*|true|false")
+
+
+def command_functions() -> list[str]:
+    """The public names, but for the classes, the loaders and the one module."""
+    return [name for name in dir(vbiopsy) if name.islower() and not name.startswith("load_") and name != "radiomics"]
 
 
 class Config(Settings):
@@ -50,15 +60,18 @@ class Config(Settings):
     scorers: ScorerSettings = ScorerSettings()
     survival: SurvivalSettings = SurvivalSettings()
     executor: ExecutorSettings = ExecutorSettings()
-    commands: dict[str, dict[str, Any]] = Field(default={})
+    commands: dict[str, dict[str, Any] | None] = Field(default={})
     """Any option of any command, by their names in Python, as in {train_ensemble: {members: 3}}."""
 
     @field_validator("commands")
     @classmethod
-    def _are_commands(cls, commands: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
-        for name in sorted(commands.keys() - set(dir(vbiopsy))):
-            nearest = get_close_matches(name, dir(vbiopsy), 1, cutoff=0)
-            raise ValueError(f"{name} is not a command's name in Python (the nearest is {nearest[0]})")
+    def _are_commands(cls, commands: dict[str, Any]) -> dict[str, Any]:
+        known = command_functions()
+        for name in sorted(commands.keys() - known):
+            (nearest,) = [each for each in known if each.endswith(f"_{name}")][:1] or get_close_matches(
+                name, known, 1, 0
+            )
+            raise ValueError(f"{name} is not a command's name in Python (the nearest is {nearest})")
         return commands
 
     @field_validator("device", mode="before")
@@ -79,7 +92,7 @@ def resolve_config(config: ConfigSource = None, dotted: Mapping[str, object] = {
 
     `dotted` overrides keys at any depth, as `segmentation.training.steps`.
     """
-    fields = _settings_in(_read_yaml(Path(config))) if isinstance(config, Path | str) else {}
+    fields = _settings_in(read_yaml(Path(config))) if isinstance(config, Path | str) else {}
     if isinstance(config, Config):
         fields = config.model_dump(exclude_unset=True)
     elif not isinstance(config, Path | str | None):
@@ -103,15 +116,6 @@ def _override(fields: dict[str, Any], keys: Sequence[str], value: object) -> Non
         fields[first] = value
     elif isinstance(fields.setdefault(first, {}), dict):  # Anything else is refused when the fields are validated.
         _override(fields[first], rest, value)
-
-
-def read_record(path: Path) -> tuple[str, dict[str, object]]:
-    """The command that wrote a config.yaml, and its options. A file of the user's own has neither."""
-    fields = _read_yaml(path)
-    options = fields.get("options") or {}
-    if options and not (isinstance(options, dict) and "command" in fields):
-        raise InputError(f"{path} has `options` of no `command`; put them under `commands:`, as `vbiopsy config` shows")
-    return fields.get("command", ""), options
 
 
 def read_recorded_config(path: Path) -> Config:
@@ -151,10 +155,28 @@ class _UniqueKeyLoader(yaml.SafeLoader):
                 raise yaml.MarkedYAMLError(problem=f"{key.value} is given twice", problem_mark=key.start_mark)
         return super().construct_mapping(node, deep)
 
+    def construct_document(self, node: yaml.Node) -> Any:
+        for key, section in node.value if isinstance(node, yaml.MappingNode) else ():
+            if key.value in SECTIONS_WITH_NAMES:
+                _keep_names(section)
+        return super().construct_document(node)
 
-def _read_yaml(path: Path) -> dict[str, Any]:
+
+def _keep_names(node: yaml.Node) -> None:
+    """YAML would read the patient 010 as 8, and the class yes as True. As text, they can still set a number."""
+    if isinstance(node, yaml.MappingNode):
+        for part in chain.from_iterable(node.value):
+            _keep_names(part)
+    elif isinstance(node, yaml.SequenceNode):
+        for part in node.value:
+            _keep_names(part)
+    elif node.tag.endswith((":int", ":bool", ":timestamp")) and not _AS_PYTHON_WRITES_IT.fullmatch(node.value):
+        node.tag = "tag:yaml.org,2002:str"
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
     try:
-        with path.open("rb") as file:
+        with path.expanduser().open("rb") as file:
             fields = yaml.load(file, _UniqueKeyLoader) or {}
     except (OSError, yaml.YAMLError) as error:
         raise InputError(f"{path} cannot be read as YAML ({' '.join(str(error).split())}); correct it") from error

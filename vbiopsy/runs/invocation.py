@@ -97,5 +97,4 @@ def invoked(options: Options) -> Iterator[None]:
 def _paths(options: Options, parameter: Parameter) -> list[Path]:
     value = options.value_of(parameter) if parameter.names_files else None
     values = value if isinstance(value, list | tuple) else [value]
-    # Path's own expanduser raises on a file named ~x.
-    return [Path(os.path.expanduser(each)) for each in values if isinstance(each, str | Path)]  # noqa: PTH111
+    return [Path(each) for each in values if isinstance(each, str | Path)]

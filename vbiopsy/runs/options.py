@@ -11,9 +11,10 @@ from pydantic import ConfigDict, PrivateAttr, ValidationError
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.option import Option
 from vbiopsy.core.settings import Settings, explain
-from vbiopsy.runs.config import Config, ConfigSource, read_record, resolve_config
+from vbiopsy.runs.config import Config, ConfigSource, resolve_config
 from vbiopsy.runs.parameters import Parameter, option_of, parameters_of
 from vbiopsy.runs.present import finish
+from vbiopsy.runs.record import chosen_in_record
 
 Out = Annotated[Path, Option("DIR", "Folder for the results.")]
 Seed = Annotated[int, Option(sets="seed")]
@@ -44,19 +45,21 @@ class Options(Settings):
 
     @classmethod
     def of(cls, config: ConfigSource = None, **keywords: object) -> Self:
-        """Keywords override `config`, and that the defaults. A keyword that is None counts as not given."""
+        """Keywords override `config`, that a recipe, and that the defaults. A keyword that is None is not given."""
         parameters = parameters_of(cls)
-        given = cls._layer(keywords, "")
         general = resolve_config(config)
-        in_config = general.commands.get(cls.function_name(), {})
-        values = cls._layer(cls._recorded(config), "") | cls._layer(in_config, f"{config}: ") | given
+        given = cls._layer(general.commands.get(cls.function_name()) or {}, f"{config}: ") | cls._layer(keywords, "")
+        if isinstance(config, Path | str):
+            given |= cls._layer(chosen_in_record(Path(config), cls.COMMAND, parameters, given), f"{config}: ")
+        values = {**cls.preset(given), **given}
         overrides = {
             parameters[name].option.sets: values.pop(name) for name in [*values] if parameters[name].option.sets
         }
         # Without `commands`, so that another command's options are in no cache key.
         general = resolve_config(general, overrides).model_copy(update={"commands": {}})
-        if missing := [each for each in parameters.values() if each.required and each.name not in values]:
-            raise InputError(f"give {' and '.join(map(_spelt, missing))}; see {cls.where_described()}")
+        missing = [each.spelling for each in parameters.values() if each.required and each.name not in values]
+        if missing:
+            raise InputError(f"give {' and '.join(missing)}; see {cls.where_described()}")
         fields: dict[str, Any] = {each.group: {} for each in parameters.values() if each.group}
         for name, value in values.items():
             group = parameters[name].group
@@ -91,7 +94,7 @@ class Options(Settings):
         return self.model_copy(update=self._from_config(config))
 
     def was_given(self, name: str) -> bool:
-        """As a keyword or on the command line, and not by a file or a default."""
+        """For this command, and not by a general setting, a recipe or a default."""
         return name in self._given
 
     def value_of(self, parameter: Parameter) -> object:
@@ -100,41 +103,14 @@ class Options(Settings):
     @classmethod
     def _layer(cls, values: Mapping[str, object], source: str) -> dict[str, object]:
         parameters = parameters_of(cls)
-        if unknown := [name for name in values if name not in parameters]:
+        unknown = [name for name in values if name not in parameters]
+        if unknown:
             nearest = get_close_matches(str(unknown[0]), parameters, 1)
             remedy = f"the nearest is {nearest[0]}" if nearest else f"see {cls.where_described()}"
             raise InputError(f"{source}{unknown[0]} is not a known key of {cls.function_name()}; {remedy}")
-        given = {name: _as_taken(parameters[name], value) for name, value in values.items() if value is not None}
-        return {**cls.preset(given), **given}
-
-    @classmethod
-    def _recorded(cls, config: ConfigSource) -> dict[str, object]:
-        """The options in this command's own config.yaml. It has only the names of files, so those are not taken."""
-        command, options = read_record(Path(config)) if isinstance(config, Path | str) else ("", {})
-        repeatable = {
-            name
-            for name, each in parameters_of(cls).items()
-            if not (each.names_files or each.option.python_only or each.option.sets)
-        }
-        return {name: value for name, value in options.items() if command == cls.COMMAND and name in repeatable}
+        return {name: parameters[name].taken(value) for name, value in values.items() if value is not None}
 
     @classmethod
     def _from_config(cls, config: Config) -> dict[str, object]:
         keys = {name: option_of(field).sets for name, field in cls.model_fields.items()}
         return {name: reduce(getattr, key.split("."), config) for name, key in keys.items() if key} | {"config": config}
-
-
-def _as_taken(parameter: Parameter, value: object) -> object:
-    """One value serves where there may be several, and a number as a name: classes are often called 1 or 2."""
-    if parameter.container == "sequence":
-        items = [value] if isinstance(value, str | Path | int | float) else value
-        return [_as_text(parameter, item) for item in items] if isinstance(items, list | tuple) else items
-    return _as_text(parameter, value)
-
-
-def _as_text(parameter: Parameter, value: object) -> object:
-    return str(value) if parameter.value_types == [str] and isinstance(value, int | float) else value
-
-
-def _spelt(parameter: Parameter) -> str:
-    return parameter.name if parameter.option.argument or parameter.option.python_only else parameter.flags[0]

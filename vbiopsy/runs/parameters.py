@@ -1,8 +1,10 @@
 """A class of options as one flat list of parameters, from which the function and the command line are both made."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
+from numbers import Number
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
@@ -43,6 +45,11 @@ class Parameter:
         flag = self.name.replace("_", "-")
         return self.option.flags or (f"--{flag}/--no-{flag}" if self.value_types == [bool] else f"--{flag}",)
 
+    @property
+    def spelling(self) -> str:
+        """In a message."""
+        return self.name if self.option.argument or self.option.python_only else self.flags[0]
+
     @cached_property
     def container(self) -> Literal["sequence", "mapping", ""]:
         origins: list[Any] = [get_origin(member) for member in _members(self.field.annotation)]
@@ -67,6 +74,33 @@ class Parameter:
     @property
     def names_files(self) -> bool:
         return Path in self.value_types
+
+    @property
+    def has_lists(self) -> bool:
+        """Whether it maps a column to several values."""
+        return self.container == "mapping" and get_origin(_members(get_args(self.value_types[0])[1])[0]) in (
+            list,
+            tuple,
+        )
+
+    def taken(self, value: Any) -> object:
+        """A value as users write it, in the form that the field validates.
+
+        One value serves where there may be several, a number as a name, and a list of texts as on the command line.
+        """
+        if self.container == "mapping" and isinstance(value, Mapping):
+            return {column: _listed(each) if self.has_lists else each for column, each in value.items()}
+        if not self.container:
+            return self._one(value)
+        items = _listed(value)
+        if self.option.parse and all(isinstance(item, str) for item in items):
+            return self.option.parse(items)
+        return [self._one(item) for item in items]
+
+    def _one(self, value: object) -> object:
+        if self.names_files and isinstance(value, str | Path):
+            return type(value)(os.path.expanduser(value))  # noqa: PTH111 (Path's raises on a file named ~x)
+        return str(value) if self.value_types == [str] and isinstance(value, Number) else value
 
     @cached_property
     def _setting(self) -> FieldInfo:
@@ -106,6 +140,10 @@ def _parameters(kind: type[Settings]) -> Iterator[Parameter]:
             if key not in option.without:
                 sets = f"{option.sets}.{key}" if option.sets else ""
                 yield Parameter(key, name, member, replace(option_of(member), sets=sets))
+
+
+def _listed(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str | Mapping) else [value]
 
 
 def _members(annotation: Any) -> list[Any]:

@@ -1,14 +1,13 @@
 """How every command keeps and ends its results."""
 
 import platform
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Self
 
 import yaml
-from pydantic_core import to_jsonable_python
 
 from vbiopsy.core.settings import Settings
 from vbiopsy.report.page import Section, Text, render_page
@@ -16,6 +15,7 @@ from vbiopsy.runs.config import CONFIG_FILE, recorded_settings
 from vbiopsy.runs.folder import ResultsFolder
 from vbiopsy.runs.options import Options
 from vbiopsy.runs.parameters import parameters_of
+from vbiopsy.runs.record import recorded_option
 from vbiopsy.runs.status import STATUS_FILE, Status, write_status
 
 RECORDED_LIBRARIES = (
@@ -63,7 +63,7 @@ class Results(ResultsFolder):
         return self
 
     def settle(self, *groups: Settings, **values: object) -> None:
-        """Record what the command worked out for these options, in place of what it was given."""
+        """Record what the command worked out for these options. A repeat works them out again."""
         for group in groups:
             self._settled |= dict(group)
         self._settled |= values
@@ -84,7 +84,7 @@ class Results(ResultsFolder):
     def write_config(self) -> None:
         """Record what ran, in the form that --config takes."""
         options = self._options
-        fields: dict[str, Any] = {"command": options.COMMAND, "options": self.recorded_options()}
+        fields: dict[str, Any] = {"command": options.COMMAND, **self._options_record()}
         fields |= recorded_settings(options.config, options.SECTIONS)
         libraries = {name: version(name) for name in RECORDED_LIBRARIES}
         fields["versions"] = {"python": platform.python_version()} | libraries
@@ -94,20 +94,22 @@ class Results(ResultsFolder):
         """Those that override a general setting are recorded as that setting."""
         values = {}
         for name, parameter in parameters_of(type(self._options)).items():
-            value = self._settled.get(name, self._options.value_of(parameter))
+            value = self._options.value_of(parameter)
             if parameter.names_files and isinstance(value, str):
                 value = Path(value)
             if name != "out" and not parameter.option.sets:
                 values[name] = recorded_option(value)
         return values
 
-
-def recorded_option(value: object) -> object:
-    """An option as plain data. A file is given by its name alone, and a network or a table by its type."""
-    if isinstance(value, Path):
-        return value.absolute().name
-    if isinstance(value, Settings | Mapping):
-        return {str(name): recorded_option(item) for name, item in dict(value).items()}
-    if isinstance(value, list | tuple):
-        return [recorded_option(item) for item in value]
-    return to_jsonable_python(value, fallback=lambda other: type(other).__name__)
+    def _options_record(self) -> dict[str, object]:
+        options, values = self._options, self.recorded_options()
+        given = [name for name in values if options.was_given(name)]
+        worked_out = {name: values[name] for name in options.preset(values) if name not in given}
+        for name in values.keys() & self._settled:
+            if recorded_option(self._settled[name]) != values[name]:
+                worked_out[name] = recorded_option(self._settled[name])
+        return {
+            "given": given,
+            "options": {name: value for name, value in values.items() if name in given or name not in worked_out},
+            "worked_out": dict(sorted(worked_out.items())),
+        }

@@ -42,7 +42,7 @@ def classify(options: ClassifyOptions) -> ClassifyResult:
     ensemble = load_ensemble(options.classifier, options.device)
     found = find_images(options.input, options.out)
     spec = ensemble.members[0].spec
-    heatmaps = () if options.no_heatmaps else options.heatmaps
+    heatmaps = () if options.no_heatmaps and not options.heatmaps else options.heatmaps
     mapped = choose_maps(ensemble, heatmaps)
     tile_um = options.tile_um or spec.tile_um
     is_cut = found.kind == "slide" or options.mpp

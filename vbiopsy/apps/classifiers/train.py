@@ -30,7 +30,8 @@ from vbiopsy.inputs.labelled_tiles import LabelledTiles
 from vbiopsy.report.left_out import remarks_section
 from vbiopsy.report.words import with_interval
 from vbiopsy.runs.command import command
-from vbiopsy.runs.results import Result, Results, recorded_option
+from vbiopsy.runs.record import recorded_option
+from vbiopsy.runs.results import Result, Results
 from vbiopsy.runs.status import status_table
 
 _OUTPUTS = CLASSIFIER_FOLDER, PATIENTS_FILE, "scores.csv", "tile_scores.csv", "performance.csv", "training.json"

@@ -1,7 +1,7 @@
 """The options of `vbiopsy search`."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -25,16 +25,10 @@ def _filter(conditions: Sequence[str]) -> dict[str, list[str]]:
     return wanted
 
 
-def _texts(wanted: object) -> list[str]:
-    if isinstance(wanted, Iterable) and not isinstance(wanted, str):
-        return [str(value) for value in wanted]
-    return [str(wanted)]
-
-
 IndexFolder = Annotated[Path, Option("DIR", "The index's folder.")]
 IndexArgument = Annotated[IndexFolder, Option("INDEX", argument=True)]
 Where = Annotated[
-    dict[str, Annotated[list[str], BeforeValidator(_texts)]] | None,
+    dict[str, list[Annotated[str, BeforeValidator(str)]]] | None,
     Option(
         help="Take only tiles of this name, slide, patient or label; COLUMN!=VALUE leaves them out. Values of one "
         "column are alternatives, and different columns must all match.",

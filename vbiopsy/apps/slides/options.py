@@ -107,7 +107,7 @@ class TrainScorersOptions(Options):
     """Hold out whole sites, which this column names, instead of patients."""
     tissue: Annotated[str | None, Option("NAME")] = None
     """Mark the scores as this tissue's, and name them <tissue>_<column>."""
-    passing_only: Annotated[bool, Option(flags=("--passing-only",))] = False
+    passing_only: bool = False
     """Keep only the targets that pass cross-validation. Choosing them so flatters their figures."""
     higher_means: Annotated[Mapping[str, str], Option("COLUMN=WORDS")] = {}
     """What a higher value of a column means, where its name does not tell."""

@@ -41,7 +41,7 @@ def score(options: ScoreOptions) -> ScoreResult:
         raise InputError(f"the pack {pack.name} has no scorers; add some with `vbiopsy train scorers`")
     settings = options.config.histology
     specimens = Specimens(options.input, pack, settings, out=options.out, roi=options.roi, mpp=options.mpp)
-    heatmaps = () if options.no_heatmaps else options.heatmaps
+    heatmaps = () if options.no_heatmaps and not options.heatmaps else options.heatmaps
     mapped = choose_scores(pack, heatmaps)
     if heatmaps and not specimens.pooled:
         raise InputError(f"heat maps need slides or bags, and {options.input} holds neither; leave --heatmap out")
