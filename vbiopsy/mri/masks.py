@@ -54,7 +54,7 @@ def write_mask(mask: sitk.Image, study: Study, path: Path) -> None:
     tumor, stored = mask_voxels(mask, study), np.zeros(study.file_grid.shape, np.uint8)
     window = bounds(tumor)
     Orientation.of(study.file_grid).apply(stored)[window] = tumor[window]
-    write_nifti(stored, study.file_grid, path, study.qforms[0] if study.qforms else None)
+    write_nifti(stored, study.file_grid, path, study.qform)
 
 
 def mask_voxels(mask: sitk.Image, study: Study) -> np.ndarray:

@@ -40,6 +40,11 @@ class StudyHeader:
         return self.parts[0].stack.grid
 
     @property
+    def post(self) -> Stack:
+        """The stack that holds `post`."""
+        return [part.stack for part in self.parts for _ in range(part.stack.count)][self.post_index]
+
+    @property
     def qforms(self) -> tuple[Qform, ...]:
         return tuple(part.stack.qform for part in self.parts if part.stack.qform)
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from vbiopsy.core.errors import InputError, naming
+from vbiopsy.mri.dicom.frames import Frame
 from vbiopsy.mri.forms import Qform
 from vbiopsy.mri.grid import Grid
 
@@ -27,6 +28,8 @@ class Stack:
     fields: Mapping[str, str] = field(default_factory=dict)
     """The text entries of an NRRD or MetaImage header."""
     notes: tuple[str, ...] = ()
+    frames: tuple[Frame, ...] = field(default=(), repr=False)
+    """Of a DICOM volume: its slices, in the order of `grid`."""
 
     def __post_init__(self) -> None:
         require_within_limits(self.count, self.count * self.grid.size)

@@ -40,6 +40,11 @@ class Study:
     def grid(self) -> Grid:
         return self.file_grid.upright
 
+    @property
+    def qform(self) -> Qform | None:
+        """The one that files written on `file_grid` carry."""
+        return self.qforms[0] if self.qforms else None
+
     def phase(self, index: int) -> sitk.Image:
         """A float32 copy of one phase, made at each call."""
         return self.grid.image(np.ascontiguousarray(self.voxels[index], dtype=np.float32))

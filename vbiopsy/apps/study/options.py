@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from vbiopsy.apps.study import cli
 from vbiopsy.core.option import Option
+from vbiopsy.core.settings import Settings
 from vbiopsy.encoder.settings import ValidationSettings
 from vbiopsy.inputs.options import CohortTable, files_in_cohort
 from vbiopsy.radiomics.settings import Engine
@@ -13,6 +14,13 @@ from vbiopsy.runs.options import Device, Options, Out, PackName, Seed, Tissue, W
 
 Segmenter = Annotated[Path | str, Option("S", sets="segmentation.segmenter")]
 Extrapolate = Annotated[bool, Option(help="Give results even for patients who are far outside the training cohort.")]
+
+
+class Exports(Settings):
+    export_phases: bool = False
+    """Also write each phase and the subtraction to DIR/phases as NIfTI, to correct masks in 3D Slicer or ITK-SNAP."""
+    export_dicom_seg: bool = False
+    """Also write each mask to DIR/dicom-seg as DICOM-SEG. These files hold the patients' identifiers."""
 
 
 class DemoOptions(Options):
@@ -86,6 +94,7 @@ class RunOptions(Options):
     """Apply this saved model to every patient, instead of fitting one. It brings its own pack and MRI settings."""
     extrapolate: Extrapolate = False
     segmenter: Segmenter
+    exports: Exports
     seed: Seed
     device: Device
     workers: Workers
@@ -103,6 +112,7 @@ class SegmentOptions(Options):
     cohort: CohortTable
     out: Out
     segmenter: Segmenter
+    exports: Exports
     device: Device
     workers: Workers
 
@@ -118,6 +128,7 @@ class RadiomicsOptions(Options):
     out: Out
     engine: Annotated[Engine, Option(sets="radiomics.engine")]
     segmenter: Segmenter
+    exports: Exports
     device: Device
     workers: Workers
 

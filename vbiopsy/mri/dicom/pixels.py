@@ -27,7 +27,10 @@ def stacks_of(volumes: Sequence[Volume]) -> tuple[Stack, ...]:
     one_series_holds_all = len(series) == 1 and len(volumes) > 1
     unscaled = any(frame.philips for frame in lacking) and not one_series_holds_all
     notes = (_NO_PHILIPS_SLOPE,) if unscaled else ()
-    return tuple(Stack(volume.grid, 1, partial(_read, volume, not lacking), notes=notes) for volume in volumes)
+    return tuple(
+        Stack(volume.grid, 1, partial(_read, volume, not lacking), notes=notes, frames=volume.frames)
+        for volume in volumes
+    )
 
 
 def _read(volume: Volume, philips: bool) -> Iterator[np.ndarray]:

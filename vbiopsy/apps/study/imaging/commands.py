@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from vbiopsy.apps.study.imaging.folder import ImagingFolder
 from vbiopsy.apps.study.imaging.stage import Imaging, analyze_images
 from vbiopsy.apps.study.options import RadiomicsOptions, SegmentOptions
 from vbiopsy.core.files import file_stems
@@ -43,19 +44,19 @@ class RadiomicsResult(ImagingResult):
 @command
 def segment(options: SegmentOptions) -> ImagingResult:
     cohort = read_cohort(options.cohort)
-    with Results(options) as folder:
+    with ImagingFolder(options) as folder:
         return ImagingResult(folder.path, *_analyze(cohort, folder, options.config, radiomics=False))
 
 
 @command
 def extract_radiomics(options: RadiomicsOptions) -> RadiomicsResult:
     cohort = read_cohort(options.cohort)
-    with Results(options, "radiomics.csv", replaces=["segment"]) as folder:
+    with ImagingFolder(options, "radiomics.csv", replaces=["segment"]) as folder:
         return RadiomicsResult(folder.path, *_analyze(cohort, folder, options.config, radiomics=True))
 
 
 def _analyze(
-    cohort: Cohort, folder: Results, config: Config, *, radiomics: bool
+    cohort: Cohort, folder: ImagingFolder, config: Config, *, radiomics: bool
 ) -> tuple[str, tuple[str, ...], tuple[Status, ...]]:
     """The headline, the failures and the statuses."""
     imaging = analyze_images(cohort, folder, config, radiomics=radiomics)
@@ -63,6 +64,7 @@ def _analyze(
     depends_on = [
         keys_of(imaging.masks),
         imaging.failed,
+        imaging.exported,
         refused_rows(cohort),
         cohort.names,
         cohort.notices,
@@ -83,6 +85,7 @@ def _report(cohort: Cohort, imaging: Imaging, folder: Results, title: str) -> tu
     doubtful = sum(bool(preview.doubts) for preview in previews.values())
     if doubtful:
         headline += f" Doubtful masks to look at: {doubtful}."
+    headline = imaging.exported.added_to(headline)
     sections = [Section("Summary", [Text(headline)]), *left_out_section(status_table(statuses))]
     sections += [masks_section(previews)] if previews else []
     folder.finish(title, sections, cohort.notices, statuses)

@@ -44,6 +44,11 @@ class ImagingJob:
         return self.mask.done and (self.radiomics is None or self.radiomics.done)
 
 
+def reading_settings(config: Config) -> dict[str, object]:
+    """The settings on which a study's voxels depend."""
+    return config.mri.model_dump(exclude={"spacing_mm", "margin_mm", "enhancement_floor"})
+
+
 def analyze_patient(job: ImagingJob) -> None:
     study = read_study(job.source, job.config.mri)
     if job.mask.done and not job.source.mask:

@@ -8,7 +8,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from vbiopsy.apps.study.imaging.job import MASK_FILE, NAMES_FILE, PREVIEW_FILE, VALUES_FILE, ImagingJob
+from vbiopsy.apps.study.imaging.exports import Exported, export_cohort
+from vbiopsy.apps.study.imaging.folder import ImagingFolder
+from vbiopsy.apps.study.imaging.job import (
+    MASK_FILE,
+    NAMES_FILE,
+    PREVIEW_FILE,
+    VALUES_FILE,
+    ImagingJob,
+    reading_settings,
+)
 from vbiopsy.apps.study.imaging.workers import run_jobs
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.files import file_stems
@@ -30,13 +39,19 @@ class Imaging:
     masks: dict[str, Entry]
     radiomics: dict[str, Entry]
     failed: dict[str, Status]
+    exported: Exported
 
     @property
     def preview_files(self) -> dict[str, Path]:
         return {patient: entry.path / PREVIEW_FILE for patient, entry in self.masks.items()}
 
     def previews(self) -> dict[str, MaskPreview]:
-        return {patient: MaskPreview.read(path) for patient, path in self.preview_files.items()}
+        """Their notes include those on the exports."""
+        previews = {patient: MaskPreview.read(path) for patient, path in self.preview_files.items()}
+        for patient in previews.keys() & self.exported.notes.keys():
+            notes = (*previews[patient].notes, *self.exported.notes[patient])
+            previews[patient] = previews[patient].model_copy(update={"notes": notes})
+        return previews
 
     def tables(self, patients: Sequence[str], *, perturbed: bool = False) -> list[pd.DataFrame]:
         """These patients' radiomics: one table for the mask itself or, if `perturbed`, one for each change of it."""
@@ -48,9 +63,9 @@ class Imaging:
 
 
 def analyze_images(
-    cohort: Cohort, folder: ResultsFolder, config: Config, *, radiomics: bool, perturbed: Collection[str] = ()
+    cohort: Cohort, folder: ImagingFolder, config: Config, *, radiomics: bool, perturbed: Collection[str] = ()
 ) -> Imaging:
-    """Writes masks/ and, with `radiomics`, radiomics.csv."""
+    """Writes masks/, the exports that were asked for and, with `radiomics`, radiomics.csv."""
     segmenter = segmenter_digest(config.segmentation) if any(not p.study.mask for p in cohort.usable) else ""
     jobs = [_job(patient, folder, config, segmenter, radiomics, patient.name in perturbed) for patient in cohort.usable]
     failed = {}
@@ -68,10 +83,12 @@ def analyze_images(
             message = f"{error}; to use it as it is, name it in the `mask` column"
             failed[job.patient] = Status(job.patient, "failed", "mri", message)
 
+    without_mask = {patient for patient, status in failed.items() if status.stage == "mri"}
     imaging = Imaging(
         masks={job.patient: job.mask for job in jobs if job.mask.done},
         radiomics={job.patient: job.radiomics for job in jobs if job.radiomics and job.patient not in failed},
         failed=failed,
+        exported=export_cohort(jobs, without_mask, stems, folder, config),
     )
     if imaging.radiomics:
         _publish_radiomics(imaging, folder)
@@ -83,7 +100,7 @@ def _job(
 ) -> ImagingJob:
     name = patient.name
     source = patient.study
-    reading = config.mri.model_dump(exclude={"spacing_mm", "margin_mm", "enhancement_floor"})
+    reading = reading_settings(config)
     segmenter = "" if source.mask else segmenter
     stamps = file_stamps(source.paths)
     mask = Entry.of(folder, "mask", name, source, stamps, reading, segmenter, code_digest(*_MASK_CODE))

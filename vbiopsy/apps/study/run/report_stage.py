@@ -58,6 +58,7 @@ def report_stage(
     depends_on = [
         study.key,
         keys_of(imaging.masks),
+        imaging.exported.notes,
         keys_of(targets.entries),
         failed,
         cohort.names,

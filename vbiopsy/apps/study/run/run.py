@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from vbiopsy.apps.study.analysis.exchange import STUDY_OUTPUTS, Summarized
+from vbiopsy.apps.study.imaging.folder import ImagingFolder
 from vbiopsy.apps.study.imaging.stage import analyze_images
 from vbiopsy.apps.study.options import RunOptions
 from vbiopsy.apps.study.run.histology_stage import embed_targets
@@ -46,7 +47,7 @@ def run(options: RunOptions) -> RunResult:
     cohort = read_cohort(options.cohort)
     plan = plan_run(options)
     outputs = ("radiomics.csv", "survival.csv", "nearest.csv", *STUDY_OUTPUTS)
-    with Results(options.with_config(plan.config), *outputs, replaces=["segment", "radiomics"]) as folder:
+    with ImagingFolder(options.with_config(plan.config), *outputs, replaces=["segment", "radiomics"]) as folder:
         _check_before_the_long_work(cohort, folder, plan)
         with remembering_pack(folder, plan.config):
             return _run_stages(cohort, folder, plan)
@@ -71,7 +72,7 @@ def _check_before_the_long_work(cohort: Cohort, folder: Results, plan: Plan) -> 
     reuse_or_make(folder, "checks", [tables, plan.config, plan.networks_key, code], check, type(None))
 
 
-def _run_stages(cohort: Cohort, folder: Results, plan: Plan) -> RunResult:
+def _run_stages(cohort: Cohort, folder: ImagingFolder, plan: Plan) -> RunResult:
     targets = embed_targets(cohort, folder, plan.config, plan.pack)
     imaging = analyze_images(
         cohort, folder, plan.config, radiomics=True, perturbed=targets.entries if plan.perturbs else ()
@@ -84,7 +85,7 @@ def _run_stages(cohort: Cohort, folder: Results, plan: Plan) -> RunResult:
         raise _stopped(cohort, failed, folder, error) from error
     statuses = report_stage(cohort, imaging, targets, study, failed, folder, plan)
     failures = tuple(str(status) for status in statuses if status.patient not in study.tiles)
-    return RunResult(folder.path, study.headline, failures, statuses)
+    return RunResult(folder.path, imaging.exported.added_to(study.headline), failures, statuses)
 
 
 def _stopped(cohort: Cohort, failed: dict[str, Status], folder: Results, error: InputError) -> InputError:
