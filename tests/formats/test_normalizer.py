@@ -18,5 +18,5 @@ def test_a_stored_normalizer_still_gives_the_same_tiles():
 def test_a_normalizer_with_other_weights_is_refused(tmp_path):
     shutil.copy(SAMPLE / "normalizer.json", tmp_path)
     shutil.copy(SAMPLE / "expected.safetensors", tmp_path / "normalizer.safetensors")
-    with pytest.raises(InputError, match="is not the weights of this normalizer"):
+    with pytest.raises(InputError, match=r"normalizer\.safetensors does not fit the network"):
         load_normalizer(tmp_path)

@@ -185,5 +185,7 @@ def test_tiles_that_the_generator_or_the_classifier_has_seen_are_called_out(home
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "12 of the 12 evaluated tiles are among the training tiles" in page
     assert "The classifier was trained on 12 of these patients" in page
-    again = evaluate(home, tmp_path, "seen", training=home / "seen", config=tmp_path / "config.yaml")
+    again = evaluate(
+        home, tmp_path, "seen", training=home / "seen", classifier=trained, config=tmp_path / "config.yaml"
+    )
     pd.testing.assert_frame_equal(again.errors, result.errors)

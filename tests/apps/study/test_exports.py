@@ -111,7 +111,7 @@ def test_turning_exports_on_and_off_redoes_nothing_and_leaves_no_trace(cohort, w
         )
 
     plain = radiomics()
-    assert yaml.safe_load(plain["config.yaml"])["options"] == {"cohort": "cohort.csv"}
+    assert yaml.safe_load(plain["config.yaml"])["options"] == {"cohort": "cohort.csv"} | dict.fromkeys(BOTH, False)
     exported = radiomics(**BOTH)
     assert set(worked) == {"NIfTI phases", "DICOM-SEG"}
     assert yaml.safe_load(exported["config.yaml"])["options"] == {"cohort": "cohort.csv"} | BOTH
@@ -190,7 +190,7 @@ def test_run_exports_without_redoing_its_study(tmp_path, worked):
     arguments = "run", tmp_path / "cohort.csv", "--out", out, "--pack", tmp_path / "pack"
     arguments += "--config", tmp_path / "quick.yaml"
     assert command(*arguments).status == 0
-    assert "export" not in str(yaml.safe_load((out / "config.yaml").read_text())["options"])
+    assert yaml.safe_load((out / "config.yaml").read_text())["options"]["export_phases"] is False
     fitted_at = (out / "features.csv").stat().st_mtime_ns
 
     worked.clear()

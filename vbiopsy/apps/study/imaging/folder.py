@@ -15,8 +15,3 @@ class ImagingFolder(Results):
             import_highdicom()  # refuses now, and not after the masks
         super().__init__(options, *outputs, replaces=replaces)
         self.exports = options.exports
-
-    def recorded_options(self) -> dict[str, object]:
-        """An export changes no result, so it is recorded only when it is on."""
-        off = {name for name, is_on in self.exports if not is_on}
-        return {name: value for name, value in super().recorded_options().items() if name not in off}
