@@ -16,7 +16,8 @@ COMMANDS_START = """# Commands and their options
 Each command is also a Python function that takes the same options as keywords. An option that may be repeated takes a
 list there, and one of the form `COLUMN=VALUE` takes a dictionary.
 
-Every command takes `--config FILE`, and any option but that can be set in the file. An option with a dotted key, such as
+Every command takes `--config FILE`, and every other option can be set in that file.
+An option with a dotted key, such as
 `validation.folds`, is one of the general [settings](settings.md). Any option can also go under `commands`, by the
 function's name and its keyword. What you type on the command line overrides the file.
 
