@@ -13,12 +13,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import torch
-from safetensors.torch import save_file
 
 import vbiopsy
 from vbiopsy.apps.study.run.simulated_cohort import write_simulated_cohort
 from vbiopsy.histology.extractors import PUBLISHED, load_extractor, published_space
 from vbiopsy.histology.tiles import write_tile
+from vbiopsy.learn.weights import write_tensors
 from vbiopsy.packs.saving import save_pack
 from vbiopsy.runs.folder import ResultsFolder
 from vbiopsy.scoring.scorers import Scorers
@@ -58,7 +58,7 @@ def random_pack(folder):
         re.sub(r"layers\.(\d)\.downsample", lambda stage: f"layers.{int(stage[1]) - 1}.downsample", name): tensor
         for name, tensor in PUBLISHED["ctranspath"].build().state_dict().items()
     }
-    save_file(tensors, weights := folder / "ctranspath.safetensors")
+    write_tensors(tensors, weights := folder / "ctranspath.safetensors")
     return save_pack(
         folder / "pack",
         name="random",

@@ -24,7 +24,7 @@ def blank_from_step_six(step, generator):
 
 
 def saved_step(folder):
-    return Checkpoint.read(folder / "checkpoint.safetensors", "same").step
+    return Checkpoint.read(folder / "checkpoint.safetensors", "same", steps=1000).step
 
 
 def test_a_collapse_stops_the_training_and_the_last_good_checkpoint_resumes(tmp_path):

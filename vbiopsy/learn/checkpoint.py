@@ -44,7 +44,7 @@ class Checkpoint:
         if done > steps:
             amount = f"on {done * tiles_a_step:,} tiles" if tiles_a_step else f"for {done:,} steps"
             raise InputError(
-                f"{path} has been trained {amount}, more than were asked for; "
+                f"{path} has been trained {amount}, more than the {steps * (tiles_a_step or 1):,} asked for; "
                 "ask for at least as many, or choose another folder"
             )
         return cls(done, tensors, metadata["notes"])

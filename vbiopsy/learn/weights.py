@@ -34,7 +34,7 @@ def read_with_metadata(path: Path, remedy: str) -> tuple[dict[str, Tensor], dict
         with safe_open(path, "pt") as file:
             return {name: file.get_tensor(name) for name in file.keys()}, file.metadata() or {}  # noqa: SIM118
     except (OSError, SafetensorError) as error:
-        raise InputError(f"{path} cannot be read ({error}); {remedy}") from error
+        raise InputError(f"{path} cannot be read, and may be cut short ({error})", remedy) from error
 
 
 def read_torch_file(path: Path, remedy: str, *, mmap: bool = False) -> Any:
@@ -43,8 +43,11 @@ def read_torch_file(path: Path, remedy: str, *, mmap: bool = False) -> Any:
         return torch.load(path, map_location="cpu", weights_only=True, mmap=mmap)
     except (OSError, RuntimeError, EOFError, LookupError, ValueError, pickle.UnpicklingError) as error:
         named = re.search(r"GLOBAL (\S+)", str(error))
-        found = f" (pickled code, {named[1]}, which is never run)" if named else ""
-        raise InputError(f"{path} is cut short, or holds more than plain tensors{found}", remedy) from error
+        if named:
+            cause = f"holds more than plain tensors: pickled code ({named[1]}), which is never run"
+        else:
+            cause = "is damaged or cut short, or holds more than plain tensors"
+        raise InputError(f"{path} {cause}", remedy) from error
 
 
 def require_fit(tensors: Mapping[str, Tensor], expected: Mapping[str, Tensor], path: Path) -> None:

@@ -295,3 +295,14 @@ def test_an_upgrade_of_other_apps_refits_nothing(changed, redone, study, tmp_pat
     resume.code_digest.cache_clear()
     request.addfinalizer(resume.code_digest.cache_clear)
     assert rewritten_by(arguments, results) & {"report.html", "radiomics.csv", "scores.csv", "features.csv"} == redone
+
+
+def test_a_study_whose_intervals_have_no_bounds_can_be_repeated(study, tmp_path):
+    results = study.resumable_copy(tmp_path)
+    settings = yaml.safe_load((study.root / "quick.yaml").read_text())
+    settings["validation"]["coverage"] = 0.999  # more than so few patients can vouch for
+    (tmp_path / "strict.yaml").write_text(yaml.safe_dump(settings))
+    arguments = [*study.arguments(results)[:-1], tmp_path / "strict.yaml"]
+    assert "intervals.csv" in rewritten_by(arguments, results)
+    assert np.isinf(pd.read_csv(results / "intervals.csv").select_dtypes("number")).any(axis=None)
+    assert rewritten_by(arguments, results) == set()
