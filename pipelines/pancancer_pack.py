@@ -7,6 +7,7 @@ reconstructions.jpg to docs/images.
 """
 
 import shutil
+from functools import partial
 from pathlib import Path
 from string import Template
 from typing import Annotated
@@ -34,13 +35,27 @@ from vbiopsy.report.plots import sheet_plot
 from vbiopsy.runs.folder import ResultsFolder
 
 EXTRACTOR, INPUT_PX = "vit_small_patch14_dinov2.lvd142m@6", 112
-TRAINING = GeneratorTraining(
+FIRST_ROUND = GeneratorTraining(
     recipe="sketch", images=750_000, batch=32, pool=4096, stain_variation=0.5, checkpoint_images=16_000, patience=0
 )
-SECOND_ROUND = TRAINING.model_copy(update={"images": 640_000, "learning_rate": 2.0})
-QUICK_TRAINING = GeneratorTraining(recipe="sketch", images=40, batch=2, pool=16, channels=(16,) * 5, style_dim=16)
+SECOND_ROUND = FIRST_ROUND.model_copy(update={"images": 640_000, "learning_rate": 2.0})
+QUICK_SECOND_ROUND = GeneratorTraining(recipe="sketch", images=40, batch=2, pool=16)
+QUICK_FIRST_ROUND = QUICK_SECOND_ROUND.model_copy(update={"channels": (16,) * 5, "style_dim": 16})
 QUICK_PATIENTS = 30
 SHUFFLES, HELD_OUT_TILES, REFERENCE_TILES = 20, 256, 4096
+
+
+def train(
+    fields: pd.DataFrame,
+    extractor: Extractor,
+    rounds: tuple[GeneratorTraining, GeneratorTraining],
+    folder: ResultsFolder,
+) -> TileGenerator:
+    """First on all tissue alike. Few of those tiles show a gland, so a second round dwells on them."""
+    fit = partial(fit_generator, data_identity=fields["file"][~fields["held_out"]].tolist(), device=pick_device())
+    with ResultsFolder(folder.private / "first-round", folder.command) as own:
+        first = fit(training_sources(fields), extractor, rounds[0], own, seed=0)
+    return fit(training_sources(fields, for_glands=True), extractor, rounds[1], folder, seed=1, start=first)
 
 
 def build_pack(
@@ -101,18 +116,10 @@ def main(
     quick: Annotated[bool, typer.Option("--quick", help="Only show that the pipeline runs.")] = False,
 ) -> None:
     fields = a_few_patients(list_fields(data)) if quick else list_fields(data)
-    training = QUICK_TRAINING if quick else TRAINING
+    rounds = (QUICK_FIRST_ROUND, QUICK_SECOND_ROUND) if quick else (FIRST_ROUND, SECOND_ROUND)
     extractor = load_extractor(timm_space(EXTRACTOR, tile_um=TILE_UM, tile_px=TILE_PX, input_px=INPUT_PX))
     with ResultsFolder(out, "pipelines/pancancer_pack.py") as folder:
-        generator = fit_generator(
-            training_sources(fields),
-            extractor,
-            training,
-            folder,
-            data_identity=fields["file"][~fields["held_out"]].tolist(),
-            seed=0,
-            device=pick_device(),
-        )
+        generator = train(fields, extractor, rounds, folder)
         of_scorers = build_pack(data, fields, extractor, generator, folder, quick)
         pack = load_pack(out / "pancancer")
         with atomic_folder(folder.claim("tcga-brca")) as examples:
@@ -121,7 +128,9 @@ def main(
         card = Template(Path(__file__).with_name("pancancer").joinpath("card.md").read_text(encoding="utf-8"))
         with atomic_file(pack.folder / CARD_FILE) as temporary:
             figures = {"fidelity": markdown(fidelity), "scorers": markdown(of_scorers)}
-            temporary.write_text(card.substitute(figures, images=f"{training.images:,}"), encoding="utf-8")
+            temporary.write_text(
+                card.substitute(figures, images=f"{sum(each.images for each in rounds):,}"), encoding="utf-8"
+            )
         with atomic_file(folder.claim("reconstructions.jpg")) as temporary:
             Image.fromarray(sheet).save(temporary, quality=85, optimize=True)
         blocks = [

@@ -28,6 +28,10 @@ SHARES = {
     "bone": 0.03,
 }
 """Of the training tiles. Within each, every patient weighs the same."""
+GLAND_SHARES = SHARES | {BREAST: 0.27, UCSB: 0.06, COLORECTAL: 0.5, "lung": 0.1, "brain": 0.02}
+GLAND_SHARES |= {"head and neck": 0.02, "bone": 0.01}
+"""Of the second round, which dwells on glands and nests."""
+STRUCTURE_UM = 16
 ORGANS = {
     "LUAD": "lung",
     "NSCLC": "lung",
@@ -61,11 +65,16 @@ def list_fields(data: Path) -> pd.DataFrame:
     return fields.assign(mpp=fields["mpp"].astype(float), held_out=fields["patient"].isin(held_out))
 
 
-def training_sources(fields: pd.DataFrame) -> list[TileSource]:
+def training_sources(fields: pd.DataFrame, *, for_glands: bool = False) -> list[TileSource]:
+    """`for_glands` draws a field in proportion to its large structures, which an even sheet of cells lacks."""
     fields = fields[~fields["held_out"]]
     patients = fields.groupby("part")["patient"].transform("nunique")
     own_fields = fields.groupby(["part", "patient"])["path"].transform("size")
-    weights = fields["part"].map(SHARES) / patients / own_fields
+    weights = 1 / patients / own_fields
+    if for_glands:
+        weights *= [_structure(path, mpp) for path, mpp in zip(fields["path"], fields["mpp"], strict=True)]
+        weights /= weights.groupby(fields["part"]).transform("sum")
+    weights *= fields["part"].map(GLAND_SHARES if for_glands else SHARES)
     sources = []
     for path, mpp, weight in zip(fields["path"], fields["mpp"], weights, strict=True):
         side_px = TILE_UM / mpp
@@ -88,6 +97,13 @@ def tiles_of(path: Path, mpp: float, across: int) -> np.ndarray:
     field = _mirrored_to(at_one_um(path, mpp), TILE_PX)
     tops, lefts = (np.linspace(0, length - TILE_PX, across).astype(int) for length in field.shape[:2])
     return np.stack([field[top : top + TILE_PX, left : left + TILE_PX] for top in tops for left in lefts])
+
+
+def _structure(path: Path, mpp: float) -> float:
+    """The median squared step in brightness between squares larger than a cell. One edge of glass hardly counts."""
+    squares = np.asarray(Image.fromarray(at_one_um(path, mpp)).convert("L").reduce(STRUCTURE_UM), float)
+    steps = np.concatenate([np.diff(squares, axis=axis).ravel() for axis in (0, 1)])
+    return float(np.median(np.square(steps))) + 1
 
 
 def _mirrored_to(image: np.ndarray, side_px: int) -> np.ndarray:
