@@ -157,5 +157,7 @@ def test_a_mapper_opens_only_with_its_own_generator(fitted, pack, tmp_path):
     with pytest.raises(InputError, match="edits the generator of tiny"):
         load_mapper(tmp_path, tiny_pack(tmp_path / "other", seed=1))
     (tmp_path / "weights.safetensors").write_bytes(b"cut short")
-    with pytest.raises(InputError, match=r"weights.safetensors cannot be read .*copy or make it again"):
+    with pytest.raises(
+        InputError, match=r"weights.safetensors cannot be read, and may be cut short .*copy or make it again"
+    ):
         load_mapper(tmp_path, pack)
