@@ -56,3 +56,8 @@ Heatmaps = Annotated[
     Option("SCORE", "A score to map on each slide.", default="the first two", flags=("--heatmap",)),
 ]
 NoHeatmaps = Annotated[bool, Option(help="Draw no heat maps, unless --heatmap names some.", flags=("--no-heatmaps",))]
+
+
+def wanted_heatmaps(named: tuple[str, ...] | None, turned_off: bool) -> tuple[str, ...] | None:
+    """None leaves the choice to the command. Named scores win, since a --config file may hold the switch."""
+    return () if turned_off and not named else named

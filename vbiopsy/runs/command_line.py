@@ -63,7 +63,7 @@ def _declared(parameter: Parameter) -> inspect.Parameter:
     if parameter.option.argument:
         declaration = typer.Argument(metavar=metavar, help=text)
     else:
-        if parameter.required and not must_be_typed:
+        if parameter.required:
             text += "  [required]"
         elif default_of(parameter):
             text += f"  [default: {default_of(parameter)}]"

@@ -42,16 +42,23 @@ class ResultsFolder:
 
     `report` is removed when the first output is claimed and is to be written last, so a folder that has its report is
     whole. A successful run removes what an earlier run of the same command wrote and this one did not.
+    `outputs` are checked on entering, so that a refusal comes before hours of work.
     `replaces` names other commands whose outputs this one may overwrite.
     """
 
     def __init__(
-        self, path: Path | str, command: str, *, replaces: Collection[str] = (), report: str = "report.html"
+        self,
+        path: Path | str,
+        command: str,
+        *outputs: str,
+        replaces: Collection[str] = (),
+        report: str = "report.html",
     ) -> None:
         self.path = Path(path)
         self.private = self.path / PRIVATE
         self.command = command
         self.report = report
+        self._expected = (report, *outputs)
         self.claimed: list[str] = []
         self._replaces = {command, *replaces}
         self._invocation = current_invocation()
@@ -74,7 +81,8 @@ class ResultsFolder:
                 raise InputError(f"{self.path} cannot hold results ({error.strerror}); choose another --out") from error
             self._outputs = _read_ledger(self.private)
             self.protect(*self._invocation.inputs)
-            self.check(self.report)
+            for name in self._expected:
+                self.check(name)
             for place in {self.private, *((self.path / name).parent for name in self._outputs)}:
                 for leftover in place.glob(f"{TEMPORARY_PREFIX}*"):
                     _remove(leftover)

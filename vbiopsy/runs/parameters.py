@@ -78,10 +78,10 @@ class Parameter:
     @property
     def has_lists(self) -> bool:
         """Whether it maps a column to several values."""
-        return self.container == "mapping" and get_origin(_members(get_args(self.value_types[0])[1])[0]) in (
-            list,
-            tuple,
-        )
+        if self.container != "mapping":
+            return False
+        _, of_a_column = get_args(self.value_types[0])
+        return get_origin(_members(of_a_column)[0]) in (list, tuple)
 
     def taken(self, value: Any) -> object:
         """A value as users write it, in the form that the field validates.

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import yaml
 
@@ -36,7 +36,7 @@ class Result:
 
 
 class Results(ResultsFolder):
-    """The folder `options.out`. Entering it refuses, before hours of work, if an output could not be written."""
+    """The folder `options.out`. It ends with status.csv, config.yaml and the report."""
 
     def __init__(
         self,
@@ -47,20 +47,12 @@ class Results(ResultsFolder):
         report: str = "report.html",
         has_statuses: bool = True,
     ) -> None:
-        super().__init__(path or vars(options)["out"], options.COMMAND, replaces=replaces, report=report)
+        own = (CONFIG_FILE, STATUS_FILE) if has_statuses else (CONFIG_FILE,)
+        super().__init__(
+            path or vars(options)["out"], options.COMMAND, *outputs, *own, replaces=replaces, report=report
+        )
         self._options = options
-        self._expected = (*outputs, CONFIG_FILE, *([STATUS_FILE] if has_statuses else []))
         self._settled: dict[str, object] = {}
-
-    def __enter__(self) -> Self:
-        super().__enter__()
-        try:
-            for name in self._expected:
-                self.check(name)
-        except BaseException:
-            self._held.close()
-            raise
-        return self
 
     def settle(self, *groups: Settings, **values: object) -> None:
         """Record what the command worked out for these options. A repeat works them out again."""

@@ -1,6 +1,5 @@
 """The page in headless Chromium, used as a person would."""
 
-import os
 import re
 
 import numpy as np
@@ -17,10 +16,8 @@ from tests.support.explorer import (
     MRI_ONLY,
     PAIRED,
     STRANGER,
-    chromium,
     decoded,
     encoded,
-    find_chromium,
     noise,
 )
 from tests.support.indexes import patterned
@@ -34,15 +31,6 @@ HAND_OVER = """([kind, bytes]) => {
   document.body.dispatchEvent(kind === "paste" ? new ClipboardEvent(kind, options) : new DragEvent(kind, options));
 }"""
 expect.set_options(timeout=60_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not find_chromium():
-        reason = "chromium is not on PATH"
-        pytest.fail(reason) if os.environ.get("VBIOPSY_REQUIRE_TEST_DATA") else pytest.skip(reason)
-    with chromium() as browser:
-        yield browser
 
 
 @pytest.fixture

@@ -1,23 +1,11 @@
 """The sheet in headless Chromium, filled in as a reader would."""
 
-import os
-
 import pytest
 
-from tests.support.explorer import chromium, find_chromium
 from tests.support.readers import write_images
 from vbiopsy import explain_reader_results, explain_reader_sheet
 
 COMMENT = '=looks "odd", folded'
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not find_chromium():
-        reason = "chromium is not on PATH"
-        pytest.fail(reason) if os.environ.get("VBIOPSY_REQUIRE_TEST_DATA") else pytest.skip(reason)
-    with chromium() as browser:
-        yield browser
 
 
 @pytest.fixture

@@ -18,6 +18,7 @@ from vbiopsy.core.errors import InputError, some_of
 from vbiopsy.inputs.file_table import describe_files
 from vbiopsy.inputs.labelled_tiles import GroupedTiles, read_grouped_tiles
 from vbiopsy.inputs.labels import labels_for
+from vbiopsy.inputs.options import wanted_heatmaps
 from vbiopsy.inputs.tile_collection import find_images
 from vbiopsy.report.page import Section, Table, Text
 from vbiopsy.runs.command import command
@@ -42,7 +43,7 @@ def classify(options: ClassifyOptions) -> ClassifyResult:
     ensemble = load_ensemble(options.classifier, options.device)
     found = find_images(options.input, options.out)
     spec = ensemble.members[0].spec
-    heatmaps = () if options.no_heatmaps and not options.heatmaps else options.heatmaps
+    heatmaps = wanted_heatmaps(options.heatmaps, options.no_heatmaps)
     mapped = choose_maps(ensemble, heatmaps)
     tile_um = options.tile_um or spec.tile_um
     is_cut = found.kind == "slide" or options.mpp

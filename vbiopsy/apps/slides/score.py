@@ -10,6 +10,7 @@ from vbiopsy.apps.slides.options import ScoreOptions
 from vbiopsy.apps.slides.report.scores import heatmaps_section, scores_section
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.files import atomic_folder, file_stems
+from vbiopsy.inputs.options import wanted_heatmaps
 from vbiopsy.inputs.specimens import Specimens
 from vbiopsy.packs.pack import Pack
 from vbiopsy.packs.scores import ALL_TISSUES, MEANINGS_FILE, names_for_tissue
@@ -41,7 +42,7 @@ def score(options: ScoreOptions) -> ScoreResult:
         raise InputError(f"the pack {pack.name} has no scorers; add some with `vbiopsy train scorers`")
     settings = options.config.histology
     specimens = Specimens(options.input, pack, settings, out=options.out, roi=options.roi, mpp=options.mpp)
-    heatmaps = () if options.no_heatmaps and not options.heatmaps else options.heatmaps
+    heatmaps = wanted_heatmaps(options.heatmaps, options.no_heatmaps)
     mapped = choose_scores(pack, heatmaps)
     if heatmaps and not specimens.pooled:
         raise InputError(f"heat maps need slides or bags, and {options.input} holds neither; leave --heatmap out")
