@@ -56,3 +56,11 @@ def test_a_tile_keeps_its_pixels_and_what_is_transparent_is_glass():
 def test_an_unusable_image_is_refused_by_its_cause(content, cause):
     with pytest.raises(InputError, match=cause):
         read_photo(content)
+
+
+@pytest.mark.parametrize(("center", "left", "top"), [((0.25, 0.5), 15, 20), ((1, 0), 80, 0)])
+def test_a_square_is_cut_where_it_is_asked_for_and_stays_inside(center, left, top):
+    image = np.random.default_rng(0).integers(0, 256, (60, 100, 3), np.uint8)
+    photo = read_photo(encoded(image), center, side_px=20)
+    np.testing.assert_array_equal(photo.square, image[top : top + 20, left : left + 20])
+    assert (photo.size_px, photo.box_px) == ((100, 60), (left, top, 20))
