@@ -3,6 +3,8 @@
 import importlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
 from types import ModuleType
 
 
@@ -33,6 +35,26 @@ def import_extra(module: str, extra: str) -> ModuleType:
         return importlib.import_module(module)
     except ImportError as error:
         raise InputError(f"{module} is not installed; in the vbiopsy folder, run: pip install '.[{extra}]'") from error
+
+
+def described(value: object) -> str:
+    """What a caller gave, for a message: a plain value as it is, and anything else by its type."""
+    if isinstance(value, str | int | float | Path | None):
+        return repr(value)
+    kind = type(value)
+    package = kind.__module__.partition(".")[0]
+    name = kind.__name__ if package in ("builtins", "__main__") else f"{package}.{kind.__name__}"
+    return f"{'an' if name[0] in 'aeiouAEIOU' else 'a'} {name}"
+
+
+def wrong_type(name: str, value: object, allowed: str) -> InputError:
+    return InputError(f"{name} got {described(value)}", f"give {allowed}")
+
+
+def as_path(name: str, value: object, allowed: str) -> Path:
+    if not isinstance(value, str | PathLike):
+        raise wrong_type(name, value, allowed)
+    return Path(value)
 
 
 def some_of(names: Iterable[object], most: int = 5) -> str:

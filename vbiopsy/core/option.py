@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 
 @dataclass(frozen=True)
@@ -35,5 +35,7 @@ class Option:
     """The dotted key of `Config` that this option overrides: one setting, or a whole section."""
     without: tuple[str, ...] = ()
     """Of a group of settings, those that this command does not offer."""
+    table: Literal["", "of values", "of files"] = ""
+    """It may be a table, and so a DataFrame. TABLE or SCORES as the metavar says so too, and so does `lists_files`."""
     lists_files: Callable[[Path], Mapping[Path, str]] | None = None
     """For a table that names files: each of them, with what the table calls it. They are inputs too."""

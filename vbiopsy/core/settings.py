@@ -7,7 +7,7 @@ from typing import ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from vbiopsy.core.errors import InputError
+from vbiopsy.core.errors import InputError, described
 from vbiopsy.core.files import atomic_file
 
 
@@ -66,5 +66,7 @@ def explain(error: ValidationError, unnamed: Collection[str] = ()) -> str:
         elif isinstance(finding["input"], dict):
             findings.append(f"{key}: {cause}".removeprefix(": "))
         else:
-            findings.append(f"{key}: {cause}, got {finding['input']!r}")
+            received = finding["input"]
+            shown = repr(received) if isinstance(received, list | tuple) else described(received)
+            findings.append(f"{key}: {cause}, got {shown}")
     return "; ".join(findings)

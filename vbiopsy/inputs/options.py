@@ -33,7 +33,9 @@ CohortTable = Annotated[
     Option("COHORT", "Cohort table (CSV, TSV or XLSX), one row a patient.", argument=True, lists_files=files_in_cohort),
 ]
 Input = Annotated[
-    Path, Option("INPUT", "A feature table; or a bag, tile or slide, or a folder of one of those kinds.", argument=True)
+    Path,
+    Option("INPUT", "A feature table; or a bag, tile or slide, or a folder of one of those kinds.", argument=True),
+    Option(table="of values"),
 ]
 Images = Annotated[
     Path, Option("TILES", "A folder of tiles, of larger images (with --mpp) or of slides.", argument=True)
@@ -41,7 +43,8 @@ Images = Annotated[
 Roi = Annotated[Path | None, Option("PATH", "Annotation file, or a folder of them named as the slides are.")]
 Mpp = Annotated[float | None, Option(help="µm per pixel, overriding the headers. Images are then cut into tiles.")]
 Labels = Annotated[
-    Path | None, Option("TABLE", "A row for each file, slide or patient.", default="labels.csv, else subfolders")
+    Path | None,
+    Option("TABLE", "A row for each file, slide or patient.", default="labels.csv, else subfolders", table="of files"),
 ]
 Group = Annotated[
     str | None, Option("COLUMN", "Names the patient; `file` if each is one.", default="patient, case or slide")

@@ -38,6 +38,8 @@ class Options(Settings):
     """The public function, if it is not the command with underscores."""
     SECTIONS: ClassVar[tuple[str, ...]] = ("histology",)
     """The sections of `Config` that the command uses, which config.yaml records even at their defaults."""
+    FITS_IN_MEMORY: ClassVar[bool] = False
+    """Whether Python may leave out `out`. The command must then be quick, and its result hold no path but `folder`."""
 
     config: Config
     """The general settings, with the options that override them."""

@@ -11,6 +11,7 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from pydantic.fields import FieldInfo
 
+from vbiopsy.core.errors import wrong_type
 from vbiopsy.core.option import Option
 from vbiopsy.core.settings import Settings
 from vbiopsy.runs.config import Config
@@ -76,6 +77,15 @@ class Parameter:
         return Path in self.value_types
 
     @property
+    def table(self) -> str:
+        """What kind of table it may name, if any."""
+        if self.option.table or not self.names_files:
+            return self.option.table
+        if self.option.lists_files:
+            return "of files"
+        return "of values" if {"TABLE", "SCORES"} & set(self.option.metavar.split("|")) else ""
+
+    @property
     def has_lists(self) -> bool:
         """Whether it maps a column to several values."""
         if self.container != "mapping":
@@ -98,9 +108,18 @@ class Parameter:
         return [self._one(item) for item in items]
 
     def _one(self, value: object) -> object:
-        if self.names_files and isinstance(value, str | Path):
-            return type(value)(os.path.expanduser(value))  # noqa: PTH111 (Path's raises on a file named ~x)
+        if self.names_files:
+            if not isinstance(value, str | os.PathLike):
+                raise wrong_type(self.name, value, self._allowed)
+            expanded = os.path.expanduser(value)  # noqa: PTH111 (Path's raises on a file named ~x)
+            return expanded if isinstance(value, str) else Path(expanded)
         return str(value) if self.value_types == [str] and isinstance(value, Number) else value
+
+    @property
+    def _allowed(self) -> str:
+        one = "a name or a path" if str in self.value_types else "a path"
+        one += " or a pandas DataFrame" if self.table else ""
+        return f"{one}, or a list of them" if self.container else one
 
     @cached_property
     def _setting(self) -> FieldInfo:
@@ -143,7 +162,8 @@ def _parameters(kind: type[Settings]) -> Iterator[Parameter]:
 
 
 def _listed(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, Iterable) and not isinstance(value, str | Mapping) else [value]
+    is_one = isinstance(value, str | Mapping) or getattr(value, "ndim", 1) != 1  # a table would list its columns
+    return list(value) if isinstance(value, Iterable) and not is_one else [value]
 
 
 def _members(annotation: Any) -> list[Any]:

@@ -2,7 +2,6 @@
 
 import platform
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -16,23 +15,13 @@ from vbiopsy.runs.folder import ResultsFolder
 from vbiopsy.runs.options import Options
 from vbiopsy.runs.parameters import parameters_of
 from vbiopsy.runs.record import recorded_option
+from vbiopsy.runs.returned import Result as Result
 from vbiopsy.runs.status import STATUS_FILE, Status, write_status
 
 RECORDED_LIBRARIES = (
     "vbiopsy", "torch", "timm", "monai", "SimpleITK", "numba", "numpy", "scipy", "pandas", "scikit-learn",
     "statsmodels", "lifelines",
 )  # fmt: skip
-
-
-@dataclass(frozen=True, eq=False)
-class Result:
-    """What a command that writes a results folder returns. Each adds its own tables."""
-
-    folder: Path
-    headline: str
-    """What came of it, in a sentence or two."""
-    failures: tuple[str, ...]
-    """A line for each patient or file that could not be done."""
 
 
 class Results(ResultsFolder):

@@ -139,6 +139,7 @@ class ClassifyOptions(Options):
     """
 
     COMMAND = "classify"
+    FITS_IN_MEMORY = True
 
     input: Annotated[Path, Option("INPUT", argument=True)]
     """A tile or slide, or a folder of one of those kinds."""

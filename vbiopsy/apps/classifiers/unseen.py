@@ -8,6 +8,7 @@ from vbiopsy.classifiers.balance import assign_folds
 from vbiopsy.core.barcodes import barcode_patient
 from vbiopsy.core.errors import InputError, some_of
 from vbiopsy.core.tables import read_table
+from vbiopsy.core.tables.held import exists
 from vbiopsy.inputs.file_table import describe_files
 from vbiopsy.inputs.join import identity
 from vbiopsy.inputs.labelled_tiles import LabelledTiles
@@ -21,7 +22,7 @@ def seen_by_generator(read: LabelledTiles, saw: Path | str) -> np.ndarray:
     """A mask of all the tiles of each patient whom `saw` names, or of whom it names or holds an image."""
     if str(saw).casefold() == NOBODY:
         return np.zeros(len(read), bool)
-    if not Path(saw).exists():
+    if not exists(Path(saw)):
         raise InputError(
             f"--generator-saw got {str(saw)!r}; give a table of the patients whose images trained the pack's "
             f"generator, the folder of those images, or `{NOBODY}` if it saw none of these patients"

@@ -117,7 +117,7 @@ class TransitionOptions(SamplesTiles, ShownModels):
     group: Group = None
     directions: Annotated[Path | None, Option("FILE")] = None
     """Walk these saved directions, and fit none; --target picks among them."""
-    start: Annotated[Path | None, Option(default="those of INPUT")] = None
+    start: Annotated[Path | None, Option(default="those of INPUT", table="of values")] = None
     """The tiles to start from."""
     examples: Examples = 4
     steps: Steps = STEPS
@@ -132,9 +132,9 @@ class BetweenOptions(ReadsTiles, ShownModels):
 
     COMMAND = "explain between"
 
-    first: Annotated[Path, Option("FIRST", argument=True)]
+    first: Annotated[Path, Option("FIRST", argument=True, table="of values")]
     """The tile to start from. A slide, bag, folder or table stands for its mean."""
-    second: Annotated[Path, Option("SECOND", argument=True)]
+    second: Annotated[Path, Option("SECOND", argument=True, table="of values")]
     """The tile to end at, given in the same way."""
     steps: Steps = STEPS
 

@@ -31,7 +31,7 @@ class TrainGeneratorOptions(Options):
     COMMAND = "train generator"
     SECTIONS = ("histology", "executor")
 
-    tiles: Annotated[Path, Option("INPUT", argument=True)]
+    tiles: Annotated[Path, Option("INPUT", argument=True, table="of files")]
     """A folder of slides, H&E images or TFRecords; a slide; or a cohort table."""
     out: Out
     pack: Annotated[Path | str | None, Option("P")] = None

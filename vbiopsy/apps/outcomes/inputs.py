@@ -6,6 +6,7 @@ import pandas as pd
 
 from vbiopsy.core.errors import InputError, naming, some_of
 from vbiopsy.core.tables import find_column, read_keyed, read_table
+from vbiopsy.core.tables.held import exists
 from vbiopsy.inputs.persons import person_column
 from vbiopsy.packs.scores import MEANINGS_FILE
 from vbiopsy.runs.folder import writer_of
@@ -17,7 +18,7 @@ VERDICTS = (("score_status.csv", "score", "passed_crossval"), ("agreement.csv", 
 
 def read_study_persons(folds_file: Path) -> pd.Series | None:
     """Whose each row is, where a study's folds.csv says."""
-    if not folds_file.is_file():
+    if not exists(folds_file):
         return None
     table = read_keyed(folds_file, expect=["fold"])
     name = person_column(table.columns)

@@ -46,6 +46,7 @@ class SurvivalOptions(Options):
     """
 
     COMMAND = "survival"
+    FITS_IN_MEMORY = True
     SECTIONS = ("survival",)
 
     scores: Scores
@@ -55,7 +56,7 @@ class SurvivalOptions(Options):
     """The column that says whether the event happened, as 0/1 or in words such as dead/alive."""
     columns: ClinicalColumns
     survival: Annotated[SurvivalSettings, Option(sets="survival")]
-    folds: Annotated[Path | None, Option("FILE", default="folds.csv beside SCORES")] = None
+    folds: Annotated[Path | None, Option("FILE", default="folds.csv beside SCORES", table="of values")] = None
     """A table with the columns `patient` and `fold`, which says which fold's model gave each patient's scores."""
     seed: Seed
 
@@ -67,6 +68,7 @@ class NetworkOptions(Options):
     """
 
     COMMAND = "network"
+    FITS_IN_MEMORY = True
     FUNCTION = "bayesian_network"
     SECTIONS = ()
 

@@ -12,6 +12,7 @@ from vbiopsy.apps.readers.wording import meant_option, plain, with_marks_read
 from vbiopsy.core.errors import InputError, some_of
 from vbiopsy.core.tables import column_key, find_column, is_table
 from vbiopsy.core.tables.columns import identifier_position
+from vbiopsy.core.tables.held import exists
 from vbiopsy.core.tables.read import read_raw
 
 BEFORE, AFTER = "before", "after"
@@ -40,7 +41,7 @@ class Answers:
 def find_answer_files(paths: Sequence[Path], reading: str = "") -> list[AnswerFile]:
     files = []
     for path in paths:
-        if not path.exists():
+        if not exists(path):
             raise InputError(f"{path} does not exist; check the path")
         inside = [
             file

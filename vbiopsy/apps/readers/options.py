@@ -24,7 +24,7 @@ class ReaderSheetOptions(Options):
     images: Annotated[Path, Option("IMAGES", argument=True)]
     """A folder of images, with a subfolder for each class."""
     out: Out
-    labels: Annotated[Path | None, Option("TABLE")] = None
+    labels: Annotated[Path | None, Option("TABLE", table="of files")] = None
     """A table that gives the classes, instead of subfolders."""
     target: Target = None
     group: Annotated[str | None, Option("COLUMN")] = None
@@ -62,14 +62,15 @@ class ReaderResultsOptions(Options):
     """
 
     COMMAND = "explain reader-results"
+    FITS_IN_MEMORY = True
     SECTIONS = ()
 
-    answers: Annotated[tuple[Path, ...], Option("ANSWERS", argument=True)]
+    answers: Annotated[tuple[Path, ...], Option("ANSWERS", argument=True, table="of values")]
     """The readers' files, or folders of them."""
-    key: Path
+    key: Annotated[Path, Option(table="of values")]
     """The folder of the sheet, or your own table of the cases."""
     out: Out
-    after: tuple[Path, ...] = ()
+    after: Annotated[tuple[Path, ...], Option(table="of values")] = ()
     """A file or folder of second readings, such as those after teaching."""
     target: Target = None
     positive: Annotated[str | None, Option("CLASS", default="the plainly high or positive one")] = None

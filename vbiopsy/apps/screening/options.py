@@ -17,8 +17,9 @@ class ScreenOptions(Options):
     """
 
     COMMAND = "screen"
+    FITS_IN_MEMORY = True
 
-    features: Annotated[Path, Option("FEATURES", argument=True)]
+    features: Annotated[Path, Option("FEATURES", argument=True, table="of values")]
     """A folder of bags, or a table of the features of slides or tiles."""
     labels: Annotated[Path, Option("TABLE")]
     """The table of the patients and their markers."""

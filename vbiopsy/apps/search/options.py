@@ -52,7 +52,7 @@ class AddOptions(Options):
     input: Annotated[Path, Option("INPUT", argument=True)]
     """A tile, slide or bag, or a folder of one of those kinds."""
     index: IndexFolder
-    labels: Annotated[Path | None, Option("TABLE", default="labels.csv, else subfolders")] = None
+    labels: Annotated[Path | None, Option("TABLE", default="labels.csv, else subfolders", table="of files")] = None
     """A table of the files' labels. A file with no row is left out."""
     group: Annotated[str | None, Option("COLUMN", default="patient, case or slide")] = None
     """The column that names each file's patient, or `file` if each file is another patient."""
@@ -111,6 +111,7 @@ class PrecisionOptions(Options):
     """
 
     COMMAND = "search precision"
+    FITS_IN_MEMORY = True
     SECTIONS = ()
 
     index: IndexArgument

@@ -25,7 +25,7 @@ class EmbedOptions(Options):
     COMMAND = "embed"
     SECTIONS = ("histology", "executor")
 
-    input: Annotated[Input, Option(help="A slide, a tile, a folder of either, or a cohort table.")]
+    input: Annotated[Input, Option(help="A slide, a tile, a folder of either, or a cohort table.", table="of files")]
     out: Out
     pack: PackName
     extractor: ExtractorName = None
@@ -63,6 +63,7 @@ class ScoreOptions(Options):
     """
 
     COMMAND = "score"
+    FITS_IN_MEMORY = True
 
     input: Input
     out: Out
@@ -85,7 +86,7 @@ class TrainScorersOptions(Options):
     COMMAND = "train scorers"
     SECTIONS = ("histology", "scorers")
 
-    bags: Annotated[Path, Option("BAGS", argument=True)]
+    bags: Annotated[Path, Option("BAGS", argument=True, table="of values")]
     """A folder of bags, or a table with one vector a slide."""
     out: Out
     labels: Annotated[Path | None, Option("TABLE")] = None

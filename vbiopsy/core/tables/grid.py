@@ -17,6 +17,7 @@ from typing import Any
 from bs4 import UnicodeDammit
 
 from vbiopsy.core.errors import InputError
+from vbiopsy.core.tables.held import held_text
 
 MAX_TABLE_BYTES = 2 * 1024**3
 MAX_TABLE_CELLS = 100_000_000
@@ -39,11 +40,15 @@ class Grid:
 
 def is_table(path: Path) -> bool:
     """By its name. The last three of the suffixes are tables that are then refused, with a remedy."""
-    return path.suffix.lower() in TABLE_SUFFIXES and not path.is_dir()
+    return held_text(path) is not None or (path.suffix.lower() in TABLE_SUFFIXES and not path.is_dir())
 
 
 def read_grids(path: Path) -> Iterator[Grid]:
     """The file's only grid, or one for each sheet of a workbook."""
+    held = held_text(path)
+    if held is not None:
+        yield _collect(path, csv.reader(io.StringIO(held, newline="")), ",")
+        return
     if not path.is_file():
         raise InputError(f"there is no table at {path}; check the path")
     _check_size(path, path.stat().st_size)
