@@ -10,12 +10,13 @@ import pandas as pd
 
 from vbiopsy.core.barcodes import barcode_patient, is_normal_sample, patient_or_same
 from vbiopsy.core.errors import InputError, some_of
+from vbiopsy.core.identifiers import whole_number
 from vbiopsy.core.tables import column_key, find_column, read_table, table_notes
 from vbiopsy.core.tables.cells import counts_rows
 from vbiopsy.core.tables.columns import IDENTIFIER_KEYS, PATIENT_KEYS
 from vbiopsy.histology.inputs import HistologyFiles
 from vbiopsy.inputs.identifiers import require_identifiers
-from vbiopsy.inputs.join import join_identifiers, whole_number
+from vbiopsy.inputs.join import join_identifiers
 from vbiopsy.inputs.persons import PERSON, PERSON_KEYS, group_persons
 
 USUAL_TABLE, USUAL_TARGET, EACH_FILE = "labels.csv", "label", "file"

@@ -7,10 +7,11 @@ from pathlib import Path
 import pandas as pd
 
 from vbiopsy.core.errors import InputError, naming, some_of
+from vbiopsy.core.identifiers import whole_number
 from vbiopsy.core.tables import column_key, find_column
 from vbiopsy.core.tables.cells import counts_rows
 from vbiopsy.core.tables.columns import IDENTIFIER_KEYS, PATIENT_KEYS, identifier_position, is_row_numbers_name
-from vbiopsy.inputs.join import identity, whole_number
+from vbiopsy.inputs.join import identity
 
 RENAME_REMEDY = "name the column of identifiers `patient`"
 _IDENTIFYING = re.compile(r"patient|person|participant|subject|case|study|record|sample|slide|accession|mrn|id$")

@@ -1,6 +1,5 @@
 """Which rows of two tables are about the same patient."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -9,8 +8,7 @@ import pandas as pd
 
 from vbiopsy.core.barcodes import barcode_patient, is_normal_sample, sample_type
 from vbiopsy.core.errors import InputError, some_of
-
-_WHOLE_NUMBER = re.compile(r"0*([0-9]+)(?:[.,]0+)?")
+from vbiopsy.core.identifiers import whole_number
 
 
 @dataclass(frozen=True)
@@ -43,12 +41,6 @@ class Join:
         rows = [row for _, other in pairs for row in positions[other]]
         names = [name for name, other in pairs for _ in positions[other]]
         return second.iloc[rows].set_axis(pd.Index(names, name="patient", dtype=object))
-
-
-def whole_number(name: str) -> str | None:
-    """`7` for `7`, `007` and `7.0`, which is what spreadsheets and pandas make of one another."""
-    number = _WHOLE_NUMBER.fullmatch(name)
-    return number[1] if number else None
 
 
 def identity(name: str) -> str:

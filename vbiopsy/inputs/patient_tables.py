@@ -8,10 +8,11 @@ import pandas as pd
 
 from vbiopsy.core.barcodes import is_normal_sample, patient_or_same
 from vbiopsy.core.errors import InputError, some_of
+from vbiopsy.core.identifiers import whole_number
 from vbiopsy.core.tables import column_key, find_column, read_table, table_notes
 from vbiopsy.inputs.columns import is_bookkeeping
 from vbiopsy.inputs.identifiers import identifier_column
-from vbiopsy.inputs.join import join_identifiers, whole_number
+from vbiopsy.inputs.join import join_identifiers
 from vbiopsy.inputs.labels import has_column, one_spelling
 from vbiopsy.inputs.persons import group_persons, person_column, persons_note
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from vbiopsy.core.barcodes import is_normal_sample
 from vbiopsy.core.errors import InputError, some_of
+from vbiopsy.core.identifiers import whole_number
 from vbiopsy.inputs.identifiers import require_identifiers
-from vbiopsy.inputs.join import whole_number
 from vbiopsy.inputs.patient_tables import PatientTables
 from vbiopsy.inputs.specimens import Specimen, SpecimenReader
 

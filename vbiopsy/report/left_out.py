@@ -12,11 +12,16 @@ def remarks_section(statuses: pd.DataFrame, notes: Sequence[str], title: str = "
     """The notes, and the rows of a `status_table` that have a problem or a message, with the problems first."""
     problems = statuses["status"] != "ok"
     failed = (statuses["status"] == "failed").sum()
-    flagged = problems.sum() - failed
+    waiting = (statuses["status"] == "needs-review").sum()
+    rejected = (statuses["status"] == "rejected").sum()
+    flagged = problems.sum() - failed - waiting - rejected
     sentences = list(notes)
     if len(statuses):
-        others = f" and {flagged:,} {'was' if flagged == 1 else 'were'} flagged" if flagged else ""
-        sentences.insert(0, f"Of {counted(len(statuses), 'input')}, {failed:,} failed{others}.")
+        counts = {"withheld for review": waiting, "rejected": rejected, "flagged": flagged}
+        parts = [f"{failed:,} failed"]
+        parts += [f"{count:,} {'was' if count == 1 else 'were'} {what}" for what, count in counts.items() if count]
+        listed = f"{', '.join(parts[:-1])} and {parts[-1]}" if len(parts) > 1 else parts[0]
+        sentences.insert(0, f"Of {counted(len(statuses), 'input')}, {listed}.")
     blocks: list[Block] = [Text(" ".join(sentences))]
     rows = pd.concat([statuses[problems], statuses[~problems & (statuses["message"] != "")]])
     if len(rows):

@@ -1,7 +1,7 @@
 """The section in which a reader checks each tumor mask."""
 
 import base64
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
@@ -15,9 +15,12 @@ _LEAST_SHOWN = 12
 _PLOT_LEFT, _PLOT_RIGHT, _PLOT_TOP, _PLOT_BOTTOM = 34, 120, 12, 108
 
 
-def masks_section(previews: Mapping[str, MaskPreview]) -> Section:
-    """One card a patient, those with the most doubts first."""
-    ranked = sorted(previews.items(), key=lambda item: -len(item[1].doubts))
+def masks_section(
+    previews: Mapping[str, MaskPreview], labels: Mapping[str, str] | None = None, waiting: Collection[str] = ()
+) -> Section:
+    """One card a patient: first those `waiting` for review, then by doubts. `labels` say what the review came to."""
+    ranked = sorted(previews.items(), key=lambda item: (item[0] not in waiting, -len(item[1].doubts)))
+    titles = {patient: f"{patient} ({label})" for patient, label in (labels or {}).items() if label}
     doubtful = sum(bool(preview.doubts) for preview in previews.values())
     verdict = (
         f"Doubtful masks come first: {doubtful} of {len(previews)}."
@@ -28,7 +31,7 @@ def masks_section(previews: Mapping[str, MaskPreview]) -> Section:
         "Each is outlined on the post-contrast phase, in its largest section along each axis. The curve is the "
         "tumor's mean enhancement over the pre-contrast phase; its orange point is the phase used for radiomics."
     )
-    cards = [mask_card(patient, preview) for patient, preview in ranked]
+    cards = [mask_card(titles.get(patient, patient), preview) for patient, preview in ranked]
     shown = min(max(doubtful, _LEAST_SHOWN), _MOST_SHOWN)
     return Section("Tumor masks", [Text(f"{verdict} {explanation}"), Cards(cards, picture_px=112, shown=shown)])
 

@@ -15,12 +15,18 @@ STATUS_FILE = "status.csv"
 @dataclass(frozen=True)
 class Status:
     patient: str
-    status: Literal["ok", "failed", "out-of-range"] = "ok"
+    status: Literal["ok", "failed", "out-of-range", "needs-review", "rejected"] = "ok"
     stage: str = ""
     message: str = ""
 
+    @property
+    def is_open(self) -> bool:
+        """Whether someone still has to act: a rejection, unlike these, is the user's own last word."""
+        return self.status in ("failed", "needs-review")
+
     def __str__(self) -> str:
-        return f"patient {self.patient}: {self.message}"
+        waits = " needs review" if self.status == "needs-review" else ""
+        return f"patient {self.patient}{waits}: {self.message}"
 
 
 def cohort_statuses(

@@ -60,10 +60,10 @@ def test_config_yaml_follows_a_repeat_with_other_options_and_gives_them_back(coh
         )
 
     renamed = shutil.copy(cohort, cohort.with_name("renamed.csv"))
-    no_exports = {"export_phases": False, "export_dicom_seg": False}
-    assert recorded(cohort, "out", segmenter="ftv", workers=1)["options"] == {"cohort": "cohort.csv"} | no_exports
+    all_off = {"accept_doubtful": False, "export_phases": False, "export_dicom_seg": False}
+    assert recorded(cohort, "out", segmenter="ftv", workers=1)["options"] == {"cohort": "cohort.csv"} | all_off
     repeat = recorded(renamed, "out", segmenter="ftv", workers=1)
-    assert repeat["options"] == {"cohort": "renamed.csv"} | no_exports
+    assert repeat["options"] == {"cohort": "renamed.csv"} | all_off
     assert recorded(renamed, "again", config=tmp_path / "out/config.yaml") == repeat
     assert (tmp_path / "again/status.csv").read_text() == (tmp_path / "out/status.csv").read_text()
     assert "found,failed" in (tmp_path / "again/status.csv").read_text()  # ftv needs a box

@@ -11,6 +11,7 @@ from vbiopsy.inputs.options import CohortTable, files_in_cohort
 from vbiopsy.radiomics.settings import Engine
 from vbiopsy.runs.config import SECTIONS as ALL_SECTIONS
 from vbiopsy.runs.options import Device, Options, Out, PackName, Seed, Tissue, Workers
+from vbiopsy.runs.review_option import AcceptDoubtful
 
 Segmenter = Annotated[Path | str, Option("S", sets="segmentation.segmenter")]
 Extrapolate = Annotated[bool, Option(help="Give results even for patients who are far outside the training cohort.")]
@@ -34,6 +35,7 @@ class DemoOptions(Options):
     SECTIONS = ()
 
     out: Out
+    accept_doubtful: AcceptDoubtful = True
     seed: Seed
     device: Device
     workers: Workers
@@ -94,6 +96,7 @@ class RunOptions(Options):
     """Apply this saved model to every patient, instead of fitting one. It brings its own pack and MRI settings."""
     extrapolate: Extrapolate = False
     segmenter: Segmenter
+    accept_doubtful: AcceptDoubtful = False
     exports: Exports
     seed: Seed
     device: Device
@@ -112,6 +115,7 @@ class SegmentOptions(Options):
     cohort: CohortTable
     out: Out
     segmenter: Segmenter
+    accept_doubtful: AcceptDoubtful = False
     exports: Exports
     device: Device
     workers: Workers
@@ -128,6 +132,7 @@ class RadiomicsOptions(Options):
     out: Out
     engine: Annotated[Engine, Option(sets="radiomics.engine")]
     segmenter: Segmenter
+    accept_doubtful: AcceptDoubtful = False
     exports: Exports
     device: Device
     workers: Workers

@@ -13,7 +13,6 @@ from vbiopsy.core.files import file_stems
 from vbiopsy.core.tables import read_features
 from vbiopsy.inputs.cohort import Cohort, read_cohort, refused_rows
 from vbiopsy.report.left_out import left_out_section
-from vbiopsy.report.masks import masks_section
 from vbiopsy.report.page import Section, Text
 from vbiopsy.runs.command import command
 from vbiopsy.runs.config import Config
@@ -29,8 +28,9 @@ class ImagingResult(Result):
 
     @property
     def masks(self) -> dict[str, Path]:
+        """Also those that need review or were rejected, as `statuses` tells."""
         stems = file_stems(status.patient for status in self.statuses)
-        done = [status.patient for status in self.statuses if status.status == "ok"]
+        done = [status.patient for status in self.statuses if status.status != "failed"]
         return {patient: self.folder / "masks" / f"{stems[patient]}.nii.gz" for patient in done}
 
 
@@ -64,6 +64,8 @@ def _analyze(
     depends_on = [
         keys_of(imaging.masks),
         imaging.failed,
+        imaging.standings,
+        imaging.strangers,
         imaging.exported,
         refused_rows(cohort),
         cohort.names,
@@ -74,19 +76,17 @@ def _analyze(
     ]
     report = partial(_report, cohort, imaging, folder, "Radiomics" if radiomics else "Masks")
     headline, statuses = reuse_or_make(folder, folder.command, depends_on, report, tuple[str, tuple[Status, ...]])
-    return headline, tuple(str(status) for status in statuses if status.status == "failed"), statuses
+    headline = " ".join([headline, *imaging.review_sentences(folder.path)])
+    return headline, tuple(str(status) for status in statuses if status.is_open), statuses
 
 
 def _report(cohort: Cohort, imaging: Imaging, folder: Results, title: str) -> tuple[str, tuple[Status, ...]]:
     previews = imaging.previews()
-    notes = {patient: [*preview.doubts, *preview.notes] for patient, preview in previews.items()}
-    statuses = cohort_statuses(cohort.names, refused_rows(cohort) | imaging.failed, notes)
+    notes = {patient: [*imaging.remarks(patient), *preview.notes] for patient, preview in previews.items()}
+    statuses = cohort_statuses(cohort.names, refused_rows(cohort) | imaging.left_out, notes)
     headline = f"{title} for {sum(status.status == 'ok' for status in statuses)} of {len(statuses)} patients."
-    doubtful = sum(bool(preview.doubts) for preview in previews.values())
-    if doubtful:
-        headline += f" Doubtful masks to look at: {doubtful}."
     headline = imaging.exported.added_to(headline)
     sections = [Section("Summary", [Text(headline)]), *left_out_section(status_table(statuses))]
-    sections += [masks_section(previews)] if previews else []
-    folder.finish(title, sections, cohort.notices, statuses)
+    sections += imaging.masks_sections(previews)
+    folder.finish(title, sections, [*cohort.notices, *imaging.review_notices], statuses)
     return headline, statuses

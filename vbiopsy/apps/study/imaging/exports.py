@@ -110,12 +110,12 @@ def _seg_job(job: ImagingJob, stem: str, folder: ResultsFolder) -> ExportJob:
 
 
 def _algorithm(job: ImagingJob) -> Algorithm | None:
-    if job.source.mask:
+    if job.source.mask and not job.chosen:
         return None
     segmenter = job.config.segmentation.segmenter
     kind = find_segmenter(segmenter).kind
     return Algorithm(
-        type="SEMIAUTOMATIC" if job.source.box or job.source.side else "AUTOMATIC",
+        type="SEMIAUTOMATIC" if job.chosen or job.source.box or job.source.side else "AUTOMATIC",
         name="vbiopsy bundled network" if segmenter == "bundled" else _SEGMENTER_NAMES[kind],
         learned=kind != "ftv",
         digest=job.segmenter_digest[:12],

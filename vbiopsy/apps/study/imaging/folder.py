@@ -1,4 +1,4 @@
-"""The results folder of the commands that can export."""
+"""The results folder of the commands that make masks."""
 
 from collections.abc import Collection
 
@@ -15,3 +15,5 @@ class ImagingFolder(Results):
             import_highdicom()  # refuses now, and not after the masks
         super().__init__(options, *outputs, replaces=replaces)
         self.exports = options.exports
+        self.cohort_table = options.cohort
+        self.accept_doubtful = options.accept_doubtful

@@ -9,6 +9,8 @@ import numpy as np
 import SimpleITK as sitk
 from isal import igzip
 
+from vbiopsy.core.errors import InputError
+from vbiopsy.mri.mask_digest import mask_digest
 from vbiopsy.mri.masks import read_box, read_mask, write_mask
 from vbiopsy.mri.perturb import perturbed_masks
 from vbiopsy.mri.prepare import prepare
@@ -21,11 +23,14 @@ from vbiopsy.runs.config import Config
 from vbiopsy.runs.resume import Entry
 
 if TYPE_CHECKING:
+    from vbiopsy.mri.segment.segmentation import Segmentation
     from vbiopsy.mri.segment.segmenters import Segmenter
     from vbiopsy.mri.segment.settings import SegmentationSettings
 
 MASK_FILE, PREVIEW_FILE = "mask.nii.gz", "preview.json"
 NAMES_FILE, VALUES_FILE = "names.txt.gz", "values.npy"
+DIGEST_FILE = "digest.txt"
+LESIONS_FILE = "lesions.nii.gz"
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,8 @@ class ImagingJob:
     perturb: bool
     """Whether radiomics are also wanted under small changes of the mask."""
     segmenter_digest: str
+    chosen: bool = False
+    """Whether the mask in `source` is one that was chosen in the explorer."""
 
     @property
     def done(self) -> bool:
@@ -54,29 +61,39 @@ def analyze_patient(job: ImagingJob) -> None:
     if job.mask.done and not job.source.mask:
         mask = read_mask(job.mask.path / MASK_FILE, study)
     else:
-        mask, doubts, notes = _find_mask(job, study)
-        with job.mask.writing() as folder:
-            write_mask(mask, study, folder / MASK_FILE)
-            preview(replace(study, notes=study.notes + notes), mask, doubts).write(folder / PREVIEW_FILE)
+        mask = _make_mask(job, study)
     if job.radiomics:
         with job.radiomics.writing() as folder:
             _write_radiomics(job, study, mask, folder)
 
 
-def _find_mask(job: ImagingJob, study: Study) -> tuple[sitk.Image, tuple[str, ...], tuple[str, ...]]:
-    """The mask, the doubts about it, and notes on other lesions."""
-    source = job.source
-    settings = job.config.segmentation
-    if source.mask:
-        return read_mask(source.mask, study, source.label), (), ()
+def _make_mask(job: ImagingJob, study: Study) -> sitk.Image:
+    if job.chosen and job.source.mask and not job.source.mask.exists():
+        raise InputError(
+            f"the mask that was chosen in the explorer is gone ({job.source.mask}); "
+            "choose it again, or remove the patient's row from review.csv"
+        )
+    if job.source.mask:
+        mask = read_mask(job.source.mask, study, job.source.label)
+        shown = preview(study, mask)
+    else:
+        found = _segment(job, study)
+        mask = found.mask
+        shown = preview(replace(study, notes=study.notes + found.notes), mask, found.doubts)
+    with job.mask.writing() as folder:
+        write_mask(mask, study, folder / MASK_FILE)
+        (folder / DIGEST_FILE).write_text(mask_digest(folder / MASK_FILE), encoding="utf-8")
+        shown.write(folder / PREVIEW_FILE)
+    return mask
 
+
+def _segment(job: ImagingJob, study: Study) -> "Segmentation":
     from vbiopsy.mri.segment.segmentation import segment_study
 
-    box = read_box(source.box, study) if source.box else None
-    found = segment_study(
-        study, _segmenter(settings, segmenter_device(job.config), job.segmenter_digest), settings, box, source.side
-    )
-    return found.mask, found.doubts, found.notes
+    settings = job.config.segmentation
+    box = read_box(job.source.box, study) if job.source.box else None
+    segmenter = _segmenter(settings, segmenter_device(job.config), job.segmenter_digest)
+    return segment_study(study, segmenter, settings, box, job.source.side)
 
 
 def segmenter_device(config: Config) -> str:

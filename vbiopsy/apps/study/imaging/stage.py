@@ -1,8 +1,9 @@
 """Masks and radiomics for a cohort, redoing only the patients whose inputs or settings changed."""
 
 import gzip
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,16 +19,23 @@ from vbiopsy.apps.study.imaging.job import (
     ImagingJob,
     reading_settings,
 )
+from vbiopsy.apps.study.imaging.reviewing import chosen_masks, record_masks
 from vbiopsy.apps.study.imaging.workers import run_jobs
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.files import file_stems
 from vbiopsy.inputs.cohort import Cohort, Patient
 from vbiopsy.mri.preview import MaskPreview
 from vbiopsy.mri.segment.folders import segmenter_digest
+from vbiopsy.report.masks import masks_section
+from vbiopsy.report.page import Section
+from vbiopsy.runs.binding import bind_decisions
 from vbiopsy.runs.config import Config
 from vbiopsy.runs.executors.outcome import Failure
 from vbiopsy.runs.folder import ResultsFolder
+from vbiopsy.runs.mask_records import Origin
 from vbiopsy.runs.resume import Entry, code_digest, file_stamps, keys_of, reuse_or_make
+from vbiopsy.runs.review_words import review_sentences
+from vbiopsy.runs.standing import Standing, standing_of
 from vbiopsy.runs.status import Status
 
 _MASK_CODE = ("apps/study/imaging/job.py", "core", "learn", "mri")
@@ -38,8 +46,36 @@ _MASK_CODE = ("apps/study/imaging/job.py", "core", "learn", "mri")
 class Imaging:
     masks: dict[str, Entry]
     radiomics: dict[str, Entry]
+    """Only of those who may be fitted on and scored. The others' are kept, for when they are accepted."""
     failed: dict[str, Status]
     exported: Exported
+    origins: dict[str, Origin]
+    standings: dict[str, Standing]
+    """Of those who have a mask and did not fail."""
+    strangers: tuple[str, ...]
+    """Those whom review.csv names, and the cohort table does not."""
+
+    @property
+    def left_out(self) -> dict[str, Status]:
+        """Those who failed, need review or were rejected."""
+        withheld = {name: each.left_out(name) for name, each in self.standings.items() if not each.is_used}
+        return self.failed | withheld
+
+    def review_sentences(self, folder: Path | None = None) -> list[str]:
+        return review_sentences(self.standings, self.strangers, folder)
+
+    @property
+    def review_notices(self) -> list[str]:
+        sentences = self.review_sentences()
+        return [" ".join(sentences)] if sentences else []
+
+    def masks_sections(self, previews: Mapping[str, MaskPreview]) -> list[Section]:
+        labels = {name: standing.label for name, standing in self.standings.items()}
+        waiting = {name for name, standing in self.standings.items() if standing.state == "needs-review"}
+        return [masks_section(previews, labels, waiting)] if previews else []
+
+    def remarks(self, patient: str) -> tuple[str, ...]:
+        return self.standings[patient].remarks if patient in self.standings else ()
 
     @property
     def preview_files(self) -> dict[str, Path]:
@@ -66,47 +102,85 @@ def analyze_images(
     cohort: Cohort, folder: ImagingFolder, config: Config, *, radiomics: bool, perturbed: Collection[str] = ()
 ) -> Imaging:
     """Writes masks/, the exports that were asked for and, with `radiomics`, radiomics.csv."""
+    stems = file_stems(cohort.names)
+    mask_files = {name: folder.path / _mask_name(stem) for name, stem in stems.items()}
+    chosen = chosen_masks(cohort, folder.path, bind_decisions(folder.path, mask_files))
+
     segmenter = segmenter_digest(config.segmentation) if any(not p.study.mask for p in cohort.usable) else ""
-    jobs = [_job(patient, folder, config, segmenter, radiomics, patient.name in perturbed) for patient in cohort.usable]
+    jobs = []
+    first_jobs = []
+    for patient in cohort.usable:
+        job_with = partial(_job, patient, folder, config, segmenter, radiomics, patient.name in perturbed)
+        first_jobs.append(job_with(None))
+        jobs.append(job_with(chosen[patient.name]) if patient.name in chosen else first_jobs[-1])
+    failed = _work_on(jobs, stems, folder, config, "Radiomics" if radiomics else "Masks")
+    in_use = record_masks(first_jobs, jobs, folder, config)
+
+    # A row for a patient who had no mask before is about this one. The explorer may also have added rows meanwhile.
+    review = bind_decisions(folder.path, mask_files)
+    standings = {name: standing_of(name, mask, review, folder.accept_doubtful) for name, mask in in_use.items()}
+    rejected = {name for name, standing in standings.items() if standing.state == "rejected"}
+    failed = {name: status for name, status in failed.items() if name not in rejected or status.stage == "mri"}
+    standings = {name: standing for name, standing in standings.items() if name not in failed}
+    used = {name for name, standing in standings.items() if standing.is_used}
+
+    without_mask = rejected | {patient for patient, status in failed.items() if status.stage == "mri"}
+    imaging = Imaging(
+        masks={job.patient: job.mask for job in jobs if job.mask.done},
+        radiomics={job.patient: job.radiomics for job in jobs if job.radiomics and job.patient in used},
+        failed=failed,
+        exported=export_cohort(jobs, without_mask, stems, folder, config),
+        origins={name: mask.origin for name, mask in in_use.items()},
+        standings=standings,
+        strangers=tuple(review.strangers),
+    )
+    if radiomics:
+        _publish_radiomics(imaging, folder)
+    return imaging
+
+
+def _work_on(
+    jobs: Sequence[ImagingJob], stems: Mapping[str, str], folder: ResultsFolder, config: Config, description: str
+) -> dict[str, Status]:
+    """Do the jobs and write masks/. Returns those who failed."""
     failed = {}
-    for job, outcome in run_jobs(jobs, config, "Radiomics" if radiomics else "Masks"):
+    for job, outcome in run_jobs(jobs, config, description):
         if isinstance(outcome, Failure):
             failed[job.patient] = Status(
                 job.patient, "failed", "radiomics" if job.mask.done else "mri", outcome.message
             )
 
-    stems = file_stems(patient.name for patient in cohort.patients)
     for job in jobs:
         try:
-            _publish_mask(job, folder, f"masks/{stems[job.patient]}.nii.gz")
+            _publish_mask(job, folder, _mask_name(stems[job.patient]))
         except InputError as error:
             message = f"{error}; to use it as it is, name it in the `mask` column"
             failed[job.patient] = Status(job.patient, "failed", "mri", message)
-
-    without_mask = {patient for patient, status in failed.items() if status.stage == "mri"}
-    imaging = Imaging(
-        masks={job.patient: job.mask for job in jobs if job.mask.done},
-        radiomics={job.patient: job.radiomics for job in jobs if job.radiomics and job.patient not in failed},
-        failed=failed,
-        exported=export_cohort(jobs, without_mask, stems, folder, config),
-    )
-    if imaging.radiomics:
-        _publish_radiomics(imaging, folder)
-    return imaging
+    return failed
 
 
 def _job(
-    patient: Patient, folder: ResultsFolder, config: Config, segmenter: str, radiomics: bool, perturb: bool
+    patient: Patient,
+    folder: ResultsFolder,
+    config: Config,
+    segmenter: str,
+    radiomics: bool,
+    perturb: bool,
+    chosen: Path | None,
 ) -> ImagingJob:
+    """`chosen` is the mask that was chosen in the explorer. It is stored apart, so the segmenter's own is kept."""
     name = patient.name
-    source = patient.study
-    reading = reading_settings(config)
-    segmenter = "" if source.mask else segmenter
-    stamps = file_stamps(source.paths)
-    mask = Entry.of(folder, "mask", name, source, stamps, reading, segmenter, code_digest(*_MASK_CODE))
+    source = replace(patient.study, mask=chosen, label=None) if chosen else patient.study
+    segmenter = "" if patient.study.mask else segmenter
+    depends_on = source, file_stamps(source.paths), reading_settings(config), "" if chosen else segmenter
+    mask = Entry.of(folder, "chosen" if chosen else "mask", name, *depends_on, code_digest(*_MASK_CODE))
     settings = config.mri, config.radiomics, perturb
     features = Entry.of(folder, "radiomics", name, mask.key, settings, code_digest("radiomics"))
-    return ImagingJob(name, source, config, mask, features if radiomics else None, perturb, segmenter)
+    return ImagingJob(name, source, config, mask, features if radiomics else None, perturb, segmenter, bool(chosen))
+
+
+def _mask_name(stem: str) -> str:
+    return f"masks/{stem}.nii.gz"
 
 
 def _publish_mask(job: ImagingJob, folder: ResultsFolder, name: str) -> None:
@@ -117,6 +191,12 @@ def _publish_mask(job: ImagingJob, folder: ResultsFolder, name: str) -> None:
 
 
 def _publish_radiomics(imaging: Imaging, folder: ResultsFolder) -> None:
+    if not imaging.radiomics:
+        # A run that then stops removes nothing, and an earlier table may hold patients who are now left out.
+        if folder.intact_digest("radiomics.csv"):
+            folder.claim("radiomics.csv").unlink()
+        return
+
     def write() -> None:
         [table] = imaging.tables(list(imaging.radiomics))
         folder.write_table("radiomics.csv", table.reset_index())

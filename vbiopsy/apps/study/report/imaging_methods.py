@@ -1,8 +1,14 @@
 """The sentences of the methods paragraph that go from the scan to its radiomics."""
 
+from collections import Counter
+from collections.abc import Mapping
+
 from vbiopsy.mri.segment.settings import SegmentationSettings
 from vbiopsy.mri.settings import MriSettings
 from vbiopsy.radiomics.settings import RadiomicsSettings
+from vbiopsy.report.words import counted
+from vbiopsy.runs.mask_records import Origin
+from vbiopsy.runs.standing import Standing
 
 _SEGMENTERS = {
     "bundled": "vbiopsy's bundled MONAI network, which was trained on simulated studies",
@@ -10,8 +16,32 @@ _SEGMENTERS = {
 }
 
 
+def review_methods(standings: Mapping[str, Standing], origins: Mapping[str, Origin]) -> str:
+    counts: Counter[str] = Counter()
+    for patient, standing in standings.items():
+        was_chosen = standing.state == "accepted" and origins[patient] == "chosen"
+        counts["chosen" if was_chosen else standing.state] += 1
+    outcomes = {
+        "accepted": "accepted on review",
+        "chosen": "chosen on review in place of the segmenter's",
+        "rejected": "rejected on review and left out",
+        "needs-review": "withheld as doubtful and not yet reviewed",
+        "taken": "used without review despite a doubt",
+    }
+    parts = [f"{_were(counts[state])} {outcome}" for state, outcome in outcomes.items() if counts[state]]
+    if not parts:
+        return "Automatic checks raised no doubt about any mask or images, and no review was recorded."
+    if counts["undoubted"]:
+        parts.append(f"{_were(counts['undoubted'])} used without review, having raised no doubt")
+    return f"Masks and images were checked automatically. Of {counted(len(standings), 'mask')}, {'; '.join(parts)}."
+
+
+def _were(count: int) -> str:
+    return "1 was" if count == 1 else f"{count:,} were"
+
+
 def imaging_methods(
-    mri: MriSettings, segmentation: SegmentationSettings, radiomics: RadiomicsSettings, n_segmented: int
+    mri: MriSettings, segmentation: SegmentationSettings, radiomics: RadiomicsSettings, n_segmented: int, review: str
 ) -> str:
     segmenter = _SEGMENTERS.get(segmentation.segmenter, "a network that the study supplied")
     setting = radiomics.parameters.get("setting", {})
@@ -21,6 +51,7 @@ def imaging_methods(
         f"Tumor masks were segmented for {n_segmented} patients by {segmenter}; any others were supplied."
         if n_segmented
         else "All tumor masks were supplied with the cohort.",
+        review,
         "Phases were registered rigidly to one another." if mri.motion_correction else "",
         "One N4 bias field was divided out of all phases." if mri.bias_correction else "",
         f"Studies were scaled by one factor from pre-contrast tissue and resampled to {mri.spacing_mm:g} mm voxels.",

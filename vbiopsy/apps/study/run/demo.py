@@ -29,7 +29,14 @@ def demo(options: DemoOptions) -> RunResult:
         reuse_or_make(folder, "simulation", depends_on, partial(_simulate, folder, options.seed), type(None))
     cohort = folder.path / "cohort.csv"
     # About one patient in a hundred is flagged by chance. Here they keep the flag and get a tile all the same.
-    return run(cohort, out=options.out / "results", pack=BUNDLED_PACK, config=options.config, extrapolate=True)
+    return run(
+        cohort,
+        out=options.out / "results",
+        pack=BUNDLED_PACK,
+        config=options.config,
+        extrapolate=True,
+        accept_doubtful=options.accept_doubtful,
+    )
 
 
 def _simulate(folder: ResultsFolder, seed: int) -> None:

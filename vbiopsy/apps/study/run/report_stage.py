@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import pandas as pd
 
 from vbiopsy.apps.study.imaging.stage import Imaging
-from vbiopsy.apps.study.report.imaging_methods import imaging_methods
+from vbiopsy.apps.study.report.imaging_methods import imaging_methods, review_methods
 from vbiopsy.apps.study.report.patients import PatientView, patients_section
 from vbiopsy.apps.study.run.histology_stage import Targets
 from vbiopsy.apps.study.run.nearest_tiles import nearest_table, nearest_tiles
@@ -17,7 +17,6 @@ from vbiopsy.inputs.cohort import Cohort
 from vbiopsy.mri.preview import MaskPreview
 from vbiopsy.packs.manifest import read_manifest
 from vbiopsy.report.left_out import left_out_section
-from vbiopsy.report.masks import masks_section
 from vbiopsy.report.packs import pack_notices
 from vbiopsy.report.page import Block, Html, Section, Text
 from vbiopsy.runs.config import Config
@@ -37,7 +36,7 @@ def report_stage(
 ) -> tuple[Status, ...]:
     def report() -> tuple[Status, ...]:
         previews = imaging.previews()
-        notes = {name: [*mask.doubts, *mask.notes, *targets.notes(name)] for name, mask in previews.items()}
+        notes = {name: [*imaging.remarks(name), *mask.notes, *targets.notes(name)] for name, mask in previews.items()}
         for name in study.seen_in_training:
             notes[name].append(TRAINED_NOTE)
         flagged = {
@@ -45,20 +44,23 @@ def report_stage(
             for name, why in study.out_of_range.items()
         }
         statuses = cohort_statuses(cohort.names, flagged | failed, notes)
-        to_check = [*left_out_section(status_table(statuses)), *([masks_section(previews)] if previews else [])]
+        to_check = [*left_out_section(status_table(statuses)), *imaging.masks_sections(previews)]
         if study.tiles:
             patients = patients_section(_views(previews, targets, study, folder), study.shows_failed)
-            outcomes, methods = _outcomes_and_methods(cohort, study, folder, plan.config)
+            outcomes, methods = _outcomes_and_methods(cohort, imaging, study, folder, plan.config)
             sections = [*_thawed(study.verdict), patients, *_thawed(study.sections), *outcomes, *to_check, methods]
         else:
             sections = [*(_thawed(study.verdict) or [Section("Summary", [Text(study.headline)])]), *to_check]
-        folder.finish("Virtual biopsy", sections, pack_notices(read_manifest(plan.pack)) + cohort.notices, statuses)
+        notices = [*pack_notices(read_manifest(plan.pack)), *cohort.notices, *imaging.review_notices]
+        folder.finish("Virtual biopsy", sections, notices, statuses)
         return statuses
 
     depends_on = [
         study.key,
         keys_of(imaging.masks),
         imaging.exported.notes,
+        imaging.standings,
+        imaging.strangers,
         keys_of(targets.entries),
         failed,
         cohort.names,
@@ -72,7 +74,7 @@ def report_stage(
 
 
 def _outcomes_and_methods(
-    cohort: Cohort, study: StudyRecord, folder: Results, config: Config
+    cohort: Cohort, imaging: Imaging, study: StudyRecord, folder: Results, config: Config
 ) -> tuple[Sequence[Section], Section]:
     from vbiopsy.apps.outcomes.analysis import analyze_outcomes
     from vbiopsy.apps.outcomes.inputs import read_meanings
@@ -84,9 +86,10 @@ def _outcomes_and_methods(
     validated = pd.Series(~scores.columns.isin(study.failed_scores), scores.columns)
     folds = pd.Series(study.folds)
     outcomes = analyze_outcomes(scores, cohort.table, folds, folder, config.survival, validated, meanings, config.seed)
-    n_segmented = sum(not patient.study.mask and patient.name in study.tiles for patient in cohort.usable)
+    n_segmented = sum(imaging.origins[patient] != "own" for patient in study.tiles)
+    review = review_methods(imaging.standings, imaging.origins)
     methods: list[Block] = [
-        Text(imaging_methods(config.mri, config.segmentation, config.radiomics, n_segmented)),
+        Text(imaging_methods(config.mri, config.segmentation, config.radiomics, n_segmented, review)),
         Html(study.methods),
     ]
     if outcomes.methods:

@@ -6,7 +6,7 @@ import pandas as pd
 
 from vbiopsy.apps.study.analysis.exchange import STUDY_OUTPUTS, Summarized
 from vbiopsy.apps.study.imaging.folder import ImagingFolder
-from vbiopsy.apps.study.imaging.stage import analyze_images
+from vbiopsy.apps.study.imaging.stage import Imaging, analyze_images
 from vbiopsy.apps.study.options import RunOptions
 from vbiopsy.apps.study.run.histology_stage import embed_targets
 from vbiopsy.apps.study.run.plan import STUDY_CODE, Plan, plan_run
@@ -25,7 +25,7 @@ from vbiopsy.runs.status import Status, cohort_statuses, write_status
 
 @dataclass(frozen=True, eq=False)
 class RunResult(Summarized):
-    """Its failures are the patients who got no tile or score. The tables are read from `folder` when asked for."""
+    """Its failures are the patients who got no tile or score, but for the rejected. Tables are read when asked for."""
 
     statuses: tuple[Status, ...]
 
@@ -78,23 +78,29 @@ def _run_stages(cohort: Cohort, folder: ImagingFolder, plan: Plan) -> RunResult:
         cohort, folder, plan.config, radiomics=True, perturbed=targets.entries if plan.perturbs else ()
     )
     record_latest(folder, cohort.notices, imaging.preview_files, targets.example_tiles(), plan.model)
-    failed = refused_rows(cohort) | targets.failed | imaging.failed
+    failed = refused_rows(cohort) | imaging.left_out | targets.failed | imaging.failed
+    failed |= {name: status for name, status in imaging.left_out.items() if status.status == "rejected"}
     try:
         study = study_stage(cohort, imaging, targets, folder, plan)
     except InputError as error:
-        raise _stopped(cohort, failed, folder, error) from error
+        raise _stopped(cohort, failed, imaging, folder, error) from error
     statuses = report_stage(cohort, imaging, targets, study, failed, folder, plan)
-    failures = tuple(str(status) for status in statuses if status.patient not in study.tiles)
-    return RunResult(folder.path, imaging.exported.added_to(study.headline), failures, statuses)
+    missing = [status for status in statuses if status.patient not in study.tiles and status.status != "rejected"]
+    headline = " ".join([imaging.exported.added_to(study.headline), *imaging.review_sentences(folder.path)])
+    return RunResult(folder.path, headline, tuple(map(str, missing)), statuses)
 
 
-def _stopped(cohort: Cohort, failed: dict[str, Status], folder: Results, error: InputError) -> InputError:
+def _stopped(
+    cohort: Cohort, failed: dict[str, Status], imaging: Imaging, folder: Results, error: InputError
+) -> InputError:
     """The study could not be made, often because too many patients failed: say which, and why."""
     unfinished = {name: Status(name, "failed", "study", str(error)) for name in cohort.names}
     write_status(folder, cohort_statuses(cohort.names, unfinished | failed, {}))
     if not failed:
         return error
-    return InputError(
-        f"{error}\n{len(failed)} of {len(cohort.patients)} patients had failed, as {folder.path / 'status.csv'} lists; "
+    what = "had failed" if all(status.status == "failed" for status in failed.values()) else "were left out"
+    summary = (
+        f"{len(failed)} of {len(cohort.patients)} patients {what}, as {folder.path / 'status.csv'} lists; "
         f"the others' work is kept. The first was {next(iter(failed.values()))}"
     )
+    return InputError("\n".join([str(error), summary, *imaging.review_sentences(folder.path)]))
