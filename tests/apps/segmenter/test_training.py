@@ -18,7 +18,7 @@ from vbiopsy.runs.config import Config
 from vbiopsy.runs.folder import ResultsFolder
 from vbiopsy.simulate.mri import simulate_study
 
-SMALL = NetworkManifest(patch_voxels=32, filters=(8, 8, 8))
+SMALL = NetworkManifest(patch_voxels=32, filters=(8, 8, 8), anatomy_filters=(8, 8, 8))
 
 
 def volume_at(index):

@@ -6,8 +6,8 @@ from tests.support.segmenters import study_of
 from vbiopsy.core.errors import InputError
 from vbiopsy.mri.masks import mask_voxels, read_mask
 from vbiopsy.mri.segment.accuracy import measure_accuracy
+from vbiopsy.mri.segment.edges import refine
 from vbiopsy.mri.segment.inputs import resize
-from vbiopsy.mri.segment.network_segmenter import refine
 from vbiopsy.mri.segment.segmentation import segment_study
 from vbiopsy.mri.segment.segmenters import load_segmenter
 from vbiopsy.mri.segment.settings import SegmentationSettings

@@ -22,7 +22,7 @@ from vbiopsy.runs.executors.outcome import Failure
 from vbiopsy.runs.folder import ResultsFolder
 from vbiopsy.runs.resume import Entry, code_digest, file_stamps, fingerprint
 from vbiopsy.runs.status import Status
-from vbiopsy.simulate.mri.streams import held_out_study, training_study
+from vbiopsy.simulate.mri.streams import held_out_study, training_phantom
 from vbiopsy.stats.folds import hold_out
 
 _VOLUME_FILE = "volume.npy"
@@ -64,11 +64,16 @@ def simulated_data(config: Config, voxel_mm: float) -> TrainingData:
     numbers = range(config.segmentation.training.simulated_held_out)
     return TrainingData(
         description="simulated studies alone",
-        key="simulated",
-        volume_at=lambda index: training_volume(*training_study(config.seed, index), voxel_mm),
+        key=code_digest("simulate/mri"),
+        volume_at=partial(_simulated_volume, config.seed, voxel_mm),
         steps_a_study=5,  # simulating one costs about two steps
         held_out=tuple(simulated_held_out(config.seed, number // 2, hard=number % 2 == 1) for number in numbers),
     )
+
+
+def _simulated_volume(seed: int, voxel_mm: float, index: int) -> np.ndarray:
+    phantom = training_phantom(seed, index)
+    return training_volume(phantom.study, phantom.mask, voxel_mm, phantom.regions)
 
 
 def cohort_data(table: Path, folder: ResultsFolder, config: Config, voxel_mm: float) -> TrainingData:

@@ -14,7 +14,7 @@ from vbiopsy.core.files import atomic_folder
 from vbiopsy.core.progress import track
 from vbiopsy.learn.learner import Resume
 from vbiopsy.mri.segment.folders import BUNDLED, segmenter_digest
-from vbiopsy.mri.segment.network import NetworkManifest, load_network, new_network, save_network
+from vbiopsy.mri.segment.network import NetworkManifest, TumorNetwork, load_network, new_network, save_network
 from vbiopsy.mri.segment.network_segmenter import NetworkSegmenter
 from vbiopsy.mri.segment.settings import SegmentationSettings
 from vbiopsy.mri.segment.training import CHECKPOINT_STEPS, train_network
@@ -43,7 +43,7 @@ def train_segmenter(options: TrainSegmenterOptions) -> TrainedSegmenter:
     config = options.config
     settings = options.training
     device = pick_device(options.device)
-    network = load_network(BUNDLED) if settings.start == "bundled" else new_network(NetworkManifest(), config.seed)
+    network = _starting_network(options)
     voxel_mm = network.manifest.voxel_mm
 
     with Results(options, "segmenter", "held_out.csv") as folder:
@@ -51,7 +51,7 @@ def train_segmenter(options: TrainSegmenterOptions) -> TrainedSegmenter:
             data = cohort_data(options.cohort, folder, config, voxel_mm)
         else:
             data = simulated_data(config, voxel_mm)
-        start = segmenter_digest(SegmentationSettings()) if settings.start == "bundled" else "random"
+        start = settings.start, segmenter_digest(SegmentationSettings())
         resume = Resume(folder.private, "segmenter", [data.key, start], CHECKPOINT_STEPS)
         losses = train_network(
             network, data.volume_at, settings, resume, steps_a_study=data.steps_a_study, seed=config.seed, device=device
@@ -77,6 +77,15 @@ def train_segmenter(options: TrainSegmenterOptions) -> TrainedSegmenter:
             folder.finish("Segmenter", sections, [SIMULATED_NOTICE])
     headline = f"{_accuracy(table)} Use it with --segmenter {folder.path / 'segmenter'}"
     return TrainedSegmenter(folder.path, headline, failures, table, sections)
+
+
+def _starting_network(options: TrainSegmenterOptions) -> TumorNetwork:
+    if options.training.start == "random" and not options.cohort:
+        return new_network(NetworkManifest(), options.config.seed)
+    network = load_network(BUNDLED)
+    if options.training.start == "random":  # tumor masks cannot teach the anatomy, so that part stays
+        network.unet = new_network(network.manifest, options.config.seed).unet
+    return network
 
 
 def _accuracy(held_out: pd.DataFrame) -> str:

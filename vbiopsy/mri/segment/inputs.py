@@ -2,11 +2,14 @@
 
 import numpy as np
 import torch
+from scipy import ndimage
 
 from vbiopsy.core.errors import InputError
+from vbiopsy.mri.grid import Window
 from vbiopsy.mri.study import Study
 
 CHANNELS = 4
+_DENOISE_MM = 0.6
 _DARK = 0.2
 """Added under ratios, in units of typical tissue, so that noise in air and lung does not look like enhancement."""
 
@@ -35,6 +38,18 @@ def coarse_phases(study: Study, voxel_mm: float) -> np.ndarray:
     if not tissue.size or not tissue.mean() > 0:
         raise InputError("the pre-contrast phase is blank; check that it is the right image")
     return phases / tissue.mean()
+
+
+def uptake_in(study: Study, window: Window) -> np.ndarray:
+    """The early subtraction, with a little of its noise taken off."""
+    uptake = study.voxels[study.post_index][window].astype(np.float32) - study.voxels[0][window].astype(np.float32)
+    return ndimage.gaussian_filter(uptake, _DENOISE_MM / study.grid.spacing)
+
+
+def overview(coarse: np.ndarray) -> np.ndarray:
+    """[channels, z, y, x] in voxels twice as wide."""
+    shape = tuple((length + 1) // 2 for length in coarse.shape[1:])
+    return np.stack([resize(channel, shape) for channel in coarse])
 
 
 def channels(phases: torch.Tensor) -> torch.Tensor:

@@ -12,37 +12,65 @@ from vbiopsy.core.errors import InputError
 from vbiopsy.core.settings import Document
 from vbiopsy.learn.seeding import seeded
 from vbiopsy.learn.weights import read_tensors, require_fit, write_tensors
+from vbiopsy.mri.regions import Region
 from vbiopsy.mri.segment.folders import MANIFEST, WEIGHTS
 from vbiopsy.mri.segment.inputs import CHANNELS, channels
+
+Filters = Annotated[tuple[Annotated[int, Field(ge=1, le=512)], ...], Field(min_length=3, max_length=4)]
 
 
 class NetworkManifest(Document):
     FORMAT = "vbiopsy segmenter"
+    VERSION = 2
 
     voxel_mm: float = Field(default=2.0, ge=0.5, le=8)
-    patch_voxels: int = Field(default=64, ge=16, le=256, multiple_of=16)
-    filters: tuple[Annotated[int, Field(ge=1, le=512)], ...] = Field((16, 32, 64, 96), min_length=3, max_length=4)
+    patch_voxels: int = Field(default=48, ge=16, le=256, multiple_of=16)
+    filters: Filters = (32, 48, 64, 96)
+    anatomy_filters: Filters | None = (16, 32, 48, 64)
+    """None in a segmenter that marks tumors only."""
+
+    @classmethod
+    def migrate(cls, fields: dict[str, object], version: int) -> dict[str, object]:
+        if version == 1:
+            return {"patch_voxels": 64, "filters": (16, 32, 64, 96), "anatomy_filters": None} | fields
+        return fields
 
 
 class TumorNetwork(torch.nn.Module):
-    """[n, 3, z, y, x] coarse phases to [n, 1, z, y, x] tumor logits.
+    """Two U-Nets: one marks tumors, and one marks regions, on voxels twice as wide so that it sees twice as far.
 
-    The U-Net starts with a stride and predicts the eight voxels of each cell at once, so no layer works at full
-    resolution. Batch normalization keeps a voxel's answer independent of how much air its window holds.
+    They share no weights, so training on tumor masks alone cannot make the second forget.
     """
 
     def __init__(self, manifest: NetworkManifest) -> None:
         super().__init__()
         self.manifest = manifest
-        levels = len(manifest.filters)
-        self.unet = DynUNet(
-            3, CHANNELS, 8, [3] * levels, [2] * levels, [2] * (levels - 1), manifest.filters, norm_name="batch"
-        )
+        self.unet = _unet(manifest.filters, 1)
+        self.anatomy = _unet(manifest.anatomy_filters, len(Region)) if manifest.anatomy_filters else None
         torch.nn.init.constant_(self.get_parameter("unet.output_block.conv.conv.bias"), -7)  # tumor is rare
 
     def forward(self, phases: torch.Tensor) -> torch.Tensor:
-        cells = self.unet(channels(phases).contiguous(memory_format=torch.channels_last_3d))
-        return pixelshuffle(cells.float(), spatial_dims=3, scale_factor=2)
+        """[n, 3, z, y, x] coarse phases to [n, 1, z, y, x] tumor logits."""
+        return _logits(self.unet, phases)
+
+    def regions(self, overview: torch.Tensor) -> torch.Tensor:
+        """[n, 3, z, y, x] phases of an overview to the logits of each `Region`."""
+        assert self.anatomy is not None
+        return _logits(self.anatomy, overview)
+
+
+def _unet(filters: tuple[int, ...], classes: int) -> DynUNet:
+    """It starts with a stride and predicts the eight voxels of each cell at once: no layer works at full resolution.
+
+    Batch normalization keeps a voxel's answer independent of how much air its window holds.
+    """
+    levels = len(filters)
+    return DynUNet(3, CHANNELS, 8 * classes, [3] * levels, [2] * levels, [2] * (levels - 1), filters, norm_name="batch")
+
+
+def _logits(unet: DynUNet, phases: torch.Tensor) -> torch.Tensor:
+    cells = unet(channels(phases).contiguous(memory_format=torch.channels_last_3d))
+    return pixelshuffle(cells.float(), spatial_dims=3, scale_factor=2)
 
 
 def weights_of(network: torch.nn.Module) -> dict[str, torch.Tensor]:

@@ -1,6 +1,6 @@
 """One study's tumor mask: where to look, which lesion to keep, and whether to believe it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import SimpleITK as sitk
@@ -22,6 +22,7 @@ CONVINCING = 0.95
 RIVAL_SHARE = 0.25
 """Another lesion of this share of the mask's volume makes the choice between them doubtful."""
 OUTSIDE_BOX_SHARE = 0.3
+MAX_OTHER_LESIONS = 254
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +32,8 @@ class Segmentation:
     other_lesions: tuple[Lesion, ...]
     """Found, but left out of the mask."""
     doubts: tuple[str, ...]
+    lesion_map: sitk.Image
+    """uint8, on the study's grid: 1 is the mask, and 2, 3 and so on are the other lesions in their order."""
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -58,31 +61,44 @@ def segment_study(
     confidence = everywhere * columns
     if region is not None:
         confidence *= region
-    if not confidence.any():
-        raise _nothing_found(region is not None, side, elsewhere=bool(everywhere.any()))
+    found = choose_tumor(study, confidence, settings)
+    if found is None:
+        raise _nothing_found(region is not None, side, elsewhere=bool(everywhere.any() and not confidence.any()))
+    if region is not None and _share_cut_off(everywhere, mask_voxels(found.mask, study)) > OUTSIDE_BOX_SHARE:
+        return replace(found, doubts=(*found.doubts, "the box cuts off much of it"))
+    return found
 
+
+def choose_tumor(study: Study, confidence: np.ndarray, settings: SegmentationSettings) -> Segmentation | None:
+    """The likeliest lesion in a segmenter's answer, with its satellites. None if there are only specks."""
+    if not confidence.any():
+        return None
     window = bounds(confidence)
     lesions = Lesions.of(confidence[window], study.grid.crop(window))
     ranked = lesions.ranked()
     if not ranked:
-        raise _nothing_found(region is not None, side, elsewhere=False)
-    mask = np.zeros(study.grid.shape, bool)
+        return None
+    numbers = np.zeros(lesions.labels.max() + 1, np.uint8)
     if settings.segmenter == "ftv":  # by its definition, it is every voxel of the box that passes
-        kept, mask[window] = set(ranked), lesions.labels > 0
+        numbers[1:] = 1
     else:
-        kept = lesions.near(ranked[0], settings.satellite_mm)
-        mask[window] = np.isin(lesions.labels, list(kept))
+        numbers[list(lesions.near(ranked[0], settings.satellite_mm))] = 1
+    left_out = [label for label in ranked if not numbers[label]][:MAX_OTHER_LESIONS]
+    numbers[left_out] = 2 + np.arange(len(left_out))
+    lesion_map = np.zeros(study.grid.shape, np.uint8)
+    lesion_map[window] = numbers[lesions.labels]
+    mask = lesion_map == 1
     _require_plausible(study, mask)
 
-    main, others = lesions.by_label[ranked[0]], tuple(lesions.by_label[label] for label in ranked if label not in kept)
+    main = lesions.by_label[ranked[0]]
+    others = tuple(lesions.by_label[label] for label in left_out)
     volume_mm3 = np.count_nonzero(mask) * study.grid.voxel_mm3
     doubts = {
         f"the segmenter is unsure of it (confidence {main.confidence:.2f})": main.confidence < CONVINCING,
         "another lesion could be the tumor": any(other.volume_mm3 > RIVAL_SHARE * volume_mm3 for other in others),
-        "the box cuts off much of it": region is not None and _share_cut_off(everywhere, mask) > OUTSIDE_BOX_SHARE,
     }
-    image = study.grid.image(mask.astype(np.uint8))
-    return Segmentation(image, others, tuple(doubt for doubt, applies in doubts.items() if applies))
+    raised = tuple(doubt for doubt, applies in doubts.items() if applies)
+    return Segmentation(study.grid.image(mask.view(np.uint8)), others, raised, study.grid.image(lesion_map))
 
 
 def _nothing_found(boxed: bool, side: str | None, *, elsewhere: bool) -> InputError:

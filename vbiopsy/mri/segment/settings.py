@@ -13,7 +13,7 @@ class SegmenterTraining(Settings):
     steps: PositiveInt = 2000
     """The number of optimizer steps in all. A stopped or finished run goes on from where it was if this is raised."""
     batch_size: int = Field(default=4, ge=1, le=256)
-    """Each step takes this many patches of 128 mm."""
+    """Each step takes this many patches of 96 mm."""
     learning_rate: PositiveFloat = 0.001
     """The default suits the bundled start; use 0.003 from a random one. It falls to 0 over the last 40% of steps."""
     held_out: float = Field(default=0.2, gt=0, lt=1)
@@ -21,7 +21,7 @@ class SegmenterTraining(Settings):
     simulated_held_out: int = Field(default=20, ge=1)
     """Without a cohort, accuracy is measured on this many simulated studies. Every other one is a hard one."""
     start: Literal["bundled", "random"] = "bundled"
-    """The weights that training starts from."""
+    """The weights that training starts from. With a cohort, the bundled network for anatomy is kept either way."""
 
 
 class SegmentationSettings(Settings):

@@ -1,4 +1,4 @@
-"""A patient without her tumor: outline, fat, parenchyma, skin, vessels, nodes and benign findings."""
+"""A patient without her tumor: fat, parenchyma, skin, vessels, nodes and benign findings."""
 
 from dataclasses import dataclass
 
@@ -7,29 +7,7 @@ import numpy as np
 from vbiopsy.simulate.mri.canvas import Canvas, Tissue
 from vbiopsy.simulate.mri.chest import paint_chest
 from vbiopsy.simulate.mri.draws import Draws
-
-
-@dataclass(frozen=True)
-class Build:
-    breast_x_mm: float
-    breast_radius_mm: float
-    breast_length_mm: float
-    density: float
-    """From 0, almost all fat, to 1, almost all parenchyma."""
-    parenchyma_early: float
-    fat_suppressed: bool
-
-    @classmethod
-    def draw(cls, draws: Draws) -> "Build":
-        radius_mm = draws.between(42, 82)
-        return cls(
-            breast_x_mm=draws.between(75, 100),
-            breast_radius_mm=radius_mm,
-            breast_length_mm=radius_mm * draws.between(0.8, 2),
-            density=draws.between(0, 1),
-            parenchyma_early=draws.factor(0.06, 0.9),
-            fat_suppressed=draws.chance(0.75),
-        )
+from vbiopsy.simulate.mri.outline import Build, draw_outline
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,10 +18,13 @@ class Body:
     """Depth below the front of the pectoral muscle."""
     parenchyma: np.ndarray
     blood: Tissue
+    regions: np.ndarray
+    """The `Region` of each voxel."""
 
 
 def paint_body(canvas: Canvas, draws: Draws, build: Build) -> Body:
-    chest_mm, mound_mm, skin_mm = _outline(canvas, draws, build)
+    outline = draw_outline(canvas, draws, build)
+    chest_mm, skin_mm = outline.chest_mm, outline.skin_mm
     fat = draws.factor(0.12, 1.1) if build.fat_suppressed else draws.factor(1.4, 3.8)
     blood = Tissue(draws.between(0.6, 1.3), draws.factor(1.2, 4.5), draws.between(0.55, 1))
     grain = canvas.field(draws.between(2, 4), stretch_y=draws.between(1, 2.5))
@@ -52,43 +33,46 @@ def paint_body(canvas: Canvas, draws: Draws, build: Build) -> Body:
     fat_signal = fat * (1 + draws.between(0.02, 0.15) * grain)
     if build.fat_suppressed and draws.chance(0.4):
         fat_signal += draws.between(0.5, 2) * np.clip(canvas.field(60) - 0.7, 0, 1)  # suppression fails in places
+    if rim := draws.sometimes(0.25, 0.4, 2.5):  # or just under the skin
+        under_skin = np.clip(1 - skin_mm / draws.between(4, 14), 0, 1)
+        fat_signal += rim * under_skin * np.clip(canvas.field(70) + 0.3, 0, 1)
     canvas.paint(canvas.inside(skin_mm), Tissue(fat_signal, draws.between(0, 0.15), 1.3))
 
-    breast_mm = np.minimum(np.minimum(mound_mm + 8, skin_mm), -chest_mm)
+    breast_mm = np.minimum(np.minimum(outline.mound_mm + 8, skin_mm), -chest_mm)
     core = np.minimum(breast_mm / draws.between(12, 30), 1)
     glandular = draws.between(0.5, 1.6) * grain + patches + 5 * core - 6.4 + 3.4 * build.density
+    if islands := draws.sometimes(0.5, 1, 3):  # solid in one place, and absent from the next
+        glandular += islands * (canvas.field(draws.between(18, 40), stretch_y=1.3) - 0.3)
+    if fat_behind_mm := draws.sometimes(0.5, 15, 70):
+        glandular -= 5 * np.clip(1 + chest_mm / fat_behind_mm, 0, 1)
     ligaments = np.clip(1 - 6 * np.abs(patches), 0, 1) * draws.between(0, 0.4)
     parenchyma = np.maximum(np.clip(glandular * draws.between(0.7, 2) + 0.5, 0, 1), ligaments) * (breast_mm > 0)
+    if ducts := round(draws.sometimes(0.5, 10, 90)):
+        parenchyma = np.maximum(parenchyma, _ducts(canvas, draws, build, ducts) * (breast_mm > 0))
     mottle = draws.between(0.1, 0.5) * canvas.field(draws.between(2, 6)) + draws.between(0, 0.3) * canvas.field(22)
     uptake = build.parenchyma_early * np.clip(1 + mottle, 0.1, 2)
     canvas.paint(parenchyma, Tissue(1 + draws.between(0.03, 0.18) * grain, uptake, draws.between(1.15, 2)))
 
-    paint_chest(canvas, draws, chest_mm, fat, blood)
+    cavity = paint_chest(canvas, draws, chest_mm, outline.lift_mm, fat, blood)
     thickness_mm = draws.between(3, 6) if draws.chance(0.15) else draws.between(1, 2.5)
     skin = Tissue(draws.between(0.6, 1.6), draws.factor(0.08, 0.9), draws.between(1, 1.6))
+    thickness_mm *= draws.sometimes(0.3, 0, 0.6, otherwise=1)
     canvas.paint(canvas.inside(skin_mm) - canvas.inside(skin_mm - thickness_mm), skin)
 
-    body = Body(breast_mm, chest_mm, parenchyma, blood)
+    body = Body(breast_mm, chest_mm, parenchyma, blood, outline.regions(cavity))
     _paint_vessels(canvas, draws, blood, (skin_mm > 1) & (chest_mm < 10), skin_mm)
     _paint_nipples_and_nodes(canvas, draws, build, chest_mm, skin_mm)
     _paint_benign_findings(canvas, draws, body)
     return body
 
 
-def _outline(canvas: Canvas, draws: Draws, build: Build) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Depth in mm below the chest wall, the surface of the breast mounds, and the skin."""
-    z, y, x = canvas.coordinates
-    x = x + draws.between(1, 6) * canvas.field(60) + draws.between(-0.1, 0.1) * y
-    y = y + draws.between(1, 6) * canvas.field(60) + draws.between(-0.2, 0.2) * z
-    half_width_mm, half_depth_mm = draws.between(135, 175), draws.between(90, 120)
-    across = np.square(np.square(x / half_width_mm))
-    chest_mm = (1 - np.sqrt(across + np.square(y / half_depth_mm - 1))) * half_depth_mm
-    forward = np.maximum((10 - y) / (build.breast_length_mm + 10), (y - 10) / 70)
-    sideways = np.square(np.abs(x) - build.breast_x_mm) + np.square(z / draws.between(0.9, 1.3))
-    mound_mm = build.breast_radius_mm - np.sqrt(sideways + np.square(forward * build.breast_radius_mm))
-    torso_mm = chest_mm + draws.between(3, 22)
-    skin_mm = (torso_mm + mound_mm + np.sqrt(np.square(torso_mm - mound_mm) + 120)) / 2  # a rounded union
-    return chest_mm, mound_mm, skin_mm
+def _ducts(canvas: Canvas, draws: Draws, build: Build, count: int) -> np.ndarray:
+    """Strands of parenchyma that fan out from each nipple."""
+    nipples = np.tile([build.droop * -build.breast_length_mm, -build.breast_length_mm, build.breast_x_mm], (count, 1))
+    nipples[::2, 2] *= -1
+    headings = canvas.rng.normal(size=nipples.shape) * (0.4, 0, 0.4) + (build.droop, 1, 0)
+    radii_mm = canvas.rng.uniform(0.4, draws.between(0.8, 2.2), count)
+    return canvas.strands(nipples, headings, build.breast_length_mm * draws.between(0.5, 1), radii_mm, 0.04)
 
 
 def _paint_vessels(canvas: Canvas, draws: Draws, blood: Tissue, where: np.ndarray, skin_mm: np.ndarray) -> None:
@@ -105,7 +89,7 @@ def _paint_nipples_and_nodes(
 ) -> None:
     z, y, x = canvas.coordinates
     nipple = Tissue(draws.between(0.8, 1.5), draws.factor(0.2, 1.8), draws.between(1, 1.5))
-    off_axis = np.hypot(np.abs(x) - build.breast_x_mm, z)
+    off_axis = np.hypot(np.abs(x) - build.breast_x_mm, z - build.droop * np.minimum(y, 0))
     on_skin = (np.abs(skin_mm) < 2) & (off_axis < 8) & (y < 0)
     axilla = (np.abs(x) > build.breast_x_mm + 20) & (z > 0) & (y > 15) & (chest_mm < -2) & (skin_mm > 5)
     for side in (x < 0, x > 0):

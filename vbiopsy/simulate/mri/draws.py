@@ -25,5 +25,9 @@ class Draws:
     def chance(self, probability: float) -> bool:
         return self.rng.random() < probability if self.spread == 1 else probability > 0.5
 
+    def sometimes(self, probability: float, low: float, high: float, otherwise: float = 0.0) -> float:
+        """A value from the range in that share of studies. With less than the whole spread, it is never drawn."""
+        return self.between(low, high) if self.spread == 1 and self.chance(probability) else otherwise
+
     def point(self, *ranges: tuple[float, float]) -> np.ndarray:
         return np.array([self.between(low, high) for low, high in ranges])

@@ -1,4 +1,4 @@
-"""Tumors: masses and non-mass enhancement."""
+"""Tumors: masses, non-mass enhancement, and diffuse ones that take over the parenchyma."""
 
 import math
 from dataclasses import astuple, dataclass
@@ -7,6 +7,7 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
+from vbiopsy.mri.grid import bounds
 from vbiopsy.simulate.mri.body import Body
 from vbiopsy.simulate.mri.canvas import Canvas, Tissue
 from vbiopsy.simulate.mri.draws import Draws
@@ -34,6 +35,7 @@ class Lesion:
     roughness: float
     spicules: int
     non_mass: bool = False
+    diffuse: bool = False
 
     @classmethod
     def of(cls, traits: TumorTraits) -> "Lesion":
@@ -51,16 +53,21 @@ class Lesion:
     @classmethod
     def draw(cls, draws: Draws, parenchyma_early: float) -> "Lesion":
         non_mass = draws.chance(0.25)
-        small = not non_mass and draws.chance(0.15)
+        diffuse = not non_mass and draws.chance(0.12)
+        small = not non_mass and not diffuse and draws.chance(0.17)
+        least_mm, most_mm = (30, 110) if diffuse else (20 if non_mass else 10, 80)
+        slow = parenchyma_early < 0.3 and draws.chance(0.2)  # as lobular cancers often are
+        early = draws.factor(0.45, 1.2) if slow else draws.factor(0.7, 1.8 if diffuse else 3)
         return cls(
-            diameter_mm=draws.between(5, 12) if small else draws.factor(20 if non_mass else 10, 80),
-            early=max(draws.factor(0.7, 3), parenchyma_early * draws.between(1.6, 2.6)),
-            late_ratio=draws.between(0.7, 1.3),
+            diameter_mm=draws.between(5, 12) if small else draws.factor(least_mm, most_mm),
+            early=max(early, parenchyma_early * draws.between(1.6, 2.6)),
+            late_ratio=draws.between(1.1, 1.6) if slow else draws.between(0.7, 1.3),
             mottling=draws.between(0.04, 0.35),
             core_loss=draws.between(0.3, 1) if not non_mass and draws.chance(0.28) else 0.0,
             roughness=draws.between(0.04, 0.45),
             spicules=draws.count(4, 25) if draws.chance(0.4) else 0,
             non_mass=non_mass,
+            diffuse=diffuse,
         )
 
 
@@ -79,6 +86,9 @@ def paint_lesion(canvas: Canvas, draws: Draws, body: Body, lesion: Lesion) -> np
     if lesion.non_mass:
         clumps_mm = 3 * (near.field(draws.between(3, 8), draws.between(1, 2)) + draws.between(-0.2, 0.9))
         edge_mm = np.minimum(edge_mm, clumps_mm + 2 * body.parenchyma[window] - 1)
+    if lesion.diffuse:
+        edge_mm = np.minimum(edge_mm, _infiltrate_mm(near, draws, depth_mm / radius_mm, body.parenchyma[window]))
+        near.paint(near.inside(edge_mm + draws.between(0, 4)) * room, Tissue(1.0, 0.25 * lesion.early, 1.4))
     share = near.inside(edge_mm) * room
 
     if draws.chance(0.4):  # many tumors sit in a bed of parenchyma
@@ -89,8 +99,10 @@ def paint_lesion(canvas: Canvas, draws: Draws, body: Body, lesion: Lesion) -> np
     starts = np.broadcast_to(center, rays.shape)
     if feeders:
         radii_mm = canvas.rng.uniform(0.5, 1.4, feeders)
-        feeding = canvas.strands(starts[:feeders], rays[:feeders], 90, radii_mm, 0.12)
-        canvas.paint(feeding * (body.breast_mm > 0), body.blood)
+        feeding = canvas.strands(starts[:feeders], rays[:feeders], 90, radii_mm, 0.12) * (body.breast_mm > 0)
+        if feeding.any():
+            reach = bounds(feeding)
+            canvas.part(reach).paint(feeding[reach], body.blood)
     if lesion.spicules:
         radii_mm = np.full(lesion.spicules, 0.5 + radius_mm / 25)
         spicules = near.strands(starts[feeders:], rays[feeders:], 1.5 * radius_mm, radii_mm, 0.04)
@@ -113,6 +125,13 @@ def paint_lesion(canvas: Canvas, draws: Draws, body: Body, lesion: Lesion) -> np
     mask = np.zeros(canvas.shape, bool)
     mask[window] = ndimage.binary_fill_holes(share >= 0.5)
     return mask
+
+
+def _infiltrate_mm(near: Canvas, draws: Draws, depth: np.ndarray, parenchyma: np.ndarray) -> np.ndarray:
+    """Depth below a frayed surface that runs toward the nipple. `depth` is about 1 in the tumor's middle."""
+    fibers = near.field(draws.between(2, 3.5), draws.between(1.5, 4))
+    lobes = near.field(draws.between(8, 18), draws.between(1, 2))
+    return 3 * (draws.between(0.4, 1) * fibers + lobes + 2 * depth + parenchyma + draws.between(-1, 0.3))
 
 
 def _site(canvas: Canvas, body: Body, clearance_mm: float) -> np.ndarray:

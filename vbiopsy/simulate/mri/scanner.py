@@ -14,11 +14,11 @@ def acquire(canvas: Canvas, draws: Draws, body: Body, post_phases: int) -> list[
     if draws.chance(0.3):
         blur[canvas.rng.integers(3)] = 1.4 / canvas.spacing.min()  # as through 3 mm slices
     pre, early, late = (ndimage.gaussian_filter(layer, blur, truncate=2.5) for layer in canvas.layers)
-    falloff = np.maximum(body.chest_mm, 0) / draws.factor(45, 500)
-    sensitivity = np.exp(draws.between(0.02, 0.3) * canvas.field(90) - falloff)
+    sensitivity = _sensitivity(canvas, draws, body)
     noise = draws.factor(0.01, 0.16)
     motion_mm = draws.between(1, 3) if draws.chance(0.25) else draws.between(0, 0.7)
     ghosting = draws.between(0.02, 0.12) if draws.chance(0.35) else 0.0
+    floor = draws.sometimes(0.5, 0, 0.22)  # coils that are summed in squares lift the dark parts
     units = draws.factor(60, 2000)
 
     phases = [pre.copy()]
@@ -30,8 +30,21 @@ def acquire(canvas: Canvas, draws: Draws, body: Body, post_phases: int) -> list[
     for signal in phases:
         signal *= sensitivity
         real, imaginary = noise * canvas.rng.standard_normal((2, *canvas.shape), dtype=np.float32)
-        np.multiply(np.sqrt(np.square(signal + real) + np.square(imaginary)), units, out=signal)
+        np.multiply(np.sqrt(np.square(signal + real) + np.square(imaginary) + floor**2), units, out=signal)
     return phases
+
+
+def _sensitivity(canvas: Canvas, draws: Draws, body: Body) -> np.ndarray:
+    """A surface coil sees less of what lies further back, and the slices at a slab's ends are dim."""
+    _, y, _ = canvas.coordinates
+    falloff = np.maximum(body.chest_mm, 0) / draws.factor(45, 500)
+    falloff += np.maximum(y - draws.sometimes(1, -35, 20), 0) * draws.sometimes(0.6, 0, 1 / 45)
+    if dimming := draws.sometimes(0.3, 0.3, 1.5):
+        across = canvas.coordinates[int(canvas.rng.choice([0, 2]))]
+        falloff += dimming * np.abs(2 * (across - across.mean()) / np.ptp(across)) ** 6
+    if blotches := draws.sometimes(0.4, 0.03, 0.2):
+        falloff += blotches * canvas.field(draws.between(20, 50))
+    return np.exp(draws.between(0.02, 0.3) * canvas.field(90) - falloff)
 
 
 def _moved(canvas: Canvas, signal: np.ndarray, motion_mm: float) -> np.ndarray:

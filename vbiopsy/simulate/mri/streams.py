@@ -4,19 +4,19 @@ import numpy as np
 import SimpleITK as sitk
 
 from vbiopsy.mri.study import Study
-from vbiopsy.simulate.mri.studies import simulate_varied_study
+from vbiopsy.simulate.mri.studies import Phantom, simulate_varied_study, varied_phantom
 
 _TRAINING, _HELD_OUT = 1, 2
-_EASIER_STUDIES = 480
+_EASIER_STUDIES = 240
 """Strong parenchyma comes more often once a network has learnt what a tumor looks like."""
 
 
-def training_study(seed: int, index: int) -> tuple[Study, sitk.Image]:
-    """Simulated near the network's own resolution, which is cheap, and with up to four lesions to learn from."""
+def training_phantom(seed: int, index: int) -> Phantom:
+    """Simulated near the network's own resolution, which is cheap. A lesion costs far less than a body."""
     rng = np.random.default_rng([_TRAINING, seed, index])
-    hard_share = 0.12 if index < _EASIER_STUDIES else 0.3
-    voxel_mm, lesions, hard = rng.uniform(1.75, 2.2), rng.integers(1, 5), rng.random() < hard_share
-    return simulate_varied_study(rng, voxel_mm=voxel_mm, lesions=int(lesions), hard=hard)
+    hard = rng.random() < (0.12 if index < _EASIER_STUDIES else 0.3)
+    lesions = rng.integers(4, 13) if hard else rng.choice([0, 1, 1, 2, 3, 4, 6, 8])
+    return varied_phantom(rng, voxel_mm=rng.uniform(1.75, 2.2), lesions=int(lesions), hard=hard)
 
 
 def held_out_study(seed: int, index: int, *, hard: bool) -> tuple[Study, sitk.Image]:

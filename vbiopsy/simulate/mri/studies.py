@@ -1,19 +1,28 @@
 """Whole simulated studies: calm ones driven by a tumor's traits, and widely varied ones to train a segmenter."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import SimpleITK as sitk
 
 from vbiopsy.mri.grid import Grid
 from vbiopsy.mri.study import Study
-from vbiopsy.simulate.mri.body import Build, paint_body
+from vbiopsy.simulate.mri.body import paint_body
 from vbiopsy.simulate.mri.canvas import Canvas
 from vbiopsy.simulate.mri.draws import Draws
 from vbiopsy.simulate.mri.lesions import Lesion, TumorTraits, paint_lesion
+from vbiopsy.simulate.mri.outline import Build
 from vbiopsy.simulate.mri.scanner import acquire
 
 CALM_SPREAD = 0.25
+
+
+@dataclass(frozen=True, eq=False)
+class Phantom:
+    study: Study
+    mask: sitk.Image
+    regions: np.ndarray
+    """The `Region` of each voxel."""
 
 
 def simulate_study(
@@ -29,7 +38,8 @@ def simulate_study(
     center = np.array([0, -0.4 * build.breast_length_mm, rng.choice([-1, 1]) * build.breast_x_mm])
     extent, spacing = ((56, 56, 56), (2.0, 2.0, 2.0)) if tiny else ((72, 96, 96), (1.5, 1.2, 1.2))
     canvas = Canvas.blank(center, np.array(extent), np.array(spacing), rng)
-    return _study(canvas, draws, build, [lesion], post_phases=2)
+    phantom = _phantom(canvas, draws, build, [lesion], post_phases=2)
+    return phantom.study, phantom.mask
 
 
 def simulate_varied_study(
@@ -40,6 +50,11 @@ def simulate_varied_study(
     Voxels are cubes of `voxel_mm`, or else those of an axial, coronal or sagittal scan with 1 to 3 mm slices.
     A `hard` study always shows both breasts, the heart, and dense parenchyma that enhances by 50 to 90%.
     """
+    phantom = varied_phantom(rng, voxel_mm=voxel_mm, lesions=lesions, hard=hard)
+    return phantom.study, phantom.mask
+
+
+def varied_phantom(rng: np.random.Generator, *, voxel_mm: float | None, lesions: int, hard: bool) -> Phantom:
     draws = Draws(rng)
     build = Build.draw(draws)
     if hard:
@@ -50,14 +65,20 @@ def simulate_varied_study(
     low, high = _whole_chest(draws, build) if hard or draws.chance(0.4) else _one_breast(draws, build)
     canvas = Canvas.blank((low + high) / 2, high - low, spacing, rng)
     drawn = [Lesion.draw(draws, build.parenchyma_early) for _ in range(lesions)]
-    drawn[1:] = [replace(other, diameter_mm=min(other.diameter_mm, draws.between(10, 32))) for other in drawn[1:]]
-    return _study(canvas, draws, build, drawn, post_phases=2 if draws.chance(0.75) else 1)
+    drawn[1:] = [replace(other, diameter_mm=min(other.diameter_mm, _lesser_mm(draws, other))) for other in drawn[1:]]
+    return _phantom(canvas, draws, build, drawn, post_phases=2 if draws.chance(0.75) else 1)
+
+
+def _lesser_mm(draws: Draws, lesion: Lesion) -> float:
+    """The largest diameter of a lesion other than the first."""
+    return draws.between(16, 32) if lesion.non_mass or lesion.diffuse else draws.factor(5, 24)
 
 
 def _whole_chest(draws: Draws, build: Build) -> tuple[np.ndarray, np.ndarray]:
     half_width_mm, front_mm = draws.between(150, 180), -build.breast_length_mm - draws.between(10, 35)
     low = np.array([draws.between(-100, -65), front_mm, -half_width_mm])
-    return low, np.array([draws.between(65, 100), draws.between(90, 170), half_width_mm])
+    back_mm = draws.between(90, 170) + draws.sometimes(0.12, 40, 100)
+    return low, np.array([draws.between(65, 100), back_mm, half_width_mm])
 
 
 def _one_breast(draws: Draws, build: Build) -> tuple[np.ndarray, np.ndarray]:
@@ -66,14 +87,18 @@ def _one_breast(draws: Draws, build: Build) -> tuple[np.ndarray, np.ndarray]:
         center = draws.point((-15, 15), (-0.5 * build.breast_length_mm, -15), (middle_mm - 15, middle_mm + 15))
         half = draws.point((22, 50), (28, 55), (28, 55))
         return center - half, center + half
+    if draws.chance(0.5):  # a sagittal slab, whose square slices reach far into the chest
+        side_mm = max(draws.between(160, 230), build.breast_length_mm + 40)
+        half_width_mm = draws.between(42, 78)
+        front_mm = -build.breast_length_mm - draws.between(3, 30)
+        low = np.array([draws.between(-20, 20) - side_mm / 2, front_mm, middle_mm - half_width_mm])
+        return low, low + np.array([side_mm, side_mm, 2 * half_width_mm])
     half_height_mm, half_width_mm = draws.between(45, 100), draws.between(50, 85)
     low = np.array([-half_height_mm, -build.breast_length_mm - draws.between(5, 30), middle_mm - half_width_mm])
     return low, np.array([half_height_mm, draws.between(5, 100), middle_mm + half_width_mm])
 
 
-def _study(
-    canvas: Canvas, draws: Draws, build: Build, lesions: list[Lesion], post_phases: int
-) -> tuple[Study, sitk.Image]:
+def _phantom(canvas: Canvas, draws: Draws, build: Build, lesions: list[Lesion], post_phases: int) -> Phantom:
     body = paint_body(canvas, draws, build)
     mask = np.zeros(canvas.shape, np.uint8)
     for lesion in lesions:
@@ -82,4 +107,5 @@ def _study(
     origin = np.array([axis[0] for axis in canvas.axes[::-1]])
     grid = Grid(canvas.shape, origin, np.fliplr(np.diag(canvas.spacing)))
     phases = [grid.image(phase) for phase in acquire(canvas, draws, body, post_phases)]
-    return Study.from_images(phases, times_s=(0.0, 120.0, 420.0)[: len(phases)]), grid.image(mask)
+    study = Study.from_images(phases, times_s=(0.0, 120.0, 420.0)[: len(phases)])
+    return Phantom(study, grid.image(mask), body.regions)

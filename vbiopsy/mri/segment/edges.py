@@ -1,0 +1,45 @@
+"""From lesions on a coarse grid to their edges on the study's own."""
+
+import numpy as np
+from scipy import ndimage
+
+from vbiopsy.mri.grid import Window, widen
+from vbiopsy.mri.segment.inputs import resize, uptake_in
+from vbiopsy.mri.study import Study
+
+EDGE_WEIGHT = 0.5
+"""How far the subtraction image can overrule the network: between probabilities of 0.5 ± half of this."""
+_NEIGHBORHOOD_MM = 4.0
+
+
+def refine(study: Study, coarse: np.ndarray) -> np.ndarray:
+    """Lesion confidence on the study's grid, from probabilities on a coarser grid with the same field of view."""
+    grid = study.grid
+    probability = resize(coarse, grid.shape)
+    found = np.zeros(grid.shape, np.float32)
+    scale = np.array(grid.shape) / coarse.shape
+    candidates, _ = ndimage.label(coarse > 0.5, np.ones((3, 3, 3)))
+    for spans in ndimage.find_objects(candidates):
+        native = tuple(slice(int(s.start * k), int(np.ceil(s.stop * k))) for s, k in zip(spans, scale, strict=True))
+        window = widen(native, 2 * _NEIGHBORHOOD_MM / grid.spacing, grid.shape)
+        near = probability[window]
+        inside = near + EDGE_WEIGHT * (_lesion_share(study, window, near) - 0.5) > 0.5
+        found[window] = np.maximum(found[window], near * inside)
+    return found
+
+
+def _lesion_share(study: Study, window: Window, probability: np.ndarray) -> np.ndarray:
+    """Where each voxel's enhancement lies between that of the nearby background (0) and the nearby lesion (1).
+
+    A blurred edge lies at one half, whatever the contrast.
+    """
+    spacing = study.grid.spacing
+    uptake = uptake_in(study, window)
+
+    def local_mean(weight: np.ndarray) -> np.ndarray:
+        size = 2 * np.round(_NEIGHBORHOOD_MM / spacing).astype(int) + 1
+        return ndimage.uniform_filter(weight * uptake, size) / (ndimage.uniform_filter(weight, size) + 1e-6)
+
+    lesion, background = local_mean(probability**2), local_mean((1 - probability) ** 2)
+    contrast = lesion - background
+    return np.divide(uptake - background, contrast, out=np.full_like(uptake, 0.5), where=contrast > 0).clip(0, 1)
