@@ -214,10 +214,18 @@ def test_a_dicom_folder_for_each_phase(tmp_path):
     assert "put a whole study in the `dce` column" in refusal(phases=(tmp_path, folders[1]))
 
 
-def test_two_dynamic_series_are_listed_and_the_table_chooses(tmp_path):
-    fast = flat(slices(NOISE[::2, ::2], 4, "twist", TriggerTime=time) for time in range(4))
-    message = refusal(dce=export(tmp_path, fast, *a_series_each()))
-    assert "series 4 ('twist', 4 × 5 axial slices of 16 × 17); or series 5 ('dyn', 1 × 5" in message
+@pytest.mark.parametrize(("name", "interval_ms"), [("dce", 5000), ("twist", 0)])
+def test_an_ultrafast_series_gives_way_to_the_dynamic_one(tmp_path, name, interval_ms):
+    fast = flat(slices(NOISE[::2, ::2], 4, name, 5 * n + 1, TriggerTime=n * interval_ms) for n in range(4))
+    study = read(dce=export(tmp_path, fast, *a_series_each()))
+    assert_phases(study, IMAGES)
+    assert "the one that is not ultrafast" in study.notes[0]
+
+
+def test_two_equal_dynamic_series_are_listed_and_the_table_chooses(tmp_path):
+    other = flat(slices(NOISE[::2, ::2], 4, "dyn twist", TriggerTime=60_000 * n) for n in range(4))
+    message = refusal(dce=export(tmp_path, other, *a_series_each()))
+    assert "series 4 ('dyn twist', 4 × 5 axial slices of 16 × 17); or series 5 ('dyn', 1 × 5" in message
     assert "`series` column" in message
     assert_phases(read(dce=tmp_path, series="5, 7"), IMAGES[::2])
     assert "it holds series 4" in refusal(dce=tmp_path, series="5 12")

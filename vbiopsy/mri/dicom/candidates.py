@@ -7,10 +7,19 @@ from collections.abc import Sequence
 import numpy as np
 
 from vbiopsy.core.errors import InputError
+from vbiopsy.mri.dicom.breasts import by_breast, of_other_breasts
 from vbiopsy.mri.dicom.frames import CLOCKS, Kind
-from vbiopsy.mri.dicom.names import ge_name, ge_phase, says_after, says_before, stem
+from vbiopsy.mri.dicom.names import (
+    before_the_baseline,
+    ge_name,
+    ge_phase,
+    is_philips_subtraction,
+    says_after,
+    says_before,
+    says_other_contrast,
+    stem,
+)
 from vbiopsy.mri.dicom.series import Series, earliest, since
-from vbiopsy.mri.words import words_of
 
 MIN_SLICES = 3
 MAX_T1_REPETITION_MS = 900.0
@@ -18,8 +27,9 @@ MAX_T1_ECHO_MS = 30.0
 
 _SIGNAL = (Kind.WATER, Kind.MAGNITUDE, Kind.IN_PHASE, Kind.OPPOSED_PHASE)
 """Kinds that show enhancement, best first."""
-_OTHER_CONTRASTS = {"t2", "stir", "tirm", "dwi", "diff", "diffusion", "dti", "adc"}
 _SAME_TIMING = 0.05
+_OTHER_BREAST = "the other breast"
+_BEFORE_THE_BASELINE = "earlier than the series that the subtractions take as pre-contrast"
 _SERIES_TAGS = ("AcquisitionTime", "ContentTime", "TriggerTime", "TemporalPositionIdentifier")
 
 
@@ -33,11 +43,15 @@ def reason_to_set_aside(series: Series, study: Sequence[Series]) -> str:
     siblings = [other for other in study if other is not series and same_series(series, other)]
     if first.kind not in _SIGNAL:
         return first.kind.value
+    if is_philips_subtraction(series.description, [other.description for other in study]):
+        return Kind.DERIVED.value
+    if first.series_number in before_the_baseline({each.first.series_number or 0: each.description for each in study}):
+        return _BEFORE_THE_BASELINE
     if _is_other_contrast(series):
         return "not T1-weighted"
     if first.plane is None:
         return "no geometry"
-    three_planes = len({np.argmax(np.abs(part.first.plane.normal)) for part in (series, *siblings) if part.first.plane})
+    three_planes = len({part.view for part in (series, *siblings) if part.view})
     if len(series.by_position) < MIN_SLICES or three_planes == 3:
         return "localizer"
     if any(_same_plane(series, other) and preference(other) < preference(series) for other in siblings):
@@ -56,14 +70,15 @@ def same_series(one: Series, other: Series) -> bool:
 
 
 def candidates(usable: Sequence[Series]) -> list[list[Series]]:
-    """Groups of series with one protocol and at least two volumes.
+    """Groups of series with one protocol, of one breast or both, and at least two volumes.
 
-    Slice positions play no part, so that an incomplete phase fails the study and does not just drop out of it.
+    Slice positions play no other part, so that an incomplete phase fails the study and does not just drop out of it.
     """
     groups: list[list[Series]] = []
     for series in usable:
         group = next((group for group in groups if _same_protocol(group[0], series)), None)
         group.append(series) if group else groups.append([series])
+    groups = [breast for group in groups for breast in by_breast(group)]
     repeated = [group for group in groups if sum(series.repeats for series in group) > 1]
     if any(group[0].first.kind is Kind.WATER for group in repeated):
         return [group for group in repeated if group[0].first.kind in (Kind.WATER, Kind.MAGNITUDE)]
@@ -74,14 +89,19 @@ def arrange(group: Sequence[Series], study: Sequence[Series]) -> tuple[list[Seri
     """A candidate's series, pre-contrast first, and the tag that ordered them."""
     members, tag = _in_time_order(_named_alike(group))
     first = members[0]
-    if says_after(first) or any(says_before(series) and not says_before(first) for series in members):
+    if says_after(first.description) or any(
+        says_before(series.description) and not says_before(first.description) for series in members
+    ):
         raise Ambiguous(f"the earliest, {first.name}, does not seem to be the pre-contrast one")
     if len({len(series.by_position) for series in members}) > 1:
         raise Ambiguous("the phases differ in their number of slices, so some may be incomplete")
-    if 1 < sum(map(says_before, members)) < len(members):
+    if 1 < sum(says_before(series.description) for series in members) < len(members):
         raise Ambiguous("several series are named as pre-contrast")
     for other in study:
-        if other not in group and (role := _possible_role(other, members)):
+        role = "" if other in group else _possible_role(other, members)
+        if role == _OTHER_BREAST:
+            raise Ambiguous(f"{other.name} is of the other breast, whose later phases are missing")
+        if role and reason_to_set_aside(other, study) != _BEFORE_THE_BASELINE:
             raise Ambiguous(f"{other.name} may be {role}, but its geometry or protocol differs")
     return members, tag
 
@@ -102,21 +122,27 @@ def _same_protocol(one: Series, other: Series) -> bool:
 
 def _named_alike(group: Sequence[Series]) -> list[Series]:
     """Leave out other T1 series with the same protocol, where the names make plain which those are."""
-    ge_names = {ge_name(series) for series in group if ge_phase(series)}
-    if bare := [series for series in group if not ge_phase(series) and ge_name(series) in ge_names]:
+    ge_names = {ge_name(series.description) for series in group if ge_phase(series.description)}
+    if bare := [
+        series for series in group if not ge_phase(series.description) and ge_name(series.description) in ge_names
+    ]:
         if len(ge_names) > 1 or sum(series.repeats for series in bare) > 1:
             raise Ambiguous("more than one volume has the name of GE's pre-contrast phase")
-        return [series for series in group if ge_name(series) in ge_names]
-    if len({stem(series) for series in group}) == 1:
+        return [series for series in group if ge_name(series.description) in ge_names]
+    if len({stem(series.description) for series in group}) == 1:
         return list(group)
-    before = [series for series in group if says_before(series)]
-    phases = Counter(stem(series) for series in group if says_after(series))
-    for anchor in before or [series for series in group if stem(series) in phases and not says_after(series)]:
-        alike = [series for series in group if stem(series) == stem(anchor)]
+    before = [series for series in group if says_before(series.description)]
+    phases = Counter(stem(series.description) for series in group if says_after(series.description))
+    for anchor in before or [
+        series for series in group if stem(series.description) in phases and not says_after(series.description)
+    ]:
+        alike = [series for series in group if stem(series.description) == stem(anchor.description)]
         others = [series for series in group if series not in alike]
-        if sum(series.repeats for series in alike) > 1 and not any(s.repeats > 1 or says_after(s) for s in others):
+        if sum(series.repeats for series in alike) > 1 and not any(
+            s.repeats > 1 or says_after(s.description) for s in others
+        ):
             return alike
-    if len(before) == 1 and len({stem(series) for series in group if series not in before}) == 1:
+    if len(before) == 1 and len({stem(series.description) for series in group if series not in before}) == 1:
         return list(group)
     raise Ambiguous("series with one protocol have unrelated names")
 
@@ -125,7 +151,7 @@ def _in_time_order(members: list[Series]) -> tuple[list[Series], str]:
     if len(members) == 1:
         return members, ""
     columns = {tag: starts for tag in _SERIES_TAGS if (starts := _starts(members, tag)) is not None}
-    columns["their names"] = np.array([ge_phase(series) for series in members])
+    columns["their names"] = np.array([ge_phase(series.description) for series in members])
     # Series numbers decide only where nothing else differs: a tie among others' times is a copy of a series.
     if all(len(set(values)) == 1 for values in columns.values()):
         columns["SeriesNumber"] = np.array([series.first.series_number or 0 for series in members])
@@ -150,13 +176,17 @@ def _possible_role(other: Series, members: Sequence[Series]) -> str:
         return ""
     if any(same_series(other, member) for member in members):
         return ""
+    if of_other_breasts(other, first) and _same_protocol(other, first) and says_before(other.description):
+        return _OTHER_BREAST
     numbers = [member.first.series_number or 0 for member in members]
-    same_name = bool(stem(first)) and stem(other) == stem(first)
-    if same_name and min(numbers) < number < max(numbers) and not says_before(other):
+    same_name = bool(stem(first.description)) and stem(other.description) == stem(first.description)
+    if same_name and min(numbers) < number < max(numbers) and not says_before(other.description):
         return "one of the phases"
     same_look = _same_plane(other, first) and other.first.protocol.fat_suppressed == first.first.protocol.fat_suppressed
-    before = (says_before(other) and same_look) or (same_name and number < min(numbers))
-    known = says_before(first) or any(ge_phase(member) and ge_name(member) == ge_name(first) for member in members)
+    before = (says_before(other.description) and same_look) or (same_name and number < min(numbers))
+    known = says_before(first.description) or any(
+        ge_phase(member.description) and ge_name(member.description) == ge_name(first.description) for member in members
+    )
     return "the pre-contrast phase" if before and not known else ""
 
 
@@ -165,5 +195,5 @@ def _is_other_contrast(series: Series) -> bool:
     return (
         (protocol.repetition_ms or 0) > MAX_T1_REPETITION_MS
         or (protocol.echo_ms or 0) > MAX_T1_ECHO_MS
-        or bool(_OTHER_CONTRASTS.intersection(words_of(series.first.description)))
+        or says_other_contrast(series.description)
     )

@@ -9,6 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from vbiopsy.core.errors import InputError, some_of
+from vbiopsy.mri.dicom.acquisitions import choose_acquisition, pair_breasts
+from vbiopsy.mri.dicom.breasts import by_breast, join_breasts, of_other_breasts
 from vbiopsy.mri.dicom.candidates import Ambiguous, arrange, candidates, preference, reason_to_set_aside, same_series
 from vbiopsy.mri.dicom.frames import read_frames
 from vbiopsy.mri.dicom.pixels import stacks_of
@@ -36,21 +38,19 @@ def find_phases(path: Path, numbers: str | None = None) -> DicomPhases:
     reasons = {series: reason_to_set_aside(series, study) for series in study}
     if (count := len({series.first.study_uid for series in study if not reasons[series]})) > 1:
         raise InputError(f"it holds {count} examinations; give the folder of one, or name each phase's own folder")
-    chosen, why = _as_named(study, numbers) if numbers else _by_headers(study, reasons)
-    layouts = [series.layout() for series in chosen]
-    volumes = [volume for layout in layouts for volume in layout.volumes]
-    orders = [
-        f"{s.name} by {layout.ordered_by}" for s, layout in zip(chosen, layouts, strict=True) if layout.ordered_by
-    ]
-    named = (f"{series.first.series_number} {known_words(series.first.description)}".strip() for series in chosen)
-    notes = [f"the {len(volumes)} phases are series {some_of(named, _MOST_LISTED)}, {why}"]
+    chosen, why = _as_named(study, numbers) if numbers else choose_series(study)
+    layouts = {series: series.layout() for series in chosen}
+    breasts = [[volume for series in breast for volume in layouts[series].volumes] for breast in by_breast(chosen)]
+    orders = dict.fromkeys(f"{s.name} by {layout.ordered_by}" for s, layout in layouts.items() if layout.ordered_by)
+    named = dict.fromkeys(f"{s.first.series_number} {known_words(s.description)}".strip() for s in chosen)
+    notes = [f"the {len(breasts[0])} phases are series {some_of(named, _MOST_LISTED)}, {why}"]
     if orders:
         notes.append(f"volumes ordered within {', '.join(orders)}")
     if others := _set_aside({series: reason for series, reason in reasons.items() if series not in chosen}):
         notes.append(f"set aside: {others}")
     if folder.unreadable:
         notes.append(f"{folder.unreadable} damaged DICOM files were passed over")
-    return DicomPhases(stacks_of(volumes), _times_s(volumes), tuple(notes))
+    return DicomPhases(_stacks(breasts), _times_s(breasts[0]), tuple(notes))
 
 
 def find_volume(path: Path) -> Stack:
@@ -65,15 +65,20 @@ def find_volume(path: Path) -> Stack:
     return stacks_of(parts[0].layout().volumes)[0]
 
 
-def _by_headers(study: Sequence[Series], reasons: dict[Series, str]) -> tuple[list[Series], str]:
+def choose_series(study: Sequence[Series]) -> tuple[list[Series], str]:
+    """The series of the phases, by their headers: pre-contrast first, and one breast after the other. And why."""
+    reasons = {series: reason_to_set_aside(series, study) for series in study}
     groups = candidates([series for series in study if not reasons[series]])
     if not groups:
         listed = some_of((f"{s.describe()}: {reasons[s] or 'not repeated'}" for s in study), _MOST_LISTED)
         raise InputError(f"no T1-weighted volume in it is repeated, as DCE is. It holds {listed}; {_HOW_TO_CHOOSE}")
+    chosen: list[Series] = []
     try:
-        if len(groups) > 1:
-            raise Ambiguous("more than one T1-weighted volume is repeated")
-        chosen, tag = arrange(groups[0], study)
+        acquisition, why = choose_acquisition(pair_breasts(groups))
+        for group in acquisition.breasts:
+            near = [series for series in study if not of_other_breasts(series, group[0])]
+            members, tag = arrange(group, near if len(acquisition.breasts) > 1 else study)
+            chosen += members
     except Ambiguous as reason:
         example = " ".join(str(series.first.series_number) for series in groups[0])
         raise InputError(
@@ -81,7 +86,13 @@ def _by_headers(study: Sequence[Series], reasons: dict[Series, str]) -> tuple[li
             f"{_HOW_TO_CHOOSE}, such as `{example}`"
         ) from None
     _require_located(chosen, study)
-    return chosen, "the only T1-weighted volume that is repeated" + (f", series ordered by {tag}" if tag else "")
+    return chosen, why + (f", series ordered by {tag}" if tag else "")
+
+
+def _stacks(breasts: Sequence[Sequence[Volume]]) -> tuple[Stack, ...]:
+    stacks = stacks_of([volume for volumes in breasts for volume in volumes])
+    count = len(breasts[0])
+    return join_breasts(stacks[:count], stacks[count:]) if len(breasts) > 1 else stacks
 
 
 def _as_named(study: Sequence[Series], numbers: str) -> tuple[list[Series], str]:
@@ -97,6 +108,7 @@ def _as_named(study: Sequence[Series], numbers: str) -> tuple[list[Series], str]
                 "phase's own folder in the `pre`, `post1`, ... columns"
             )
         chosen.append(best)
+        chosen += [part for part in parts if preference(part) == preference(best) and of_other_breasts(part, best)]
     _require_located(chosen, study)
     return chosen, "as the cohort table says"
 

@@ -12,7 +12,7 @@ from pydicom import Dataset
 
 from vbiopsy.core.errors import InputError
 from vbiopsy.mri.dicom.dataset import Attributes, discreetly, files_in, looks_like_dicom, read_dataset
-from vbiopsy.mri.words import words_of
+from vbiopsy.mri.dicom.names import says_derived, says_localizer
 
 MAX_FRAMES = 200_000
 CLOCKS = ("AcquisitionTime", "ContentTime")
@@ -45,8 +45,6 @@ _KINDS = (
     (Kind.OPPOSED_PHASE, {"OP", "OPP_PHASE", "OUT_PHASE", "OUT_OF_PHASE"}),
     (Kind.DERIVED, {"DERIVED"}),
 )
-_DERIVED_WORDS = {"sub", "subs", "subtract", "subtracted", "subtraction", "mip"}
-_LOCALIZER_WORDS = {"loc", "localizer", "localiser", "scout", "survey", "cal", "calibration"}
 
 
 @dataclass(frozen=True)
@@ -184,10 +182,10 @@ def _frame(path: Path, dataset: Dataset, index: int) -> Frame:
 
 
 def _kind(dataset: Dataset, attributes: Attributes) -> Kind:
-    words = set(words_of(str(attributes.get("SeriesDescription", ""))))
-    if words & _DERIVED_WORDS:
+    name = str(attributes.get("SeriesDescription", ""))
+    if says_derived(name):
         return Kind.DERIVED
-    if words & _LOCALIZER_WORDS:
+    if says_localizer(name):
         return Kind.LOCALIZER
     if _private(dataset, 0x0043, 0x2F, "GEMS_PARM_01") in (1, 2, 3):  # phase, real, imaginary
         return Kind.COMPLEX

@@ -53,7 +53,10 @@ def write_dicom_seg(mask: Path, header: StudyHeader, algorithm: Algorithm | None
     post = header.post
     name = phase_name(header.post_index)
     if not post.frames:
-        raise InputError(f"{name} is not DICOM, so there is no series to refer to", "give the DICOM folder instead")
+        raise InputError(
+            f"{name} is not DICOM, or joins the slices of two breasts, so there is no series to refer to",
+            "give the DICOM folder instead, and in `series` those of one breast",
+        )
     source = read_source_series(post.frames)
     [tumor] = open_nifti(mask).read()
     tumor = post.grid.resample(header.file_grid.image(tumor), sitk.sitkNearestNeighbor)

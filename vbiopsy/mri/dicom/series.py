@@ -14,6 +14,9 @@ from vbiopsy.mri.words import known_words
 
 SAME_POSITION_MM = 0.05
 _OFF_GRID_SLICES = 0.1
+_MIN_SLAB_SLICES = 8
+_MIN_SLAB_GAP_SLICES = 2.5
+_MIDLINE_WITHIN_MM = 20.0
 _DAY_S = 86_400
 _EXPORT_AGAIN = "export it again"
 
@@ -33,7 +36,7 @@ class Layout:
 
 @dataclass(frozen=True, eq=False)
 class Series:
-    """A series, or one part of a series that mixes kinds of image, echoes or orientations."""
+    """A series, or one part of a series that mixes kinds of image, echoes, orientations or breasts."""
 
     frames: tuple[Frame, ...]
 
@@ -44,6 +47,24 @@ class Series:
     @property
     def name(self) -> str:
         return "a series with no number" if self.first.series_number is None else f"series {self.first.series_number}"
+
+    @property
+    def description(self) -> str:
+        return self.first.description
+
+    @property
+    def view(self) -> str:
+        plane = self.first.plane
+        return ("sagittal", "coronal", "axial")[np.argmax(np.abs(plane.normal))] if plane else ""
+
+    @cached_property
+    def across_mm(self) -> tuple[float, float]:
+        """How far it reaches to the patient's right and left. It must have a plane."""
+        plane = self.first.plane
+        assert plane is not None
+        corners = np.array([frame.position[0] for frame in self.frames])
+        reach = plane.steps[:, 0] * plane.shape
+        return float(corners.min() + reach.clip(max=0).sum()), float(corners.max() + reach.clip(min=0).sum())
 
     @cached_property
     def by_position(self) -> list[list[Frame]]:
@@ -63,9 +84,8 @@ class Series:
         plane, kind = self.first.plane, self.first.kind
         parts = [known_words(self.first.description), "" if kind is Kind.MAGNITUDE else kind.value]
         if plane:
-            view = ("sagittal", "coronal", "axial")[np.argmax(np.abs(plane.normal))]
             parts.append(
-                f"{self.repeats} × {len(self.by_position)} {view} slices of {plane.shape[1]} × {plane.shape[0]}"
+                f"{self.repeats} × {len(self.by_position)} {self.view} slices of {plane.shape[1]} × {plane.shape[0]}"
             )
         return f"{self.name} ({', '.join(filter(None, parts)) or 'no geometry'})"
 
@@ -125,8 +145,25 @@ def split_into_series(frames: Iterable[Frame]) -> list[Series]:
             planes.append(plane := frame.plane)
         echo_ms = round(frame.protocol.echo_ms or 0, 1)
         groups[frame.study_uid, frame.series_uid, frame.series_number, frame.kind, echo_ms, plane].append(frame)
-    found = [Series(tuple(group)) for group in groups.values()]
+    found = [slab for group in groups.values() for slab in _slabs(Series(tuple(group)))]
     return sorted(found, key=lambda series: (series.first.series_number or 0, series.first.protocol.echo_ms or 0))
+
+
+def _slabs(series: Series) -> list[Series]:
+    """A sagittal series may leave out the space between the breasts. A gap anywhere else is slices missing."""
+    if series.view != "sagittal" or len(series.by_position) < 2 * _MIN_SLAB_SLICES:
+        return [series]
+    across_mm = np.array([frames[0].position[0] for frames in series.by_position])
+    gaps = np.abs(np.diff(across_mm))
+    cut = int(np.argmax(gaps)) + 1
+    slabs = series.by_position[:cut], series.by_position[cut:]
+    edges_mm = across_mm[cut - 1 : cut + 1]
+    at_midline = edges_mm.min() - _MIDLINE_WITHIN_MM < 0 < edges_mm.max() + _MIDLINE_WITHIN_MM
+    on_both_sides = across_mm[:cut].mean() * across_mm[cut:].mean() < 0
+    is_wide = gaps.max() > _MIN_SLAB_GAP_SLICES * np.median(gaps)
+    if not (is_wide and at_midline and on_both_sides) or min(map(len, slabs)) < _MIN_SLAB_SLICES:
+        return [series]
+    return [Series(tuple(frame for frames in slab for frame in frames)) for slab in slabs]
 
 
 def order_values(frames: Sequence[Frame], tag: str) -> np.ndarray | None:
