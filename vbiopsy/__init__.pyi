@@ -5,6 +5,8 @@ from .apps.classifiers.ensemble.model import load_ensemble as load_ensemble
 from .apps.classifiers.train import train_classifier as train_classifier
 from .apps.classifiers.train_augmented import train_augmented as train_augmented
 from .apps.classifiers.train_ensemble import train_ensemble as train_ensemble
+from .apps.data.listing import list_cohorts as list_cohorts
+from .apps.data.pull import pull_cohort as pull_cohort
 from .apps.explain.audit import explain_audit as explain_audit
 from .apps.explain.biopsies import explain_patient as explain_patient
 from .apps.explain.biopsies import explain_radiomic as explain_radiomic

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from vbiopsy.apps.classifiers import options as classifiers
+from vbiopsy.apps.data import options as data
 from vbiopsy.apps.explain import options as explain
 from vbiopsy.apps.explorer import options as explorer
 from vbiopsy.apps.generator import options as generator
@@ -50,6 +51,7 @@ COMMANDS: dict[str, list[type[Options]]] = {
         screening.ScreenOptions,
         evaluation.EvaluateOptions,
     ],
+    "Public cohorts": [data.ListCohortsOptions, data.PullCohortOptions],
     "Packs": [models.ListOptions, models.ShowOptions, models.PullOptions, models.ImportOptions],
     "Training for a virtual biopsy": [
         segmenter.TrainSegmenterOptions,
@@ -83,6 +85,7 @@ COMMANDS: dict[str, list[type[Options]]] = {
     ],
 }
 GROUPS = {
+    "data": "List or pull public cohorts.",
     "models": "List, show, pull or import packs.",
     "train": "Train a network of your own.",
     "explain": "Show what a model has learned, by drawing it.",
