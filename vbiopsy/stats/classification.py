@@ -62,7 +62,7 @@ def share(hits: np.ndarray, groups: np.ndarray | None = None) -> Estimate:
         return UNDEFINED
     codes, value = row_codes(groups, len(hits)), float(np.mean(hits))
     variance = (np.bincount(codes, hits - value) ** 2).sum() / len(hits) ** 2
-    return _wilson(value, variance, least=codes.max() + 1, most=len(hits))
+    return wilson(value, variance, least=codes.max() + 1, most=len(hits))
 
 
 def auroc(
@@ -81,7 +81,7 @@ def auroc(
     with_class, without = (len(np.unique(codes[side])) for side in (positive, ~positive))
     if with_class + without == codes.max() + 1:  # The class is the patient's, so more tiles give no more pairs.
         pairs = min(pairs, with_class * without)
-    return _wilson(value, _variance(influence, codes, folds), least=min(with_class, without), most=pairs)
+    return wilson(value, _variance(influence, codes, folds), least=min(with_class, without), most=pairs)
 
 
 def auroc_difference(
@@ -157,7 +157,7 @@ def _variance(influence: np.ndarray, codes: np.ndarray, folds: np.ndarray | None
     return float(inflation * (totals**2).sum() * len(totals) / max(len(totals) - 1, 1))
 
 
-def _wilson(value: float, variance: float, *, least: int, most: int) -> Estimate:
+def wilson(value: float, variance: float, *, least: int, most: int) -> Estimate:
     """Wilson's interval for as many independent rows as would have this variance.
 
     A variance that is taken from few groups is itself uncertain, which Korn and Graubard's factor allows for.

@@ -45,3 +45,16 @@ class SurvivalSettings(OutcomeCoding):
     """The curves compare this many groups of equal size: 2 cuts at the median, and 3 at the tertiles."""
     time_unit: Annotated[str, Option("UNIT")] = ""
     """The unit of the times, such as days, for the axis of the curves where the table gives none."""
+
+
+class PrognosisSettings(Settings):
+    """How a prognostic model is validated."""
+
+    horizon: Annotated[float | None, Option("TIME", default="about the median time")] = Field(None, gt=0)
+    """Risks are of an event by this time, in the unit of the times. Choose it before looking at any result."""
+    outer_folds: int = Field(5, ge=2, le=20)
+    """The patients are dealt into this many folds, and each is predicted by models of the others."""
+    inner_folds: int = Field(5, ge=2, le=10)
+    """The penalty is chosen on this many folds of each model's training patients."""
+    repeats: int = Field(5, ge=1, le=100)
+    """The patients are dealt this many times."""

@@ -42,12 +42,7 @@ def analyze(
             f"there is no score named {some_of(unknown)}, only {some_of(scores.columns)}; "
             "correct --curve (survival.curves)"
         )
-    left_out = _left_out(scores, outcome)
-    scores = scores[~scores.index.isin(left_out["patient"])]
-    if persons is not None and persons[scores.index].duplicated().any():
-        facts = pd.DataFrame({"time": outcome.time, "event": outcome.event})
-        scores, others = one_row_each(scores, persons, facts if folds is None else facts.assign(fold=folds))
-        left_out = pd.concat([left_out, pd.DataFrame({"patient": others.index, "reason": others})], ignore_index=True)
+    scores, left_out = taking_part(scores, outcome, folds, persons)
     sample = _sample(outcome, scores.index, folds)
     if not sample.shortfall(1):
         for adjusters in (outcome.covariates, outcome.strata):
@@ -60,6 +55,19 @@ def analyze(
     curves = tuple(curves_by_score(scores[name], sample, settings.curve_groups) for name in drawn)
     cohort_curves = () if curves else (fit_curve("All", sample.time, sample.event),)
     return Analysis(outcome, sample, left_out, effects, curves, cohort_curves)
+
+
+def taking_part(
+    scores: pd.DataFrame, outcome: Outcome, folds: pd.Series | None, persons: pd.Series | None
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The scores of those who can be analyzed, one row a person; and `patient, reason` for the other rows."""
+    left_out = _left_out(scores, outcome)
+    scores = scores[~scores.index.isin(left_out["patient"])]
+    if persons is not None and persons[scores.index].duplicated().any():
+        facts = pd.DataFrame({"time": outcome.time, "event": outcome.event})
+        scores, others = one_row_each(scores, persons, facts if folds is None else facts.assign(fold=folds))
+        left_out = pd.concat([left_out, pd.DataFrame({"patient": others.index, "reason": others})], ignore_index=True)
+    return scores, left_out
 
 
 def _left_out(scores: pd.DataFrame, outcome: Outcome) -> pd.DataFrame:

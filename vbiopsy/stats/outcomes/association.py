@@ -16,7 +16,7 @@ from vbiopsy.stats.outcomes.cox import Cox
 from vbiopsy.stats.outcomes.logistic import Logistic
 from vbiopsy.stats.outcomes.newton import Fit, NoConvergence, maximize
 from vbiopsy.stats.outcomes.profile import likelihood_ratio_p, profile_interval, profile_p
-from vbiopsy.stats.outcomes.sample import Kind, Sample
+from vbiopsy.stats.outcomes.sample import Kind, Sample, likelihood_of
 
 REDUNDANT = 1e-5  # of a column's standard deviation is left once the strata and the columns before it are removed
 NOISE_SCORES = 200
@@ -150,9 +150,7 @@ class _ClinicalModel:
 
     @cached_property
     def _model(self) -> Cox | Logistic:
-        if self.sample.kind is Kind.BINARY:
-            return Logistic(self.sample.event, self._stratum)
-        return Cox(self.sample.time, self.sample.event, self._stratum)
+        return likelihood_of(self.sample.kind, self.sample.time, self.sample.event, self._stratum)
 
     @cached_property
     def _pairs(self) -> Pairs:

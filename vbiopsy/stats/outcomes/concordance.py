@@ -47,6 +47,22 @@ class Pairs:
         left, right = np.column_stack([risk, -ones, influence, -x]), np.column_stack([ones, risk, x, influence])
         return float(np.maximum(self._concordance(left, right), 0.5))
 
+    def tallies(self, risk: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each patient, the weight of their pairs that `risk` ranks rightly, and of all their pairs.
+
+        A pair has the weight of the patient whose event came first, and a tie in risk counts half.
+        """
+        right = np.zeros(len(risk))
+        total = np.zeros(len(risk))
+        for earlier, later in self._blocks:
+            counted = (self._position[earlier, None] < self._position[later]) * weight[earlier, None]
+            lead = risk[earlier, None] - risk[later]
+            credit = counted * np.where(np.abs(lead) <= TIED_RISK, 0.5, lead > 0)
+            for tally, by_pair in ((right, credit), (total, counted)):
+                tally[earlier] += by_pair.sum(1)
+                tally[later] += by_pair.sum(0)
+        return right, total
+
     def _concordance(self, left: np.ndarray, right: np.ndarray) -> float:
         """`left[i] @ right[j]` is the risk of patient i less that of patient j."""
         pairs = lead = 0

@@ -43,6 +43,19 @@ class Cox:
         gradient = (x[self._events] - means).sum(0)
         return Slope(log_likelihood, gradient, self._information(x, risk, totals, means, np.ones(len(totals))))
 
+    def log_likelihood(self, log_risk: np.ndarray) -> np.ndarray:
+        """Of each column of `log_risk`, or of the one vector."""
+        log_risk = log_risk[self._order] - log_risk.max(0)
+        return (log_risk[self._events] - np.log(self._over_risk_sets(np.exp(log_risk)))).sum(0)
+
+    def excess_events(self, log_risk: np.ndarray) -> np.ndarray:
+        """Each patient's events less those expected. Times any column, it is the gradient of its coefficient."""
+        risk = np.exp(log_risk[self._order] - log_risk.max())
+        excess = np.empty(len(risk))
+        excess[self._order] = -risk * self._exposure(1 / self._over_risk_sets(risk))
+        excess[self._order[self._events]] += 1
+        return excess
+
     def residuals(self, design: np.ndarray, beta: np.ndarray) -> np.ndarray:
         """Each patient's share of the gradient."""
         x = design[self._order]
@@ -66,11 +79,15 @@ class Cox:
         """Each patient's relative risk; for each event, its risk set's total and its risk-weighted mean of x."""
         log_risk = x @ beta
         risk = np.exp(log_risk - log_risk.max())
-        tails = np.column_stack([risk, x * risk[:, None]])
-        for rows in self._strata:
-            tails[rows] = tails[rows][::-1].cumsum(0)[::-1]
-        sums = self._risk_sets @ tails
+        sums = self._over_risk_sets(np.column_stack([risk, x * risk[:, None]]))
         return risk, sums[:, 0], sums[:, 1:] / sums[:, :1]
+
+    def _over_risk_sets(self, by_patient: np.ndarray) -> np.ndarray:
+        """For each event, the sum over its risk set."""
+        tails = np.empty(by_patient.shape)
+        for rows in self._strata:
+            tails[rows] = by_patient[rows][::-1].cumsum(0)[::-1]
+        return self._risk_sets @ tails
 
     def _exposure(self, by_event: np.ndarray) -> np.ndarray:
         """For each patient, the sum over the events whose risk set holds that patient."""

@@ -23,6 +23,15 @@ class Curve:
     def at_risk(self, moment: float) -> int:
         return int((self.time >= moment).sum())
 
+    def table(self) -> pd.DataFrame:
+        """`group, time`, the steps, and the patients `at_risk`, with `events` and `censored` at each time."""
+        table = self.steps.reset_index(names="time")
+        table.insert(0, "group", self.label)
+        table["at_risk"] = len(self.time) - np.searchsorted(np.sort(self.time), table["time"])
+        for name, rows in {"events": self.event, "censored": ~self.event}.items():
+            table[name] = pd.Series(self.time[rows]).value_counts().reindex(table["time"], fill_value=0).to_numpy()
+        return table
+
 
 @dataclass(frozen=True)
 class ScoreCurves:

@@ -17,5 +17,13 @@ class Logistic:
         information = (design.T * (miss * expit(margin))) @ design
         return Slope(log_expit(margin).sum(), (self._sign * miss) @ design, information)
 
+    def log_likelihood(self, log_odds: np.ndarray) -> np.ndarray:
+        """Of each column of `log_odds`, or of the one vector."""
+        return log_expit(self._sign * log_odds.T).sum(-1)
+
+    def excess_events(self, log_odds: np.ndarray) -> np.ndarray:
+        """Each patient's outcome less its probability."""
+        return self._sign * expit(-self._sign * log_odds)
+
     def residuals(self, design: np.ndarray, beta: np.ndarray) -> np.ndarray:
-        return design * (self._sign * expit(-self._sign * (design @ beta)))[:, None]
+        return design * self.excess_events(design @ beta)[:, None]

@@ -12,8 +12,8 @@ ONE_SIDED = 0.25
 BEYOND_CHANCE = 0.001
 FEWEST_GAPS = 3
 _TIME_REMEDY = (
-    "give one column with everyone's time or, in `vbiopsy survival` and `network`, the time of the event as --time "
-    "and the time of last contact as --follow-up"
+    "give one column with everyone's time or, in `vbiopsy survival`, `prognosis` and `network`, the time of the "
+    "event as --time and the time of last contact as --follow-up"
 )
 
 
@@ -25,8 +25,8 @@ def check_events(happened: pd.Series, name: str) -> None:
     if blank >= FEWEST_GAPS and 10 * no < min(yes, blank):
         raise InputError(
             f"column '{name}' gives the event for {yes} patients, none for {no}, and nothing for {blank}, so an empty "
-            "cell may mean no event; fill those in or remove their rows or, in `vbiopsy survival` and `network`, say "
-            f"what an empty cell stands for, as in --blank '{name}=0'"
+            "cell may mean no event; fill those in or remove their rows or, in `vbiopsy survival`, `prognosis` "
+            f"and `network`, say what an empty cell stands for, as in --blank '{name}=0'"
         )
 
 

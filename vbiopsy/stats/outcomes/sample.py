@@ -6,6 +6,9 @@ from enum import Enum
 import numpy as np
 import pandas as pd
 
+from vbiopsy.stats.outcomes.cox import Cox
+from vbiopsy.stats.outcomes.logistic import Logistic
+
 MIN_EVENTS = 10
 MIN_EVENTS_PER_COEFFICIENT = 5
 ROUNDING = 1e-9
@@ -14,6 +17,22 @@ ROUNDING = 1e-9
 class Kind(Enum):
     SURVIVAL = "survival"
     BINARY = "binary"
+
+
+def likelihood_of(kind: Kind, time: np.ndarray, event: np.ndarray, stratum: np.ndarray) -> Cox | Logistic:
+    return Logistic(event, stratum) if kind is Kind.BINARY else Cox(time, event, stratum)
+
+
+def informative_events(kind: Kind, event: np.ndarray) -> int:
+    """The events or, for a binary outcome, the patients in the rarer class."""
+    count = int(event.sum())
+    return min(count, len(event) - count) if kind is Kind.BINARY else count
+
+
+def events_in_words(kind: Kind, event: np.ndarray) -> str:
+    count = informative_events(kind, event)
+    plural = "" if count == 1 else "s"
+    return f"{count} patient{plural} in the rarer class" if kind is Kind.BINARY else f"{count} event{plural}"
 
 
 @dataclass(frozen=True)
@@ -50,14 +69,12 @@ class Sample:
 
     def shortfall(self, coefficients: int) -> str:
         """Why the events are too few for a ratio; empty where they are enough."""
-        count, noun = int(self.event.sum()), "event"
         if self.kind is Kind.BINARY:
-            count, noun = min(count, len(self.event) - count), "patient"
             coefficients += max(len(np.unique(self.group)) - 1, 0)  # unlike Cox's, these strata cost an intercept each
         needed = max(MIN_EVENTS, MIN_EVENTS_PER_COEFFICIENT * coefficients)
-        if count >= needed:
+        if informative_events(self.kind, self.event) >= needed:
             return ""
-        have = f"{count} {noun}{'s' * (count != 1)}{' in the rarer class' * (self.kind is Kind.BINARY)}"
+        have = events_in_words(self.kind, self.event)
         if needed == MIN_EVENTS:
             return f"too few events: {have}, and a ratio needs at least {MIN_EVENTS}"
         return (

@@ -1,0 +1,1 @@
+"""Penalized prognostic models, and their validation on patients that they were not fitted to."""
