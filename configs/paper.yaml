@@ -5,6 +5,9 @@ pack: histoxgan-ctranspath
 mri:
   margin_mm: 3.0            # the tumor is eroded and dilated by about 3 mm
 
+radiomics:
+  kinetics: false           # shape, first-order and texture features alone
+
 histology:
   whole_slides: false       # tiles come from the annotated tumor
   max_gray_fraction: 0.6

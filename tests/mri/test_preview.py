@@ -47,9 +47,6 @@ def test_planes_have_the_head_or_the_front_up_and_the_patients_left_on_the_right
 def test_a_speck_of_air_at_the_edge_raises_its_doubts_after_the_segmenters():
     speck = np.zeros_like(array(GRID))
     speck[0, 0, :2] = 1
-    assert preview(Study.from_images(IMAGES), like(GRID, speck), ["two lesions"]).doubts == (
-        "two lesions",
-        "it enhances by only 0%",
-        "it is too small for texture",
-        "it touches the edge of the image",
-    )
+    shown = preview(Study.from_images(IMAGES), like(GRID, speck), ["two lesions"])
+    assert shown.doubts == ("two lesions", "the mask enhances by only 0%")
+    assert shown.notes == ("the mask is too small for texture", "the mask touches the edge of the image")

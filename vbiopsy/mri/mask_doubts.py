@@ -7,15 +7,19 @@ from vbiopsy.mri.grid import AXIS_NAMES, bounds, widen
 from vbiopsy.mri.intensity import enhancement_percent
 from vbiopsy.mri.study import Study
 
-PLAUSIBLE_VOLUME_MM3 = (50.0, 500_000.0)
-PLAUSIBLE_ENHANCEMENT_PERCENT = (30.0, 500.0)
+NO_ENHANCEMENT_PERCENT = 15.0
+WEAK_ENHANCEMENT_PERCENT = 30.0
+MAX_ENHANCEMENT_PERCENT = 500.0
+SPECK_MM3 = 50.0
+LARGE_MM3 = 100_000.0
+MAX_VOLUME_MM3 = 500_000.0
 MAX_SPAN_MM = 150.0
 SURROUNDINGS_MM = 4.0
 MIN_FIT = 0.6
 """The fit is the chance that a voxel of the mask gains more signal than one around it: 0.5 for a mask put anywhere."""
 
 _GOOD_FIT = 0.8
-_CLEARLY_BETTER_FIT = 0.1
+_LEAST_BETTER_FIT = 0.03
 _MIRRORS = ((0,), (1,), (2,), (1, 2))
 """Each axis, and the two in which RAS and LPS coordinates differ."""
 _VOXELS_TESTED = 20_000
@@ -23,39 +27,38 @@ _VOXELS_TESTED = 20_000
 Points = tuple[np.ndarray, ...]
 
 
-def mask_doubts(study: Study, tumor: np.ndarray) -> list[str]:
-    window = bounds(tumor)
-    inside = tumor[window]
+def mask_doubts(study: Study, tumor: np.ndarray, *, own: bool = False) -> list[str]:
+    """A person's `own` mask may be of a treated or far-flung tumor. A segmenter's cannot have been mirrored."""
+    inside = tumor[bounds(tumor)]
     volume_mm3 = np.count_nonzero(inside) * study.grid.voxel_mm3
     span_mm = (study.grid.spacing * inside.shape).max()
     percent = enhancement_percent(study, tumor)[study.post_index]
-    weak = percent < PLAUSIBLE_ENHANCEMENT_PERCENT[0]
-    at_edge = any(part.start == 0 or part.stop == length for part, length in zip(window, tumor.shape, strict=True))
-    fit, mirror = _placement(study, tumor)
+    lenient = own and volume_mm3 < LARGE_MM3  # what is large and weak is more likely the whole breast
+    weak = percent < (NO_ENHANCEMENT_PERCENT if lenient else WEAK_ENHANCEMENT_PERCENT)
+    fit, mirror = _placement(study, tumor, may_be_mirrored=own and volume_mm3 >= SPECK_MM3)
     tests = {
-        f"it enhances by only {percent:.0f}%": weak,
-        f"it enhances by {percent:.0f}%, more than tumors do": percent > PLAUSIBLE_ENHANCEMENT_PERCENT[1],
-        f"it fits the enhancement better when mirrored {mirror}": bool(mirror),
-        "it enhances hardly more than what surrounds it": fit < MIN_FIT and not weak and not mirror,
-        "it is too small for texture": volume_mm3 < PLAUSIBLE_VOLUME_MM3[0],
-        "it is very large": volume_mm3 > PLAUSIBLE_VOLUME_MM3[1],
-        f"it spans {span_mm:.0f} mm": span_mm > MAX_SPAN_MM,
-        "it touches the edge of the image": at_edge,
+        f"the mask enhances by only {percent:.0f}%": weak,
+        f"the mask enhances by {percent:.0f}%, more than tumors do": percent > MAX_ENHANCEMENT_PERCENT,
+        f"the mask fits the enhancement better when mirrored {mirror}": bool(mirror),
+        "the mask enhances hardly more than what surrounds it": fit < MIN_FIT and not weak and not mirror,
+        f"the mask fills {volume_mm3 / 1000:,.0f} mL": volume_mm3 > MAX_VOLUME_MM3,
+        f"the mask spans {span_mm:.0f} mm": span_mm > MAX_SPAN_MM and not own,
     }
     return [doubt for doubt, applies in tests.items() if applies]
 
 
-def _placement(study: Study, tumor: np.ndarray) -> tuple[float, str]:
+def _placement(study: Study, tumor: np.ndarray, *, may_be_mirrored: bool) -> tuple[float, str]:
     """The mask's fit, and in words the mirroring under which it fits clearly better, if there is one."""
     inside, around = _points(study, tumor)
     if not around[0].size:
         return 1.0, ""
     fit = _fit(study, inside, around, ())
-    if inside[0].size * study.grid.voxel_mm3 < PLAUSIBLE_VOLUME_MM3[0]:
-        return fit, ""  # a speck fits somewhere by chance
+    if not may_be_mirrored:
+        return fit, ""
     mirrored = {axes: _fit(study, inside, around, axes) for axes in _MIRRORS}
     best = max(mirrored, key=mirrored.__getitem__)
-    if mirrored[best] > max(fit + _CLEARLY_BETTER_FIT, _GOOD_FIT):
+    # Near the middle of the image, a mirrored mask still covers much of the tumor. Turning it back halves the misfit.
+    if mirrored[best] > max((1 + fit) / 2, fit + _LEAST_BETTER_FIT, _GOOD_FIT):
         return fit, " and ".join(AXIS_NAMES[axis] for axis in best)
     return fit, ""
 

@@ -8,22 +8,17 @@ import numpy as np
 from scipy.stats import rankdata
 
 from vbiopsy.core.errors import InputError
+from vbiopsy.mri.gain import GainWitnesses, dark_ratio, grain_ratio, quiet_ratio
 from vbiopsy.mri.grid import AXIS_NAMES
 from vbiopsy.mri.intensity import sample, tissue_threshold
 from vbiopsy.mri.phases import phase_name
 from vbiopsy.mri.study import Study
 
 BLOCK_MM = 6.0
-SAME_GAIN = (0.9, 1.25)
-"""The range of `post` over `pre` in the noise, beyond which the gain differs if quiet tissue bears it out."""
-QUIET_TISSUE = (0.8, 1.35)
-"""The range in which quiet tissue must lie, whatever the noise does."""
 MAX_BLANK_SHARE = 0.1
 MAX_DARKENED_SHARE = 0.05
 
 _DARKENED = 0.6
-_QUIET_PERCENTILE = 25
-_NOISE_PERCENTILE = 2
 _FAT_OVER_THRESHOLD = 0.5
 """Suppressed fat is the best witness, and can be darker than the threshold of tissue."""
 _MIN_BLOCKS = 30
@@ -53,10 +48,11 @@ def phase_doubts(study: Study, tumor: np.ndarray) -> list[str]:
         return [f"{name} fits pre better when mirrored {AXIS_NAMES[axis]}"]
 
     ratios = post[tissue] / pre[tissue]
-    quiet = float(np.percentile(ratios, _QUIET_PERCENTILE))
-    if _gain_differs(quiet, _noise_ratio(pre[usable], post[usable])):
+    grain = grain_ratio(study.voxels[0], study.voxels[study.post_index])
+    gain = GainWitnesses(quiet_ratio(ratios), dark_ratio(pre[usable], post[usable]), grain)
+    if gain.differs:
         return [
-            f"tissue that should hardly enhance is {quiet:.2f} times as bright in {name} as in pre, so the phases "
+            f"tissue that should hardly enhance is {gain.quiet:.2f} times as bright in {name} as in pre, so the phases "
             f"may differ in gain or scaling, or {name} may be a subtraction"
         ]
     darkened = np.mean(ratios < _DARKENED)
@@ -87,20 +83,3 @@ def _mirrored_axis(pre: np.ndarray, post: np.ndarray) -> int | None:
     as_given = np.corrcoef(pre_ranks, post_ranks.ravel())[0, 1]
     mirrored = [np.corrcoef(pre_ranks, np.flip(post_ranks, axis).ravel())[0, 1] for axis in range(3)]
     return int(np.argmax(mirrored)) if max(mirrored) > max(as_given + _CLEARLY_MORE_ALIKE, _ALIKE) else None
-
-
-def _noise_ratio(pre: np.ndarray, post: np.ndarray) -> float | None:
-    """`post` over `pre` in the darkest blocks that hold a signal: some scanners set the air to zero."""
-    both = (pre > 0) & (post > 0)
-    if not both.any():
-        return None
-    return float(np.percentile(post[both], _NOISE_PERCENTILE) / np.percentile(pre[both], _NOISE_PERCENTILE))
-
-
-def _gain_differs(quiet: float, noise: float | None) -> bool:
-    """Fat can enhance by a quarter, and ghosts can brighten the air, but only gain moves both."""
-    if noise is None or not QUIET_TISSUE[0] <= quiet <= QUIET_TISSUE[1]:
-        return True
-    lower = noise < SAME_GAIN[0] and quiet < 1
-    higher = min(quiet, noise) > SAME_GAIN[1]
-    return lower or higher

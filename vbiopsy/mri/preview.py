@@ -10,11 +10,10 @@ from PIL import Image
 from scipy import ndimage
 
 from vbiopsy.core.settings import Document
+from vbiopsy.mri.doubts import examine
 from vbiopsy.mri.grid import Window, bounds, widen
 from vbiopsy.mri.intensity import enhancement_percent
-from vbiopsy.mri.mask_doubts import mask_doubts
 from vbiopsy.mri.masks import mask_voxels
-from vbiopsy.mri.phase_doubts import phase_doubts
 from vbiopsy.mri.study import Study
 
 PLANES = ("axial", "coronal", "sagittal")
@@ -47,14 +46,15 @@ class MaskPreview(Document):
         return tuple(f"data:image/webp;base64,{plane}" for plane in self.planes_webp)
 
 
-def preview(study: Study, mask: sitk.Image, doubts: Sequence[str] = ()) -> MaskPreview:
-    """`doubts` are the segmenter's; those that any study and any mask can raise are added."""
+def preview(study: Study, mask: sitk.Image, doubts: Sequence[str] = (), *, own: bool = False) -> MaskPreview:
+    """`doubts` are the segmenter's, to which those of `examine` are added. `own` is for a user's mask."""
     tumor, spacing = mask_voxels(mask, study), study.grid.spacing
     window = bounds(tumor)
     inside = tumor[window]
     curve = enhancement_percent(study, tumor)
     volume_mm3, span_mm = np.count_nonzero(inside) * study.grid.voxel_mm3, float((spacing * inside.shape).max())
     view_mm = max(MIN_VIEW_MM, _VIEW_OVER_TUMOR * span_mm)
+    findings = examine(study, tumor, own=own)
     return MaskPreview(
         planes_webp=tuple(_encode(plane) for plane in _planes(study, tumor, window, view_mm)),
         view_mm=view_mm,
@@ -62,8 +62,8 @@ def preview(study: Study, mask: sitk.Image, doubts: Sequence[str] = ()) -> MaskP
         times_s=study.times_s,
         post_index=study.post_index,
         volume_mm3=volume_mm3,
-        doubts=(*doubts, *phase_doubts(study, tumor), *mask_doubts(study, tumor)),
-        notes=study.notes,
+        doubts=(*doubts, *findings.doubts),
+        notes=(*findings.notes, *study.notes),
     )
 
 

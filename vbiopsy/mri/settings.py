@@ -4,10 +4,14 @@ from pydantic import Field, PositiveFloat
 
 from vbiopsy.core.settings import Settings
 
+KINETIC_PREFIX = "kinetic_"
+
 
 class MriSettings(Settings):
     post_time_s: PositiveFloat = 120.0
     """`post` is the phase nearest this time after injection; where times are not known, it is `post1`."""
+    late_time_s: PositiveFloat = 450.0
+    """Kinetics take the phase nearest this time as the late one; where times are not known, they take the last."""
     motion_correction: bool = False
     """Register each phase rigidly to `post`, on which masks are usually drawn."""
     bias_correction: bool = False

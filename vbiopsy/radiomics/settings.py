@@ -32,6 +32,8 @@ class RadiomicsSettings(Settings):
     """A pyradiomics parameter file, as its path or its content. It applies to every map and region."""
     mesh: Mesh = "pyradiomics"
     """The surface behind mesh features. `closed` (native engine only) is that of models from release 0.2 and before."""
+    kinetics: bool | None = None
+    """Add the kinetic features. Empty: yes, but not for the paper's recipe or a saved model that lacks them."""
 
     def margin_voxels(self, spacing_mm: float) -> int:
         """The margin that cropped maps need around the regions, for the filters not to see the crop."""

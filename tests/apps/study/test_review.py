@@ -54,7 +54,7 @@ def test_a_doubtful_patient_is_withheld_until_accepted_and_no_images_are_redone(
     assert statuses(root) == {"001": "ok", "007": "needs-review", "found": "ok"}
     assert list(table(root, "radiomics.csv").index) == ["001", "found"]
     assert (root / "out/masks/007.nii.gz").exists()
-    assert "patient 007 needs review: it enhances by only" in ran.output
+    assert "patient 007 needs review: the mask enhances by only" in ran.output
     assert f"`vbiopsy explore {root / 'out'}`" in ran.output
     report = (root / "out/report.html").read_text()
     assert "Withheld until reviewed: 1 patient (007)" in report
@@ -76,7 +76,7 @@ def test_accept_doubtful_holds_for_one_command_and_never_takes_the_rejected(root
     assert radiomics(root, "--accept-doubtful").status == 0
     assert statuses(root) == {"001": "rejected", "007": "ok", "found": "ok"}
     assert list(table(root, "radiomics.csv").index) == ["007", "found"]
-    assert "it enhances by only" in table(root, "status.csv").at["007", "message"]
+    assert "the mask enhances by only" in table(root, "status.csv").at["007", "message"]
     assert radiomics(root).status == 1
     assert list(table(root, "radiomics.csv").index) == ["found"]
     assert worked_on == []

@@ -34,7 +34,7 @@ def test_a_given_mask_wins_and_radiomics_reuses_the_found_one(cohort, tmp_path):
     segmented_at = masks["found"].stat().st_mtime_ns
     table = vbiopsy.extract_radiomics(cohort, out=tmp_path, workers=1).radiomics
     assert masks["found"].stat().st_mtime_ns == segmented_at
-    assert table.shape == (2, 13_448)
+    assert table.shape == (2, 13_448 + 11)
     assert table.loc["given", "tumor_original_shape_VoxelVolume"] == pytest.approx(
         truth.sum() * 1.2 * 1.2 * 1.5, rel=0.05
     )

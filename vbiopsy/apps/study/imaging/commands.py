@@ -7,7 +7,8 @@ from pathlib import Path
 import pandas as pd
 
 from vbiopsy.apps.study.imaging.folder import ImagingFolder
-from vbiopsy.apps.study.imaging.stage import Imaging, analyze_images
+from vbiopsy.apps.study.imaging.outcome import Imaging
+from vbiopsy.apps.study.imaging.stage import analyze_images
 from vbiopsy.apps.study.options import RadiomicsOptions, SegmentOptions
 from vbiopsy.core.files import file_stems
 from vbiopsy.core.tables import read_features
@@ -63,6 +64,7 @@ def _analyze(
     record_latest(folder, cohort.notices, imaging.preview_files, {})
     depends_on = [
         keys_of(imaging.masks),
+        keys_of(imaging.radiomics),
         imaging.failed,
         imaging.standings,
         imaging.strangers,
@@ -76,7 +78,7 @@ def _analyze(
     ]
     report = partial(_report, cohort, imaging, folder, "Radiomics" if radiomics else "Masks")
     headline, statuses = reuse_or_make(folder, folder.command, depends_on, report, tuple[str, tuple[Status, ...]])
-    headline = " ".join([headline, *imaging.review_sentences(folder.path)])
+    headline = "\n".join([headline, *imaging.warnings(folder.path)])
     return headline, tuple(str(status) for status in statuses if status.is_open), statuses
 
 
@@ -88,5 +90,5 @@ def _report(cohort: Cohort, imaging: Imaging, folder: Results, title: str) -> tu
     headline = imaging.exported.added_to(headline)
     sections = [Section("Summary", [Text(headline)]), *left_out_section(status_table(statuses))]
     sections += imaging.masks_sections(previews)
-    folder.finish(title, sections, [*cohort.notices, *imaging.review_notices], statuses)
+    folder.finish(title, sections, [*cohort.notices, *imaging.warnings()], statuses)
     return headline, statuses

@@ -10,8 +10,10 @@ import SimpleITK as sitk
 from isal import igzip
 
 from vbiopsy.core.errors import InputError
+from vbiopsy.mri.kinetic_phases import choose_kinetic_phases
+from vbiopsy.mri.label_maps import write_label_map
 from vbiopsy.mri.mask_digest import mask_digest
-from vbiopsy.mri.masks import read_box, read_mask, write_mask
+from vbiopsy.mri.masks import mask_voxels, read_box, read_mask, write_mask
 from vbiopsy.mri.perturb import perturbed_masks
 from vbiopsy.mri.prepare import prepare
 from vbiopsy.mri.preview import preview
@@ -30,6 +32,7 @@ if TYPE_CHECKING:
 MASK_FILE, PREVIEW_FILE = "mask.nii.gz", "preview.json"
 NAMES_FILE, VALUES_FILE = "names.txt.gz", "values.npy"
 DIGEST_FILE = "digest.txt"
+KINETICS_FILE = "kinetics.json"
 LESIONS_FILE = "lesions.nii.gz"
 
 
@@ -53,7 +56,12 @@ class ImagingJob:
 
 def reading_settings(config: Config) -> dict[str, object]:
     """The settings on which a study's voxels depend."""
-    return config.mri.model_dump(exclude={"spacing_mm", "margin_mm", "enhancement_floor"})
+    return config.mri.model_dump(exclude={"spacing_mm", "margin_mm", "enhancement_floor", "late_time_s"})
+
+
+def wants_kinetics(config: Config) -> bool:
+    asked = config.radiomics.kinetics
+    return config.encoder.recipe != "paper" if asked is None else asked
 
 
 def analyze_patient(job: ImagingJob) -> None:
@@ -73,9 +81,10 @@ def _make_mask(job: ImagingJob, study: Study) -> sitk.Image:
             f"the mask that was chosen in the explorer is gone ({job.source.mask}); "
             "choose it again, or remove the patient's row from review.csv"
         )
+    found = None
     if job.source.mask:
         mask = read_mask(job.source.mask, study, job.source.label)
-        shown = preview(study, mask)
+        shown = preview(study, mask, own=True)
     else:
         found = _segment(job, study)
         mask = found.mask
@@ -84,6 +93,8 @@ def _make_mask(job: ImagingJob, study: Study) -> sitk.Image:
         write_mask(mask, study, folder / MASK_FILE)
         (folder / DIGEST_FILE).write_text(mask_digest(folder / MASK_FILE), encoding="utf-8")
         shown.write(folder / PREVIEW_FILE)
+        if found and found.other_lesions:
+            write_label_map(sitk.GetArrayViewFromImage(found.lesion_map), study, folder / LESIONS_FILE)
     return mask
 
 
@@ -118,5 +129,24 @@ def _write_radiomics(job: ImagingJob, study: Study, mask: sitk.Image, folder: Pa
     prepared = prepare(study, mask, job.config.mri, job.config.radiomics.margin_voxels(job.config.mri.spacing_mm))
     outlines = [prepared.regions, *(perturbed_masks(prepared, job.config.mri) if job.perturb else ())]
     rows = [extract_study(prepared.maps, regions, job.config.radiomics) for regions in outlines]
+    if wants_kinetics(job.config):
+        tumors = [mask, *(regions["tumor"] for regions in outlines[1:])]
+        rows = [row | more for row, more in zip(rows, _kinetics(job, study, tumors, folder), strict=True)]
     (folder / NAMES_FILE).write_bytes(igzip.compress("\n".join(rows[0]).encode()))
     np.save(folder / VALUES_FILE, np.array([list(row.values()) for row in rows], dtype=np.float64))
+
+
+def _kinetics(job: ImagingJob, study: Study, masks: list[sitk.Image], folder: Path) -> list[dict[str, float]]:
+    """For the mask, which comes first, and for each change of it."""
+    from vbiopsy.mri.kinetics import kinetic_features
+
+    phases = choose_kinetic_phases(study, mask_voxels(masks[0], study), job.config.mri)
+    (folder / KINETICS_FILE).write_text(phases.model_dump_json(), encoding="utf-8")
+    rows = []
+    for mask in masks:
+        try:
+            tumor = mask_voxels(mask, study)
+        except InputError:  # a speck may not survive the change
+            tumor = np.zeros(study.grid.shape, bool)
+        rows.append(kinetic_features(study, tumor, phases))
+    return rows

@@ -1,101 +1,35 @@
 """Masks and radiomics for a cohort, redoing only the patients whose inputs or settings changed."""
 
-import gzip
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-import pandas as pd
-
-from vbiopsy.apps.study.imaging.exports import Exported, export_cohort
+from vbiopsy.apps.study.imaging.exports import export_cohort
 from vbiopsy.apps.study.imaging.folder import ImagingFolder
 from vbiopsy.apps.study.imaging.job import (
     MASK_FILE,
-    NAMES_FILE,
-    PREVIEW_FILE,
-    VALUES_FILE,
     ImagingJob,
     reading_settings,
+    wants_kinetics,
 )
+from vbiopsy.apps.study.imaging.outcome import Imaging
 from vbiopsy.apps.study.imaging.reviewing import chosen_masks, record_masks
 from vbiopsy.apps.study.imaging.workers import run_jobs
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.files import file_stems
 from vbiopsy.inputs.cohort import Cohort, Patient
-from vbiopsy.mri.preview import MaskPreview
 from vbiopsy.mri.segment.folders import segmenter_digest
-from vbiopsy.report.masks import masks_section
-from vbiopsy.report.page import Section
 from vbiopsy.runs.binding import bind_decisions
 from vbiopsy.runs.config import Config
 from vbiopsy.runs.executors.outcome import Failure
 from vbiopsy.runs.folder import ResultsFolder
-from vbiopsy.runs.mask_records import Origin
 from vbiopsy.runs.resume import Entry, code_digest, file_stamps, keys_of, reuse_or_make
-from vbiopsy.runs.review_words import review_sentences
-from vbiopsy.runs.standing import Standing, standing_of
+from vbiopsy.runs.standing import standing_of
 from vbiopsy.runs.status import Status
 
 _MASK_CODE = ("apps/study/imaging/job.py", "core", "learn", "mri")
 """The key of the radiomics holds that of the mask, and so this code too."""
-
-
-@dataclass(frozen=True)
-class Imaging:
-    masks: dict[str, Entry]
-    radiomics: dict[str, Entry]
-    """Only of those who may be fitted on and scored. The others' are kept, for when they are accepted."""
-    failed: dict[str, Status]
-    exported: Exported
-    origins: dict[str, Origin]
-    standings: dict[str, Standing]
-    """Of those who have a mask and did not fail."""
-    strangers: tuple[str, ...]
-    """Those whom review.csv names, and the cohort table does not."""
-
-    @property
-    def left_out(self) -> dict[str, Status]:
-        """Those who failed, need review or were rejected."""
-        withheld = {name: each.left_out(name) for name, each in self.standings.items() if not each.is_used}
-        return self.failed | withheld
-
-    def review_sentences(self, folder: Path | None = None) -> list[str]:
-        return review_sentences(self.standings, self.strangers, folder)
-
-    @property
-    def review_notices(self) -> list[str]:
-        sentences = self.review_sentences()
-        return [" ".join(sentences)] if sentences else []
-
-    def masks_sections(self, previews: Mapping[str, MaskPreview]) -> list[Section]:
-        labels = {name: standing.label for name, standing in self.standings.items()}
-        waiting = {name for name, standing in self.standings.items() if standing.state == "needs-review"}
-        return [masks_section(previews, labels, waiting)] if previews else []
-
-    def remarks(self, patient: str) -> tuple[str, ...]:
-        return self.standings[patient].remarks if patient in self.standings else ()
-
-    @property
-    def preview_files(self) -> dict[str, Path]:
-        return {patient: entry.path / PREVIEW_FILE for patient, entry in self.masks.items()}
-
-    def previews(self) -> dict[str, MaskPreview]:
-        """Their notes include those on the exports."""
-        previews = {patient: MaskPreview.read(path) for patient, path in self.preview_files.items()}
-        for patient in previews.keys() & self.exported.notes.keys():
-            notes = (*previews[patient].notes, *self.exported.notes[patient])
-            previews[patient] = previews[patient].model_copy(update={"notes": notes})
-        return previews
-
-    def tables(self, patients: Sequence[str], *, perturbed: bool = False) -> list[pd.DataFrame]:
-        """These patients' radiomics: one table for the mask itself or, if `perturbed`, one for each change of it."""
-        folders = [self.radiomics[patient].path for patient in patients]
-        names = gzip.decompress((folders[0] / NAMES_FILE).read_bytes()).decode().splitlines()
-        outlines = slice(1, None) if perturbed else slice(1)
-        values = np.stack([np.load(folder / VALUES_FILE)[outlines] for folder in folders], axis=1)
-        return [pd.DataFrame(table, pd.Index(patients, name="patient"), names) for table in values]
 
 
 def analyze_images(
@@ -174,7 +108,7 @@ def _job(
     segmenter = "" if patient.study.mask else segmenter
     depends_on = source, file_stamps(source.paths), reading_settings(config), "" if chosen else segmenter
     mask = Entry.of(folder, "chosen" if chosen else "mask", name, *depends_on, code_digest(*_MASK_CODE))
-    settings = config.mri, config.radiomics, perturb
+    settings = config.mri, config.radiomics.model_dump(exclude={"kinetics"}), wants_kinetics(config), perturb
     features = Entry.of(folder, "radiomics", name, mask.key, settings, code_digest("radiomics"))
     return ImagingJob(name, source, config, mask, features if radiomics else None, perturb, segmenter, bool(chosen))
 

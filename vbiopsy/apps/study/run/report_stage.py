@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from vbiopsy.apps.study.imaging.stage import Imaging
+from vbiopsy.apps.study.imaging.kinetic_words import kinetic_methods
+from vbiopsy.apps.study.imaging.outcome import Imaging
 from vbiopsy.apps.study.report.imaging_methods import imaging_methods, review_methods
 from vbiopsy.apps.study.report.patients import PatientView, patients_section
 from vbiopsy.apps.study.run.histology_stage import Targets
@@ -51,7 +52,7 @@ def report_stage(
             sections = [*_thawed(study.verdict), patients, *_thawed(study.sections), *outcomes, *to_check, methods]
         else:
             sections = [*(_thawed(study.verdict) or [Section("Summary", [Text(study.headline)])]), *to_check]
-        notices = [*pack_notices(read_manifest(plan.pack)), *cohort.notices, *imaging.review_notices]
+        notices = [*pack_notices(read_manifest(plan.pack)), *cohort.notices, *imaging.warnings()]
         folder.finish("Virtual biopsy", sections, notices, statuses)
         return statuses
 
@@ -88,8 +89,9 @@ def _outcomes_and_methods(
     outcomes = analyze_outcomes(scores, cohort.table, folds, folder, config.survival, validated, meanings, config.seed)
     n_segmented = sum(imaging.origins[patient] != "own" for patient in study.tiles)
     review = review_methods(imaging.standings, imaging.origins)
+    images = imaging_methods(config.mri, config.segmentation, config.radiomics, n_segmented, review)
     methods: list[Block] = [
-        Text(imaging_methods(config.mri, config.segmentation, config.radiomics, n_segmented, review)),
+        Text(f"{images} {kinetic_methods(imaging.kinetic_phases.values())}".strip()),
         Html(study.methods),
     ]
     if outcomes.methods:
