@@ -52,13 +52,16 @@ from .apps.study.imaging.commands import extract_radiomics as extract_radiomics
 from .apps.study.imaging.commands import segment as segment
 from .apps.study.intake.check import check as check
 from .apps.study.intake.discover import discover_cohort as discover_cohort
+from .apps.study.interactive.model import load_model as load_model
 from .apps.study.run.demo import demo as demo
 from .apps.study.run.run import run as run
 from .classifiers.files import load_classifier as load_classifier
 from .core.errors import InputError as InputError
 from .core.space import FeatureSpace as FeatureSpace
+from .encoder.estimator import Encoder as Encoder
 from .gan.generator import Generator as Generator
 from .gan.normalizer.network import load_normalizer as load_normalizer
 from .packs.pack import Pack as Pack
 from .packs.pack import load_pack as load_pack
 from .runs.config import Config as Config
+from .runs.saved import load_results as load_results

@@ -141,7 +141,7 @@ def test_ordinary_patients_are_seldom_out_of_range_and_strange_ones_always():
     objections = guard.objections(strange, table.columns)
     assert len(objections) == 11
     assert "200 of 200 features are missing" in objections[10]
-    assert re.search(r"lie \d+% further from the usual.* is \S+ here and \S+ in a typical training", objections[0])
+    assert re.search(r"higher than usual \(\S+ here and \S+ in a typical.*lie \d+% further from the", objections[0])
 
 
 def test_about_one_real_patient_in_a_hundred_is_out_of_range(shared):

@@ -34,8 +34,8 @@ class Encoder:
         return scaled if self.reduction is None else self.reduction.apply(scaled)
 
     def predict(self, patients: Patients) -> np.ndarray:
-        """Histology features, in their own units."""
-        return self.predict_scaled(self.preprocessing.apply(patients))
+        """Histology features, in their own units. In float32, their rounding would depend on the batch."""
+        return self.predict_scaled(self.preprocessing.apply(patients).astype(float))
 
     def predict_scaled(self, scaled: np.ndarray) -> np.ndarray:
         """From radiomics that are already preprocessed."""

@@ -113,10 +113,16 @@ def read_model_manifest(folder: str | Path) -> ModelManifest:
 
 def find_model_pack(folder: str | Path, pack: str | Path | None = None) -> Path:
     """The folder of the model's own pack: `pack` if given, else its copy, its old place, or its name."""
-    manifest = read_model_manifest(folder)
+    return find_pack_of(read_model_manifest(folder), find_model(folder), pack)
+
+
+def find_pack_of(manifest: ModelManifest, folder: Path | None, pack: str | Path | None) -> Path:
+    """`folder` is the model's, unless that is held in memory."""
     if manifest.pack is None:
-        raise InputError(f"the model {folder} was fitted without a pack and cannot draw tiles; fit it with --pack")
-    places = (find_model(folder) / PACK_FOLDER, Path(place_of(manifest.pack.location)))
+        which = f"the model {folder}" if folder else "the model"
+        raise InputError(f"{which} was fitted without a pack and cannot draw tiles; fit it with --pack")
+    copies = [folder / PACK_FOLDER] if folder else []
+    places = (*copies, Path(place_of(manifest.pack.location)))
     try:
         found = find_pack(pack or next((place for place in places if place.is_dir()), manifest.pack.name))
     except InputError as error:

@@ -1,7 +1,7 @@
-"""What a study learns, and its folder: model.json, weights.safetensors, and a copy of a bundled pack."""
+"""What a study learns, and its folder: model.json, weights.safetensors, its card, and a copy of a bundled pack."""
 
 import shutil
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,8 +9,10 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
-from vbiopsy.core.errors import InputError
+from vbiopsy.core.errors import InputError, some_of
 from vbiopsy.core.files import atomic_folder, file_digest
+from vbiopsy.encoder.card import FACTS_FILE, CardFacts
+from vbiopsy.encoder.card_words import model_card
 from vbiopsy.encoder.fit import Encoder
 from vbiopsy.encoder.manifest import MANIFEST_FILE, PACK_FOLDER, ModelManifest, find_model, read_model_manifest
 from vbiopsy.encoder.network import Network
@@ -20,7 +22,7 @@ from vbiopsy.encoder.preprocessing import Preprocessing
 from vbiopsy.encoder.ridge import Reduction
 from vbiopsy.encoder.scaling import LinearScaler, RankScaler, Scaler
 from vbiopsy.encoder.uncertainty import Uncertainty
-from vbiopsy.packs.manifest import is_bundled
+from vbiopsy.packs.manifest import CARD_FILE, is_bundled
 from vbiopsy.packs.mosaic import Mosaic
 from vbiopsy.packs.pack import Pack
 from vbiopsy.stats.combat import Combat
@@ -36,18 +38,36 @@ class Model:
     guard: RangeGuard
     mosaic: Mosaic | None = None
     """Empty for a model that draws one tile, or none."""
+    facts: CardFacts | None = None
+    """Empty for a model from before there were cards."""
+
+    @property
+    def used_names(self) -> list[str]:
+        return [self.manifest.input_names[column] for column in self.encoder.preprocessing.columns]
+
+    def require_inputs(self, columns: Collection[str]) -> None:
+        given = set(columns)
+        missing = [name for name in self.used_names if name not in given]
+        if missing:
+            raise InputError(
+                f"the model needs {len(missing)} radiomic features that these patients lack ({some_of(missing, 3)}); "
+                "extract them with the settings of its training cohort"
+            )
 
     def objections(self, patients: Patients) -> dict[str, str]:
         """Why each patient who is outside the training cohort is so."""
-        columns = self.encoder.preprocessing.columns
-        names = [self.manifest.input_names[column] for column in columns]
-        found = self.guard.objections(patients.radiomics[:, columns], names)
+        found = self.guard.objections(patients.radiomics[:, self.encoder.preprocessing.columns], self.used_names)
         return {str(patients.names[row]): why for row, why in found.items()}
+
+    def shift(self, patients: Patients) -> str:
+        """How these patients as a whole differ from the training cohort, if they do."""
+        return self.guard.shift(patients.radiomics[:, self.encoder.preprocessing.columns], self.used_names)
 
     def trained_on(self, patients: Patients) -> np.ndarray:
         """Every row of each person whose radiomics or histology the model has seen."""
         known = self.manifest.training_fingerprints
         seen = np.isin(fingerprints(patients.radiomics), known)
+        seen |= np.isin(fingerprints(patients.radiomics[:, self.encoder.preprocessing.columns]), known)
         seen |= np.isin(fingerprints(patients.histology), known) & patients.paired
         return np.isin(patients.persons, patients.persons[seen])
 
@@ -62,6 +82,9 @@ def save_model(model: Model, folder: Path, pack: Pack | None) -> None:
         (temporary / WEIGHTS_FILE).write_bytes(save(tensors))
         digest = file_digest(temporary / WEIGHTS_FILE)
         model.manifest.model_copy(update={"weights_digest": digest}).write(temporary / MANIFEST_FILE)
+        if model.facts is not None:
+            model.facts.write(temporary / FACTS_FILE)
+        (temporary / CARD_FILE).write_text(model_card(model).markdown(), encoding="utf-8")
         if pack is not None and is_bundled(pack.folder):
             # File by file: copytree would carry over the permissions of a read-only installation.
             for source in filter(Path.is_file, pack.folder.rglob("*")):
@@ -76,7 +99,8 @@ def load_model(folder: str | Path) -> Model:
     try:
         if file_digest(path) != manifest.weights_digest:
             raise InputError(f"{path} is not the file that was saved with {MANIFEST_FILE}; copy the model again")
-        return _assemble(manifest, load_file(path))
+        facts = path.with_name(FACTS_FILE)
+        return _assemble(manifest, load_file(path), CardFacts.read(facts) if facts.is_file() else None)
     except (OSError, SafetensorError, KeyError) as error:
         raise InputError(f"{path} cannot be read ({error}); copy the model again") from error
 
@@ -107,11 +131,11 @@ def encoder_of(tensors: Mapping[str, np.ndarray], harmonized_sites: tuple[str, .
     )
 
 
-def _assemble(manifest: ModelManifest, tensors: Mapping[str, np.ndarray]) -> Model:
+def _assemble(manifest: ModelManifest, tensors: Mapping[str, np.ndarray], facts: CardFacts | None) -> Model:
     uncertainty = Uncertainty(*_part(tensors, "uncertainty", "margin compatible within_tumor"))
     guard = RangeGuard(UsualRange(*_part(tensors, "range", "median below above axes")), tensors["range.limits"])
     mosaic = Mosaic(*_part(tensors, "mosaic", "offsets layouts")) if manifest.mosaic_tiles > 1 else None
-    return Model(manifest, encoder_of(tensors, manifest.harmonized_sites), uncertainty, guard, mosaic)
+    return Model(manifest, encoder_of(tensors, manifest.harmonized_sites), uncertainty, guard, mosaic, facts)
 
 
 def _flattened(**parts: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
+from vbiopsy.encoder.differences import cohort_differences, patient_differences
 from vbiopsy.encoder.scaling import quantiles
 from vbiopsy.stats.conformal import tail_limit
 from vbiopsy.stats.folds import random_folds
@@ -17,6 +18,8 @@ from vbiopsy.stats.folds import random_folds
 FLAG_RATE = 0.01
 _COMPONENTS = 10
 _INNER_FOLDS = 5
+_FEWEST_FOR_A_SHIFT = 10
+_DECILE = 1.28  # deviations from the median to the 10th or 90th percentile
 _MISSING_AS = 2.0  # on the asinh scale: about 3.6 deviations
 
 
@@ -29,10 +32,14 @@ class UsualRange:
     axes: np.ndarray
     """[components, columns]"""
 
+    def offsets(self, values: np.ndarray) -> np.ndarray:
+        """From the median, in deviations."""
+        offsets = values - self.median
+        return offsets / np.where(offsets < 0, self.below, self.above)
+
     def deviations(self, values: np.ndarray) -> np.ndarray:
         """Compressed, so that one wild column among thousands does not decide."""
-        offsets = values - self.median
-        return np.arcsinh(offsets / np.where(offsets < 0, self.below, self.above))
+        return np.arcsinh(self.offsets(values))
 
     def distances(self, values: np.ndarray) -> np.ndarray:
         """[patients, 2]: from the usual values, and from the usual pattern."""
@@ -53,20 +60,20 @@ class RangeGuard:
         excess = (self.usual.distances(values) / self.limits).max(axis=1)
         return {int(row): self._explain(values[row], excess[row], names) for row in np.flatnonzero(excess > 1)}
 
+    def shift(self, values: np.ndarray, names: Sequence[str]) -> str:
+        """Names the features in which 3 of 4 rows lie beyond the training cohort's 10th or 90th percentile."""
+        if len(values) < _FEWEST_FOR_A_SHIFT:
+            return ""
+        quartiles = quantiles(values, np.array([0.25, 0.5, 0.75])).T
+        quartiles[:, np.isfinite(values).sum(axis=0) < _FEWEST_FOR_A_SHIFT] = np.nan
+        low, middle, high = self.usual.offsets(quartiles)
+        shifted = (low > _DECILE) | (high < -_DECILE)
+        return "; ".join(cohort_differences(quartiles[1], self.usual.median, middle, shifted, names))
+
     def _explain(self, values: np.ndarray, excess: float, names: Sequence[str]) -> str:
-        deviations = np.abs(self.usual.deviations(values))
-        details = [
-            f"taken together, they lie {max(excess - 1, 0.01):.0%} further from the usual than that cohort allows"
-        ]
-        if missing := int(np.isnan(values).sum()):
-            details.append(f"{missing} of {len(values)} features are missing")
-        if missing < len(values):
-            worst = int(np.nanargmax(deviations))
-            details.append(
-                f"the most unusual is {names[worst]}, which is {values[worst]:.3g} here and "
-                f"{self.usual.median[worst]:.3g} in a typical training patient"
-            )
-        return f"the radiomics are outside the training cohort's range ({'; '.join(details)})"
+        differences = patient_differences(values, self.usual.median, self.usual.offsets(values), names)
+        distance = f"in all, they lie {max(excess - 1, 0.01):.0%} further from the usual than that cohort allows"
+        return f"the radiomics are outside the training cohort's range: {'; '.join([*differences, distance])}"
 
 
 def fit_range_guard(values: np.ndarray, rng: np.random.Generator) -> RangeGuard:
@@ -82,7 +89,7 @@ def fit_range_guard(values: np.ndarray, rng: np.random.Generator) -> RangeGuard:
 def _fit_usual(values: np.ndarray) -> UsualRange:
     lowest, low, median, high, highest = quantiles(values, np.array([0, 0.1, 0.5, 0.9, 1])).T
     whole = np.where(highest > lowest, highest - lowest, np.inf)
-    below, above = (np.where(side > 0, side / 1.28, whole) for side in (median - low, high - median))
+    below, above = (np.where(side > 0, side / _DECILE, whole) for side in (median - low, high - median))
     plain = UsualRange(median, below, above, np.empty((0, values.shape[1])))
     count = min(_COMPONENTS, len(values) // 4, values.shape[1] // 3)
     if count == 0:

@@ -23,6 +23,30 @@ class Patients:
     tiles: np.ndarray
     """Objects: each patient's sample [tiles, features] of tile vectors, which may be empty."""
 
+    @classmethod
+    def of(
+        cls,
+        radiomics: np.ndarray,
+        histology: np.ndarray | None = None,
+        persons: np.ndarray | None = None,
+        sites: np.ndarray | None = None,
+    ) -> "Patients":
+        """From bare arrays. The rows are named by their positions."""
+        count = len(radiomics)
+        names = np.arange(count).astype(str)
+        blank = np.full(count, "")
+        return cls(
+            names=names,
+            persons=names if persons is None else persons,
+            radiomics=np.where(np.isfinite(radiomics), radiomics, np.nan),
+            histology=np.empty((count, 0)) if histology is None else histology,
+            sites=blank if sites is None else sites,
+            sizes=np.full(count, np.nan),
+            strata=blank,
+            perturbed=np.empty((count, 0, radiomics.shape[1])),
+            tiles=np.empty((count, 0, 0)),
+        )
+
     def __len__(self) -> int:
         return len(self.names)
 

@@ -10,6 +10,7 @@ from vbiopsy.core.settings import Settings
 Scaling = Literal["rank", "standard", "none"]
 
 FAILED_NOTE = "† failed cross-validation: the virtual score did not agree significantly with real histology."
+SIMULATED_MODEL = "The model was trained on simulated patients, so its tiles and scores say nothing about real ones."
 TRAINED_NOTE = "this patient trained the model, so the results look better than they are"
 
 

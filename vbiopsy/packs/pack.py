@@ -17,7 +17,8 @@ from vbiopsy.core.device import (
     pick_device,
     training_precision,
 )
-from vbiopsy.core.errors import InputError, some_of
+from vbiopsy.core.display import Description
+from vbiopsy.core.errors import InputError, as_path, some_of
 from vbiopsy.gan.generator import faster_singly
 from vbiopsy.gan.stored import load_generator
 from vbiopsy.gan.tile_generator import TileGenerator
@@ -44,6 +45,19 @@ class Pack:
 
     def __repr__(self) -> str:
         return f"Pack({self.name!r}, {self.space.extractor}, {self.space.tile_px} px, {len(self.score_names)} scores)"
+
+    def _repr_html_(self) -> str:
+        space = self.space
+        facts = {
+            "Features": f"{space.feature_dim} from {space.extractor}",
+            "Tiles": f"{space.tile_um:g} µm and {space.tile_px} px",
+            "Digest": self.digest[:12],
+        }
+        warnings = (
+            ["A demonstration pack: its tiles and scores are not results to publish."] if self.demonstration else []
+        )
+        tables = {"Scores": self.score_table} if self.scores else {}
+        return Description(f"Pack {self.name}", warnings, facts, tables)._repr_html_()
 
     def with_scores(self, names: Sequence[str], *, as_stored: bool = False) -> "Pack":
         """The same pack, giving only these scores. `as_stored` leaves those that read backwards so."""
@@ -161,5 +175,9 @@ def load_pack(
 
     The default is histoxgan-ctranspath where that is installed, and else pancancer.
     """
-    weights = None if extractor_weights is None else Path(extractor_weights).expanduser()
+    if pack is not None:
+        as_path("pack", pack, "a pack's name or folder")
+    weights = (
+        None if extractor_weights is None else as_path("extractor_weights", extractor_weights, "a path").expanduser()
+    )
     return Pack(find_pack(pack), pick_device(str(device)), weights)

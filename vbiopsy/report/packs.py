@@ -5,11 +5,10 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from vbiopsy.encoder.settings import SIMULATED_MODEL as SIMULATED_MODEL
 from vbiopsy.packs.manifest import Manifest
 from vbiopsy.report.left_out import remarks_section
 from vbiopsy.report.page import Section, Text
-
-SIMULATED_MODEL = "The model was trained on simulated patients, so its tiles and scores say nothing about real ones."
 
 if TYPE_CHECKING:
     from vbiopsy.packs.pack import Pack

@@ -49,6 +49,14 @@ class Files:
             raise InputError(f"these results have no {name}; their tables are {', '.join(self.table_names)}")
         return self.contents[name] if self.folder is None else (self.folder / name).read_bytes()
 
+    def inside(self, name: str) -> "Files":
+        if self.folder is not None:
+            return Files(self.folder / name)
+        prefix = f"{name}/"
+        return Files(
+            None, {key.removeprefix(prefix): each for key, each in self.contents.items() if key.startswith(prefix)}
+        )
+
     @property
     def table_names(self) -> list[str]:
         names = self.contents if self.folder is None else [file.name for file in self.folder.glob("*.csv")]

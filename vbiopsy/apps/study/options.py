@@ -143,16 +143,20 @@ class CrossvalOptions(Options):
 
     Patients in both tables are cross-validated and fit DIR/model, which then predicts those with radiomics alone.
     Without --pack, the histology columns are themselves the scores that are tested.
+    With --model nothing is fitted: the saved model predicts everyone, and is validated on those who are new to it.
     """
 
     COMMAND = "crossval"
+    FITS_IN_MEMORY = True
     SECTIONS = ("encoder", "validation")
 
     radiomics: Annotated[Path, Option("TABLE", positional=True)]
     """The table of MRI features, with the patient's identifier in its first column."""
-    histology: Annotated[Path, Option("TABLE", positional=True)]
-    """The table of histology features, with the patient's identifier in its first column."""
+    histology: Annotated[Path | None, Option("TABLE", positional=True)] = None
+    """The table of histology features, with the patient's identifier in its first column. Only --model does without."""
     out: Out
+    model: Annotated[Path | None, Option("M")] = None
+    """Apply and validate this saved model, instead of fitting one. It brings its own pack."""
     pack: Annotated[PackName, Option(default="the folder's earlier one, else none")]
     """Draw and score tiles with this pack. The histology must be in its feature space."""
     tissue: Tissue

@@ -1,10 +1,9 @@
 """What goes into a study, and what comes out."""
 
-import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -13,11 +12,15 @@ from pydantic import JsonValue
 from vbiopsy.report.page import Section
 from vbiopsy.runs.results import Result
 
+if TYPE_CHECKING:
+    from vbiopsy.apps.study.interactive.model import SavedModel
+
 STUDY_OUTPUTS = (
     "features.csv", "scores.csv", "intervals.csv", "folds.csv", "score_status.csv", "real_scores.csv", "agreement.csv",
     "agreement_adjusted.csv", "agreement_routes.csv", "agreement_measured.csv", "summary.json", "tiles", "model",
     "fold_encoders", "mosaics", "scores_without_generator.csv", "score_meanings.csv",
 )  # fmt: skip
+SCANNER_COLUMNS = ("scanner", "manufacturer")
 TILES_SAMPLED = 32
 """How many of a patient's tile vectors a study has use for."""
 
@@ -41,6 +44,8 @@ class StudyInputs:
     """Whether any of the patients are simulated."""
     persons: Sequence[pd.Series] = ()
     """Columns that say whose each row is, beside any in `cohort`."""
+    scanners: Mapping[str, str] = field(default_factory=dict)
+    """By patient, as the images' headers say. A column of `cohort` overrides them."""
 
 
 @dataclass(frozen=True)
@@ -88,8 +93,23 @@ class StudyResult:
 
 @dataclass(frozen=True, eq=False)
 class Summarized(Result):
-    """What `run` and `crossval` both return."""
+    """What `run` and `crossval` both return. The tables are read when they are asked for."""
 
     @property
     def summary(self) -> dict[str, Any]:
-        return json.loads((self.folder / "summary.json").read_bytes())
+        return self.read_json("summary.json")
+
+    @property
+    def scores(self) -> pd.DataFrame:
+        return self.files.table("scores")
+
+    @property
+    def features(self) -> pd.DataFrame:
+        return self.files.table("features")
+
+    @property
+    def model(self) -> "SavedModel":
+        """The model that the study fitted."""
+        from vbiopsy.apps.study.interactive.model import SavedModel
+
+        return SavedModel.of_results(self.files)

@@ -5,6 +5,7 @@ import pandas as pd
 
 from vbiopsy.apps.study.analysis.exchange import StudyInputs
 from vbiopsy.core.errors import some_of
+from vbiopsy.core.tables import column_key
 from vbiopsy.encoder.evaluation import MIN_EVALUATED_PATIENTS
 from vbiopsy.encoder.model import Model
 from vbiopsy.encoder.patients import Patients
@@ -38,15 +39,12 @@ def on_fitting(inputs: StudyInputs, everyone: Patients, model: Model, config: Co
 def on_applying(
     everyone: Patients, seen: np.ndarray, external: np.ndarray, model: Model, pack: Pack | None
 ) -> tuple[str, ...]:
-    notes = _on_persons(everyone)
-    if model.manifest.harmonized_sites:
-        notes += _unharmonized(everyone, model)
-    if pack is not None and model.manifest.scores_as_stored:
-        notes += backwards_warnings(pack.folder, pack.score_names)
+    notes = _on_persons(everyone) + on_model(everyone, model, pack)
     if seen.any():
         notes.append(
             f"{seen.sum()} patients ({some_of(everyone.names[seen])}) have the very radiomics or histology that the "
-            "model was trained on. Their results look better than they are, and count in no validation here."
+            "model was trained on. Their results look better than they are, and count in no validation here. "
+            "folds.csv and status.csv mark each of them."
         )
     withheld = everyone.paired & ~seen & ~external
     if withheld.any():
@@ -55,6 +53,35 @@ def on_applying(
     if 0 < n_external < MIN_EVALUATED_PATIENTS:
         notes.append(f"An external validation needs {MIN_EVALUATED_PATIENTS} paired patients, not {n_external}.")
     return tuple(notes)
+
+
+def on_model(patients: Patients, model: Model, pack: Pack | None) -> list[str]:
+    notes = _unharmonized(patients, model) if model.manifest.harmonized_sites else []
+    if pack is not None and model.manifest.scores_as_stored:
+        notes += backwards_warnings(pack.folder, pack.score_names)
+    return notes
+
+
+def on_shift(new: Patients, model: Model) -> list[str]:
+    shift = model.shift(new.take(first_rows(new.persons)))
+    note = (
+        f"These patients differ from the training cohort as a whole. In their median, {shift}. That points to "
+        "another scanner, protocol, unit or way of extracting features, or to another kind of patient."
+    )
+    return [note] if shift else []
+
+
+def on_differences(new: Patients, origins: pd.DataFrame, model: Model) -> list[str]:
+    """How patients who are new to a model differ from its own, as a cohort."""
+    notes = on_shift(new, model)
+    if model.facts is None:
+        notes.append("The model was saved before models had cards, so it cannot tell its sites and scanners.")
+        return notes
+    known = model.facts.scanners.named
+    unlisted = sorted({name for name in origins["scanner"] if name and column_key(name) not in map(column_key, known)})
+    if known and unlisted:
+        notes.append(f"Scanners that the model's card does not list: {some_of(unlisted)}. It lists {some_of(known)}.")
+    return notes
 
 
 def _on_persons(everyone: Patients) -> list[str]:

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from vbiopsy.apps.study.analysis.exchange import StudyInputs
+from vbiopsy.apps.study.analysis.exchange import SCANNER_COLUMNS, StudyInputs
 from vbiopsy.core.errors import InputError, naming
 from vbiopsy.core.tables import column_key, find_column, numbers
 from vbiopsy.encoder.measured import Measurement
 from vbiopsy.encoder.patients import Patients
 from vbiopsy.encoder.settings import ValidationSettings
+from vbiopsy.inputs.labels import one_spelling
 from vbiopsy.inputs.persons import group_persons, person_column
 
 MOST_NUMERIC_STRATA = 10
@@ -56,6 +57,20 @@ def read_sites(cohort: pd.DataFrame, settings: ValidationSettings) -> np.ndarray
             raise InputError("leave-one-site-out needs each patient's site; add a `site` column to the cohort table")
         return np.full(len(cohort), "")
     return _labels(_column(cohort, settings.site_column or "site", "site_column"))
+
+
+def read_origins(inputs: StudyInputs, settings: ValidationSettings, names: np.ndarray) -> pd.DataFrame:
+    """Each patient's `site` and `scanner` as the user spells them, or empty."""
+    cohort = inputs.cohort.reindex(names)
+
+    def stated(*candidates: str) -> pd.Series:
+        found = [find_column(cohort, name) for name in candidates if _has(cohort, name)]
+        return one_spelling(cohort[found[0]]) if found else pd.Series(index=cohort.index, dtype=object)
+
+    scanners = stated(*SCANNER_COLUMNS)
+    scanners = scanners.where(scanners.notna(), pd.Series(inputs.scanners, dtype=object))
+    origins = pd.DataFrame({"site": stated(settings.site_column or "site"), "scanner": scanners})
+    return origins.where(origins.notna(), "").astype(str)
 
 
 def read_strata(cohort: pd.DataFrame, settings: ValidationSettings) -> np.ndarray:

@@ -13,13 +13,16 @@ from vbiopsy.apps.study.analysis.files import keeping_mosaics, write_tables, wri
 from vbiopsy.apps.study.analysis.patients import (
     build_patients,
     read_measurements,
+    read_origins,
     read_sizes,
 )
 from vbiopsy.apps.study.report.methods import methods_section
 from vbiopsy.apps.study.report.sections import study_sections
 from vbiopsy.apps.study.report.verdict import headline, verdict, verdict_section
-from vbiopsy.core.errors import InputError, some_of
+from vbiopsy.core.errors import InputError
 from vbiopsy.encoder.biopsies import FINAL, Biopsies, take_biopsies
+from vbiopsy.encoder.card import card_facts
+from vbiopsy.encoder.card_words import RANGE_TABLE, model_card
 from vbiopsy.encoder.drawing import Drawing
 from vbiopsy.encoder.evaluation import MIN_EVALUATED_PATIENTS, Evaluation, evaluate
 from vbiopsy.encoder.findings import Findings
@@ -35,10 +38,13 @@ from vbiopsy.encoder.validation import Validation, cross_validate, validate_exte
 from vbiopsy.packs.pack import Pack
 from vbiopsy.packs.scores import names_for_tissue
 from vbiopsy.report.meanings import meanings_section
+from vbiopsy.report.page import Section, Table, Text
 from vbiopsy.report.words import marked
 from vbiopsy.runs.config import Config
 from vbiopsy.runs.folder import ResultsFolder
 from vbiopsy.stats.folds import first_rows
+
+CARD_FACTS_SHOWN = ("Cohort", "Sites", "Scanners", "Input", "Pack", "Scores", "Range")
 
 
 def run_study(
@@ -93,10 +99,17 @@ def run_study(
         n_significant=findings.n_significant,
         agreement=pd.DataFrame() if evaluation is None else evaluation.agreement.set_index("target"),
         verdict=verdict_section(findings, config.validation.fdr),
-        sections=(*study_sections(findings, measured, config.validation), *meanings),
+        sections=(*study_sections(findings, measured, config.validation), *meanings, _card_section(model)),
         methods=methods_section(findings, config.validation, config.seed, size_column),
         headline=headline(findings),
     )
+
+
+def _card_section(model: Model) -> Section:
+    """The summary has its verdict already."""
+    card = model_card(model)
+    facts = [Text(f"{name}. {fact}") for name, fact in card.facts.items() if name in CARD_FACTS_SHOWN]
+    return Section("The model's card", [*facts, Table(card.tables[RANGE_TABLE], f"{RANGE_TABLE}.", 6)])
 
 
 def study_scores(pack: Pack, config: Config, model: Model | None) -> Pack:
@@ -172,6 +185,9 @@ def _final_model(
     pack = drawing.pack
     rng = np.random.default_rng(config.seed)
     fit = fit_encoder(paired, config.encoder, pack, rng)
+    used = fit.encoder.preprocessing.columns
+    # The used columns alone too, since another table may leave out the rest.
+    measurements = paired.radiomics, paired.radiomics[:, used], paired.histology
     manifest = ModelManifest(
         verdict=verdict(evaluation, config.validation.fdr),
         pack=None if pack is None else PackReference.of(pack.folder),
@@ -185,12 +201,14 @@ def _final_model(
         harmonized_sites=fit.encoder.preprocessing.combat.sites,
         feature_names=tuple(feature_names),
         input_names=tuple(map(str, inputs.radiomics.columns)),
-        training_fingerprints=tuple(sorted({*fingerprints(paired.radiomics), *fingerprints(paired.histology)})),
+        training_fingerprints=tuple(sorted({mark for rows in measurements for mark in fingerprints(rows)})),
         mosaic_tiles=drawing.tiles,
     )
     uncertainty = fit_uncertainty(paired, fit.left_out, drawing, config.validation, rng)
-    guard = fit_range_guard(paired.radiomics[first_rows(paired.persons)][:, fit.encoder.preprocessing.columns], rng)
-    return Model(manifest, fit.encoder, uncertainty, guard, drawing.mosaic)
+    guard = fit_range_guard(paired.radiomics[first_rows(paired.persons)][:, used], rng)
+    origins = read_origins(inputs, config.validation, paired.names)
+    facts = card_facts(paired, origins, manifest.input_names, used, evaluation, config.validation)
+    return Model(manifest, fit.encoder, uncertainty, guard, drawing.mosaic, facts)
 
 
 def _apply(
@@ -199,18 +217,13 @@ def _apply(
     manifest = model.manifest
     manifest.require_pack(None if drawing.pack is None else drawing.pack.folder)
     inputs = replace(inputs, radiomics=inputs.radiomics.rename(columns=str), perturbed=())
-    used = [manifest.input_names[column] for column in model.encoder.preprocessing.columns]
-    missing = [name for name in used if name not in inputs.radiomics.columns]
-    if missing:
-        raise InputError(
-            f"the model needs {len(missing)} radiomic features that these patients lack ({some_of(missing, 3)}); "
-            "extract them with the settings of its training cohort"
-        )
+    model.require_inputs(list(inputs.radiomics.columns))
     sites_only = config.validation.model_copy(update={"design": "folds", "stratify": None})
     everyone = build_patients(inputs, sites_only, manifest.input_names, histology)
     biopsies, out_of_range = _predict(everyone, model, drawing, extrapolate)
 
     seen = model.trained_on(everyone)
+    origins = read_origins(inputs, sites_only, everyone.names)
     evaluation = None
     external = everyone.paired & ~seen & np.isin(everyone.names, [name for part in biopsies for name in part.names])
     if everyone.take(external).n_persons >= MIN_EVALUATED_PATIENTS:
@@ -226,7 +239,10 @@ def _apply(
         n_paired=int(everyone.paired.sum()),
         persons=pd.Series(everyone.persons, everyone.names),
         out_of_range=out_of_range,
-        notes=notes.on_applying(everyone, seen, external, model, drawing.pack),
+        notes=(
+            *notes.on_applying(everyone, seen, external, model, drawing.pack),
+            *notes.on_differences(everyone.take(~seen), origins[~seen], model),
+        ),
         seen_in_training=frozenset(everyone.names[seen]),
     )
 

@@ -1,15 +1,18 @@
 """The tables of `crossval` as a study's inputs: who is in both, and which columns are features."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
 
-from vbiopsy.apps.study.analysis.exchange import StudyInputs
-from vbiopsy.core.errors import InputError, some_of
+from vbiopsy.apps.study.analysis.exchange import SCANNER_COLUMNS, StudyInputs
+from vbiopsy.apps.study.options import CrossvalOptions
+from vbiopsy.core.barcodes import is_normal_sample
+from vbiopsy.core.errors import InputError, naming, some_of
 from vbiopsy.core.tables import FeatureTable, column_key, read_columns, read_features, read_table, table_notes
 from vbiopsy.core.tables.keyed import indexed_by
+from vbiopsy.encoder.model import Model
 from vbiopsy.encoder.scaling import varying_columns
 from vbiopsy.encoder.settings import ValidationSettings
 from vbiopsy.inputs.columns import is_bookkeeping, is_outcome
@@ -48,54 +51,110 @@ class _Source:
         return self.text([name] if name else [])
 
 
+@dataclass(frozen=True)
+class _Paired:
+    """The histology, under the radiomics' identifiers."""
+
+    targets: pd.DataFrame = field(default_factory=pd.DataFrame)
+    persons: pd.DataFrame = field(default_factory=pd.DataFrame)
+    notes: Sequence[str] = ()
+    set_aside: Mapping[str, Sequence[str]] = field(default_factory=dict)
+
+
 def read_study_tables(
-    radiomics_path: Path, histology_path: Path, cohort_path: Path | None, config: Config, pack: Pack | None
+    options: CrossvalOptions, pack: Pack | None, model: Model | None
 ) -> tuple[StudyInputs, list[str]]:
     """The inputs, under the radiomics' identifiers, and sentences on what was joined, set aside or skipped."""
-    radiomics = _Source.read(radiomics_path)
-    histology = _Source.read(histology_path)
+    radiomics = _Source.read(options.radiomics)
+    paired = _Paired(notes=radiomics.table.notes)
+    if options.histology is not None:
+        paired = _pair(radiomics, _Source.read(options.histology), options.config, pack, model)
+    notes = list(paired.notes)
+    normal = [name for name in radiomics.table.values.index if is_normal_sample(name)]
+    features = radiomics.table.values.drop(index=normal)
+
+    reserved = _reserved_keys(options.config.validation)
+    about_patients = [name for name in radiomics.columns if column_key(name) in reserved]
+    about_patients += [
+        name
+        for name in radiomics.table.text_columns
+        if column_key(name) in SCANNER_COLUMNS and name not in about_patients
+    ]
+    if options.cohort is None:
+        cohort = radiomics.text(about_patients)
+    else:
+        joined_on = features.index if options.histology is None else paired.targets.index
+        cohort = _read_cohort(options.cohort, list(features.index), list(joined_on), notes)
+
+    if model is None:
+        why = "are outcomes, other than radiomics, or also in the histology"
+        unused = [
+            name
+            for name in features
+            if name in about_patients or _is_no_feature(features[name], paired.targets.get(name))
+        ]
+        if len(unused) == features.shape[1]:
+            raise InputError(
+                f"{options.radiomics} has no features that are not also in {options.histology}; check both paths"
+            )
+    else:
+        why = "the model does not read"
+        with naming(options.radiomics):
+            model.require_inputs(list(features.columns))
+        size = column_key(options.config.validation.size_column or "")
+        inputs = set(model.manifest.input_names)
+        unused = [name for name in features if name not in inputs and column_key(name) != size]
+    set_aside = {
+        f"Text columns of {options.radiomics.name}": radiomics.table.text_columns,
+        f"Columns of {options.radiomics.name} that {why}": sorted(unused, key=is_bookkeeping),
+        **paired.set_aside,
+    }
+    notes += [f"{what} were set aside: {some_of(names, 20)}." for what, names in set_aside.items() if names]
+    persons = [column for table in (radiomics.persons(), paired.persons) for _, column in table.items()]
+    return StudyInputs(features.drop(columns=unused), paired.targets, cohort, persons=persons), notes
+
+
+def _pair(radiomics: _Source, histology: _Source, config: Config, pack: Pack | None, model: Model | None) -> _Paired:
+    path = histology.path
     join = join_identifiers(radiomics.table.values.index, histology.table.values.index)
     if not join.matches:
         raise InputError(
-            f"no identifier is in both tables ({radiomics_path.name} has {some_of(radiomics.table.values.index, 2)}; "
-            f"{histology_path.name} has {some_of(histology.table.values.index, 2)}); write them the same way, in a "
+            f"no identifier is in both tables ({radiomics.path.name} has {some_of(radiomics.table.values.index, 2)}; "
+            f"{path.name} has {some_of(histology.table.values.index, 2)}); write them the same way, in a "
             "first column named `patient`"
         )
     notes = _joining_notes(radiomics, histology, join)
-    features = radiomics.table.values.drop(index=join.normal, errors="ignore")
-    paired = join.rows_of(histology.table.values).groupby(level=0, sort=False).mean()
-
-    reserved = _reserved_keys(config.validation)
-    about_patients = [name for name in radiomics.columns if column_key(name) in reserved]
-    if cohort_path is None:
-        cohort = radiomics.text(about_patients)
+    means = join.rows_of(histology.table.values).groupby(level=0, sort=False).mean()
+    if model is not None and pack is None:
+        why = "the model does not predict"
+        targets = _predicted_columns(means, path, model, notes)
     else:
-        cohort = _read_cohort(cohort_path, list(features.index), list(paired.index), notes)
-    stated = pd.concat([radiomics.persons(), _agreed(join.rows_of(histology.persons()))], axis=1)
-
-    targets = _targets(paired, histology_path, pack)
-    not_features = [
-        name for name in features if name in about_patients or _is_no_feature(features[name], targets.get(name))
-    ]
-    if len(not_features) == features.shape[1]:
-        raise InputError(f"{radiomics_path} has no features that are not also in {histology_path}; check both paths")
+        why = "are outcomes, other than features, or the same for everyone"
+        targets = _targets(means, path, pack)
+    if pack is not None:
+        _require_space(targets, path, config, pack)
+        notes.append(f"A table does not record its feature space. {path.name} is taken to be in the pack's.")
     set_aside = {
-        f"Text columns of {radiomics_path.name}": radiomics.table.text_columns,
-        f"Text columns of {histology_path.name}": histology.table.text_columns,
-        f"Columns of {radiomics_path.name} that are outcomes, other than radiomics, or also in the histology": (
-            sorted(not_features, key=is_bookkeeping)
-        ),
-        f"Columns of {histology_path.name} that are outcomes, other than features, or the same for everyone": [
-            name for name in paired if name not in targets
-        ],
+        f"Text columns of {path.name}": histology.table.text_columns,
+        f"Columns of {path.name} that {why}": [name for name in means if name not in targets],
         "Patients with histology and no radiomics": join.only_second,
     }
-    notes += [f"{what} were set aside: {some_of(names, 20)}." for what, names in set_aside.items() if names]
-    if pack is not None:
-        _require_space(targets, histology_path, config, pack)
-        notes.append(f"A table does not record its feature space. {histology_path.name} is taken to be in the pack's.")
-    persons = [column for _, column in stated.items()]
-    return StudyInputs(features.drop(columns=not_features), targets, cohort, persons=persons), notes
+    return _Paired(targets, _agreed(join.rows_of(histology.persons())), notes, set_aside)
+
+
+def _predicted_columns(histology: pd.DataFrame, path: Path, model: Model, notes: list[str]) -> pd.DataFrame:
+    names = model.manifest.feature_names
+    absent = [name for name in names if name not in histology]
+    if len(absent) == len(names):
+        raise InputError(
+            f"{path} has none of the columns that the model predicts ({some_of(names, 3)}), but "
+            f"{some_of(histology.columns, 3)}; name them as the model does, or leave out --histology"
+        )
+    if absent:
+        notes.append(
+            f"{path.name} lacks {len(absent)} of the model's columns, which are not tested: {some_of(absent)}."
+        )
+    return histology[[name for name in names if name in histology]]
 
 
 def read_perturbed(path: Path | str, names: Sequence[str]) -> pd.DataFrame:

@@ -15,6 +15,7 @@ from vbiopsy.core.tables import write_table
 from vbiopsy.mri.files import is_image_file
 from vbiopsy.mri.phases import phase_name
 from vbiopsy.runs.command import command
+from vbiopsy.runs.kept import Files
 from vbiopsy.runs.folder import PRIVATE
 
 CHOOSE = "CHOOSE ONE: "
@@ -56,6 +57,7 @@ def discover_cohort(options: CohortOptions) -> DiscoveredCohort:
         )
     table = _table(rows, path.parent)
     write_table(table, path)
+    Files(path.parent).link(table, path.name, "of files")  # its paths start from that folder
     remarks = [f"patient {row.patient}: {remark}" for row in rows for remark in row.remarks]
     if others:
         remarks.append(f"{len(others)} folders hold no DCE-MRI and were left out: {some_of(others, 10)}")

@@ -71,6 +71,8 @@ def verdict_section(findings: Findings, fdr: float) -> Section:
 def headline(findings: Findings) -> str:
     evaluation = findings.evaluation
     flagged = f" Out of range: {len(findings.out_of_range)}." if findings.out_of_range else ""
+    if findings.seen_in_training:
+        flagged += f" Left out of every figure, because they trained the model: {len(findings.seen_in_training)}."
     if evaluation is None:
         return f"Patients predicted with the saved model: {len(findings.folds)}.{flagged}"
     return (

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from vbiopsy.apps.study.analysis.applying import require_no_study
 from vbiopsy.apps.study.options import RunOptions
 from vbiopsy.core.errors import InputError, some_of
 from vbiopsy.encoder.manifest import find_model, find_model_pack, read_model_manifest
 from vbiopsy.packs.digest import pack_digest
 from vbiopsy.packs.manifest import find_pack, read_manifest
 from vbiopsy.runs.config import Config, resolve_config
-from vbiopsy.runs.folder import writer_of
 from vbiopsy.runs.pack_choice import announce_pack, settle_pack
 from vbiopsy.runs.resume import file_stamps, fingerprint, weights_stamp
 
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from vbiopsy.encoder.model import Model
     from vbiopsy.packs.pack import Pack
 
-FITTED_OUTPUTS = ("model", "fold_encoders")
 EXTRACTION_SECTIONS = {"mri", "radiomics"}
 # These change how a study is repaired or which code computes its features, but not what a feature means.
 FREE_UNDER_A_MODEL = {"motion_correction", "engine"}
@@ -69,8 +68,7 @@ def plan_run(options: RunOptions) -> Plan:
         config = settle_pack(options.config, out)
         return Plan(config, find_pack(config.pack), None, options.extrapolate)
     model = find_model(options.model).resolve()
-    if any(writer_of(out / name) for name in FITTED_OUTPUTS):
-        raise InputError(f"{out} holds a study, which would be lost by applying a model there; choose another --out")
+    require_no_study(out)
     config = with_extraction(options.config, dict(read_model_manifest(model).extraction))
     pack = find_model_pack(model, config.pack)
     announce_pack(pack, ", the model's own")

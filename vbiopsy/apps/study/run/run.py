@@ -13,7 +13,6 @@ from vbiopsy.apps.study.run.plan import STUDY_CODE, Plan, plan_run
 from vbiopsy.apps.study.run.report_stage import report_stage
 from vbiopsy.apps.study.run.study_stage import study_stage
 from vbiopsy.core.errors import InputError
-from vbiopsy.core.tables import read_features
 from vbiopsy.inputs.cohort import Cohort, read_cohort, refused_rows
 from vbiopsy.runs.command import command
 from vbiopsy.runs.latest import record_latest
@@ -28,14 +27,6 @@ class RunResult(Summarized):
     """Its failures are the patients who got no tile or score, but for the rejected. Tables are read when asked for."""
 
     statuses: tuple[Status, ...]
-
-    @property
-    def scores(self) -> pd.DataFrame:
-        return read_features(self.folder / "scores.csv").values
-
-    @property
-    def features(self) -> pd.DataFrame:
-        return read_features(self.folder / "features.csv").values
 
     @property
     def agreement(self) -> pd.DataFrame:

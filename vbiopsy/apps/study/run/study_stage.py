@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from vbiopsy.apps.study.analysis.exchange import PatientTiles, StudyInputs, StudyResult
+from vbiopsy.apps.study.analysis.exchange import SCANNER_COLUMNS, PatientTiles, StudyInputs, StudyResult
 from vbiopsy.apps.study.imaging.stage import Imaging
 from vbiopsy.apps.study.run.histology_stage import Targets
 from vbiopsy.apps.study.run.plan import STUDY_CODE, Plan
@@ -69,6 +69,7 @@ def study_stage(cohort: Cohort, imaging: Imaging, targets: Targets, folder: Resu
             extraction=plan.extraction,
             simulated=cohort.n_simulated > 0,
             persons=[persons],
+            scanners=_scanners(cohort, patients),
         )
         result = run_study(inputs, folder, config, plan.load_pack(), plan.load_model(), plan.extrapolate)
         return _record(key, result, folder.path)
@@ -76,10 +77,17 @@ def study_stage(cohort: Cohort, imaging: Imaging, targets: Targets, folder: Resu
     return reuse_or_make(folder, "study", [key], study, StudyRecord)
 
 
+def _scanners(cohort: Cohort, patients: Sequence[str]) -> dict[str, str]:
+    from vbiopsy.mri.dicom.scanner import scanner_of
+
+    sources = {patient.name: patient.study for patient in cohort.usable}
+    return {name: scanner_of(sources[name].dce or sources[name].phases[0]) for name in patients}
+
+
 def _columns_in_use(table: pd.DataFrame, plan: Plan) -> pd.DataFrame:
     """Only what the validation settings name, so that new follow-up or covariates do not repeat hours of training."""
     settings = plan.config.validation
-    named = ["site", settings.site_column, settings.size_column, settings.stratify]
+    named = ["site", *SCANNER_COLUMNS, settings.site_column, settings.size_column, settings.stratify]
     named += [part for entry in settings.measured for part in (entry, *entry.split("=", 1))]
     keys = {column_key(name) for name in named if name}
     return table[[name for name in table.columns if column_key(name) in keys]]
