@@ -62,8 +62,9 @@ def main():
         print(f"{case}: {count} of {arguments.studies} doubted")
     truth, found = np.array(backgrounds).T
     known = np.isfinite(found)
+    correlation = spearmanr(truth[known], found[known]).statistic
     print(
-        f"background enhancement: found in {known.sum()}, Spearman {spearmanr(truth[known], found[known]).statistic:.2f}, "
+        f"background enhancement: found in {known.sum()}, Spearman {correlation:.2f}, "
         f"median {np.median(found[known] / truth[known]):.2f} times the truth"
     )
 

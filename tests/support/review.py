@@ -4,8 +4,10 @@ import numpy as np
 import pandas as pd
 
 from tests.support.cohorts import QUICK_SETTINGS
+from vbiopsy.core.errors import InputError
 from vbiopsy.mri.grid import Grid
 from vbiopsy.mri.nifti import write_nifti
+from vbiopsy.runs.executors.outcome import Failure
 
 GRID = Grid((30, 40, 60), np.array([-61.3, -40.7, 12.1]), np.diag([2.0, 2.0, 2.0])[::-1])
 
@@ -48,3 +50,12 @@ def write_cohort(folder, masks):
     ]
     pd.DataFrame(rows).to_csv(folder / "cohort.csv", index=False)
     return folder / "cohort.csv"
+
+
+def run_here(work, jobs, *_):
+    """In place of `run_each`, which saves starting workers."""
+    for job in jobs:
+        try:
+            yield job, work(job)
+        except InputError as error:
+            yield job, Failure(str(error))

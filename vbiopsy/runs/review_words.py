@@ -15,8 +15,8 @@ from vbiopsy.runs.standing import Standing
 _MOST_NAMED = 10
 
 
-def review_sentences(standings: Mapping[str, Standing], strangers: Sequence[str], folder: Path | None) -> list[str]:
-    """Who waits and what to do next, and who else was not simply used. A report holds no path, so gives no folder."""
+def review_sentences(standings: Mapping[str, Standing], strangers: Sequence[str], next_step: str) -> list[str]:
+    """Who waits and what to do next, and who else was not simply used."""
     waiting = [patient for patient, standing in standings.items() if standing.state == "needs-review"]
     counts = Counter(standing.state for standing in standings.values())
     sentences = []
@@ -24,7 +24,7 @@ def review_sentences(standings: Mapping[str, Standing], strangers: Sequence[str]
         sentences.append(
             f"Withheld until reviewed: {counted(len(waiting), 'patient')} ({some_of(waiting, _MOST_NAMED)})."
         )
-        sentences.append(_next_step(folder))
+        sentences.append(f"{next_step} To use them all unseen, add --accept-doubtful.")
     if counts["rejected"]:
         sentences.append(f"Rejected in {REVIEW_FILE} and left out: {counted(counts['rejected'], 'patient')}.")
     if counts["taken"]:
@@ -34,13 +34,14 @@ def review_sentences(standings: Mapping[str, Standing], strangers: Sequence[str]
     return sentences
 
 
-def _next_step(folder: Path | None) -> str:
-    if folder is None:
-        explore, table = "`vbiopsy explore` on this folder", f"its {REVIEW_FILE}"
-    else:
+def how_to_review(folder: Path | None) -> str:
+    """A report holds no path, and so gives no folder."""
+    explore = "`vbiopsy explore` on this folder"
+    table = f"its {REVIEW_FILE}"
+    if folder is not None:
         quoted = subprocess.list2cmdline([folder]) if os.name == "nt" else shlex.quote(str(folder))
-        explore, table = f"`vbiopsy explore {quoted}`", str(folder / REVIEW_FILE)
+        explore = f"`vbiopsy explore {quoted}`"
+        table = str(folder / REVIEW_FILE)
     return (
-        f"Accept or reject each with {explore}, or in {table} (columns patient and decision), and repeat this "
-        "command. To use them all unseen, add --accept-doubtful."
+        f"Accept or reject each with {explore}, or in {table} (columns patient and decision), and repeat the command."
     )

@@ -1,3 +1,5 @@
+from unittest import mock
+
 import nibabel as nib
 import numpy as np
 import pandas as pd
@@ -5,26 +7,22 @@ import pytest
 
 import vbiopsy
 from tests.support.cli import vbiopsy as command
-from tests.support.review import OTHER_LESION, TUMOR, write_cohort, write_phantom
-from vbiopsy.apps.study.imaging import workers
+from tests.support.review import GRID, OTHER_LESION, TUMOR, run_here, write_cohort, write_phantom
+from vbiopsy.apps.study.imaging import job, workers
 from vbiopsy.apps.study.imaging.review_desk import ReviewDesk
-from vbiopsy.runs.executors.outcome import Failure
+from vbiopsy.mri.nifti import write_nifti
 
 
 @pytest.fixture(autouse=True)
 def worked_on(monkeypatch):
-    """The patients whose images were read. The work is done in this process, which saves starting workers."""
+    """The patients whose images were read."""
     patients = []
 
-    def run_here(work, jobs, *_):
-        for job in jobs:
-            patients.append(job.patient)
-            try:
-                yield job, work(job)
-            except vbiopsy.InputError as error:
-                yield job, Failure(str(error))
+    def recording(work, jobs, *_):
+        patients.extend(job.patient for job in jobs)
+        return run_here(work, jobs)
 
-    monkeypatch.setattr(workers, "run_each", run_here)
+    monkeypatch.setattr(workers, "run_each", recording)
     return patients
 
 
@@ -181,3 +179,39 @@ def test_the_desk_follows_no_plain_path_in_a_folder_from_someone_else(root):
     with pytest.raises(vbiopsy.InputError, match="give --cohort"):
         ReviewDesk(root / "out").read_study("001")
     assert len(ReviewDesk(root / "out", root / "cohort.csv").read_study("001").voxels) == 3
+
+
+def test_the_other_lesions_of_the_segmenter_can_be_read_back(root):
+    write_nifti((TUMOR | OTHER_LESION).astype(np.uint8), GRID, root / "box.nii")
+    both = (TUMOR | OTHER_LESION).astype(np.float32)
+    with mock.patch.object(job, "_segmenter", return_value=mock.Mock(detect=lambda *_: both)):
+        vbiopsy.segment(root / "cohort.csv", out=root / "out")
+    desk = ReviewDesk(root / "out")
+    np.testing.assert_array_equal(desk.read_lesions("found", desk.read_study("found")), TUMOR + 2 * OTHER_LESION)
+
+
+def test_a_cohort_of_unlike_protocols_is_told_so(root):
+    (root / "cohort.csv").write_text(
+        "patient,pre,post1,post2,post3,mask\n"
+        "one,pre.nii,post1.nii,,,sound.nii\n"
+        "two,pre.nii,post1.nii,post2.nii,,sound.nii\n"
+        "three,pre.nii,post1.nii,post1.nii,post2.nii,sound.nii\n"
+    )
+    ran = radiomics(root)
+    assert ran.status == 0
+    ratios = table(root, "radiomics.csv")["kinetic_SignalEnhancementRatio"]
+    assert ratios["one"] == ""
+    assert float(ratios["two"]) == float(ratios["three"]) == pytest.approx(1.2, abs=0.01)
+    assert "no phase follows post1" in table(root, "status.csv").at["one", "message"]
+    for text in ran.output, (root / "out/report.html").read_text():
+        assert "the late phase is post2 for 1, post3 for 1" in text
+        assert "empty for 1 patient" in text
+
+
+def test_the_papers_recipe_keeps_the_papers_columns(root):
+    radiomics(root)
+    with_kinetics = table(root, "radiomics.csv")
+    with (root / "quick.yaml").open("a") as settings:
+        settings.write("encoder: {recipe: paper}\n")
+    radiomics(root)
+    pd.testing.assert_frame_equal(table(root, "radiomics.csv"), with_kinetics.iloc[:, :-11])

@@ -1,13 +1,14 @@
 """What a segmenter trains on and is measured on: a cohort's masks, or simulated studies."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
 
+from vbiopsy.apps.segmenter.review import Reviewed, bind_to_earlier_masks, review_masks, store_for_review
 from vbiopsy.core.errors import InputError, some_of
 from vbiopsy.inputs.cohort import read_cohort, refused_rows
 from vbiopsy.mri.masks import read_mask
@@ -44,6 +45,7 @@ class TrainingData:
     steps_a_study: int
     held_out: tuple[HeldOut, ...]
     statuses: tuple[Status, ...] = ()
+    reviewed: Reviewed = field(default_factory=Reviewed)
 
 
 @dataclass(frozen=True)
@@ -76,34 +78,46 @@ def _simulated_volume(seed: int, voxel_mm: float, index: int) -> np.ndarray:
     return training_volume(phantom.study, phantom.mask, voxel_mm, phantom.regions)
 
 
-def cohort_data(table: Path, folder: ResultsFolder, config: Config, voxel_mm: float) -> TrainingData:
+def cohort_data(
+    table: Path, folder: ResultsFolder, config: Config, voxel_mm: float, accept_doubtful: bool = False
+) -> TrainingData:
     cohort = read_cohort(table)
     statuses = {p.name: Status(p.name, message="not used: no mask") for p in cohort.patients} | refused_rows(cohort)
-    code = code_digest("apps/segmenter/data.py", "core", "mri")
+    code = code_digest("apps/segmenter/data.py", "apps/segmenter/review.py", "core", "mri")
     jobs = {}
     for patient in cohort.usable:
         if patient.study.mask:
             inputs = patient.study, file_stamps(patient.study.paths), config.mri, voxel_mm, code
             entry = Entry.of(folder, "volume", patient.name, *inputs)
             jobs[patient.name] = _Job(patient.name, patient.study, config.mri, voxel_mm, entry)
+    entries = {name: job.entry for name, job in jobs.items()}
+    bind_to_earlier_masks(folder.path, entries)
     for job, outcome in run_each(_store, [job for job in jobs.values() if not job.entry.done], config, "Reading"):
         if isinstance(outcome, Failure):
             statuses[job.patient] = Status(job.patient, "failed", "mri", outcome.message)
             del jobs[job.patient]
+    reviewed = review_masks(folder.path, entries, accept_doubtful)
+    for name, standing in reviewed.standings.items():
+        if not standing.is_used:
+            statuses[name] = standing.left_out(name)
+            del jobs[name]
     persons = cohort.persons.loc[sorted(jobs)]
     n_persons = persons.nunique()
     if n_persons < 2:
-        failures = some_of((status for status in statuses.values() if status.status == "failed"), most=2)
+        failures = some_of((status for status in statuses.values() if status.is_open), most=2)
+        remedy = " ".join(reviewed.sentences) if reviewed.waiting else "fill in the `mask` column"
         raise InputError(
             f"{table} has {n_persons} usable patients with a mask, and training needs at least 2"
-            f"{f' ({failures})' if failures else ''}; fill in the `mask` column"
+            f"{f' ({failures})' if failures else ''}; {remedy}"
         )
 
     count = int(np.clip(round(config.segmentation.training.held_out * n_persons), 1, n_persons - 1))
     held_rows, training_rows = hold_out(persons.to_numpy(), count, np.random.default_rng(config.seed))
     held_out = sorted(persons.index[held_rows])
     training = [jobs[name] for name in persons.index[training_rows]]
-    statuses |= {name: Status(name, message="held out" if name in held_out else "trained on") for name in jobs}
+    for name in jobs:
+        use = "held out" if name in held_out else "trained on"
+        statuses[name] = Status(name, message="; ".join([use, *reviewed.standings[name].remarks]))
     return TrainingData(
         description=f"the masks of {len(training)} patients",
         key=fingerprint([job.entry.key for job in training]),
@@ -111,6 +125,7 @@ def cohort_data(table: Path, folder: ResultsFolder, config: Config, voxel_mm: fl
         steps_a_study=1,
         held_out=tuple(HeldOut(name, "held-out patients", partial(_read, jobs[name])) for name in held_out),
         statuses=tuple(statuses.values()),
+        reviewed=reviewed,
     )
 
 
@@ -121,6 +136,8 @@ def _read(job: _Job) -> tuple[Study, sitk.Image]:
 
 
 def _store(job: _Job) -> None:
-    volume = training_volume(*_read(job), job.voxel_mm)
+    study, mask = _read(job)
+    volume = training_volume(study, mask, job.voxel_mm)
     with job.entry.writing() as folder:
+        store_for_review(study, mask, folder)
         np.save(folder / _VOLUME_FILE, volume.clip(-1000, 1000).astype(np.float16))

@@ -7,6 +7,7 @@ from vbiopsy.core.option import Option
 from vbiopsy.inputs.options import files_in_cohort
 from vbiopsy.mri.segment.settings import SegmenterTraining
 from vbiopsy.runs.options import Device, Options, Out, Seed, Workers
+from vbiopsy.runs.review_option import AcceptDoubtful
 
 
 class TrainSegmenterOptions(Options):
@@ -22,6 +23,7 @@ class TrainSegmenterOptions(Options):
     """A cohort table whose patients have masks. Without one, the segmenter trains on simulated studies."""
     out: Out
     training: Annotated[SegmenterTraining, Option(sets="segmentation.training")]
+    accept_doubtful: AcceptDoubtful = False
     seed: Seed
     device: Device
     workers: Workers

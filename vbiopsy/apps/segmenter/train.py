@@ -1,6 +1,6 @@
 """`vbiopsy train segmenter`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
@@ -48,7 +48,7 @@ def train_segmenter(options: TrainSegmenterOptions) -> TrainedSegmenter:
 
     with Results(options, "segmenter", "held_out.csv") as folder:
         if options.cohort:
-            data = cohort_data(options.cohort, folder, config, voxel_mm)
+            data = cohort_data(options.cohort, folder, config, voxel_mm, options.accept_doubtful)
         else:
             data = simulated_data(config, voxel_mm)
         start = settings.start, segmenter_digest(SegmentationSettings())
@@ -67,16 +67,19 @@ def train_segmenter(options: TrainSegmenterOptions) -> TrainedSegmenter:
             for trial in sorted(trials, key=lambda trial: trial.accuracy.dice)
             if trial.preview
         }
-        sections = (training_section(data.description, losses, table), masks_section(previews))
+        sections = [training_section(data.description, losses, table), masks_section(previews)]
+        if data.reviewed.waiting:
+            sections.append(replace(masks_section(data.reviewed.waiting), title="Masks that need review"))
         folder.write_table("held_out.csv", table)
-        failures = tuple(str(status) for status in data.statuses if status.status == "failed")
+        failures = tuple(str(status) for status in data.statuses if status.is_open)
         left_out = [f"{len(failures)} patients could not be used; status.csv says why."] if failures else []
         if options.cohort:
-            folder.finish("Segmenter", sections, left_out, data.statuses)
+            folder.finish("Segmenter", sections, [*left_out, *data.reviewed.sentences], data.statuses)
         else:
             folder.finish("Segmenter", sections, [SIMULATED_NOTICE])
     headline = f"{_accuracy(table)} Use it with --segmenter {folder.path / 'segmenter'}"
-    return TrainedSegmenter(folder.path, headline, failures, table, sections)
+    headline = "\n".join([headline, *data.reviewed.sentences])
+    return TrainedSegmenter(folder.path, headline, failures, table, tuple(sections))
 
 
 def _starting_network(options: TrainSegmenterOptions) -> TumorNetwork:

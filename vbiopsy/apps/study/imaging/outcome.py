@@ -18,7 +18,7 @@ from vbiopsy.report.masks import masks_section
 from vbiopsy.report.page import Section
 from vbiopsy.runs.mask_records import Origin
 from vbiopsy.runs.resume import Entry
-from vbiopsy.runs.review_words import review_sentences
+from vbiopsy.runs.review_words import how_to_review, review_sentences
 from vbiopsy.runs.standing import Standing
 from vbiopsy.runs.status import Status
 
@@ -50,7 +50,7 @@ class Imaging:
         }
 
     def review_sentences(self, folder: Path | None = None) -> list[str]:
-        return review_sentences(self.standings, self.strangers, folder)
+        return review_sentences(self.standings, self.strangers, how_to_review(folder))
 
     def warnings(self, folder: Path | None = None) -> list[str]:
         """What the user must read, in paragraphs. For the terminal, `folder` is named in the next step."""
