@@ -1,5 +1,6 @@
 """What a run will do, settled before any patient is read."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -8,6 +9,7 @@ from vbiopsy.apps.study.analysis.applying import require_no_study
 from vbiopsy.apps.study.options import RunOptions
 from vbiopsy.core.errors import InputError, some_of
 from vbiopsy.encoder.manifest import find_model, find_model_pack, read_model_manifest
+from vbiopsy.mri.settings import KINETIC_PREFIX
 from vbiopsy.packs.digest import pack_digest
 from vbiopsy.packs.manifest import find_pack, read_manifest
 from vbiopsy.runs.config import Config, resolve_config
@@ -19,8 +21,8 @@ if TYPE_CHECKING:
     from vbiopsy.packs.pack import Pack
 
 EXTRACTION_SECTIONS = {"mri", "radiomics"}
-# These change how a study is repaired or which code computes its features, but not what a feature means.
-FREE_UNDER_A_MODEL = {"motion_correction", "engine"}
+# These change how a study is repaired, or which features are computed and by what, but not what a feature means.
+FREE_UNDER_A_MODEL = {"motion_correction", "engine", "kinetics"}
 STUDY_CODE = (
     "apps/study", "core", "encoder", "gan", "histology", "inputs", "learn", "packs", "report",
     "runs", "scoring", "stats",
@@ -69,7 +71,8 @@ def plan_run(options: RunOptions) -> Plan:
         return Plan(config, find_pack(config.pack), None, options.extrapolate)
     model = find_model(options.model).resolve()
     require_no_study(out)
-    config = with_extraction(options.config, dict(read_model_manifest(model).extraction))
+    manifest = read_model_manifest(model)
+    config = _with_kinetics_for(with_extraction(options.config, dict(manifest.extraction)), manifest.input_names)
     pack = find_model_pack(model, config.pack)
     announce_pack(pack, ", the model's own")
     return Plan(config, pack, model, options.extrapolate)
@@ -93,3 +96,9 @@ def with_extraction(config: Config, extraction: dict[str, Any]) -> Config:
     return resolve_config(
         config, **{section: stored | chosen.get(section, {}) for section, stored in extraction.items()}
     )
+
+
+def _with_kinetics_for(config: Config, input_names: Sequence[str]) -> Config:
+    """The columns tell what a model needs, also of one that was fitted on a table or by an earlier release."""
+    needed = any(name.startswith(KINETIC_PREFIX) for name in input_names)
+    return resolve_config(config, radiomics={"kinetics": needed or bool(config.radiomics.kinetics)})

@@ -6,7 +6,8 @@ import pandas as pd
 
 from vbiopsy.apps.study.analysis.exchange import STUDY_OUTPUTS, Summarized
 from vbiopsy.apps.study.imaging.folder import ImagingFolder
-from vbiopsy.apps.study.imaging.stage import Imaging, analyze_images
+from vbiopsy.apps.study.imaging.outcome import Imaging
+from vbiopsy.apps.study.imaging.stage import analyze_images
 from vbiopsy.apps.study.options import RunOptions
 from vbiopsy.apps.study.run.histology_stage import embed_targets
 from vbiopsy.apps.study.run.plan import STUDY_CODE, Plan, plan_run
@@ -69,15 +70,14 @@ def _run_stages(cohort: Cohort, folder: ImagingFolder, plan: Plan) -> RunResult:
         cohort, folder, plan.config, radiomics=True, perturbed=targets.entries if plan.perturbs else ()
     )
     record_latest(folder, cohort.notices, imaging.preview_files, targets.example_tiles(), plan.model)
-    failed = refused_rows(cohort) | imaging.left_out | targets.failed | imaging.failed
-    failed |= {name: status for name, status in imaging.left_out.items() if status.status == "rejected"}
+    failed = refused_rows(cohort) | targets.failed | imaging.left_out
     try:
         study = study_stage(cohort, imaging, targets, folder, plan)
     except InputError as error:
         raise _stopped(cohort, failed, imaging, folder, error) from error
     statuses = report_stage(cohort, imaging, targets, study, failed, folder, plan)
     missing = [status for status in statuses if status.patient not in study.tiles and status.status != "rejected"]
-    headline = " ".join([imaging.exported.added_to(study.headline), *imaging.review_sentences(folder.path)])
+    headline = "\n".join([imaging.exported.added_to(study.headline), *imaging.warnings(folder.path)])
     return RunResult(folder.path, headline, tuple(map(str, missing)), statuses)
 
 

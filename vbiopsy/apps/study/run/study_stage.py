@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from vbiopsy.apps.study.analysis.exchange import SCANNER_COLUMNS, PatientTiles, StudyInputs, StudyResult
-from vbiopsy.apps.study.imaging.stage import Imaging
+from vbiopsy.apps.study.imaging.outcome import Imaging
 from vbiopsy.apps.study.run.histology_stage import Targets
 from vbiopsy.apps.study.run.plan import STUDY_CODE, Plan
 from vbiopsy.core.tables import column_key
