@@ -33,7 +33,7 @@ class Cutting(Settings):
     mpp: PositiveFloat | None = None
     """The µm per pixel. Images are then cut into tiles as slides are; for slides it overrides the header."""
     roi: Path | None = None
-    """An annotation file, or a folder of them that are named as the slides are."""
+    """An annotation file, or a folder of them that are named as the slides are, or `auto` to have the tumor found."""
     max_tiles: PositiveInt | None = 256
     """At most this many tiles, drawn at random, are cut from one slide or image."""
 

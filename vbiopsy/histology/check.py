@@ -38,15 +38,16 @@ def check_histology(
 def _check_slides(plan: Plan, space: FeatureSpace | None, settings: HistologySettings) -> list[str]:
     notes, left_out = each_usable(plan.items, lambda item: _check_slide(item, plan.mpp, space, settings))
     if not notes:
-        raise UnusableSlide(" | ".join(left_out))
+        raise UnusableSlide(" | ".join(map(str, left_out)))
     return [*(f"left out: {why}" for why in left_out), *notes]
 
 
 def _check_slide(item: Item, mpp: float | None, space: FeatureSpace | None, settings: HistologySettings) -> str:
     with Slide(item.path, mpp) as slide:
-        region = region_on(slide, item.annotation, settings.roi_labels)
+        region = None if item.is_auto else region_on(slide, item.annotation, settings.roi_labels)
         tiles = f", up to {len(plan_grid(slide, space, region).corners)} tiles" if space else ""
-    return f"{item.path.name}: {slide.mpp:.4g} µm per pixel, {region or 'whole slide'}{tiles}"
+    where = "the tumor is yet to be chosen" if item.is_auto else region or "whole slide"
+    return f"{item.path.name}: {slide.mpp:.4g} µm per pixel, {where}{tiles}"
 
 
 def _check_images(plan: Plan, space: FeatureSpace | None, settings: HistologySettings) -> str:
@@ -71,6 +72,6 @@ def _check_bag(item: Item, mpp: float | None, space: FeatureSpace | None, settin
     header = read_bag_header(item.path, settings.stated_space(space), expected=space, mpp=mpp)
     require_tumor_bag(item, header.origins, settings)
     require_positions(item, header.origins, header.has_centers)
-    if item.annotation:
+    if item.annotation and not item.is_auto:
         read_region(item.annotation, settings.roi_labels)
     return f"{item.path.name}: a bag of {sum(origin.n_tiles for origin in header.origins)} tiles"

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -15,6 +16,7 @@ from numpy.typing import NDArray
 from openslide import OpenSlideError
 
 from vbiopsy.core.errors import InputError
+from vbiopsy.core.space import FeatureSpace
 from vbiopsy.histology.bags import Bag, Origin
 from vbiopsy.histology.grid import Grid, plan_grid
 from vbiopsy.histology.region import Region
@@ -22,7 +24,7 @@ from vbiopsy.histology.rejection import BLURRED, UNREADABLE, is_blurred, require
 from vbiopsy.histology.settings import HistologySettings
 from vbiopsy.histology.slide import Slide
 from vbiopsy.histology.thumbnail import draw_thumbnail
-from vbiopsy.histology.tiles import Pixels, write_tile
+from vbiopsy.histology.tiles import Pixels
 
 if TYPE_CHECKING:
     from vbiopsy.histology.extractors import Extractor
@@ -73,52 +75,70 @@ def _ahead(
         yield pending.popleft().result()
 
 
-def embed_slide(
-    slide: Slide,
-    region: Region | None,
-    extractor: Extractor,
-    settings: HistologySettings,
-    thumbnail: Path | None = None,
-) -> tuple[Bag, str]:
-    """The bag, and a line with the counts of tiles. The thumbnail is written even if no tile is kept."""
+@dataclass(frozen=True)
+class SlideTiles:
+    """The embedded tiles of one slide. There may be none."""
+
+    grid: Grid
+    embedded: Embedded
+    space: FeatureSpace
+
+    @property
+    def centers(self) -> NDArray[np.float64]:
+        return self.grid.centers[self.embedded.kept]
+
+    @property
+    def counts(self) -> str:
+        rejected = {"outside the annotation": self.grid.n_outside, **dict(sorted(self.embedded.rejected.items()))}
+        return ", ".join([f"{len(self.embedded.kept)} tiles kept", *(f"{n} {why}" for why, n in rejected.items() if n)])
+
+    def keeping(self, chosen: NDArray[np.bool_], why_not: str) -> SlideTiles:
+        kept = list(compress(self.embedded.kept, chosen))
+        rejected = self.embedded.rejected + Counter({why_not: len(chosen) - len(kept)})
+        return replace(self, embedded=Embedded(self.embedded.features[chosen], kept, rejected))
+
+    def thumbnail(self, slide: Slide, region: Region | None) -> Pixels:
+        caption = f"{self.counts}; tiles of {self.space.tile_um:g} micrometers"  # The font has no µ.
+        return draw_thumbnail(slide, self.grid.corners[self.embedded.kept], self.grid.side_px, region, caption)
+
+    def require_some(self, slide: Slide) -> None:
+        require_tiles(slide, len(self.embedded.kept), self.embedded.rejected[UNREADABLE], self.counts)
+
+
+def embed_tiles(slide: Slide, region: Region | None, extractor: Extractor, settings: HistologySettings) -> SlideTiles:
     grid = plan_grid(slide, extractor.space, region)
     read = partial(_read_window, slide, grid.side_px, extractor, settings)
-    embedded = embed_stream(grid.corners, read, extractor)
-    counts = _counts(embedded, grid)
-    scale = f"{slide.mpp:.4g} µm per pixel ({'as given' if slide.mpp_overridden else 'from the header'})"
-    if thumbnail:
-        caption = f"{counts}; tiles of {extractor.space.tile_um:g} micrometers"  # The font has no µ.
-        write_tile(thumbnail, draw_thumbnail(slide, grid.corners[embedded.kept], grid.side_px, region, caption), False)
-    require_tiles(slide, len(embedded.kept), embedded.rejected[UNREADABLE], counts)
+    return SlideTiles(grid, embed_stream(grid.corners, read, extractor), extractor.space)
+
+
+def slide_bag(slide: Slide, tiles: SlideTiles, region: Region | None) -> tuple[Bag, str]:
+    """The bag, and a line with the counts of tiles."""
+    tiles.require_some(slide)
     origin = Origin(
         name=slide.path.stem,
-        n_tiles=len(embedded.kept),
+        n_tiles=len(tiles.embedded.kept),
         region="annotation" if region else "whole slide",
-        side_px=grid.side_px,
+        side_px=tiles.grid.side_px,
         mpp=slide.mpp,
         mpp_overridden=slide.mpp_overridden,
         bounds_corner=slide.bounds[:2],
     )
-    bag = checked_bag(slide.path, embedded.features, extractor, grid.centers[embedded.kept], (origin,))
-    return bag, f"{counts}; {region or 'whole slide'}; {scale}"
+    bag = checked_bag(slide.path, tiles.embedded.features, tiles.space, tiles.centers, (origin,))
+    scale = f"{slide.mpp:.4g} µm per pixel ({'as given' if slide.mpp_overridden else 'from the header'})"
+    return bag, f"{tiles.counts}; {region or 'whole slide'}; {scale}"
 
 
 def checked_bag(
     path: Path,
     features: NDArray[np.float32],
-    extractor: Extractor,
+    space: FeatureSpace,
     centers: NDArray | None,
     origins: tuple[Origin, ...],
 ) -> Bag:
     try:
-        return Bag(features, extractor.space, centers, origins)
+        return Bag(features, space, centers, origins)
     except InputError as error:
         raise InputError(f"{path.name}: {error}; check the extractor's weights") from error
-
-
-def _counts(embedded: Embedded, grid: Grid) -> str:
-    rejected = {"outside the annotation": grid.n_outside, **dict(sorted(embedded.rejected.items()))}
-    return ", ".join([f"{len(embedded.kept)} tiles kept", *(f"{n} {why}" for why, n in rejected.items() if n)])
 
 
 def _read_window(

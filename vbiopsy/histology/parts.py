@@ -14,12 +14,13 @@ from vbiopsy.core.errors import InputError
 from vbiopsy.core.files import file_stem
 from vbiopsy.core.space import FeatureSpace
 from vbiopsy.histology.bags import Bag, Origin, join_bags, read_bag
-from vbiopsy.histology.embedding import checked_bag, embed_slide, embed_stream
+from vbiopsy.histology.embedding import checked_bag, embed_stream, embed_tiles, slide_bag
 from vbiopsy.histology.plan import Item, Plan, describe_resizing, describe_skipped, require_positions
-from vbiopsy.histology.region import read_region, region_on
+from vbiopsy.histology.region import Region, read_region, region_on
 from vbiopsy.histology.settings import HistologySettings
 from vbiopsy.histology.slide import Slide, UnusableSlide
-from vbiopsy.histology.tiles import Pixels, marked_synthetic, open_image, read_tile
+from vbiopsy.histology.tiles import Pixels, marked_synthetic, open_image, read_tile, write_tile
+from vbiopsy.histology.tumor import NoTumor, TumorFinder
 
 if TYPE_CHECKING:
     from vbiopsy.histology.extractors import Extractor
@@ -44,6 +45,8 @@ class Parts:
     left_out: tuple[str, ...]
     """Why each slide that is not among the parts could not be used."""
     notes: tuple[str, ...]
+    is_final: bool = True
+    """Whether a second try would give the same. One that could not be read may have met a fault of the network."""
 
     @property
     def bag(self) -> Bag:
@@ -56,51 +59,69 @@ def embed_plan(
     get_extractor: Callable[[], Extractor],
     settings: HistologySettings,
     thumbnails: Path | None = None,
+    finder: TumorFinder | None = None,
 ) -> Parts:
-    """A slide with no annotation is used whole. `get_extractor` is not called for bags."""
+    """A slide with no annotation is used whole, and `auto` needs a `finder`. `get_extractor` is not called for bags."""
     if plan.kind == "bag":
-        return _gather([stored_part(item, plan.mpp, space, settings) for item in plan.items], [], plan)
+        read = partial(stored_part, mpp=plan.mpp, space=space, settings=settings, finder=finder)
+        return _gather(*each_usable(plan.items, read), plan)
     extractor = get_extractor()
     space.require_same(extractor.space, ours="the pack", theirs="the extractor")
     if plan.kind == "tile":
         tiles = _fields_part(plan, extractor, settings) if plan.mpp else _tiles_part(plan, extractor)
-        return _gather([tiles], [], plan)
+        return _gather([_tumor_of(tiles, finder) if plan.is_auto else tiles], [], plan)
 
     def embed(item: Item) -> Part:
         thumbnail = thumbnails / f"{file_stem(item.name)}.png" if thumbnails else None
-        return _slide_part(item, plan.mpp, extractor, settings, thumbnail)
+        return _slide_part(item, plan.mpp, extractor, settings, thumbnail, finder)
 
-    parts, left_out = each_usable(plan.items, embed)
-    if not parts:
-        raise UnusableSlide(" | ".join(left_out))
-    return _gather(parts, left_out, plan)
+    return _gather(*each_usable(plan.items, embed), plan)
 
 
 def each_usable(
     items: Iterable[Item], use: Callable[[Item], Used], passed_over: type[InputError] = UnusableSlide
-) -> tuple[list[Used], list[str]]:
+) -> tuple[list[Used], list[InputError]]:
     """What `use` gives for each file, and why the others are left out. Any other error stops the whole source."""
-    used, left_out = [], []
+    used: list[Used] = []
+    left_out: list[InputError] = []
     for item in items:
         try:
             used.append(use(item))
         except passed_over as error:
-            left_out.append(str(error))
+            left_out.append(error.with_traceback(None))  # It would keep the slide's features in memory.
     return used, left_out
 
 
-def _gather(parts: list[Part], left_out: list[str], plan: Plan) -> Parts:
+def _gather(parts: list[Part], errors: list[InputError], plan: Plan) -> Parts:
+    left_out = tuple(map(str, errors))
+    is_final = all(isinstance(error, NoTumor) for error in errors)
+    if not parts:
+        raise (NoTumor if is_final else UnusableSlide)(" | ".join(left_out))
     named = len(parts) + len(left_out) > 1
     notes = [f"{part.name}: {part.note}" if named else part.note for part in parts]
-    return Parts(tuple(parts), tuple(left_out), (*(f"left out: {why}" for why in left_out), *notes, *plan.notes))
+    return Parts(tuple(parts), left_out, (*(f"left out: {why}" for why in left_out), *notes, *plan.notes), is_final)
 
 
 def _slide_part(
-    item: Item, mpp: float | None, extractor: Extractor, settings: HistologySettings, thumbnail: Path | None = None
+    item: Item,
+    mpp: float | None,
+    extractor: Extractor,
+    settings: HistologySettings,
+    thumbnail: Path | None = None,
+    finder: TumorFinder | None = None,
 ) -> Part:
+    """The thumbnail is written even if no tile is kept. A finder shows its own."""
+    region: Region | None
     with Slide(item.path, mpp) as slide:
-        region = region_on(slide, item.annotation, settings.roi_labels)
-        bag, note = embed_slide(slide, region, extractor, settings, thumbnail)
+        if item.is_auto:
+            assert finder
+            tiles, region = finder.on_slide(slide, item.name, settings, extractor)
+        else:
+            region = region_on(slide, item.annotation, settings.roi_labels)
+            tiles = embed_tiles(slide, region, extractor, settings)
+            if thumbnail:
+                write_tile(thumbnail, tiles.thumbnail(slide, region), synthetic=False)
+        bag, note = slide_bag(slide, tiles, region)
     bag = replace(bag, origins=(bag.origins[0].model_copy(update={"name": item.name}),))
     synthetic_rows = frozenset(range(len(bag.features)) if slide.synthetic else ())
     return Part(item.name, bag, note, partial(_slide_tile, item.path, bag), synthetic_rows)
@@ -134,7 +155,7 @@ def _tiles_part(plan: Plan, extractor: Extractor) -> Part:
     kept = [plan.items[index] for index in embedded.kept]
     note = f"{len(kept)} tiles" + describe_skipped(list(embedded.rejected), len(kept)) + describe_resizing(sizes, space)
     origins = tuple(Origin(name=item.name, n_tiles=1, region="tiles") for item in kept)
-    bag = checked_bag(Path(plan.name), embedded.features, extractor, None, origins)
+    bag = checked_bag(Path(plan.name), embedded.features, space, None, origins)
     synthetic_rows = frozenset(row for row, item in enumerate(kept) if item.path in synthetic)
     return Part(plan.name, bag, note, lambda row: read_tile(kept[row].path, space.tile_px), synthetic_rows)
 
@@ -151,10 +172,37 @@ def _fields_part(plan: Plan, extractor: Extractor, settings: HistologySettings) 
     return Part(plan.name, bag, note, lambda row: readers[row](), frozenset(np.flatnonzero(synthetic).tolist()))
 
 
+def _tumor_of(part: Part, finder: TumorFinder | None) -> Part:
+    """For tiles that were embedded before the choice."""
+    assert finder
+    chosen, note = finder.in_bag(part.bag, part.name)
+    bag = part.bag.rows(chosen)
+    origins = [
+        origin.model_copy(update={"region": "annotation"}) if origin.region == "whole slide" else origin
+        for origin in bag.origins
+    ]
+    rows = np.flatnonzero(chosen).tolist()
+    read = part.tile
+    return Part(
+        part.name,
+        replace(bag, origins=tuple(origins)),
+        f"{part.note}; {note}",
+        (lambda row: read(rows[row])) if read else None,
+        frozenset(row for row, earlier in enumerate(rows) if earlier in part.synthetic_rows),
+    )
+
+
 def stored_part(
-    item: Item, mpp: float | None, space: FeatureSpace, settings: HistologySettings, owner: str = "the pack"
+    item: Item,
+    mpp: float | None,
+    space: FeatureSpace,
+    settings: HistologySettings,
+    owner: str = "the pack",
+    finder: TumorFinder | None = None,
 ) -> Part:
     bag = read_bag(item.path, settings.stated_space(space), expected=space, mpp=mpp, owner=owner)
+    if item.is_auto:
+        return _tumor_of(Part(item.name, bag, f"{len(bag.features)} tiles from a bag"), finder)
     if not item.annotation:
         unknown = any(origin.region == "unknown" for origin in bag.origins)
         caveat = ", which does not say whether they are all tumor" if unknown else ""

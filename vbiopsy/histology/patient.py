@@ -19,6 +19,7 @@ from vbiopsy.histology.settings import HistologySettings
 from vbiopsy.histology.slide import UnusableSlide
 from vbiopsy.histology.source import HistologySource
 from vbiopsy.histology.tiles import Pixels
+from vbiopsy.histology.tumor import TumorFinder
 
 if TYPE_CHECKING:
     from vbiopsy.histology.extractors import Extractor
@@ -46,14 +47,19 @@ class PatientHistology:
 
 
 def embed_patient(
-    source: HistologySource, space: FeatureSpace, get_extractor: Callable[[], Extractor], settings: HistologySettings
+    source: HistologySource,
+    space: FeatureSpace,
+    get_extractor: Callable[[], Extractor],
+    settings: HistologySettings,
+    finder: TumorFinder | None = None,
 ) -> PatientHistology:
     """Every tile counts once, so a slide with more tumor weighs more. `get_extractor` is not called for bags."""
     plan = plan_tumor(source, settings)
-    embedded = embed_plan(plan, space, get_extractor, settings)
+    embedded = embed_plan(plan, space, get_extractor, settings, finder=finder)
     if plan.kind == "bag":
-        for item, part in zip(plan.items, embedded.parts, strict=True):
-            require_tumor_bag(item, part.bag.origins, settings)
+        items = {item.name: item for item in plan.items}
+        for part in embedded.parts:
+            require_tumor_bag(items[part.name], part.bag.origins, settings)
     bag = embedded.bag
     gallery = tuple(_gallery(embedded.parts, bag.mean))
     return PatientHistology(bag, bag.mean, gallery[0] if gallery else None, embedded.notes, gallery)

@@ -1,6 +1,7 @@
 """The files of a histology source, each with its annotation, and the rule for what may serve as a training target."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from vbiopsy.core.space import FeatureSpace
 from vbiopsy.histology.bags import Origin
 from vbiopsy.histology.inputs import HistologyFiles, Kind, find_annotation, find_histology
 from vbiopsy.histology.settings import HistologySettings
-from vbiopsy.histology.source import HistologySource, require_tumor_sample, with_companions
+from vbiopsy.histology.source import AUTO, HistologySource, is_auto, require_tumor_sample, with_companions
 
 _OR_WHOLE = "or set histology.whole_slides to count all tissue as tumor"
 
@@ -20,6 +21,10 @@ class Item:
     name: str
     path: Path
     annotation: Path | None = None
+
+    @property
+    def is_auto(self) -> bool:
+        return is_auto(self.annotation)
 
 
 @dataclass(frozen=True)
@@ -36,7 +41,11 @@ class Plan:
     def paths(self) -> tuple[Path, ...]:
         """Every file or folder that the bag depends on."""
         slides = (path for item in self.items for path in with_companions(item.path))
-        return *slides, *(item.annotation for item in self.items if item.annotation)
+        return *slides, *(item.annotation for item in self.items if item.annotation and not item.is_auto)
+
+    @property
+    def is_auto(self) -> bool:
+        return any(item.is_auto for item in self.items)
 
 
 def plan_source(source: HistologySource, settings: HistologySettings) -> Plan:
@@ -67,11 +76,11 @@ def plan_files(
     name: str, found: HistologyFiles, roi: Path | None, mpp: float | None, settings: HistologySettings
 ) -> Plan:
     require_positive_mpp(mpp)
-    kind = found.kind
+    kind = "slide" if found.kind == "tile" and roi and mpp else found.kind
+    if is_auto(roi):
+        return Plan(name, kind, tuple(Item(*named, AUTO) for named in found.by_name.items()), mpp, found.notes)
     if roi and kind == "tile":
-        if mpp is None:
-            raise InputError(f"{roi.name} cannot be applied to tiles; leave roi empty, or give the images' mpp")
-        kind = "slide"
+        raise InputError(f"{roi.name} cannot be applied to tiles; leave roi empty, or give the images' mpp")
     require_one_annotation_each(found, roi)
     items = []
     for file_name, file in found.by_name.items():
@@ -90,6 +99,8 @@ def require_positive_mpp(mpp: float | None) -> None:
 
 
 def require_one_annotation_each(found: HistologyFiles, roi: Path | None) -> None:
+    if is_auto(roi):
+        return
     if roi and roi.is_file() and len(found.files) > 1:
         raise InputError(
             f"{roi.name} is one annotation file for {len(found.files)} {found.kind}s; "
@@ -107,7 +118,8 @@ def require_annotated(plan: Plan, settings: HistologySettings, how: str) -> None
     if plan.kind == "slide" and bare and not settings.whole_slides:
         raise InputError(
             f"there is no tumor annotation for {some_of(bare)}; "
-            f"give the file (for several slides, their folder) {how}, {_OR_WHOLE}"
+            f"give the file (for several slides, their folder) {how}, or `auto` to let the pack choose, "
+            f"{_OR_WHOLE}"
         )
 
 
@@ -115,7 +127,8 @@ def require_tumor_bag(item: Item, origins: tuple[Origin, ...], settings: Histolo
     """A bag is held to the same rule as the slide that it came from, as far as it tells."""
     if item.annotation is None and any(each.region == "whole slide" for each in origins) and not settings.whole_slides:
         raise InputError(
-            f"{item.path.name} was made from a whole slide; give the tumor's annotation in `roi`, {_OR_WHOLE}"
+            f"{item.path.name} was made from a whole slide; give the tumor's annotation in `roi`, or `auto`, "
+            f"{_OR_WHOLE}"
         )
     if normal := [origin.name for origin in origins if is_normal_sample(origin.name)]:
         raise InputError(
@@ -130,19 +143,19 @@ def require_tumor_bag(item: Item, origins: tuple[Origin, ...], settings: Histolo
 
 
 def require_positions(item: Item, origins: tuple[Origin, ...], has_centers: bool) -> None:
-    if item.annotation and (not has_centers or len(origins) > 1):
+    if item.annotation and not item.is_auto and (not has_centers or len(origins) > 1):
         raise InputError(
             f"{item.annotation.name} cannot be applied to {item.path.name}, which has no positions on one slide; "
             "leave roi empty, give the slide itself, or for STAMP's bags give the slide's mpp"
         )
 
 
-def describe_skipped(problems: list[str], n_used: int) -> str:
+def describe_skipped(problems: Sequence[str | InputError], n_used: int) -> str:
     """A few bad images are counted and passed over; when they are the majority, the rest stand for too little."""
     if len(problems) > n_used:
         total = len(problems) + n_used
         raise InputError(
-            f"{len(problems)} of {total} images cannot be used: {problems[0]}" if total > 1 else problems[0]
+            f"{len(problems)} of {total} images cannot be used: {problems[0]}" if total > 1 else str(problems[0])
         )
     return f", {len(problems)} skipped ({problems[0]})" if problems else ""
 

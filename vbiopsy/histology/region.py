@@ -13,6 +13,7 @@ from vbiopsy.histology.annotations import read_outlines
 from vbiopsy.histology.classes import Meaning, meaning_of
 from vbiopsy.histology.ndpa import Glass
 from vbiopsy.histology.slide import Slide
+from vbiopsy.histology.source import is_auto
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,8 @@ class Region:
 
     def __str__(self) -> str:
         others = f" (not {some_of(self.other_labels)})" if self.other_labels else ""
-        return f"{', '.join(self.labels)}{others} in {self.file.name}"
+        place = "" if is_auto(self.file) else f" in {self.file.name}"
+        return f"{', '.join(self.labels)}{others}{place}"
 
 
 def region_on(slide: Slide, annotation: Path | None, labels: tuple[str, ...]) -> Region | None:

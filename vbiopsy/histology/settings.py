@@ -17,6 +17,12 @@ class HistologySettings(Settings):
     """Let all the tissue of a slide with no annotation file count as tumor."""
     roi_labels: tuple[str, ...] = ()
     """The annotation classes that are tumor; empty for the usual words, such as Tumor and Malignant."""
+    roi_pack: str | None = None
+    """Where roi is `auto`, the pack whose score chooses the tumor's tiles; empty for the command's own."""
+    roi_score: str | None = None
+    """The score that chooses, which must be a probability; empty for the pack's tumor scorer."""
+    roi_threshold: float = Field(0.5, gt=0, lt=1)
+    """A tile is tumor if that score is above this."""
     max_gray_fraction: float = Field(0.6, ge=0, le=1)
     """A tile with a larger share of gray pixels is background."""
     max_ink_fraction: float = Field(0.2, ge=0, le=1)

@@ -8,20 +8,27 @@ from vbiopsy.core.barcodes import is_normal_sample
 from vbiopsy.core.errors import InputError
 from vbiopsy.histology.dicom import may_be_dicom
 
+AUTO = Path("auto")
+"""In place of an annotation: a score of each tile chooses the tumor."""
+
+
+def is_auto(roi: Path | str | None) -> bool:
+    return str(roi).strip().casefold() == AUTO.name
+
 
 @dataclass(frozen=True)
 class HistologySource:
     path: Path
     """A slide, a tile, a bag, or a folder of one of those kinds."""
     roi: Path | None = None
-    """An annotation file, or a folder of them that are named as the slides are."""
+    """An annotation file, or a folder of them that are named as the slides are, or `auto`."""
     mpp: float | None = None
     """µm per pixel, overriding the header."""
 
     @property
     def paths(self) -> tuple[Path, ...]:
         """Every file or folder that the result depends on."""
-        return *with_companions(self.path), *([self.roi] if self.roi else [])
+        return *with_companions(self.path), *([self.roi] if self.roi and not is_auto(self.roi) else [])
 
 
 def require_tumor_sample(paths: Iterable[str]) -> None:

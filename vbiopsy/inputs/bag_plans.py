@@ -16,6 +16,7 @@ from vbiopsy.histology.plan import (
     without_normal_tissue,
 )
 from vbiopsy.histology.settings import HistologySettings
+from vbiopsy.histology.source import is_auto
 from vbiopsy.inputs.cohort import read_cohort, refused_rows
 from vbiopsy.runs.status import Status
 
@@ -25,7 +26,7 @@ Plans = dict[str, Plan | Status]
 
 
 def plan_bags(path: Path, roi: Path | None, mpp: float | None, settings: HistologySettings, skip: Path) -> Plans:
-    if roi and not roi.exists():
+    if roi and not is_auto(roi) and not roi.exists():
         raise InputError(f"the annotation {roi} does not exist; check the path")
     require_positive_mpp(mpp)
     if is_table(path):

@@ -10,7 +10,7 @@ import pandas as pd
 from vbiopsy.core.errors import InputError, some_of
 from vbiopsy.core.tables import column_key, numbers, read_table, table_notes
 from vbiopsy.core.tables.columns import PATIENT_KEYS
-from vbiopsy.histology.source import HistologySource, require_tumor_sample
+from vbiopsy.histology.source import AUTO, HistologySource, is_auto, require_tumor_sample
 from vbiopsy.inputs.path_columns import IGNORED_PREFIX, require_paths_read
 from vbiopsy.inputs.persons import PERSON, group_persons, person_column
 from vbiopsy.mri.source import StudySource
@@ -179,9 +179,10 @@ def _histology(cells: dict[str, str], row: pd.DataFrame, root: Path) -> Histolog
     mpp = float(numbers(row["mpp"]).iloc[0]) if "mpp" in cells else None
     if mpp is not None and not mpp > 0:
         raise InputError(f"`mpp` is {cells['mpp']}; give the slide's µm per pixel, such as 0.25, or leave it empty")
-    return HistologySource(
-        file_of(cells["histology"], root), file_of(cells["roi"], root) if "roi" in cells else None, mpp
-    )
+    roi = None
+    if "roi" in cells:
+        roi = AUTO if is_auto(cells["roi"]) else file_of(cells["roi"], root)
+    return HistologySource(file_of(cells["histology"], root), roi, mpp)
 
 
 def file_of(cell: str, root: Path) -> Path:

@@ -40,7 +40,10 @@ Input = Annotated[
 Images = Annotated[
     Path, Option("TILES", "A folder of tiles, of larger images (with --mpp) or of slides.", argument=True)
 ]
-Roi = Annotated[Path | None, Option("PATH", "Annotation file, or a folder of them named as the slides are.")]
+Roi = Annotated[
+    Path | None,
+    Option("PATH", "Annotation file, a folder of them named as the slides are, or `auto` to have the tumor found."),
+]
 Mpp = Annotated[float | None, Option(help="µm per pixel, overriding the headers. Images are then cut into tiles.")]
 Labels = Annotated[
     Path | None,

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -16,16 +17,22 @@ from vbiopsy.core.space import FeatureSpace
 from vbiopsy.core.tables import column_key, is_table, read_features
 from vbiopsy.histology.bags import Bag, read_bag
 from vbiopsy.histology.inputs import HistologyFiles, find_histology
+from vbiopsy.histology.outlining import beside
 from vbiopsy.histology.parts import Part, embed_plan
 from vbiopsy.histology.plan import plan_files, require_one_annotation_each
 from vbiopsy.histology.settings import HistologySettings
+from vbiopsy.histology.source import is_auto
 from vbiopsy.histology.tiles import Pixels, read_tile
+from vbiopsy.histology.tumor import NOT_TUMOR, Choice
+from vbiopsy.inputs.auto_roi import load_finder, write_choice
 from vbiopsy.inputs.columns import is_bookkeeping, outcome_columns
 from vbiopsy.packs.columns import feature_columns
 from vbiopsy.packs.likeness import require_like_pack
 from vbiopsy.packs.manifest import read_manifest
 from vbiopsy.packs.pack import Pack
-from vbiopsy.runs.folder import writer_of
+from vbiopsy.packs.tumor import find_tumor_score
+from vbiopsy.report.tumor import ShownChoice
+from vbiopsy.runs.folder import ResultsFolder, writer_of
 from vbiopsy.runs.pack_choice import recorded_pack
 from vbiopsy.runs.status import Status, failures_among
 
@@ -130,12 +137,19 @@ class Specimens(SpecimenReader):
         self.settings = settings
         self.roi = Path(roi) if roi else None
         self.mpp = mpp
+        self.choices: list[ShownChoice] = []
+        self._results: ResultsFolder | None = None
         if self.kind != "table":
             require_one_annotation_each(self.found, self.roi)
         elif roi or mpp:
             raise InputError(f"{self.path} is a table, to which --roi and --mpp do not apply; leave them out")
         if self.kind == "tile" and roi and mpp:
             self.kind = "slide"
+        self._tumor_score = find_tumor_score(pack.folder, settings) if is_auto(roi) else None
+
+    def write_choices_to(self, folder: ResultsFolder) -> None:
+        """Where roi is `auto`, each slide's outline and thumbnail then go there, and are listed in `choices`."""
+        self._results = folder
 
     def _specimens(self) -> Iterator[Specimen]:
         if self.kind == "slide":
@@ -165,19 +179,28 @@ class Specimens(SpecimenReader):
         self.notes.append(f"{part.note}.")
         used = {origin.name for origin in part.bag.origins}
         for name, file in self.found.by_name.items():
-            self.statuses.append(Status(name) if name in used else Status(name, "failed", "histology", self._why(file)))
+            self.statuses.append(Status(name) if name in used else self._skipped(name, file))
         return Specimen(self.path.name, part.bag.features, part.bag.tile_names, part.tile)
 
-    def _why(self, skipped: Path) -> str:
+    def _skipped(self, name: str, file: Path) -> Status:
         try:
-            read_tile(skipped, None if self.mpp else self.pack.space.tile_px)
+            read_tile(file, None if self.mpp else self.pack.space.tile_px)
         except InputError as error:
-            return str(error)
-        return "it gives no tile: it is smaller than one, or is background"
+            return Status(name, "failed", "histology", str(error))
+        if self._tumor_score:
+            return Status(name, message=NOT_TUMOR)
+        return Status(name, "failed", "histology", "it gives no tile: it is smaller than one, or is background")
 
     def _embed(self, name: str, found: HistologyFiles) -> Part:
         plan = plan_files(name, found, self.roi, self.mpp, self.settings)
-        return embed_plan(plan, self.pack.space, lambda: self.pack.extractor, self.settings).parts[0]
+        finder = None
+        if self._tumor_score:
+            show = partial(self._show, self._results, name) if self._results else None
+            finder = load_finder(self._tumor_score, self.settings, str(self.pack.device), show)
+        return embed_plan(plan, self.pack.space, lambda: self.pack.extractor, self.settings, finder=finder).parts[0]
+
+    def _show(self, folder: ResultsFolder, name: str, choice: Choice) -> None:
+        self.choices.append(write_choice(choice, name, beside(name, choice.name), folder.claim))
 
 
 class StoredSpecimens(SpecimenReader):

@@ -21,11 +21,11 @@ from vbiopsy.histology.extractors.catalog import PUBLISHED_TILE_UM
 from vbiopsy.histology.grid import TileSize, plan_grid
 from vbiopsy.histology.inputs import HistologyFiles, find_histology
 from vbiopsy.histology.plan import plan_files, require_annotated, require_one_annotation_each
-from vbiopsy.histology.region import region_on
 from vbiopsy.histology.rejection import INK, NO_TILES_REMEDY, is_blurred, why_no_tissue
 from vbiopsy.histology.settings import HistologySettings
 from vbiopsy.histology.slide import Slide
 from vbiopsy.histology.tiles import Pixels, is_synthetic, open_image, read_tile
+from vbiopsy.inputs.auto_roi import tumor_region
 from vbiopsy.learn.tile_sets import TileSet, row_positions
 from vbiopsy.runs.status import Status, failures_among
 
@@ -185,7 +185,7 @@ def _cut(
     kept = []
     n_inked = 0
     with Slide(item.path, cutting.mpp) as slide:
-        region = region_on(slide, item.annotation, settings.roi_labels)
+        region = tumor_region(slide, item, settings)
         grid = plan_grid(slide, size, region)
         random = np.random.default_rng([seed, *name.encode()])
         for left, top in (random.permutation(grid.corners) if cutting.max_tiles else grid.corners).tolist():

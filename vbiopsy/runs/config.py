@@ -28,7 +28,12 @@ from vbiopsy.stats.settings import SurvivalSettings
 CONFIG_FILE = "config.yaml"
 RECORD_KEYS = ("command", "given", "options", "worked_out", "versions")
 """What a results folder's config.yaml says besides the settings."""
-PLACE_SETTINGS = (("", "pack"), ("segmentation", "segmenter"), ("histology", "extractor_weights"))
+PLACE_SETTINGS = (
+    ("", "pack"),
+    ("segmentation", "segmenter"),
+    ("histology", "extractor_weights"),
+    ("histology", "roi_pack"),
+)
 NAMED_SEGMENTERS = ("bundled", "ftv")
 SECTIONS_WITH_NAMES = ("commands", "options", "survival")
 """They may name patients, classes and the values of columns."""

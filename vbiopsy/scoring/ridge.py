@@ -33,7 +33,7 @@ def fit_ridge(bags: Sequence[np.ndarray], labels: Labels, penalty: float) -> Sta
         if rows.any():
             columns = pattern_of.ravel() == number
             slopes[columns], intercepts[columns] = _solve(components[rows], wanted[rows][:, columns], penalty)
-    return _as_network(labels.targets, axes / spread, center, slopes, intercepts)
+    return linear_network(labels.targets, axes / spread, center, slopes, intercepts)
 
 
 def _wanted(target: Target, values: np.ndarray) -> np.ndarray:
@@ -54,7 +54,7 @@ def _solve(inputs: np.ndarray, wanted: np.ndarray, penalty: float) -> tuple[np.n
     return slopes.T, wanted.mean(axis=0) - inputs.mean(axis=0) @ slopes
 
 
-def _as_network(
+def linear_network(
     targets: tuple[Target, ...], axes: np.ndarray, center: np.ndarray, slopes: np.ndarray, intercepts: np.ndarray
 ) -> Stack:
     """relu(x) - relu(-x) is x, so this attention-MIL network is linear. Its tiles all weigh the same."""

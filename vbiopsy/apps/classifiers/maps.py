@@ -10,6 +10,7 @@ from vbiopsy.apps.classifiers.ensemble.model import Ensemble
 from vbiopsy.classifiers.predictions import Predictions
 from vbiopsy.core.errors import InputError, some_of
 from vbiopsy.core.files import atomic_folder, file_stems
+from vbiopsy.histology.outlining import write_tile_values
 from vbiopsy.histology.slide import Slide
 from vbiopsy.histology.thumbnail import read_overview
 from vbiopsy.inputs.tile_collection import TileCollection
@@ -36,7 +37,7 @@ def write_maps(
     chosen: Sequence[str],
     mpp: float | None,
 ) -> list[Plot]:
-    """heatmaps/<slide>/<score>.png for each slide, and the first few for the report."""
+    """heatmaps/<slide>/<score>.png and tiles.geojson for each slide, and the first few for the report."""
     locations = read.locations
     if "slide" not in locations or not chosen:
         return []
@@ -50,6 +51,8 @@ def write_maps(
         with Slide(place.file, mpp) as slide:
             layout = TileLayout(locations[["x_px", "y_px"]].to_numpy()[rows], place.square[2], read_overview(slide))
         with atomic_folder(folder.claim(f"heatmaps/{stems[name]}")) as maps:
+            values = {f"{score} score": scores[score].to_numpy()[rows] for score in chosen}
+            write_tile_values(maps / "tiles.geojson", layout.centers_px, layout.side_px, values, slide.bounds[:2])
             for score, stem in file_stems(chosen).items():
                 panels = _panels(ensemble, scores[score].iloc[rows], spreads[score].to_numpy()[rows])
                 figure = maps_figure(layout, f"{name}: {score}", panels)

@@ -18,15 +18,17 @@ from vbiopsy.core.progress import track
 from vbiopsy.gan.crew import Crew
 from vbiopsy.histology.grid import TileSize, plan_grid
 from vbiopsy.histology.plan import Item
-from vbiopsy.histology.region import region_on
 from vbiopsy.histology.rejection import BLURRED, UNREADABLE, is_blurred, require_tiles, why_no_tissue
 from vbiopsy.histology.settings import HistologySettings
 from vbiopsy.histology.slide import Slide
 from vbiopsy.histology.source import with_companions
 from vbiopsy.histology.tfrecords import index_records, read_record, stated_tile_um
 from vbiopsy.histology.tiles import read_tile
+from vbiopsy.inputs.auto_roi import tumor_region
+from vbiopsy.packs.tumor import find_tumor_score
 from vbiopsy.runs.folder import ResultsFolder
 from vbiopsy.runs.resume import Entry, code_digest, file_stamps
+from vbiopsy.runs.tumor_key import tumor_score_key
 
 THREADS = 4
 IMAGES_AT_ONCE = 256
@@ -58,9 +60,11 @@ def survey_files(
     """The processes share the work. What slides and TFRecords hold is remembered, so that resuming is quick."""
 
     def entry(file: TrainingFile) -> Entry:
-        paths = *with_companions(file.item.path), *filter(None, [file.item.annotation])
+        outlines = [] if file.item.is_auto else [file.item.annotation]
+        paths = *with_companions(file.item.path), *filter(None, outlines)
+        chooser = tumor_score_key(find_tumor_score(None, settings)) if file.item.is_auto else None
         stamps = file_stamps(paths), code_digest("apps/generator/survey.py", "core", "histology", "learn")
-        return Entry.of(folder, "training tiles", file.name, stamps, file.mpp, size, settings)
+        return Entry.of(folder, "training tiles", file.name, stamps, chooser, file.mpp, size, settings)
 
     def recall() -> dict[int, Survey]:
         entries = {number: entry(file) for number, file in enumerate(files) if file.kind != "image"}
@@ -96,6 +100,8 @@ def _survey(file: TrainingFile, size: TileSize, settings: HistologySettings) -> 
 
 def _image(file: TrainingFile, size: TileSize) -> Survey:
     path = file.item.path
+    if file.item.is_auto:
+        raise InputError(f"`auto` cannot be applied to the tile {path.name}; leave out --roi, or give its --mpp")
     height, width, _ = read_tile(path).shape
     if file.mpp is None and height != width:
         raise InputError(f"{path} is {width}×{height} px, so it is not one tile; give --mpp to train on crops of it")
@@ -128,9 +134,8 @@ def _records(file: TrainingFile, size: TileSize) -> Survey:
 
 def _slide(file: TrainingFile, size: TileSize, settings: HistologySettings) -> Survey:
     path = file.item.path
-    annotation = file.item.annotation
     with Slide(path, file.mpp) as slide:
-        region = region_on(slide, annotation, settings.roi_labels)
+        region = tumor_region(slide, file.item, settings)
         grid = plan_grid(slide, size, region)
         verdicts = [_verdict(slide, x, y, grid.side_px, size, settings) for x, y in grid.corners.tolist()]
     counts = Counter({KEPT: 0, "outside the annotation": grid.n_outside}) + Counter(verdicts)

@@ -21,6 +21,7 @@ from vbiopsy.histology.bags import Bag
 from vbiopsy.histology.inputs import HistologyFiles, find_histology
 from vbiopsy.histology.parts import stored_part
 from vbiopsy.histology.plan import plan_files, require_one_annotation_each
+from vbiopsy.inputs.auto_roi import finder_without_pack
 from vbiopsy.inputs.file_table import EACH_FILE, SLIDE_KEYS, USUAL_TABLE, describe_files
 from vbiopsy.inputs.space_choice import SpaceChoice
 from vbiopsy.inputs.tile_collection import NoTiles, Place, TileCollection, read_tiles
@@ -156,7 +157,8 @@ def _add_bags(
     for name, source in track(list(new.items()), "Reading bags"):
         try:
             (item,) = plan_files(name, replace(found, files=(files[name],)), options.roi, options.mpp, settings).items
-            bag = stored_part(item, options.mpp, writer.manifest.space, settings, "the index").bag
+            finder = finder_without_pack(item, settings)
+            bag = stored_part(item, options.mpp, writer.manifest.space, settings, "the index", finder).bag
             rng = np.random.default_rng([options.seed, *name.encode()])
             rows = np.sort(rng.permutation(len(bag.features))[: options.max_tiles])
             centers = None if bag.centers_px is None else bag.centers_px[rows]

@@ -6,11 +6,11 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.colors import Normalize
 
-from vbiopsy.apps.slides.heatmaps import tile_layout
+from vbiopsy.apps.slides.heatmaps import bounds_corner, tile_layout
 from vbiopsy.apps.slides.options import DetectOptions
 from vbiopsy.core.errors import InputError, some_of
 from vbiopsy.core.files import file_stems
-from vbiopsy.histology.outlining import outline_tiles, write_tumor_outline
+from vbiopsy.histology.outlining import beside, outline_tiles, write_tile_values, write_tumor_outline
 from vbiopsy.inputs.specimens import Specimens
 from vbiopsy.report.heatmap import MOST_HEATMAPS, TileMap, attention_map, maps_figure
 from vbiopsy.report.packs import input_section, pack_notices
@@ -52,7 +52,7 @@ def detect(options: DetectOptions) -> DetectResult:
         for specimen in specimens:
             name = specimen.name
             layout = tile_layout(specimen)
-            if layout is None or specimen.bag is None:
+            if layout is None:
                 why = "the bag has no positions on one slide; give the slide itself, or for STAMP's bags its --mpp"
                 specimens.statuses[-1] = Status(name, "failed", "histology", why)
                 continue
@@ -61,10 +61,11 @@ def detect(options: DetectOptions) -> DetectResult:
             area = outline_tiles(layout.centers_px[tumor], layout.side_px)
             roi = ""
             if tumor.any():
-                # Named as the slide is, and in a folder like the slide's where two have one name.
-                own = Path(name).parent / specimens.found.stem(files[name])
-                roi = f"{ANNOTATIONS}/{own.as_posix()}.geojson"
-                write_tumor_outline(folder.claim(roi), area, specimen.bag.origins[0].bounds_corner or (0, 0))
+                roi = f"{ANNOTATIONS}/{beside(name, specimens.found.stem(files[name]))}.geojson"
+                write_tumor_outline(folder.claim(roi), area, bounds_corner(specimen))
+            values = {"tumor attention": found.attention[:, 0], "tumor score": found.tile_scores[:, 0]}
+            for_qupath = folder.claim(f"heatmaps/{stems[name]}.tiles.geojson")
+            write_tile_values(for_qupath, layout.centers_px, layout.side_px, values, bounds_corner(specimen))
             area_mm2 = tumor.sum() * pack.space.tile_um**2 / 1e6
             rows.append((name, float(found.scores[0]), len(tumor), int(tumor.sum()), area_mm2, roi))
             tiles = TileMap(
@@ -81,7 +82,7 @@ def detect(options: DetectOptions) -> DetectResult:
         about = (
             f"Tiles above {options.threshold:g} are outlined, on slides that are above it too. The outlines are "
             "model-labelled: look at them, or correct a copy in QuPath, before they serve as `roi`. The folder "
-            "heatmaps holds every slide's map."
+            "heatmaps holds every slide's map, also as tiles for QuPath."
         )
         caption = "Tumor is the probability that the slide holds any."
         sections = (

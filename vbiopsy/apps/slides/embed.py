@@ -11,10 +11,13 @@ from vbiopsy.apps.slides.embed_jobs import RECORD_FILE, BagJob, Record, make_bag
 from vbiopsy.apps.slides.options import EmbedOptions
 from vbiopsy.core.device import pick_device
 from vbiopsy.core.files import file_digest, file_stems, move_file
+from vbiopsy.core.tables import is_table
 from vbiopsy.histology.extractors import load_extractor
 from vbiopsy.histology.plan import Plan
+from vbiopsy.histology.source import is_auto
 from vbiopsy.inputs.bag_plans import STAGE, Plans, plan_bags
 from vbiopsy.inputs.space_choice import ChosenSpace, SpaceChoice
+from vbiopsy.packs.tumor import TumorScore, find_tumor_score
 from vbiopsy.runs.command import command
 from vbiopsy.runs.config import Config
 from vbiopsy.runs.executors.each import run_each
@@ -24,6 +27,7 @@ from vbiopsy.runs.pack_choice import remembering_pack, settle_pack
 from vbiopsy.runs.results import Result, Results
 from vbiopsy.runs.resume import Entry, code_digest, file_stamps, weights_stamp
 from vbiopsy.runs.status import STATUS_FILE, Status, write_status
+from vbiopsy.runs.tumor_key import tumor_score_key
 
 _CODE = ("apps/slides/embed_jobs.py", "core", "histology", "learn", "runs/worker_extractor.py")
 
@@ -46,14 +50,15 @@ def embed(options: EmbedOptions) -> EmbedResult:
     config = without_pack if options.extractor else settle_pack(options.config, options.out)
     if not (config.executor.scheduler or config.executor.slurm):
         pick_device(config.device)
-    roi = options.roi.absolute() if options.roi else None
+    roi = options.roi.absolute() if options.roi and not is_auto(options.roi) else options.roi
     plans = plan_bags(options.input.absolute(), roi, options.mpp, config.histology, options.out)
     named_pack = options.pack if options.was_given("pack") else None
     choice = SpaceChoice(options.extractor, named_pack, options.tile_um, options.tile_px)
     chosen = replace(choice.resolve(config.pack, config.histology.extractor_weights), extractor=None)
+    tumor_score = _tumor_score(plans, config)
     folder = Results(options.with_config(config), "means.csv", report=STATUS_FILE)
     with folder, remembering_pack(folder, config):
-        jobs = _jobs(plans, chosen, config, folder)
+        jobs = _jobs(plans, chosen, tumor_score, config, folder, of_patients=is_table(options.input))
         for job in jobs:
             folder.check(job.bag_name)
         records = {job.name: _publish(job, folder) for job in jobs if _is_finished(job, folder)}
@@ -73,17 +78,36 @@ def embed(options: EmbedOptions) -> EmbedResult:
     return result
 
 
-def _jobs(plans: Plans, chosen: ChosenSpace, config: Config, folder: ResultsFolder) -> list[BagJob]:
+def _tumor_score(plans: Plans, config: Config) -> TumorScore | None:
+    if not any(isinstance(plan, Plan) and plan.is_auto for plan in plans.values()):
+        return None
+    # With --extractor there is no pack, and local weights are that extractor's.
+    settings = config.histology if config.pack else config.histology.model_copy(update={"extractor_weights": None})
+    return find_tumor_score(config.pack, settings)
+
+
+def _jobs(
+    plans: Plans,
+    chosen: ChosenSpace,
+    tumor_score: TumorScore | None,
+    config: Config,
+    folder: ResultsFolder,
+    *,
+    of_patients: bool,
+) -> list[BagJob]:
     weights = chosen.weights.absolute() if chosen.weights else None
     settings = config.histology.model_copy(update={"extractor_weights": weights})
     loose_weights = weights_stamp(chosen.space, weights)
     shared = chosen.space, settings.model_dump(exclude={"extractor_weights"}), loose_weights, code_digest(*_CODE)
+    chooser = tumor_score_key(tumor_score) if tumor_score else None
     jobs = []
     for name, stem in file_stems(plans).items():
         plan = plans[name]
         if isinstance(plan, Plan):
-            entry = Entry.of(folder, "embed", name, stem, plan, file_stamps(plan.paths), shared)
-            jobs.append(BagJob(name, stem, plan, chosen.space, config.device, settings, entry))
+            auto = (chooser, of_patients) if plan.is_auto else None
+            entry = Entry.of(folder, "embed", name, stem, plan, file_stamps(plan.paths), auto, shared)
+            score = tumor_score if plan.is_auto else None
+            jobs.append(BagJob(name, stem, plan, chosen.space, config.device, settings, entry, score, of_patients))
     return jobs
 
 
@@ -98,7 +122,7 @@ def _is_finished(job: BagJob, folder: ResultsFolder) -> bool:
             (root / name).is_file() and file_digest(root / name) == digest for root in (job.entry.path, folder.path)
         )
 
-    return bool(record.n_tiles) and not record.left_out and all(map(is_there, record.digests, record.digests.values()))
+    return record.is_final and all(map(is_there, record.digests, record.digests.values()))
 
 
 def _publish(job: BagJob, folder: ResultsFolder) -> Record:

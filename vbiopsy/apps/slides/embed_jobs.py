@@ -10,10 +10,14 @@ from vbiopsy.core.files import file_digest
 from vbiopsy.core.settings import Document
 from vbiopsy.core.space import FeatureSpace
 from vbiopsy.histology.bags import write_bag
+from vbiopsy.histology.outlining import beside
 from vbiopsy.histology.parts import embed_plan
 from vbiopsy.histology.plan import Plan
 from vbiopsy.histology.settings import HistologySettings
 from vbiopsy.histology.slide import UnusableSlide
+from vbiopsy.histology.tumor import Choice, NoTumor
+from vbiopsy.inputs.auto_roi import load_finder, write_choice
+from vbiopsy.packs.tumor import TumorScore
 from vbiopsy.runs.resume import Entry
 from vbiopsy.runs.worker_extractor import worker_extractor
 
@@ -29,6 +33,8 @@ class Record(Document):
     n_tiles: int = 0
     mean: tuple[float, ...] = ()
     left_out: tuple[str, ...] = ()
+    is_final: bool = False
+    """Whether every file was either used or found to hold no tumor."""
     digests: dict[str, str] = Field(default_factory=dict)
     """Of each output, by its name in the results folder."""
 
@@ -42,10 +48,17 @@ class BagJob:
     device: str
     settings: HistologySettings
     entry: Entry
+    tumor_score: TumorScore | None = None
+    of_patient: bool = False
+    """Whether the bag is a patient's, in a cohort table."""
 
     @property
     def bag_name(self) -> str:
         return f"bags/{self.stem}.h5"
+
+    def outline_name(self, slide: str) -> str:
+        is_one_file = not self.of_patient and len(self.plan.items) == 1
+        return beside(self.name, slide) if is_one_file else f"{self.stem}/{slide}"
 
 
 def make_bag(job: BagJob) -> None:
@@ -53,10 +66,15 @@ def make_bag(job: BagJob) -> None:
     extractor = partial(worker_extractor, job.space, job.device, job.settings.extractor_weights)
     with job.entry.writing() as entry:
         pictures = entry / "thumbnails" / job.stem
+
+        def show(choice: Choice) -> None:
+            write_choice(choice, job.name, job.outline_name(choice.name), entry.joinpath)
+
+        finder = load_finder(job.tumor_score, job.settings, job.device, show) if job.tumor_score else None
         try:
-            parts = embed_plan(job.plan, job.space, extractor, job.settings, pictures)
+            parts = embed_plan(job.plan, job.space, extractor, job.settings, pictures, finder)
         except UnusableSlide as error:  # Its thumbnail helps most of all.
-            record = Record(message=str(error))
+            record = Record(message=str(error), is_final=isinstance(error, NoTumor))
         else:
             bag = parts.bag
             write_bag(entry / job.bag_name, bag)
@@ -65,6 +83,7 @@ def make_bag(job: BagJob) -> None:
                 n_tiles=len(bag.features),
                 mean=bag.mean.tolist(),
                 left_out=parts.left_out,
+                is_final=parts.is_final,
             )
         if len(job.plan.items) == 1:
             for only in pictures.glob("*.png"):

@@ -11,6 +11,7 @@ from scipy.spatial import KDTree
 from vbiopsy.core.errors import InputError, some_of
 from vbiopsy.core.files import file_stems
 from vbiopsy.core.tables import write_table
+from vbiopsy.histology.outlining import write_tile_values
 from vbiopsy.histology.slide import Slide
 from vbiopsy.histology.thumbnail import read_overview
 from vbiopsy.inputs.specimens import Specimen
@@ -42,11 +43,23 @@ def tile_layout(specimen: Specimen) -> TileLayout | None:
     return TileLayout(bag.centers_px, origin.side_px or _grid_step_px(bag.centers_px), overview)
 
 
+def bounds_corner(specimen: Specimen) -> tuple[int, int]:
+    """Where QuPath measures from. Other tools' bags do not record it."""
+    return (specimen.bag.origins[0].bounds_corner if specimen.bag else None) or (0, 0)
+
+
 def write_heatmaps(
-    folder: Path, name: str, layout: TileLayout, scores: BagScores, pack: Pack, chosen: Sequence[str], most_plots: int
+    folder: Path,
+    specimen: Specimen,
+    layout: TileLayout,
+    scores: BagScores,
+    pack: Pack,
+    chosen: Sequence[str],
+    most_plots: int,
 ) -> list[Plot]:
-    """Write a picture for each chosen score and tiles.csv, and return the first `most_plots` for the report."""
-    columns = {"x_px": layout.centers_px[:, 0], "y_px": layout.centers_px[:, 1]}
+    """Write tiles.csv, tiles.geojson and a picture for each chosen score. The first `most_plots` are returned."""
+    name = specimen.name
+    columns: dict[str, np.ndarray] = {}
     plots: list[Plot] = []
     for score, stem in file_stems(chosen).items():
         column = pack.score_names.index(score)
@@ -61,7 +74,9 @@ def write_heatmaps(
         save_figure(figure, folder / f"{stem}.png")
         if len(plots) < most_plots:
             plots.append(Plot.of(figure, f"{name}, {score}: {len(attention)} tiles."))
-    write_table(pd.DataFrame(columns), folder / "tiles.csv")
+    positions = {"x_px": layout.centers_px[:, 0], "y_px": layout.centers_px[:, 1]}
+    write_table(pd.DataFrame(positions | columns), folder / "tiles.csv")
+    write_tile_values(folder / "tiles.geojson", layout.centers_px, layout.side_px, columns, bounds_corner(specimen))
     return plots
 
 

@@ -18,6 +18,7 @@ from vbiopsy.packs.pack import Pack
 from vbiopsy.report.packs import input_section, pack_notices
 from vbiopsy.report.page import Card
 from vbiopsy.report.redrawn import MOST_CARDS, RedrawnError, redrawn_card, redrawn_section
+from vbiopsy.report.tumor import tumor_sections
 from vbiopsy.report.words import counted
 from vbiopsy.runs.command import command
 from vbiopsy.runs.pack_choice import with_pack
@@ -52,6 +53,7 @@ def reconstruct(options: ReconstructOptions) -> ReconstructResult:
     measured = []
     cards: list[Card] = []
     with Results(options, "tiles", "reconstruction.csv") as folder:
+        specimens.write_choices_to(folder)
         jobs = iter(track(_jobs(specimens, options.max_tiles), "Drawing tiles"))
         batch = list(islice(jobs, _TILES_AT_ONCE + 1))  # bad input is refused before earlier results are touched
         with atomic_folder(folder.claim("tiles")) as tiles:
@@ -69,6 +71,7 @@ def reconstruct(options: ReconstructOptions) -> ReconstructResult:
         summary = RedrawnError.of(table["feature_l1"].dropna().to_numpy(), np.array(measured)) if measured else None
         sections = [
             redrawn_section(cards, len(table), summary),
+            *tumor_sections(specimens.choices, folder.path),
             input_section(pack, status_table(specimens.statuses), specimens.notes),
         ]
         folder.finish("Redrawn tiles", sections, pack_notices(pack.manifest), specimens.statuses)

@@ -18,6 +18,7 @@ from vbiopsy.report.heatmap import MOST_HEATMAPS
 from vbiopsy.report.meanings import meanings_section
 from vbiopsy.report.packs import input_section, pack_notices
 from vbiopsy.report.page import Plot
+from vbiopsy.report.tumor import tumor_sections
 from vbiopsy.report.words import counted
 from vbiopsy.runs.command import command
 from vbiopsy.runs.folder import ResultsFolder
@@ -47,6 +48,7 @@ def score(options: ScoreOptions) -> ScoreResult:
     if heatmaps and not specimens.pooled:
         raise InputError(f"heat maps need slides or bags, and {options.input} holds neither; leave --heatmap out")
     with Results(options, "scores.csv", MEANINGS_FILE) as folder:
+        specimens.write_choices_to(folder)
         plots: list[Plot] = []
         if specimens.pooled:
             scores, plots = _score_bags(specimens, pack, mapped, folder)
@@ -59,6 +61,7 @@ def score(options: ScoreOptions) -> ScoreResult:
         sections = [
             scores_section(scores, pooled=specimens.pooled),
             meanings_section(pack.score_table),
+            *tumor_sections(specimens.choices, folder.path),
             *([heatmaps_section(plots)] if plots else []),
             input_section(pack, status_table(specimens.statuses), specimens.notes),
         ]
@@ -79,7 +82,7 @@ def _score_bags(
         means[specimen.name] = specimen.features.mean(axis=0, dtype=np.float64)
         if mapped and (layout := tile_layout(specimen)):
             with atomic_folder(folder.claim(f"heatmaps/{stems[specimen.name]}")) as maps:
-                plots += write_heatmaps(maps, specimen.name, layout, scores, pack, mapped, MOST_HEATMAPS - len(plots))
+                plots += write_heatmaps(maps, specimen, layout, scores, pack, mapped, MOST_HEATMAPS - len(plots))
     if mapped and not plots:
         specimens.notes.append("There are no heat maps: no bag holds the positions of its tiles on one slide.")
     of_means = pack.score(pd.DataFrame.from_dict(means, orient="index")).rename_axis(_IDENTIFIER[specimens.kind])

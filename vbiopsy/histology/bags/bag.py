@@ -55,6 +55,18 @@ class Bag:
     def mean(self) -> NDArray[np.float32]:
         return self.features.mean(axis=0, dtype=np.float64).astype(np.float32)
 
+    def rows(self, chosen: NDArray[np.bool_]) -> "Bag":
+        """Only the tiles where this mask is true."""
+        ends = np.cumsum([origin.n_tiles for origin in self.origins])
+        counts = [int(chosen[end - origin.n_tiles : end].sum()) for origin, end in zip(self.origins, ends, strict=True)]
+        origins = [
+            origin.model_copy(update={"n_tiles": count})
+            for origin, count in zip(self.origins, counts, strict=True)
+            if count
+        ]
+        centers = None if self.centers_px is None else self.centers_px[chosen]
+        return Bag(self.features[chosen], self.space, centers, tuple(origins))
+
     @property
     def tile_names(self) -> tuple[str, ...]:
         """Each row's origin, numbered from 1 where that gave several tiles."""

@@ -33,7 +33,8 @@ def scores_section(scores: pd.DataFrame, *, pooled: bool) -> Section:
 def heatmaps_section(plots: Sequence[Plot]) -> Section:
     text = (
         "Attention is a tile's weight in its slide's score. It tells where the scorer looked, not which way that moved "
-        "the score; each tile's own score tells that. The folder heatmaps holds every slide's maps and their values."
+        "the score; each tile's own score tells that. The folder heatmaps holds every slide's maps and their values, "
+        "also as tiles.geojson for QuPath."
     )
     return Section("Heat maps", [Text(text), *plots])
 

@@ -15,11 +15,13 @@ from vbiopsy.core.errors import InputError, some_of
 from vbiopsy.core.space import FeatureSpace
 from vbiopsy.encoder.folds import MIN_PATIENTS
 from vbiopsy.encoder.manifest import ModelManifest, find_model_pack, read_model_manifest
+from vbiopsy.histology.source import is_auto
 from vbiopsy.inputs.cohort import Cohort, Patient, read_cohort
 from vbiopsy.mri.check import check_study
 from vbiopsy.mri.segment.folders import find_segmenter
 from vbiopsy.packs.manifest import find_pack, read_manifest, read_scores
 from vbiopsy.packs.scores import names_for_tissue
+from vbiopsy.packs.tumor import find_tumor_score
 from vbiopsy.radiomics.extraction import load_engine
 from vbiopsy.runs.command import command
 from vbiopsy.runs.config import Config
@@ -167,6 +169,8 @@ def _check_tools(cohort: Cohort, config: Config, pack: Path, model: ModelManifes
         checks.append(partial(load_engine, config.radiomics.engine))
     if config.histology.extractor_weights:
         checks.append(partial(_require_weights, config.histology.extractor_weights))
+    if any(patient.histology and is_auto(patient.histology.roi) for patient in cohort.usable):
+        checks.append(partial(find_tumor_score, pack, config.histology))
     if model:
         checks.append(partial(model.require_tissue, config.tissue, names_for_tissue(read_scores(pack), config.tissue)))
     return _problems(checks, "check")

@@ -3,28 +3,39 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from pydantic import TypeAdapter
 
 from vbiopsy.apps.study.analysis.exchange import TILES_SAMPLED
+from vbiopsy.core.files import file_stems
 from vbiopsy.core.space import FeatureSpace
-from vbiopsy.histology.source import HistologySource
+from vbiopsy.histology.source import HistologySource, is_auto
 from vbiopsy.inputs.cohort import Cohort
 from vbiopsy.packs.manifest import read_manifest
+from vbiopsy.packs.tumor import TumorScore, find_tumor_score
+from vbiopsy.report.tumor import ShownChoice
 from vbiopsy.runs.config import Config
 from vbiopsy.runs.executors.each import run_each
 from vbiopsy.runs.executors.outcome import Failure
 from vbiopsy.runs.folder import ResultsFolder
 from vbiopsy.runs.resume import Entry, code_digest, file_stamps, weights_stamp
 from vbiopsy.runs.status import Status
+from vbiopsy.runs.tumor_key import tumor_score_key
 from vbiopsy.runs.worker_extractor import worker_extractor
 
+if TYPE_CHECKING:
+    from vbiopsy.histology.patient import PatientHistology
+
 MEAN_FILE, SAMPLE_FILE, TILE_FILE, NOTES_FILE = "mean.npy", "sample.npy", "tile.png", "notes.json"
-GALLERY_FILE = "gallery.npz"
+GALLERY_FILE, CHOICES_FILE, NO_TUMOR_FILE = "gallery.npz", "choices.json", "no_tumor.txt"
 # An extractor uses every core or the GPU by itself, and the largest take several GB each.
 DEFAULT_WORKERS = 2
+_CHOICES = TypeAdapter(list[ShownChoice])
 _CODE = ("apps/study/run/histology_stage.py", "core", "histology", "learn", "runs/worker_extractor.py")
 
 
@@ -42,6 +53,10 @@ class Gallery:
 class Targets:
     entries: dict[str, Entry]
     failed: dict[str, Status]
+    choices: tuple[ShownChoice, ...] = ()
+    """For each slide whose roi is `auto`, also of patients who failed for want of tumor."""
+    chooser: str = ""
+    """The score that made those choices, in words."""
 
     def means(self, patients: Sequence[str]) -> pd.DataFrame:
         vectors = [np.load(self.entries[patient].path / MEAN_FILE) for patient in patients]
@@ -71,6 +86,8 @@ class _Job:
     space: FeatureSpace
     config: Config
     entry: Entry
+    tumor_score: TumorScore | None
+    stem: str
 
 
 def embed_targets(cohort: Cohort, folder: ResultsFolder, config: Config, pack: Path) -> Targets:
@@ -78,41 +95,79 @@ def embed_targets(cohort: Cohort, folder: ResultsFolder, config: Config, pack: P
     space = manifest.space
     weights = config.histology.extractor_weights or manifest.local_weights(pack)
     shared = space, config.histology, weights_stamp(space, weights), TILES_SAMPLED, code_digest(*_CODE)
+    sources = {patient.name: patient.histology for patient in cohort.usable if patient.histology}
+    has_auto = any(is_auto(source.roi) for source in sources.values())
+    tumor_score = find_tumor_score(pack, config.histology) if has_auto else None
+    chooser_key = tumor_score_key(tumor_score) if tumor_score else None
     jobs = []
-    for patient in cohort.usable:
-        source = patient.histology
-        if source:
-            entry = Entry.of(folder, "histology", patient.name, source, file_stamps(source.paths), shared)
-            jobs.append(_Job(patient.name, source, weights, space, config, entry))
+    for name, stem in file_stems(sources).items():
+        source = sources[name]
+        score = tumor_score if is_auto(source.roi) else None
+        auto = (chooser_key, stem) if score else None
+        entry = Entry.of(folder, "histology", name, source, file_stamps(source.paths), auto, shared)
+        jobs.append(_Job(name, source, weights, space, config, entry, score, stem))
     pending = [job for job in jobs if not job.entry.done]
     failed = {
         job.patient: Status(job.patient, "failed", "histology", outcome.message)
         for job, outcome in run_each(_embed, pending, config, "Histology", default_most=DEFAULT_WORKERS)
         if isinstance(outcome, Failure)
     }
-    return Targets({job.patient: job.entry for job in jobs if job.patient not in failed}, failed)
+    choices = []
+    for job in jobs:
+        if job.tumor_score and job.patient not in failed:
+            choices += _publish_choices(job.entry, folder)
+            refusal = job.entry.path / NO_TUMOR_FILE
+            if refusal.exists():
+                failed[job.patient] = Status(job.patient, "failed", "histology", refusal.read_text("utf-8"))
+    entries = {job.patient: job.entry for job in jobs if job.patient not in failed}
+    return Targets(entries, failed, tuple(choices), str(tumor_score or ""))
+
+
+def _publish_choices(entry: Entry, folder: ResultsFolder) -> list[ShownChoice]:
+    choices = _CHOICES.validate_json((entry.path / CHOICES_FILE).read_bytes())
+    for choice in choices:
+        for name in choice.files:
+            folder.copy(name, entry.path / name)
+    return choices
 
 
 def _embed(job: _Job) -> None:
     from vbiopsy.histology.patient import embed_patient
+    from vbiopsy.histology.tumor import Choice, NoTumor
+    from vbiopsy.inputs.auto_roi import load_finder, write_choice
+
+    settings = job.config.histology
+    extractor = partial(worker_extractor, job.space, job.config.device, job.weights)
+    choices = []
+    with job.entry.writing() as folder:
+
+        def show(choice: Choice) -> None:
+            title = f"{job.patient}: {choice.name}"
+            choices.append(write_choice(choice, title, f"{job.stem}/{choice.name}", folder.joinpath))
+
+        finder = load_finder(job.tumor_score, settings, job.config.device, show) if job.tumor_score else None
+        try:
+            _write_target(embed_patient(job.source, job.space, extractor, settings, finder), folder)
+        except NoTumor as error:  # Kept, so that the report shows the slide and a repeat does not embed it again.
+            (folder / NO_TUMOR_FILE).write_text(str(error), encoding="utf-8")
+        (folder / CHOICES_FILE).write_bytes(_CHOICES.dump_json(choices))
+
+
+def _write_target(found: "PatientHistology", folder: Path) -> None:
     from vbiopsy.histology.pictures import encode_picture
     from vbiopsy.histology.tiles import write_tile
 
-    found = embed_patient(
-        job.source, job.space, lambda: worker_extractor(job.space, job.config.device, job.weights), job.config.histology
-    )
     vectors = found.bag.features
     sampled = np.random.default_rng(0).permutation(len(vectors))[:TILES_SAMPLED]
-    with job.entry.writing() as folder:
-        np.save(folder / MEAN_FILE, found.mean)
-        np.save(folder / SAMPLE_FILE, vectors[sampled])
-        (folder / NOTES_FILE).write_text(json.dumps(list(found.notes)), encoding="utf-8")
-        np.savez(
-            folder / GALLERY_FILE,
-            *(np.frombuffer(encode_picture(tile.pixels), np.uint8) for tile in found.gallery),
-            vectors=np.array([tile.features for tile in found.gallery]).reshape(-1, vectors.shape[1]),
-            synthetic=np.array([tile.synthetic for tile in found.gallery], bool),
-        )
-        example = found.example_tile
-        if example:
-            write_tile(folder / TILE_FILE, example.pixels, example.synthetic)
+    np.save(folder / MEAN_FILE, found.mean)
+    np.save(folder / SAMPLE_FILE, vectors[sampled])
+    (folder / NOTES_FILE).write_text(json.dumps(list(found.notes)), encoding="utf-8")
+    np.savez(
+        folder / GALLERY_FILE,
+        *(np.frombuffer(encode_picture(tile.pixels), np.uint8) for tile in found.gallery),
+        vectors=np.array([tile.features for tile in found.gallery]).reshape(-1, vectors.shape[1]),
+        synthetic=np.array([tile.synthetic for tile in found.gallery], bool),
+    )
+    example = found.example_tile
+    if example:
+        write_tile(folder / TILE_FILE, example.pixels, example.synthetic)

@@ -20,6 +20,7 @@ from vbiopsy.packs.manifest import read_manifest
 from vbiopsy.report.left_out import left_out_section
 from vbiopsy.report.packs import pack_notices
 from vbiopsy.report.page import Block, Html, Section, Text
+from vbiopsy.report.tumor import tumor_methods, tumor_sections
 from vbiopsy.runs.config import Config
 from vbiopsy.runs.results import Results
 from vbiopsy.runs.resume import code_digest, keys_of, reuse_or_make
@@ -46,9 +47,10 @@ def report_stage(
         }
         statuses = cohort_statuses(cohort.names, flagged | failed, notes)
         to_check = [*left_out_section(status_table(statuses)), *imaging.masks_sections(previews)]
+        to_check += tumor_sections(targets.choices, folder.path)
         if study.tiles:
             patients = patients_section(_views(previews, targets, study, folder), study.shows_failed)
-            outcomes, methods = _outcomes_and_methods(cohort, imaging, study, folder, plan.config)
+            outcomes, methods = _outcomes_and_methods(cohort, imaging, study, folder, plan.config, targets.chooser)
             sections = [*_thawed(study.verdict), patients, *_thawed(study.sections), *outcomes, *to_check, methods]
         else:
             sections = [*(_thawed(study.verdict) or [Section("Summary", [Text(study.headline)])]), *to_check]
@@ -63,6 +65,7 @@ def report_stage(
         imaging.standings,
         imaging.strangers,
         keys_of(targets.entries),
+        targets.choices,
         failed,
         cohort.names,
         cohort.skipped,
@@ -75,7 +78,7 @@ def report_stage(
 
 
 def _outcomes_and_methods(
-    cohort: Cohort, imaging: Imaging, study: StudyRecord, folder: Results, config: Config
+    cohort: Cohort, imaging: Imaging, study: StudyRecord, folder: Results, config: Config, chooser: str
 ) -> tuple[Sequence[Section], Section]:
     from vbiopsy.apps.outcomes.analysis import analyze_outcomes
     from vbiopsy.apps.outcomes.inputs import read_meanings
@@ -94,6 +97,8 @@ def _outcomes_and_methods(
         Text(f"{images} {kinetic_methods(imaging.kinetic_phases.values())}".strip()),
         Html(study.methods),
     ]
+    if chooser:
+        methods.append(Text(tumor_methods(chooser, config.histology.roi_threshold)))
     if outcomes.methods:
         methods.append(Text(outcomes.methods))
     return outcomes.sections, Section("Methods", methods)

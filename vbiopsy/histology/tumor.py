@@ -1,0 +1,128 @@
+"""`auto` in place of an annotation: a score of each tile chooses the tumor."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+
+from vbiopsy.core.errors import InputError
+from vbiopsy.core.space import FeatureSpace
+from vbiopsy.histology.bags import Bag
+from vbiopsy.histology.embedding import SlideTiles, embed_tiles
+from vbiopsy.histology.outlining import outline_tiles
+from vbiopsy.histology.region import Region
+from vbiopsy.histology.settings import HistologySettings
+from vbiopsy.histology.slide import Slide, UnusableSlide
+from vbiopsy.histology.source import AUTO
+from vbiopsy.histology.tiles import Pixels
+
+if TYPE_CHECKING:
+    from vbiopsy.histology.extractors import Extractor
+
+NOT_TUMOR = "not tumor"
+STRAY_SHARE, LEAST_PATCH_MM2 = 0.1, 0.15
+"""Any score errs on some tiles of a large slide. So few, in patches so small, are taken for such errors."""
+
+
+class NoTumor(UnusableSlide):
+    """Unlike damage, this would not change on a second try."""
+
+
+@dataclass(frozen=True)
+class Choice:
+    """What was chosen on one slide, to be shown and exported."""
+
+    name: str
+    summary: str
+    region: Region | None
+    """None where no tumor was found."""
+    bounds_corner: tuple[int, int]
+    thumbnail: Pixels | None
+    """A stored bag has no pixels."""
+
+
+@dataclass(frozen=True)
+class TumorFinder:
+    chooser: str
+    """Whose score it is, in words."""
+    space: FeatureSpace
+    probabilities: Callable[[NDArray[np.float32]], NDArray[np.float32]]
+    threshold: float
+    get_extractor: Callable[[], Extractor]
+    show: Callable[[Choice], None] | None = None
+    """Called for each slide, also for one without tumor."""
+
+    def on_slide(
+        self, slide: Slide, name: str, settings: HistologySettings, extractor: Extractor | None = None
+    ) -> tuple[SlideTiles, Region]:
+        """The tumor's tiles, in the features of `extractor` if one is given, and their outline."""
+        is_shared = extractor is not None and not self.space.differences(extractor.space)
+        tissue = embed_tiles(slide, None, extractor if extractor and is_shared else self.get_extractor(), settings)
+        chosen, why_none = self._choose(tissue.embedded.features, tissue.centers, tissue.grid.side_px)
+        tiles = tissue.keeping(chosen, NOT_TUMOR)
+        region = None if why_none else self._region(tiles.centers, tiles.grid.side_px)
+        if self.show:
+            self.show(Choice(name, tiles.counts, region, slide.bounds[:2], tiles.thumbnail(slide, region)))
+        tissue.require_some(slide)
+        if region is None:
+            raise self._no_tumor(slide.path.name, why_none)
+        if extractor and not is_shared:
+            tiles = embed_tiles(slide, region, extractor, settings)
+        return tiles, region
+
+    def in_bag(self, bag: Bag, name: str) -> tuple[NDArray[np.bool_], str]:
+        """Which rows are tumor, and a note. Only a bag that knows its tiles' places on one slide gets an outline."""
+        if self.space.differences(bag.space):
+            raise InputError(
+                f"{self.chooser} cannot judge the tiles of {name}, which are in another feature space; "
+                "give the slide itself, or leave roi empty"
+            )
+        origin = bag.origins[0] if len(bag.origins) == 1 else None
+        side_px = origin.side_px if origin else None
+        chosen, why_none = self._choose(bag.features, bag.centers_px, side_px)
+        counts = f"{chosen.sum()} tiles kept, {(~chosen).sum()} {NOT_TUMOR}"
+        if self.show and origin and side_px and bag.centers_px is not None:
+            region = None if why_none else self._region(bag.centers_px[chosen], side_px)
+            self.show(Choice(name, counts, region, origin.bounds_corner or (0, 0), None))
+        if why_none:
+            raise self._no_tumor(name, why_none)
+        return chosen, f"{counts}; {self._label}"
+
+    def _choose(
+        self, features: NDArray[np.float32], centers_px: NDArray | None, side_px: float | None
+    ) -> tuple[NDArray[np.bool_], str]:
+        """The tumor's rows and, if there are none, why."""
+        if not len(features):
+            return np.zeros(0, bool), "it shows no tissue"
+        chosen = self.probabilities(features) > self.threshold
+        if not chosen.any():
+            return chosen, f"none of its {len(chosen)} tiles is above {self.threshold:g}"
+        n_together = chosen.sum()
+        if centers_px is not None and side_px:
+            # Grown a little, so that tiles which meet at a corner count as one patch.
+            patches = shapely.get_parts(outline_tiles(centers_px[chosen], side_px + 2))
+            n_together = shapely.area(patches).max() / side_px**2
+        if chosen.mean() < STRAY_SHARE and n_together * (self.space.tile_um / 1000) ** 2 < LEAST_PATCH_MM2:
+            why = f"only {chosen.sum()} stray tiles of its {len(chosen)} are above {self.threshold:g}"
+            return np.zeros_like(chosen), why
+        return chosen, ""
+
+    @property
+    def _label(self) -> str:
+        return f"tumor as chosen by {self.chooser}"
+
+    def _region(self, centers_px: NDArray, side_px: float) -> Region:
+        area = outline_tiles(centers_px, side_px)
+        shapely.prepare(area)
+        return Region(area, AUTO, (self._label,), ())
+
+    def _no_tumor(self, name: str, why: str) -> NoTumor:
+        return NoTumor(
+            f"{self.chooser} finds no tumor in {name} ({why}); if there is some, outline it and give that file as roi, "
+            "or lower the setting histology.roi_threshold"
+        )

@@ -1,0 +1,53 @@
+"""The section in which a reader checks the tiles that were chosen as tumor."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from vbiopsy.histology.tiles import read_tile
+from vbiopsy.report.page import Card, Cards, Picture, Section, Text
+
+PICTURE_PX = 300
+MOST_IN_FULL_SIZE, MOST_PICTURES = 60, 400
+"""A report must stay small enough to mail."""
+
+
+@dataclass(frozen=True)
+class ShownChoice:
+    title: str
+    summary: str
+    outline: str | None
+    """Its file in the results folder; None where no tumor was found."""
+    thumbnail: str | None
+
+    @property
+    def files(self) -> list[str]:
+        return [name for name in (self.outline, self.thumbnail) if name]
+
+
+def tumor_methods(chooser: str, threshold: float) -> str:
+    return (
+        "Where histology had no outline, the tumor's tiles were model-labelled: "
+        f"a tile counted if {chooser} was above {threshold:g}."
+    )
+
+
+def tumor_sections(choices: Sequence[ShownChoice], folder: Path) -> list[Section]:
+    """One card a slide, those without tumor first. There is no section if nothing was chosen."""
+    if not choices:
+        return []
+    text = (
+        "Where roi is auto, a score of each tile chose the tumor. Chosen tiles are in full color within a blue line, "
+        "and the rest is faded. The choice is model-labelled, and can take normal glands for tumor, so look at each. "
+        "The folder thumbnails holds the pictures in full size. The folder annotations holds the outlines, which "
+        "QuPath opens; a corrected copy serves as roi."
+    )
+    most_px = 2 * PICTURE_PX if len(choices) <= MOST_IN_FULL_SIZE else PICTURE_PX
+    cards = []
+    for choice in sorted(choices, key=lambda choice: choice.outline is not None):
+        pictures = []
+        if choice.thumbnail and len(cards) < MOST_PICTURES:
+            pictures.append(Picture.of(read_tile(folder / choice.thumbnail), "Tiles chosen as tumor", most_px))
+        warning = "" if choice.outline else "No tumor was found, so this slide is left out."
+        cards.append(Card(choice.title, pictures, [f"{choice.summary}."], warning))
+    return [Section("Tumor on the slides", [Text(text), Cards(cards, PICTURE_PX, shown=6)])]
