@@ -15,7 +15,7 @@ Only one level of each slide was fetched, and `mpp` is its µm per pixel. For a 
 --pack. The published scorers were trained on TCGA-BRCA, so their reading of these slides is not independent of them.
 
 Outcomes and expression
-They are not in the Commons. Download the study "Breast Invasive Carcinoma (TCGA, PanCancer Atlas)" from cBioPortal.
+They do not come with it. Download the study "Breast Invasive Carcinoma (TCGA, PanCancer Atlas)" from cBioPortal.
 `patient` is the TCGA barcode, by which vbiopsy joins tables, also where theirs name a sample. Then, for example:
   vbiopsy survival results/scores.csv --clinical data_clinical_patient.txt --time OS_MONTHS --event OS_STATUS --out os
   vbiopsy crossval --radiomics results/radiomics.csv --histology expression.csv --out expression
@@ -31,7 +31,7 @@ with the trial's own figure. `site` is the trial's name for the hospital, where 
 
 Outcomes and expression
 Response and follow-up are in the collection's clinical workbook, at the address cited above. Give its rows the
-identifiers of `patient`, then pass it to `vbiopsy survival` as --clinical. Expression is not in the Commons; a table
+identifiers of `patient`, then pass it to `vbiopsy survival` as --clinical. Expression does not come with it; a table
 of it with the same identifiers goes to `vbiopsy crossval`.
 """
 

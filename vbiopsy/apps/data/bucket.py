@@ -37,6 +37,10 @@ class TransferFailed(InputError):
     """A request that failed at every try, as all do when the network is down."""
 
 
+class FileGone(InputError):
+    """The bucket refuses a file, or does not have it."""
+
+
 @dataclass(frozen=True)
 class RemoteFile:
     address: str
@@ -172,7 +176,7 @@ class Buckets:
             raise TransferFailed(f"the bucket did not answer ({type(error).__name__})", _AGAIN) from error
         if not response.ok:
             response.close()
-            raise InputError(f"the bucket answers {response.status_code} for {address.rpartition('/')[2]}", _AGAIN)
+            raise FileGone(f"the bucket answers {response.status_code} for {address.rpartition('/')[2]}", _AGAIN)
         return response
 
     def _persist(self, transfer: Callable[[], Value], progress: Callable[[], int] = int) -> Value:
@@ -200,6 +204,7 @@ class _RemoteReader(io.RawIOBase):
         self._buckets = buckets
         self._file = file
         self._position = 0
+        self.name = file.address  # pydicom asks for one
 
     def readable(self) -> bool:
         return True

@@ -134,3 +134,7 @@ class PatientPull:
             if isinstance(error, TransferFailed):
                 self.buckets.require_reachable(self.plan.mri[0].bucket)
             self.problems[stage] = str(error)
+        except OSError:
+            raise  # of the disk, and so of every patient
+        except Exception as error:
+            self.problems[stage] = f"its files could not be read ({type(error).__name__}: {error}); please report this"

@@ -8,7 +8,7 @@ from pydicom.errors import BytesLengthException, InvalidDicomError
 from pydicom.filereader import read_partial
 from pydicom.tag import Tag
 
-from vbiopsy.apps.data.bucket import Buckets, RemoteFile
+from vbiopsy.apps.data.bucket import Buckets, FileGone, RemoteFile
 from vbiopsy.apps.data.index import IndexedSeries
 from vbiopsy.core.errors import InputError
 from vbiopsy.mri.dicom.dataset import Attributes
@@ -27,30 +27,32 @@ class Level:
 
 def choose_level(buckets: Buckets, slide: IndexedSeries, needed_mpp: float) -> Level:
     """The coarsest level that is fine enough or, where the scan itself is coarser, the scan."""
-    files = buckets.files_of(slide)
-    levels = _levels(buckets, files)
+    headers = _readable_headers(buckets, buckets.files_of(slide))
+    levels = [
+        Level(file, 1000 * float(header.get("PixelSpacing")[1]))
+        for file, header in headers.items()
+        if "VOLUME" in header.texts("ImageType") and header.get("PixelSpacing")  # not the label or the thumbnail
+    ]
+    levels.sort(key=lambda level: level.mpp)
     fine_enough = [level for level in levels if level.mpp <= MAX_ENLARGEMENT * needed_mpp]
-    if not fine_enough and len(files) < slide.n_files:
+    if not fine_enough and len(headers) < slide.n_files:
         raise InputError(
-            f"the bucket has {len(files)} of the {slide.n_files} files of its slide, and none is fine enough",
+            f"the bucket has {len(headers)} of the {slide.n_files} files of its slide, and none is fine enough",
             "upgrade idc-index, and repeat the command",
         )
     low, high = _SCANNED_MPP
-    if not any(low <= level.mpp <= high for level in fine_enough or levels):
+    if not any(low <= level.mpp <= high for level in levels):
         raise InputError("no level of its slide states a credible pixel size", "go on without this slide")
     return fine_enough[-1] if fine_enough else levels[0]
 
 
-def _levels(buckets: Buckets, files: Sequence[RemoteFile]) -> list[Level]:
-    """The finest first, and without the label, the overview and the thumbnail."""
-    levels = []
+def _readable_headers(buckets: Buckets, files: Sequence[RemoteFile]) -> dict[RemoteFile, Attributes]:
+    """A file that is gone or damaged may be one that is not needed."""
+    headers = {}
     for file in files:
         try:
             with buckets.open(file) as remote:
-                header = Attributes(read_partial(remote, stop_when=lambda tag, *_: tag > _LAST_TAG_NEEDED), 0)
-        except (InvalidDicomError, BytesLengthException, EOFError, OSError, struct.error) as error:
-            raise InputError(f"the file {file.name} of its slide is damaged", "go on without this slide") from error
-        spacing_mm = header.get("PixelSpacing")
-        if "VOLUME" in header.texts("ImageType") and spacing_mm:
-            levels.append(Level(file, 1000 * float(spacing_mm[1])))
-    return sorted(levels, key=lambda level: level.mpp)
+                headers[file] = Attributes(read_partial(remote, stop_when=lambda tag, *_: tag > _LAST_TAG_NEEDED), 0)
+        except (FileGone, InvalidDicomError, BytesLengthException, EOFError, struct.error):
+            continue
+    return headers
