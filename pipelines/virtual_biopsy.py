@@ -2,8 +2,8 @@
 
     python pipelines/virtual_biopsy.py --data DIR --out DIR [--quick]
 
-No public set pairs DCE images with slides. One set pairs MRI features with histology features; the other pairs real
-CTransPath vectors with expression signatures, and shows what the same code finds where the link is strong.
+One set pairs MRI features with histology features; the other pairs real CTransPath vectors with expression signatures,
+and shows what the same code finds where the link is strong. For images paired with slides, see `vbiopsy data pull`.
 """
 
 from dataclasses import dataclass
