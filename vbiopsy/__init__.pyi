@@ -29,6 +29,8 @@ from .apps.models.commands import pull_pack as pull_pack
 from .apps.normalizer.train import train_normalizer as train_normalizer
 from .apps.outcomes.network.command import bayesian_network as bayesian_network
 from .apps.outcomes.network.model import load_network as load_network
+from .apps.outcomes.prognosis.command import prognosis as prognosis
+from .apps.outcomes.prognosis.saved import load_prognosis as load_prognosis
 from .apps.outcomes.survival import survival as survival
 from .apps.readers.results import explain_reader_results as explain_reader_results
 from .apps.readers.sheet import explain_reader_sheet as explain_reader_sheet

@@ -47,6 +47,7 @@ COMMANDS: dict[str, list[type[Options]]] = {
     "Statistics": [
         study.CrossvalOptions,
         outcomes.SurvivalOptions,
+        outcomes.PrognosisOptions,
         outcomes.NetworkOptions,
         screening.ScreenOptions,
         evaluation.EvaluateOptions,

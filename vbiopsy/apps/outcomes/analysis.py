@@ -39,7 +39,7 @@ class OutcomeResult:
 
 def check_outcomes(clinical: pd.DataFrame, settings: SurvivalSettings) -> None:
     """Raise now for what `analyze_outcomes` would later report as a problem of the table."""
-    for read in _cohort_outcomes(clinical, settings):
+    for read in cohort_outcomes(clinical, settings):
         read()
 
 
@@ -65,11 +65,10 @@ def analyze_outcomes(
 
     `validated` says, by score, whether it passed cross-validation. `meanings` is like score_meanings.csv.
     """
-    stated = [read_study_persons(folder.path / "folds.csv"), clinical.get(person_column(clinical.columns) or PERSON)]
-    persons = group_persons(scores.index, [column for column in stated if column is not None])
+    persons = cohort_persons(scores.index, clinical, folder)
     analyses = []
     problems = []
-    for read in _cohort_outcomes(clinical, settings) if scores.size else []:
+    for read in cohort_outcomes(clinical, settings) if scores.size else []:
         try:
             analyses.append(analyze(scores, read(), folds, settings, persons, seed))
         except InputError as error:
@@ -111,7 +110,12 @@ def write_outcomes(
     )
 
 
-def _cohort_outcomes(clinical: pd.DataFrame, settings: SurvivalSettings) -> list[Callable[[], Outcome]]:
+def cohort_persons(patients: pd.Index, clinical: pd.DataFrame, folder: ResultsFolder) -> pd.Series:
+    stated = [read_study_persons(folder.path / "folds.csv"), clinical.get(person_column(clinical.columns) or PERSON)]
+    return group_persons(patients, [column for column in stated if column is not None])
+
+
+def cohort_outcomes(clinical: pd.DataFrame, settings: SurvivalSettings) -> list[Callable[[], Outcome]]:
     readers = [partial(read_binary, clinical, name, settings) for name in dict.fromkeys(settings.binary_outcomes)]
     if clinical.filter(["time", "event"]).notna().any(axis=None):
         readers.insert(0, partial(read_survival, clinical, COHORT_COLUMNS, settings))

@@ -1,4 +1,4 @@
-"""What `survival` and `network` do alike: which columns are scores, which rows are one person, and what was joined."""
+"""What the outcome commands do alike: which columns are scores, which rows are one person, and what was joined."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -9,11 +9,11 @@ import pandas as pd
 
 from vbiopsy.apps.outcomes.clinical_table import ClinicalTable, read_clinical
 from vbiopsy.apps.outcomes.inputs import read_meanings, read_study_persons
-from vbiopsy.apps.outcomes.options import NetworkOptions, SurvivalOptions
+from vbiopsy.apps.outcomes.options import NetworkOptions, PrognosisOptions, SurvivalOptions
 from vbiopsy.apps.outcomes.origin import origin_meanings, origin_notices, refuse_leaked_outcome, refuse_learned_outcome
 from vbiopsy.core.barcodes import is_normal_sample
 from vbiopsy.core.errors import InputError, some_of
-from vbiopsy.core.tables import read_features, read_table
+from vbiopsy.core.tables import find_column, read_features, read_table
 from vbiopsy.inputs.columns import is_bookkeeping, outcome_columns
 from vbiopsy.inputs.copies import close_pairs
 from vbiopsy.inputs.identifiers import require_identifiers
@@ -30,6 +30,14 @@ class ScoreTable:
     persons: pd.Series | None
     notes: tuple[str, ...]
 
+    def named(self, names: Sequence[str]) -> pd.DataFrame:
+        """Those scores, or all if none is named."""
+        try:
+            found = list(dict.fromkeys(find_column(self.values, name) for name in names))
+        except InputError as error:
+            raise InputError(" ".join([f"{self.path}: {error}.", *self.notes])) from error
+        return self.values[found] if found else self.values
+
 
 @dataclass(frozen=True)
 class ScoresWithOutcomes:
@@ -44,7 +52,7 @@ class ScoresWithOutcomes:
 
 
 def join_outcomes(
-    options: SurvivalOptions | NetworkOptions,
+    options: SurvivalOptions | NetworkOptions | PrognosisOptions,
     outcomes: Sequence[str],
     factors: Sequence[str],
     timed: SurvivalColumns | None,

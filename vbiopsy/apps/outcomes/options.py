@@ -9,10 +9,23 @@ from vbiopsy.apps.outcomes.network.settings import NetworkSettings
 from vbiopsy.core.option import Option
 from vbiopsy.core.settings import Settings
 from vbiopsy.runs.options import Options, Out, Seed
-from vbiopsy.stats.settings import Columns, OutcomeCoding, SurvivalSettings
+from vbiopsy.stats.settings import Columns, OutcomeCoding, PrognosisSettings, SurvivalSettings
 
 Scores = Annotated[Path, Option("SCORES", "A table of scores, with the identifier in its first column.", argument=True)]
 Clinical = Annotated[Path, Option("TABLE", "The table of outcomes and clinical factors (CSV, TSV or XLSX).")]
+Event = Annotated[
+    str | None,
+    Option("COLUMN", "The column that says whether the event happened, as 0/1 or in words such as dead/alive."),
+]
+ScoreFolds = Annotated[
+    Path | None,
+    Option(
+        "FILE",
+        "A table with the columns `patient` and `fold`, which says which fold's model gave each patient's scores.",
+        default="folds.csv beside SCORES",
+        table="of values",
+    ),
+]
 
 
 class ClinicalColumns(Settings):
@@ -52,12 +65,39 @@ class SurvivalOptions(Options):
     scores: Scores
     clinical: Clinical
     out: Out
-    event: Annotated[str | None, Option("COLUMN")] = None
-    """The column that says whether the event happened, as 0/1 or in words such as dead/alive."""
+    event: Event = None
     columns: ClinicalColumns
     survival: Annotated[SurvivalSettings, Option(sets="survival")]
-    folds: Annotated[Path | None, Option("FILE", default="folds.csv beside SCORES", table="of values")] = None
-    """A table with the columns `patient` and `fold`, which says which fold's model gave each patient's scores."""
+    folds: ScoreFolds = None
+    seed: Seed
+
+
+class PrognosisOptions(Options):
+    """Fit and validate a prognostic model of all the scores.
+
+    It compares a clinical model, one of the scores, and both combined, in patients that each was not fitted to. The
+    outcome is survival or one binary outcome. Where DIR holds the results of another command, these go into its
+    subfolder `prognosis`.
+    """
+
+    COMMAND = "prognosis"
+    FITS_IN_MEMORY = True
+    SECTIONS = ("survival",)
+
+    scores: Scores
+    clinical: Clinical
+    out: Out
+    event: Event = None
+    columns: ClinicalColumns
+    survival: Annotated[SurvivalSettings, Option(sets="survival", without=("fdr", "curves"))]
+    prognosis: PrognosisSettings
+    use_scores: Annotated[Columns, Option(flags=("--score",), default="all")] = ()
+    """A score to use. Choose the scores without looking at the outcome."""
+    site: Annotated[str | None, Option("COLUMN")] = None
+    """The clinical table's column of hospitals. Each is then also predicted by a model of the others."""
+    model: Annotated[Path | None, Option("M")] = None
+    """An earlier run's folder or its prognosis.json. Nothing is fitted: that model is tested on these patients."""
+    folds: ScoreFolds = None
     seed: Seed
 
 

@@ -108,11 +108,7 @@ def _chosen_scores(table: ScoreTable, chosen: Sequence[str]) -> pd.DataFrame:
             f"{path} has {values.shape[1]} scores ({some_of(values.columns, 3)}); name those for the network with "
             "--score, and choose them without looking at the outcome"
         )
-    try:
-        values = values[list(dict.fromkeys(find_column(values, name) for name in chosen))] if chosen else values
-    except InputError as error:
-        raise InputError(" ".join([f"{path}: {error}.", *table.notes])) from error
-    return values.dropna(how="all")
+    return table.named(chosen).dropna(how="all")
 
 
 def _factor(column: pd.Series, categorical: bool) -> pd.Series:

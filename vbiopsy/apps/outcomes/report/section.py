@@ -14,6 +14,7 @@ from vbiopsy.report.page import Block, Notice, Plot, Section, Table, Text
 from vbiopsy.report.words import format_p, format_ratio, marked
 from vbiopsy.stats.bootstrap import Estimate
 from vbiopsy.stats.outcomes.analysis import Analysis
+from vbiopsy.stats.outcomes.clinical import Outcome
 from vbiopsy.stats.outcomes.sample import Kind
 from vbiopsy.stats.settings import SurvivalSettings
 
@@ -38,7 +39,7 @@ def outcome_section(analysis: Analysis, settings: SurvivalSettings, failed_score
     if len(analysis.effects.covariates):
         blocks.append(_clinical_table(analysis))
     if len(analysis.left_out):
-        blocks.append(_left_out_table(analysis))
+        blocks.append(left_out_table(analysis.left_out, analysis.outcome))
     return Section(words.title(analysis), blocks)
 
 
@@ -131,10 +132,10 @@ def _clinical_table(analysis: Analysis) -> Table:
     return Table(pd.DataFrame(columns), "The clinical model: the covariates together, without any score.")
 
 
-def _left_out_table(analysis: Analysis) -> Table:
+def left_out_table(left_out: pd.DataFrame, outcome: Outcome) -> Table:
     rows = [
-        (reason, len(patients), int(analysis.outcome.event.reindex(patients).sum()), some_of(patients, 3))
-        for reason, patients in analysis.left_out.groupby("reason", sort=False)["patient"]
+        (reason, len(patients), int(outcome.event.reindex(patients).sum()), some_of(patients, 3))
+        for reason, patients in left_out.groupby("reason", sort=False)["patient"]
     ]
     return Table(
         pd.DataFrame(rows, columns=["Reason", "Patients", "Known events", "Who"]),

@@ -1,6 +1,7 @@
 """An outcome analysis in words: its finding, its cautions and its methods."""
 
 import numpy as np
+import pandas as pd
 
 from vbiopsy.core.errors import some_of
 from vbiopsy.report.words import counted, percent
@@ -24,7 +25,6 @@ def title(analysis: Analysis) -> str:
 
 def finding(analysis: Analysis, fdr: float) -> str:
     tested = analysis.effects.tested
-    left_out = analysis.left_out
     patients = len(analysis.sample.event)
     events = int(analysis.sample.event.sum())
     if tested.empty:
@@ -35,14 +35,22 @@ def finding(analysis: Analysis, fdr: float) -> str:
             f"Associated at a false discovery rate of {percent(fdr)}: {(tested['q'] <= fdr).sum()} of "
             f"{counted(len(tested), 'score')}, in {counted(patients, 'patient')} with {counted(events, 'event')}."
         )
+    return " ".join([text, *left_out_sentences(analysis.left_out), *analysis.outcome.notes])
+
+
+def left_out_sentences(left_out: pd.DataFrame) -> list[str]:
+    sentences = []
     averaged = int((left_out["reason"] == AVERAGED).sum())
     if averaged:
-        text += f" The scores of {counted(averaged, 'further row')} were averaged with those of the same person."
+        sentences.append(
+            f"The scores of {counted(averaged, 'further row')} were averaged with those of the same person."
+        )
     lost = left_out[~left_out["reason"].isin([NO_SCORES, AVERAGED])]
     if len(lost):
         reasons = (f"{reason}: {count}" for reason, count in lost["reason"].value_counts().items())
-        text += f" Left out: {counted(lost['patient'].nunique(), 'patient')} with scores ({'; '.join(reasons)})."
-    return " ".join([text, *analysis.outcome.notes])
+        patients = counted(lost["patient"].nunique(), "patient")
+        sentences.append(f"Left out: {patients} with scores ({'; '.join(reasons)}).")
+    return sentences
 
 
 def cautions(analysis: Analysis, fdr: float) -> list[str]:
@@ -88,8 +96,8 @@ def methods(analysis: Analysis, settings: SurvivalSettings) -> str:
     sentences = [
         f"Each score was standardized{within} and related to {subject} "
         f"in its own {'Cox model (Efron ties)' if survival else 'logistic model'}"
-        + (f", adjusted for {_listed(list(outcome.covariates.columns))}" if outcome.covariates.shape[1] else "")
-        + (f", stratified by {_listed(strata)}" if strata else "")
+        + (f", adjusted for {listed(list(outcome.covariates.columns))}" if outcome.covariates.shape[1] else "")
+        + (f", stratified by {listed(strata)}" if strata else "")
         + f", on the {len(sample.event)} patients with complete data.",
         "Intervals (profile likelihood) and p-values both come from the likelihood-ratio test, and p-values were "
         "corrected by the Benjamini-Hochberg procedure at "
@@ -117,5 +125,5 @@ def methods(analysis: Analysis, settings: SurvivalSettings) -> str:
     return " ".join(sentences)
 
 
-def _listed(names: list[str]) -> str:
+def listed(names: list[str]) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))

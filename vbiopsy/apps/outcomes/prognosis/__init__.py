@@ -1,0 +1,1 @@
+"""`vbiopsy prognosis`: one validated model of all the scores and the clinical factors."""

@@ -1,0 +1,73 @@
+"""The prognostic models of `vbiopsy run`: one for each outcome of the cohort table that has events enough."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+import pandas as pd
+
+from vbiopsy.apps.outcomes.analysis import cohort_outcomes, cohort_persons
+from vbiopsy.apps.outcomes.prognosis import sections, words
+from vbiopsy.apps.outcomes.prognosis.participants import Participants
+from vbiopsy.apps.outcomes.prognosis.validation import Validation, validate_in_folds, validator_for
+from vbiopsy.core.errors import InputError
+from vbiopsy.report.page import Section, Text
+from vbiopsy.runs.config import Config
+from vbiopsy.runs.folder import ResultsFolder
+from vbiopsy.stats.settings import PrognosisSettings
+
+NOT_HELD_OUT = "the model that made the scores was trained on this patient"
+_MORE = "`vbiopsy prognosis` on scores.csv adds calibration plots, a decision curve, held-out sites and a saved model."
+
+
+@dataclass(frozen=True)
+class StudyPrognoses:
+    sections: tuple[Section, ...]
+    methods: str
+    validations: tuple[Validation, ...]
+
+
+def study_prognoses(
+    scores: pd.DataFrame,
+    clinical: pd.DataFrame,
+    folds: pd.Series,
+    trained_on: Collection[str],
+    folder: ResultsFolder,
+    config: Config,
+) -> StudyPrognoses:
+    """`trained_on` are the patients whose scores are not out of fold."""
+    settings = config.survival
+    persons = cohort_persons(scores.index, clinical, folder)
+    page = []
+    methods = []
+    validations = []
+    for read in cohort_outcomes(clinical, settings) if scores.size else []:
+        try:
+            outcome = read()
+        except InputError:  # the analysis of single scores says why
+            continue
+        outcome = replace(outcome, time_unit=outcome.time_unit or settings.time_unit)
+        participants = Participants.of(scores, outcome, folds, persons)
+        people = persons[participants.patients.scores.index]
+        participants = participants.without(
+            people.isin(persons[persons.index.isin(trained_on)]).to_numpy(), NOT_HELD_OUT
+        )
+        try:
+            validator = validator_for(participants, PrognosisSettings(), settings.curve_groups, config.seed)
+        except InputError as error:
+            page.append(Section(words.title(participants), [Text(f"No model of all the scores was made; {error}.")]))
+            continue
+        validation = validate_in_folds(participants, validator)
+        blocks = [*sections.summary(validation, words.cautions(validation)), *sections.risk_groups(validation)]
+        page.append(Section(words.title(participants), [*blocks, Text(_MORE)]))
+        methods.append(words.development_methods(validation, validator))
+        validations.append(validation)
+    if validations:
+        folder.write_table("prognosis.csv", _by_outcome(validations, [each.performance for each in validations]))
+        predictions = _by_outcome(validations, [each.first_repeat for each in validations])
+        folder.write_table("prognosis_predictions.csv", predictions)
+    return StudyPrognoses(tuple(page), " ".join(methods), tuple(validations))
+
+
+def _by_outcome(validations: list[Validation], tables: list[pd.DataFrame]) -> pd.DataFrame:
+    names = [each.participants.outcome.name for each in validations]
+    return pd.concat(tables, keys=names, names=["outcome"]).reset_index("outcome")

@@ -1,0 +1,177 @@
+"""The report's sections on a prognostic model."""
+
+from collections.abc import Collection, Sequence
+
+import numpy as np
+import pandas as pd
+
+from vbiopsy.apps.outcomes.prognosis import plots, words
+from vbiopsy.apps.outcomes.prognosis.participants import Participants
+from vbiopsy.apps.outcomes.prognosis.saved import MODEL_FILE, PrognosticModel
+from vbiopsy.apps.outcomes.prognosis.validation import ALL_SITES, SiteValidation, Validation
+from vbiopsy.apps.outcomes.report.plots import Panel, kaplan_meier
+from vbiopsy.apps.outcomes.report.section import left_out_table
+from vbiopsy.apps.outcomes.report.words import RATIO_NAMES
+from vbiopsy.encoder.settings import FAILED_NOTE
+from vbiopsy.report.accuracy import interval_column
+from vbiopsy.report.page import Block, Notice, Plot, Section, Table, Text
+from vbiopsy.report.words import counted, interval_cell, marked
+from vbiopsy.stats.prognosis.horizon import FEWEST_ON_A_SIDE
+from vbiopsy.stats.prognosis.metrics import estimate_of
+from vbiopsy.stats.prognosis.model import CLINICAL, COMBINED
+
+MOST_SCORES_LISTED = 20
+_CHANGES = {"brier": "brier_change"} | {
+    name: f"{name}_gain" for name in ("c_index", "auroc", "uno_c_index", "time_auc")
+}
+
+
+def validation_sections(validation: Validation, cautions: Sequence[str]) -> list[Section]:
+    return [
+        Section("Summary", summary(validation, cautions)),
+        Section("Ranking patients", _ranking(validation)),
+        Section("Risk groups", risk_groups(validation)),
+        Section("Calibration and use", [_calibration(validation), _decision_curve(validation)]),
+    ]
+
+
+def summary(validation: Validation, cautions: Sequence[str]) -> list[Block]:
+    sentences = Text(words.verdict(validation)), Text(words.finding(validation))
+    return [*sentences, _performance_table(validation), *map(Notice, cautions)]
+
+
+def risk_groups(validation: Validation) -> list[Block]:
+    groups = validation.figures["risk_groups"]
+    by_when = words.horizon_words(validation)
+    columns = {
+        "Group": groups["group"],
+        "Patients": groups["patients"],
+        "Events": groups["events"],
+        f"Predicted risk{by_when}": groups["predicted"],
+        "Observed (95% CI)": interval_column(groups, "observed", form=".3f"),
+    }
+    model = words.shown_models(validation.participants)[-1]
+    caption = f"Groups of the {model} model. Each patient's group was set by a model and cuts of other patients."
+    table = Table(pd.DataFrame(columns), caption)
+    if not validation.group_curves:
+        return [table]
+    figure = kaplan_meier([Panel("Predicted risk", validation.group_curves)], validation.participants.outcome.time_unit)
+    legend = (
+        "Kaplan-Meier curves of the risk groups. Bands are pointwise 95% intervals, and ticks are censored patients."
+    )
+    return [Plot.of(figure, legend), table]
+
+
+def site_figure(performance: pd.DataFrame, validation: Validation) -> pd.DataFrame:
+    return performance[(performance["model"] == COMBINED) & (performance["metric"] == validation.metric)].dropna()
+
+
+def sites_section(by_site: SiteValidation, validation: Validation) -> Section:
+    blocks: list[Block] = [Text(words.sites_finding(by_site, validation))]
+    if by_site.performance.empty:
+        return Section("Sites held out", blocks)
+    metric = words.METRIC_NAMES[validation.metric]
+    numbers = site_figure(by_site.performance, validation)
+    if len(numbers):
+        caption = f"The {words.shown_models(validation.participants)[-1]} model at each site, fitted to the others."
+        blocks.append(Plot.of(plots.ranking_plot(numbers["site"], numbers, metric), caption))
+    rows = [
+        {"Site": site, "Patients": patients, "Events": events} | _cells(own, validation.metric, validation)
+        for (site, patients, events), own in by_site.performance.groupby(["site", "patients", "events"], sort=False)
+    ]
+    caption = f"{metric} (95% CI). A site with fewer than {FEWEST_ON_A_SIDE} events counts only in '{ALL_SITES}'."
+    return Section("Sites held out", [*blocks, Table(pd.DataFrame(rows), caption)])
+
+
+def model_section(coefficients: pd.DataFrame, model: PrognosticModel, failed: Collection[str]) -> Section:
+    own = coefficients[(coefficients["model"] == COMBINED) & (coefficients["kind"] != "intercept")]
+    scores = own[own["kind"] == "score"].sort_values("coefficient", key=np.abs, ascending=False, kind="stable")
+    shown = pd.concat([own[own["kind"] != "score"], scores.head(MOST_SCORES_LISTED)])
+    penalty = model.models.equations[COMBINED].penalty
+    how = "an elastic net" if penalty and penalty.l1 else "a ridge"
+    text = (
+        f"{MODEL_FILE} holds the models that were fitted to all {counted(model.patients, 'training patient')}. The "
+        f"combined one has {how}, which kept {len(scores)} of {counted(len(model.models.scores.names), 'score')}."
+    )
+    caption = (
+        "Its clinical terms per unit, and its largest scores per standard deviation; coefficients.csv has all. "
+        "Penalized ratios have no intervals, and a score's place here is no evidence that it matters."
+    )
+    if scores["term"].head(MOST_SCORES_LISTED).isin(failed).any():
+        caption += f" {FAILED_NOTE}"
+    columns = {
+        "Term": [marked(term, failed) for term in shown["term"]],
+        RATIO_NAMES[model.models.kind].capitalize(): shown["ratio"].to_numpy(),
+    }
+    return Section("The model", [Text(text), *([Table(pd.DataFrame(columns), caption)] if len(shown) else [])])
+
+
+def patients_section(participants: Participants, notes: Sequence[str]) -> Section:
+    outcome = participants.outcome
+    blocks: list[Block] = [Text(" ".join([f"Coding of '{outcome.name}': {outcome.coding}.", *notes]))]
+    if len(participants.left_out):
+        blocks.append(left_out_table(participants.left_out, outcome))
+    return Section("Patients and tables", blocks)
+
+
+def _performance_table(validation: Validation) -> Table:
+    performance = validation.performance
+    rows = [
+        {"Measure": name} | _cells(performance, metric, validation)
+        for metric, name in words.METRIC_NAMES.items()
+        if (performance["metric"] == metric).any()
+    ]
+    caption = (
+        "Held-out patients, with 95% intervals. For C and the areas, 0.5 is chance and 1 is perfect. A lower Brier "
+        "score is better. The slope and the ratio should be 1; a slope below 1 means that the risks are too extreme."
+    )
+    if by_when := words.horizon_words(validation):
+        caption += f" All but Harrell's C and the slope are for events{by_when}."
+    return Table(pd.DataFrame(rows).fillna(""), caption)
+
+
+def _cells(performance: pd.DataFrame, metric: str, validation: Validation) -> dict[str, str]:
+    models = words.shown_models(validation.participants)
+    form = ".3f" if metric in _CHANGES else ".2f"
+    cells = {name.capitalize(): interval_cell(estimate_of(performance, name, metric), form) for name in models}
+    if CLINICAL in models and metric in _CHANGES:
+        change = estimate_of(performance, COMBINED, _CHANGES[metric])
+        cells["Combined less clinical"] = interval_cell(change, form, signed=True)
+    return cells
+
+
+def _shown(validation: Validation, figure: str) -> pd.DataFrame:
+    numbers = validation.figures[figure]
+    return numbers[numbers["model"].isin(words.shown_models(validation.participants))]
+
+
+def _ranking(validation: Validation) -> list[Block]:
+    numbers = _shown(validation, "discrimination")
+    figure = plots.ranking_plot(numbers["model"], numbers, words.METRIC_NAMES[validation.metric])
+    caption = "The share of pairs of patients that each model ranks rightly."
+    if len(numbers) > 1:
+        caption += " Compare two models by their paired difference above, and not by the overlap of these intervals."
+    blocks: list[Block] = [Plot.of(figure, caption)]
+    if len(validation.figures.get("auc_over_time", ())):
+        figure = plots.auc_plot(_shown(validation, "auc_over_time"), validation.participants.outcome.time_unit)
+        caption = (
+            "How well patients with the event by each time are told from the others, with pointwise 95% intervals."
+        )
+        blocks.append(Plot.of(figure, caption))
+    return blocks
+
+
+def _calibration(validation: Validation) -> Plot:
+    figure = plots.calibration_plot(_shown(validation, "calibration"), words.horizon_words(validation))
+    return Plot.of(figure, "Patients grouped by predicted risk, with 95% intervals. True risks lie on the dashed line.")
+
+
+def _decision_curve(validation: Validation) -> Plot:
+    numbers = validation.figures["decision_curve"][
+        ["threshold", *words.shown_models(validation.participants), "everyone"]
+    ]
+    caption = (
+        "Decision curve. A model is of use at a threshold where acting on the risks above it has more net benefit than "
+        "acting on everyone or on nobody."
+    )
+    return Plot.of(plots.decision_plot(numbers, words.horizon_words(validation)), caption)
