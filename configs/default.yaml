@@ -14,6 +14,8 @@ tissue: null
 mri:
   # `post` is the phase nearest this time after injection; where times are not known, it is `post1`.
   post_time_s: 120.0
+  # Kinetics take the phase nearest this time as the late one; where times are not known, they take the last.
+  late_time_s: 450.0
   # Register each phase rigidly to `post`, on which masks are usually drawn.
   motion_correction: false
   # Divide every phase by one N4 bias field, estimated on the pre-contrast phase.
@@ -45,7 +47,7 @@ segmentation:
   training:
     # The number of optimizer steps in all. A stopped or finished run goes on from where it was if this is raised.
     steps: 2000
-    # Each step takes this many patches of 128 mm.
+    # Each step takes this many patches of 96 mm.
     batch_size: 4
     # The default suits the bundled start; use 0.003 from a random one. It falls to 0 over the last 40% of steps.
     learning_rate: 0.001
@@ -53,7 +55,7 @@ segmentation:
     held_out: 0.2
     # Without a cohort, accuracy is measured on this many simulated studies. Every other one is a hard one.
     simulated_held_out: 20
-    # The weights that training starts from.
+    # The weights that training starts from. With a cohort, the bundled network for anatomy is kept either way.
     start: bundled
 
 radiomics:
@@ -63,12 +65,20 @@ radiomics:
   parameters: {setting: {binCount: 64}, imageType: {Original: {}, Wavelet: {}}}
   # The surface behind mesh features. `closed` (native engine only) is that of models from release 0.2 and before.
   mesh: pyradiomics
+  # Add the kinetic features. Empty: yes, but not for the paper's recipe or a saved model that lacks them.
+  kinetics: null
 
 histology:
   # Let all the tissue of a slide with no annotation file count as tumor.
   whole_slides: false
   # The annotation classes that are tumor; empty for the usual words, such as Tumor and Malignant.
   roi_labels: []
+  # Where roi is `auto`, the pack whose score chooses the tumor's tiles; empty for the command's own.
+  roi_pack: null
+  # The score that chooses, which must be a probability; empty for the pack's tumor scorer.
+  roi_score: null
+  # A tile is tumor if that score is above this.
+  roi_threshold: 0.5
   # A tile with a larger share of gray pixels is background.
   max_gray_fraction: 0.6
   # A tile with a larger share under a marker's ink is dropped; 1 keeps all, as the published models did.
