@@ -67,7 +67,11 @@ def decoded(uri):
 class Answer:
     status: int
     headers: object
-    text: str
+    content: bytes
+
+    @property
+    def text(self):
+        return self.content.decode(errors="replace")
 
 
 class Client:
@@ -81,7 +85,7 @@ class Client:
         try:
             connection.request(method, path, body, {name.replace("_", "-"): text for name, text in headers.items()})
             response = connection.getresponse()
-            return Answer(response.status, response.headers, response.read().decode())
+            return Answer(response.status, response.headers, response.read())
         finally:
             connection.close()
 
@@ -104,6 +108,17 @@ class Client:
 def exploring(folder, **options):
     with vbiopsy.explore(folder, **options) as running:
         yield Client(running)
+
+
+def layout_faults(page):
+    """The visible texts that are under 9 px or reach beyond the window."""
+    return page.evaluate("""() => [...document.querySelectorAll("body *")]
+      .filter((one) => one.checkVisibility() && [...one.childNodes].some((node) => node.nodeValue?.trim()))
+      .filter((one) => {
+        const { left, right } = one.getBoundingClientRect();
+        return parseFloat(getComputedStyle(one).fontSize) < 9 || left < 0 || right > innerWidth;
+      })
+      .map((one) => one.textContent)""")
 
 
 def find_chromium():

@@ -7,6 +7,7 @@ import vbiopsy
 from tests.support.explorer import Client, small_results
 from tests.support.indexes import tiny_index
 from tests.support.packs import tiny_pack
+from tests.support.reviewing import plain_segmenter, segment, write_patients
 from vbiopsy.apps.screening.markers import MARKERS_FILE, Marker, Markers
 from vbiopsy.apps.search.index.manifest import read_manifest
 
@@ -47,3 +48,44 @@ def client(running):
 @pytest.fixture
 def copy(results, tmp_path):
     return Path(shutil.copytree(results, tmp_path / "results"))
+
+
+@pytest.fixture(scope="session")
+def segmented(tmp_path_factory):
+    root = tmp_path_factory.mktemp("segmented")
+    write_patients(root)
+    with plain_segmenter():
+        return segment(root)
+
+
+@pytest.fixture
+def masks(segmented, tmp_path):
+    """A copy of the results of `segment`, whose images stay where they were."""
+    with plain_segmenter():
+        yield Path(shutil.copytree(segmented, tmp_path / "results"))
+
+
+@pytest.fixture
+def movable(tmp_path):
+    """Results of `segment`, beside a cohort table and images of their own."""
+    write_patients(tmp_path)
+    with plain_segmenter():
+        yield segment(tmp_path)
+
+
+@pytest.fixture
+def tab(browser):
+    """In every test, no script fails, the policy is never broken, and nothing is asked of another machine."""
+    faults, asked = [], []
+    with browser.new_context(viewport={"width": 1366, "height": 900}) as context:
+        page = context.new_page()
+        page.set_default_timeout(90_000)
+        page.on("pageerror", lambda event: faults.append(event))
+        page.on(
+            "console",
+            lambda said: said.type == "error" and "Failed to load resource" not in said.text and faults.append(said),
+        )
+        page.on("request", lambda request: asked.append(request.url))
+        yield page
+    assert faults == []
+    assert [url for url in asked if not url.startswith(("http://127.0.0.1:", "data:"))] == []

@@ -1,6 +1,8 @@
 """What the page is told, checked against the folder's own files and the pack."""
 
+import json
 import shutil
+from urllib.parse import quote
 
 import numpy as np
 import pandas as pd
@@ -19,8 +21,10 @@ from tests.support.explorer import (
     exploring,
     noise,
 )
+from tests.support.indexes import patterned
 from tests.support.packs import tiny_pack
 from vbiopsy.apps.explain.methods.directions import load_directions
+from vbiopsy.apps.search.index.manifest import read_manifest
 from vbiopsy.core.files import file_stem
 from vbiopsy.core.tables import read_features
 from vbiopsy.encoder.model import load_model
@@ -141,6 +145,36 @@ def test_a_radiomic_slider_starts_at_the_patients_value_and_redraws(client, resu
     ends = [drawn(client, ("radiomic", slider["name"], slider[end]), patient=MRI_ONLY) for end in ("least", "most")]
     assert np.abs(ends[0] - ends[1]).mean() > 1
     assert groups_of(client, patient=MRI_ONLY)["radiomic"]["n_found"] == len(load_model(results).manifest.input_names)
+
+
+def test_sliders_of_scores_that_failed_come_last_and_are_marked(copy):
+    table = pd.read_csv(copy / "intervals.csv", dtype={"patient": str})
+    first = table["score"].iloc[0]
+    table.assign(passed_crossval=table["score"] != first).to_csv(copy / "intervals.csv", index=False)
+    with exploring(copy) as client:
+        sliders = groups_of(client, patient=PAIRED)["score"]["sliders"]
+    assert [(one["name"] == first, one["failed"]) for one in sliders] == [(False, False)] * 3 + [(True, True)]
+
+
+def test_a_cohort_under_ten_is_told_why_it_has_no_radiomic_sliders(copy):
+    for name in "radiomics.csv", "features.csv", "folds.csv", "status.csv":
+        table = pd.read_csv(copy / name, dtype=str, index_col="patient")
+        table.loc[[PAIRED, MRI_ONLY, "P0002"]].to_csv(copy / name)
+    with exploring(copy) as client:
+        group = groups_of(client, patient=MRI_ONLY)["radiomic"]
+    assert group["sliders"] == []
+    assert "3 patients cannot show" in group["about"]
+
+
+def test_an_image_of_known_scale_is_searched_with_one_tile_of_it(client, index):
+    image = np.tile(patterned("dots"), (2, 3, 1))
+    side = len(image) // 2
+    image[:side, :side] = patterned("stripes")
+    framing = {"center": [0, 0], "mpp": read_manifest(index).space.tile_um / side}
+    found = client.ask(f"similar?search={quote(json.dumps({'framing': framing}))}", encoded(image))
+    assert found["frame"]["box_px"] == [0, 0, side]
+    assert "label: stripes" in found["cases"][0]["facts"]
+    assert found["votes"]
 
 
 def test_a_given_tile_is_read_as_the_pack_reads_it_and_its_redrawing_is_marked(client, pack):

@@ -18,6 +18,7 @@ from tests.support.explorer import (
     STRANGER,
     decoded,
     encoded,
+    layout_faults,
     noise,
 )
 from tests.support.indexes import patterned
@@ -34,22 +35,10 @@ expect.set_options(timeout=60_000)
 
 
 @pytest.fixture
-def page(browser, running):
-    """In every test, no script fails, the policy is never broken, and nothing is asked of another machine."""
-    page, faults, asked = browser.new_page(viewport={"width": 1360, "height": 900}), [], []
-    page.set_default_timeout(90_000)
-    page.on("pageerror", lambda event: faults.append(event))
-    page.on(
-        "console",
-        lambda said: said.type == "error" and "Failed to load resource" not in said.text and faults.append(said),
-    )
-    page.on("request", lambda request: asked.append(request.url))
-    page.goto(running.url)
-    expect(page.locator("h2")).to_be_visible()
-    yield page
-    page.close()
-    assert faults == []
-    assert [url for url in asked if not url.startswith(("http://127.0.0.1:", "data:"))] == []
+def page(tab, running):
+    tab.goto(running.url)
+    expect(tab.locator("h2")).to_be_visible()
+    return tab
 
 
 def choose(page, name):
@@ -88,7 +77,7 @@ def test_the_keyboard_steps_through_and_finds_patients(page, client):
     page.keyboard.type("p001")
     page.keyboard.press("ArrowDown")
     expect(page.locator("h2")).to_have_text("P0011")
-    expect(page.locator("#position")).to_have_text("2 of 10")
+    expect(page.locator(".position")).to_have_text("2 of 10")
     page.keyboard.type("x")
     expect(page.locator("#patient")).to_have_text("No patient matches.")
 
@@ -197,10 +186,101 @@ def test_a_thousand_patients_are_listed_and_a_stopped_server_leaves_no_ones_resu
     (tmp_path / "masks").mkdir()
     with vbiopsy.explore(tmp_path) as running:
         page.goto(running.url)
-        expect(page.locator("#position")).to_have_text("1 of 1000")
+        expect(page.locator(".position")).to_have_text("1 of 1000")
         choose(page, "case 1")
         expect(page.locator("#patient .notice")).to_have_text("Failed at the mri stage: case 1.")
     page.route("**/api/*", lambda route: route.abort())
     page.get_by_label("Previous patient").click()
     expect(page.get_by_role("alert")).to_contain_text("does not answer")
     expect(page.locator("#patient")).to_be_empty()
+
+
+def test_back_reload_and_a_patients_address_lead_to_the_same_view(page, running):
+    first = page.locator("h2").inner_text()
+    choose(page, AWKWARD)
+    address = page.url
+    page.get_by_role("button", name="Similar cases").click()
+    page.reload()
+    expect(page.locator("#similar")).to_be_visible()
+    page.go_back()
+    expect(page.locator("h2")).to_have_text(AWKWARD)
+    page.keyboard.press("ArrowLeft")
+    expect(page.locator("h2")).to_have_text(first)
+    page.go_back()
+    expect(page.locator("h2")).to_have_text(AWKWARD)
+
+    other = page.context.new_page()
+    other.goto(address)
+    expect(other.locator("h2")).to_have_text(AWKWARD)
+    other.goto(address.replace("patient=", "patient=x"))
+    expect(other.get_by_role("alert")).to_contain_text("has no patient")
+    expect(other.locator("h2")).to_have_count(0)
+
+
+def test_the_arrow_keys_go_on_from_a_patient_who_was_searched_for(page, client):
+    names = [name for name, _ in client.ask("overview")["patients"]]
+    choose(page, "P0010")
+    page.keyboard.press("ArrowRight")
+    expect(page.locator("h2")).to_have_text(names[names.index("P0010") + 1])
+
+
+def test_a_tile_that_is_pending_or_failed_is_marked_and_cannot_be_saved(page):
+    choose(page, MRI_ONLY)
+    slider, save = page.get_by_role("slider", name="grade"), page.get_by_text("Save", exact=True)
+    rescored = page.locator(".scores tr", has_text="grade").locator("td.moved")
+    slider.press("End")
+    expect(rescored).not_to_be_empty()
+    expect(save).to_have_attribute("download", f"synthetic_{MRI_ONLY}_grade+3.00.png")
+
+    held = []
+    page.route("**/api/draw", lambda route: held.append(route))
+    with page.expect_request("**/api/draw"):
+        slider.press("Home")
+    for words in "Redrawing", "Not redrawn":
+        expect(page.locator(".stale")).to_contain_text(words)
+        expect(page.locator(".stale")).to_be_visible()
+        expect(rescored).to_be_empty()
+        assert save.get_attribute("href") is None
+        while held:
+            held.pop().abort()
+
+    page.unroute("**/api/draw")
+    slider.press("ArrowRight")
+    expect(page.locator(".stale")).to_be_hidden()
+    expect(save).to_have_attribute("download", f"synthetic_{MRI_ONLY}_grade-2.95.png")
+
+
+def test_an_unreadable_file_and_a_cut_off_key_are_not_blamed_on_the_server(page, running):
+    page.evaluate("() => { File.prototype.arrayBuffer = () => Promise.reject(new DOMException('gone')); }")
+    page.evaluate(HAND_OVER, ["drop", [0]])
+    expect(page.get_by_role("alert")).to_contain_text("the browser cannot read image")
+    page.goto(f"{running.url[:-9]}…")
+    expect(page.get_by_role("alert")).to_contain_text("the key is cut off")
+
+
+def test_an_image_is_cropped_where_it_is_clicked_to_the_size_that_its_scale_gives(page, pack):
+    image = np.zeros((64, 128, 3), np.uint8)
+    image[:32, 96:] = 200, 30, 30
+    page.evaluate(HAND_OVER, ["drop", list(encoded(image))])
+    scale = page.get_by_label("Scale, in µm per pixel")
+    scale.fill(str(pack.space.tile_um / 32))
+    scale.press("Enter")
+    expect(page.get_by_label("Width of the square")).to_have_value("32")
+    whole = page.get_by_alt_text("The whole image")
+    with page.expect_response("**/api/tile*") as answer:
+        whole.click(position={"x": whole.bounding_box()["width"] - 8, "y": 8})
+    given = np.asarray(decoded(answer.value.json()["given"]["uri"]))
+    np.testing.assert_allclose(given, image[:32, 96:], atol=6)
+
+    scale.fill(str(pack.space.tile_um / 320))
+    scale.press("Enter")
+    expect(page.get_by_role("alert")).to_contain_text("give a wider field")
+    expect(page.locator("#tile .scores, #tile .bench")).to_have_count(0)
+
+
+@pytest.mark.parametrize("width", [390, 1366])
+def test_nothing_is_clipped_or_too_small_to_read(page, width):
+    page.set_viewport_size({"width": width, "height": 768})
+    choose(page, PAIRED)
+    expect(page.get_by_role("slider").first).to_be_visible()
+    assert layout_faults(page) == []

@@ -37,6 +37,8 @@ def test_each_launch_has_its_own_key(client, index):
     with exploring(index) as other:
         other.key = client.key
         assert "earlier launch" in other.post("overview").text
+        other.key = client.key[:-3]
+        assert "cut off" in other.post("overview").text
 
 
 @pytest.mark.parametrize("host", ["example.test", "localhost.example.test", "127.0.0.1.example.test:80", ""])

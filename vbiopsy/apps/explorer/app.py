@@ -6,6 +6,7 @@ from concurrent.futures import Executor
 from pathlib import Path
 from typing import TypeVar
 
+from isal import igzip
 from pydantic import Field, ValidationError
 from pydantic_core import to_json
 from starlette.applications import Starlette
@@ -15,6 +16,11 @@ from starlette.routing import Route
 
 from vbiopsy.apps.explorer.bench import Question
 from vbiopsy.apps.explorer.explorer import MAX_IMAGE_MB, Explorer
+from vbiopsy.apps.explorer.framing import Framing
+from vbiopsy.apps.explorer.review.decisions import Undo, Verdict
+from vbiopsy.apps.explorer.review.pointing import Pointed
+from vbiopsy.apps.explorer.review.reviewer import CaseQuestion, Ray
+from vbiopsy.apps.explorer.review.scan import PlaneQuestion
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.settings import Settings, explain
 
@@ -33,6 +39,7 @@ class _Name(Settings):
 class _Search(Settings):
     where: dict[str, str] = Field(default_factory=dict)
     row: int = -1
+    framing: Framing = Framing()
 
 
 def make_app(explorer: Explorer, networks: Executor) -> Starlette:
@@ -41,19 +48,30 @@ def make_app(explorer: Explorer, networks: Executor) -> Starlette:
     routes.append(_question("overview", Settings, lambda _: explorer.overview))
     book = explorer.book
     if book:
-        routes.append(_question("patient", _Name, lambda asked: book.record(asked.name)))
+        routes.append(_question("patient", _Name, lambda asked: explorer.patient(book, asked.name)))
+    reviewer = explorer.reviewer
+    if reviewer:
+        routes += [
+            _question("queue", Settings, lambda _: reviewer.queue()),
+            _question("case", CaseQuestion, reviewer.case),
+            _question("plane", PlaneQuestion, reviewer.plane),
+            _question("brightest", Ray, reviewer.brightest),
+            _question("segment", Pointed, reviewer.segment, networks),
+            _question("decide", Verdict, reviewer.decisions.decide),
+            _question("undo", Undo, reviewer.decisions.undo),
+        ]
     bench = explorer.bench
     if bench:
         routes += [
             _question("sliders", Question, bench.sliders, networks),
             _question("draw", Question, bench.draw, networks),
             _question("scores", Question, bench.score, networks),
-            _image("tile", lambda content, _: bench.read_tile(content), networks),
+            _image("tile", lambda content, asked: bench.read_tile(content, asked.framing), networks),
         ]
     finder = explorer.finder
     if finder:
         routes += [
-            _image("similar", lambda content, asked: finder.like_image(content, asked.where), networks),
+            _image("similar", lambda content, asked: finder.like_image(content, asked.framing, asked.where), networks),
             _question("neighbors", _Search, lambda asked: finder.like_row(asked.row, asked.where), networks),
         ]
     app = Starlette(routes=routes)
@@ -93,6 +111,8 @@ def _post(name: str, answer: Callable[[bytes, Request], object], executor: Execu
             return PlainTextResponse(f"the question is malformed ({explain(error)}); reload the page", 400)
         except (InputError, OSError, ClientDisconnect) as error:
             return PlainTextResponse(str(error), 400)
+        if isinstance(found, bytes):  # packed for the sake of a tunnel
+            return Response(igzip.compress(found, 1), 200, {"Content-Encoding": "gzip"}, "application/octet-stream")
         return Response(to_json(found, inf_nan_mode="null"), media_type="application/json")
 
     return Route(f"/api/{name}", respond, methods=["POST"], max_body_size=most_bytes)

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from vbiopsy.apps.explain.methods.patient import VirtualPatient
+from vbiopsy.apps.explorer.framing import Frame, Framing
 from vbiopsy.apps.explorer.pictures import Shown
 from vbiopsy.apps.explorer.scores import Score, Scores
 from vbiopsy.apps.explorer.sliders import Move, SliderGroup, Sliders, Subject
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.settings import Settings
-from vbiopsy.histology.photos import read_photo
 from vbiopsy.histology.tiles import Pixels, resize_tile
 
 
@@ -28,6 +28,7 @@ class Question(Settings):
 
 @dataclass(frozen=True)
 class ReadTile:
+    frame: Frame
     given: Shown
     redrawn: Shown
     features: list[float]
@@ -66,11 +67,12 @@ class Bench:
                 scores[stored.name] = min(max(moved, 0), 1) if self._pack.scores[stored.name].probability else moved
         return scores
 
-    def read_tile(self, content: bytes) -> ReadTile:
-        photo = read_photo(content)
+    def read_tile(self, content: bytes, framing: Framing) -> ReadTile:
+        photo = framing.cut(content, self._pack.space.tile_um)
         features = self._pack.embed(resize_tile(photo.square, self._pack.space.tile_px)[None])
         at_rest = Question(features=features[0].tolist())
         return ReadTile(
+            frame=Frame.of(photo),
             given=Shown.given(photo, "Your tile"),
             redrawn=Shown.drawn(self._tile(at_rest), "Redrawn from its features"),
             features=features[0].tolist(),

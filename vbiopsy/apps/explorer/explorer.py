@@ -12,7 +12,8 @@ from vbiopsy.apps.explorer.belongings import directions_of, model_of, pack_of, r
 from vbiopsy.apps.explorer.bench import Bench
 from vbiopsy.apps.explorer.confined import inside
 from vbiopsy.apps.explorer.options import ExploreOptions
-from vbiopsy.apps.explorer.patients import PatientBook, holds_patients
+from vbiopsy.apps.explorer.patients import PatientBook, PatientRecord, holds_patients
+from vbiopsy.apps.explorer.review.reviewer import Reviewer
 from vbiopsy.apps.explorer.scores import Scores
 from vbiopsy.apps.explorer.similar import CaseFinder
 from vbiopsy.apps.explorer.sliders import Sliders
@@ -26,8 +27,10 @@ from vbiopsy.packs.pack import Pack, load_pack
 from vbiopsy.report.packs import SIMULATED_MODEL, pack_warnings
 from vbiopsy.runs.config import read_recorded_config
 from vbiopsy.runs.latest import LATEST_FILE, LatestRun
+from vbiopsy.runs.mask_records import holds_masks
 
 MAX_IMAGE_MB = 50
+_OUTDATED = "The review has changed since these results were made; repeat the command to bring them up to date."
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,7 @@ class Overview:
     verdict: str
     patients: list[tuple[str, str]]
     """Names with their status."""
+    reviews: bool
     draws: bool
     about_tile: str
     about_similar: str
@@ -48,7 +52,7 @@ class Overview:
 
 
 class Explorer:
-    """Everything slow is loaded here, so that no slider waits for it. `book`, `bench` and `finder` may be None."""
+    """Everything slow is loaded here, so that no slider waits for it. Each of its parts may be None."""
 
     def __init__(self, options: ExploreOptions) -> None:
         self._folder = folder = _results_in(options.folder.expanduser())
@@ -68,12 +72,13 @@ class Explorer:
         scores = Scores(folder, pack)
         coverage = manifest.coverage if manifest else None
         self.book = PatientBook(folder, latest, scores, coverage) if holds_patients(folder) else None
+        self.reviewer = self._open_reviewer()
         self.bench = self._open_bench(pack, scores) if pack else None
         index = options.index or (folder if is_index(folder) else None)
         weights = None if pack else config.histology.extractor_weights  # with a pack, they are the pack's
         self.finder = CaseFinder(index.expanduser(), options.device, weights) if index else None
         about_tile = self._about_tile(pack) if pack and self.bench else ""
-        if not (self.book or about_tile or self.finder):
+        if not (self.book or self.reviewer or about_tile or self.finder):
             raise InputError(
                 f"{folder} holds no patients, pack or search index; give the results of `vbiopsy run`, or add --pack "
                 f"to redraw tiles of your own. {' '.join(self._notices)}".strip()
@@ -88,10 +93,35 @@ class Explorer:
             pack_notices=[*(pack_warnings(pack.manifest) if pack else ()), *self._notices],
             verdict=manifest.verdict if manifest else "",
             patients=[(name, one.status) for name, one in self.book.statuses.items()] if self.book else [],
+            reviews=self.reviewer is not None,
             draws=self.bench is not None,
             about_tile=about_tile,
             about_similar=self.finder.about if self.finder else "",
         )
+
+    def patient(self, book: PatientBook, name: str) -> PatientRecord:
+        record = book.record(name)
+        try:
+            if self.reviewer and self.reviewer.records.now().is_ahead_of_results(name):
+                record.warnings.insert(0, _OUTDATED)
+        except InputError as error:
+            record.warnings.append(f"{error}.")
+        return record
+
+    def close(self) -> None:
+        if self.reviewer:
+            self.reviewer.close()
+
+    def _open_reviewer(self) -> Reviewer | None:
+        cohort = self._options.cohort.expanduser() if self._options.cohort else None
+        if cohort and not cohort.is_file():
+            raise InputError(f"{cohort} is not a file; give the cohort table with which the results were made")
+        if not (cohort or holds_masks(self._folder)):
+            return None
+        reviewer = Reviewer(self._folder, cohort, self._options.device)
+        if cohort:
+            reviewer.records.now()  # what an option asked for must work
+        return reviewer
 
     def _open_pack(self) -> Pack | None:
         options = self._options
@@ -119,7 +149,7 @@ class Explorer:
         except InputError as error:
             self._without_sliders(error)
             return None
-        sliders = Sliders(pack, directions_of(self._folder, pack, self._options.directions))
+        sliders = Sliders(pack, directions_of(self._folder, pack, self._options.directions), scores.failed)
         return Bench(sliders, scores, features, self._tracer())
 
     def _without_sliders(self, error: InputError) -> None:
@@ -153,7 +183,7 @@ class Explorer:
         except InputError as error:
             self._notices.append(f"Tiles are drawn, but cannot be read or scored: {error}.")
             return ""
-        return f"Its central square is taken as one tile of {pack.name}, {pack.space.tile_um:g} µm wide."
+        return f"A square of it is taken as one tile of {pack.name}, {pack.space.tile_um:g} µm wide."
 
 
 def _results_in(folder: Path) -> Path:

@@ -48,7 +48,16 @@ class Guard:
             return "the explorer answers only its own page"
         given = headers.get("authorization", "").encode()
         if method != "GET" and not secrets.compare_digest(given, self._authorization):
-            return (
-                "the key is missing, or is an earlier launch's; open the whole address that `vbiopsy explore` printed"
-            )
+            return _key_fault(given, self._authorization)
         return ""
+
+
+def _key_fault(given: bytes, wanted: bytes) -> str:
+    """Told from the length alone, which is no secret."""
+    if not given.removeprefix(b"Bearer").strip():
+        fault = "is missing"
+    elif len(given) != len(wanted):
+        fault = "is cut off, or has something added"
+    else:
+        fault = "is an earlier launch's"
+    return f"the key {fault}; open the whole address that `vbiopsy explore` printed"

@@ -12,7 +12,7 @@ from vbiopsy.runs.options import Device, Options
 
 
 class ExploreOptions(Options):
-    """Browse results, redraw tiles and find similar cases.
+    """Review masks, browse results, redraw tiles and find similar cases.
 
     It serves one page, on this machine only. Of the settings in --config, only device, pack and
     histology.extractor_weights apply.
@@ -23,6 +23,8 @@ class ExploreOptions(Options):
 
     folder: Annotated[Path, Option("DIR", argument=True)]
     """A results folder, or a search index."""
+    cohort: Annotated[Path | None, Option("TABLE", default="the one that made DIR")] = None
+    """The cohort table, if it or the images have since been moved. The review reads the images that it names."""
     # Unlike the setting `pack`, this one comes before the folder's own pack and its model's.
     pack: Annotated[Path | str | None, Option("P", default="the one that made DIR")] = None
     """A pack's name or folder. A pack that did not draw the folder's tiles is refused."""

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from vbiopsy.apps.explorer.confined import inside
-from vbiopsy.apps.explorer.pictures import Shown
+from vbiopsy.apps.explorer.pictures import Shown, preview_pictures
 from vbiopsy.apps.explorer.scores import Score, Scores
 from vbiopsy.core.errors import InputError, naming
 from vbiopsy.core.files import file_stems
@@ -18,6 +18,7 @@ from vbiopsy.mri.preview import MaskPreview
 from vbiopsy.report.masks import mask_card
 from vbiopsy.runs.folder import writer_of
 from vbiopsy.runs.latest import LatestRun
+from vbiopsy.runs.mask_records import holds_masks
 from vbiopsy.runs.resume import file_stamps
 from vbiopsy.runs.status import Status
 
@@ -58,6 +59,11 @@ def holds_patients(folder: Path) -> bool:
     return writer in ("run", "crossval", "segment", "radiomics")
 
 
+def read_statuses(folder: Path) -> dict[str, Status]:
+    rows = _columns(inside(folder, "status.csv"), "status", "stage", "message")
+    return {name: Status(name, *row) for name, *row in rows.itertuples()}
+
+
 class PatientBook:
     """The tables are read once, and a patient's pictures when they are asked for."""
 
@@ -67,8 +73,7 @@ class PatientBook:
         self._scores = scores
         self._coverage = "" if coverage is None else f"{coverage:.0%} "
         self._stamps = self._stamp()
-        rows = _columns(inside(folder, "status.csv"), "status", "stage", "message")
-        self.statuses = {name: Status(name, *row) for name, *row in rows.itertuples()}
+        self.statuses = read_statuses(folder)
         folds = inside(folder, "folds.csv")
         self._folds = _columns(folds, "fold")["fold"].to_dict() if folds.exists() else {}
         self._stems = file_stems(self.statuses)
@@ -78,13 +83,15 @@ class PatientBook:
         notices = []
         if not (self._folder / "report.html").exists():
             notices.append("There is no report.html, so the command did not finish; files may be an earlier run's.")
-        if (self._folder / "masks").exists() and not self._latest.mask_previews:
+        if (self._folder / "masks").exists() and not (self._latest.mask_previews or holds_masks(self._folder)):
             notices.append("The folder records no MRI previews or real tiles; repeat its command to see them here.")
+        elif (self._folder / "masks").exists() and not holds_masks(self._folder):
+            notices.append("The folder is older than the review of masks; repeat its command to review them here.")
         return notices
 
     def has_results(self, name: str) -> bool:
         """A study that stopped fails everyone, and leaves an earlier one's files."""
-        return name in self._folds and name in self.statuses and self.statuses[name].status != "failed"
+        return name in self._folds and name in self.statuses and self.statuses[name].status in ("ok", "out-of-range")
 
     def virtual_path(self, name: str) -> Path:
         return inside(self._folder, f"tiles/{self._stems[name]}.png")
@@ -100,6 +107,8 @@ class PatientBook:
             record.notes = status.message
         elif status.status == "failed":
             record.warnings.append(f"Failed at the {status.stage} stage: {status.message}.")
+        elif status.status == "needs-review":
+            record.warnings.append(f"Withheld until the mask is reviewed: {status.message}.")
         else:
             outcome = "An extrapolation" if self.has_results(name) else "No tile or score"
             record.warnings.append(f"{outcome}: {status.message}.")
@@ -116,8 +125,9 @@ class PatientBook:
     def _add_mri(self, record: PatientRecord) -> None:
         stored = self._latest.mask_previews.get(record.name)
         if stored:
-            card = mask_card(record.name, MaskPreview.read(inside(self._folder, stored)))
-            record.mri = [Shown(picture.uri, picture.label.capitalize()) for picture in card.pictures]
+            preview = MaskPreview.read(inside(self._folder, stored))
+            card = mask_card(record.name, preview)
+            record.mri = preview_pictures(record.name, preview)
             record.mask_doubts = card.warning
             record.about_mri = card.lines[0]
 

@@ -7,6 +7,8 @@ from typing import Self
 
 from vbiopsy.histology.photos import Photo
 from vbiopsy.histology.tiles import Pixels, encode_tile, is_synthetic, read_tile
+from vbiopsy.mri.preview import MaskPreview
+from vbiopsy.report.masks import mask_card
 from vbiopsy.report.page import Picture, data_uri
 
 _PHOTO_PX = 512
@@ -31,3 +33,7 @@ class Shown:
     @classmethod
     def given(cls, photo: Photo, label: str) -> Self:
         return cls(Picture.of(photo.square, label, _PHOTO_PX).uri, label, photo.synthetic)
+
+
+def preview_pictures(patient: str, preview: MaskPreview) -> list[Shown]:
+    return [Shown(picture.uri, picture.label.capitalize()) for picture in mask_card(patient, preview).pictures]

@@ -35,6 +35,7 @@ class Scores:
         self._meanings = {name: str(score) for name, score in pack.scores.items()} if pack else {}
         self._table = _read_intervals(inside(folder, "intervals.csv"))
         self._rows = self._table.groupby("patient").indices
+        self.failed = frozenset(self._table["score"][self._table["failed"].astype(bool)])
         own = inside(folder, "real_scores.csv")
         self._own = read_features(own).values if own.exists() else pd.DataFrame()
 

@@ -27,6 +27,7 @@ class RunningExplorer:
         self.port: int = listener.getsockname()[1]
         self.url = f"http://{LOOPBACK}:{self.port}/#key={key}"
         self.notices = (*explorer.overview.pack_notices, *explorer.overview.study_notices)
+        self._explorer = explorer
         self._networks = ThreadPoolExecutor(1)
         config = uvicorn.Config(
             Guard(make_app(explorer, self._networks), key),
@@ -59,6 +60,7 @@ class RunningExplorer:
         self._server.should_exit = True
         self._thread.join()
         self._networks.shutdown(cancel_futures=True)
+        self._explorer.close()
 
 
 @command

@@ -1,14 +1,14 @@
 """Similar cases from a search index."""
 
 import io
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from vbiopsy.apps.explorer.confined import inside
+from vbiopsy.apps.explorer.framing import Frame, Framing
 from vbiopsy.apps.explorer.pictures import Shown
 from vbiopsy.apps.search.index.catalog import Catalog, Filter, Source
 from vbiopsy.apps.search.index.search import Hit, Searcher, SearchResult
-from vbiopsy.histology.photos import read_photo
 from vbiopsy.report.page import data_uri
 
 N_HITS = 12
@@ -32,6 +32,7 @@ class SimilarCases:
     cases: list[Case]
     choices: dict[str, tuple[str, ...]]
     """What the cases can be filtered by."""
+    frame: Frame | None = None
 
 
 class CaseFinder:
@@ -43,11 +44,14 @@ class CaseFinder:
     @property
     def about(self) -> str:
         tile_um = self._index.space.tile_um
-        return f"Its central square is compared with {len(self._index):,} tiles, each {tile_um:g} µm wide."
+        return f"A square of it is compared with {len(self._index):,} tiles, each {tile_um:g} µm wide."
 
-    def like_image(self, content: bytes, where: Filter) -> SimilarCases:
-        photo = read_photo(content)
-        return self._shown(Shown.given(photo, "Your image"), self._searcher.search(photo.square, N_HITS, where))
+    def like_image(self, content: bytes, framing: Framing, where: Filter) -> SimilarCases:
+        tile_um = self._index.space.tile_um
+        photo = framing.cut(content, tile_um)
+        square_mpp = tile_um / len(photo.square) if framing.mpp else None
+        found = self._searcher.search(photo.square, N_HITS, where, mpp=square_mpp)
+        return replace(self._shown(Shown.given(photo, "Your image"), found), frame=Frame.of(photo))
 
     def like_row(self, row: int, where: Filter) -> SimilarCases:
         found = self._searcher.search_row(row, N_HITS, where)

@@ -8,7 +8,7 @@ import numpy as np
 
 from vbiopsy.apps.explain.methods.directions import Direction, score_direction
 from vbiopsy.apps.explain.methods.drawing import changed_tiles
-from vbiopsy.apps.explain.methods.patient import VirtualPatient
+from vbiopsy.apps.explain.methods.patient import LEAST_COHORT, VirtualPatient
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.settings import Settings
 from vbiopsy.histology.tiles import Pixels
@@ -35,6 +35,8 @@ class Slider:
     start: float = 0.0
     relative: bool = True
     """Whether its value is a distance from the start, not a measurement."""
+    failed: bool = False
+    """Whether its score failed cross-validation."""
 
 
 @dataclass(frozen=True)
@@ -57,13 +59,13 @@ class Subject:
 class Sliders:
     pack: Pack
     directions: Sequence[Direction]
+    failed_scores: frozenset[str]
 
     def groups(self, subject: Subject, find: str) -> list[SliderGroup]:
         """In each group, the first few whose names hold every word of `find`."""
         groups = []
         if self.pack.score_names:
-            about = "Toward a lower or higher score, along its gradient."
-            groups.append(_group("score", "Scores", about, self.pack.score_names, find, Slider))
+            groups.append(self._score_group(find))
         if self.directions:
             about = "In standard deviations of the labelled tiles."
             groups.append(_group("direction", "Directions", about, self._direction_names, find, Slider))
@@ -82,11 +84,21 @@ class Sliders:
             if subject.patient is None:
                 raise InputError("a tile has no radiomics; choose a patient")
             patient = subject.patient()
-            changed = patient.features_with(radiomics, follow=patient.model.knows_correlations)
+            changed = patient.features_with(radiomics, follow=True)
         for move in moves:
             if move.kind != "radiomic":
                 changed = self._direction(move, subject).walk(changed, np.array([move.value]))[0]
         return changed_tiles(self.pack, subject.features, changed[None])[0]
+
+    def _score_group(self, find: str) -> SliderGroup:
+        def slider(name: str) -> Slider:
+            return Slider(name, failed=name in self.failed_scores)
+
+        names = sorted(self.pack.score_names, key=lambda name: name in self.failed_scores)
+        about = "Toward a lower or higher score, along its gradient."
+        if self.failed_scores:
+            about += " Those marked † failed cross-validation, and come last."
+        return _group("score", "Scores", about, names, find, slider)
 
     @property
     def _direction_names(self) -> list[str]:
@@ -114,6 +126,10 @@ def _radiomic_group(patient: VirtualPatient, find: str) -> SliderGroup:
         start = middle if np.isnan(own) else own
         return Slider(name, min(low, start), max(high, start), start, relative=False)
 
-    others = "follow as they do across the cohort" if patient.model.knows_correlations else "stay as they are"
-    about = f"The most influential first, over their usual range. The other features {others}."
+    if not patient.model.knows_correlations:
+        raise InputError(
+            f"one feature alone hardly changes the tile, and {len(patient.model.cohort)} patients cannot show which "
+            f"others would follow it; that takes a cohort of {LEAST_COHORT}"
+        )
+    about = "The most influential first, over their usual range. The others follow as they do across the cohort."
     return _group("radiomic", "Radiomic features", about, patient.model.by_influence, find, slider)

@@ -1,30 +1,23 @@
 // Talking to the server that served this page.
 
-// The key comes after the # of the address, which no server or tunnel is sent. It is no cookie, since those go to
-// every port of localhost, and another user may own one.
-function takeKey() {
-  const key = new URLSearchParams(location.hash.slice(1)).get("key");
-  if (key) {
-    sessionStorage.setItem("key", key);
-    history.replaceState(null, "", location.pathname);
-  }
-  return Boolean(key);
-}
-takeKey();
-addEventListener("hashchange", () => takeKey() && location.reload());
+import { key } from "./key.js";
 
-/** The answer to a question, which is a file or an object. A refusal is thrown with the server's own words. */
-export async function ask(route, question = {}) {
+/** The response to a question, which is bytes or an object. A refusal is thrown with the server's own words. */
+export async function post(route, question = {}) {
   const response = await fetch(`api/${route}`, {
     method: "POST",
-    headers: { Authorization: `Bearer ${sessionStorage.getItem("key")}` },
-    body: question instanceof Blob ? question : JSON.stringify(question),
+    headers: { Authorization: `Bearer ${key()}` },
+    body: question instanceof ArrayBuffer ? question : JSON.stringify(question),
   }).catch(() => {
     throw new Error("the explorer does not answer; start `vbiopsy explore` again, and open the address that it prints");
   });
   if (!response.ok) throw new Error(await response.text());
-  return response.json();
+  return response;
 }
+
+export const ask = async (route, question) => (await post(route, question)).json();
+
+export const askOfImage = (route, image, search) => ask(`${route}?search=${encodeURIComponent(JSON.stringify(search))}`, image);
 
 export function showProblem(message = "") {
   document.getElementById("problem").textContent = message && `Error: ${message}`;

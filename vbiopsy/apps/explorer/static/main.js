@@ -1,13 +1,17 @@
 // Starting the page, switching its views, and taking the images that are dropped, pasted or chosen.
 
+import { address, setAddress } from "./address.js";
 import { ask, lane, showProblem } from "./api.js";
 import { hint, notice } from "./dom.js";
 import { similarParts, tileParts } from "./images.js";
+import { borrowKey, key, lendKey, takeKey } from "./key.js";
 import { startPatients } from "./patients.js";
+import { startReview } from "./review.js";
 
 const IMAGE_VIEWS = { tile: tileParts, similar: similarParts };
 const tabs = [...document.querySelectorAll("nav button")];
 const reading = lane();
+const arrivals = {};
 let overview;
 
 function showView(name) {
@@ -20,9 +24,23 @@ function showView(name) {
   showProblem();
 }
 
+function arrive() {
+  const { view, patient } = address();
+  const offered = tabs.filter((tab) => !tab.hidden).map((tab) => tab.dataset.view);
+  const waiting = overview.patients.some(([, status]) => status === "needs-review");
+  const name = [view, waiting && "review", "patients", "review", "similar", "tile"].find((one) => offered.includes(one));
+  showView(name);
+  if (name in arrivals) arrivals[name](patient);
+}
+
+function goTo(view) {
+  if (address().view !== view) setAddress({ view });
+  arrive();
+}
+
 function takeImage(file, name) {
   const result = document.querySelector(`#${name} .result`);
-  showView(name);
+  goTo(name);
   result.replaceChildren(hint("Reading the image…"));
   reading(async () => {
     let parts = [];
@@ -31,7 +49,10 @@ function takeImage(file, name) {
       if (file.size > overview.limit_mb * 1e6) {
         throw new Error(`the image is over ${overview.limit_mb} MB; crop it, or save it as JPEG`);
       }
-      parts = [await IMAGE_VIEWS[name](file)];
+      const image = await file.arrayBuffer().catch(() => {
+        throw new Error(`the browser cannot read ${file.name}; check that it is a file, and is still there`);
+      });
+      parts = [await IMAGE_VIEWS[name](image, file.name.replace(/\.[^.]*$/, ""))];
     } finally {
       result.replaceChildren(...parts);
     }
@@ -56,20 +77,27 @@ function listenForImages(views) {
 }
 
 async function start() {
+  takeKey();
+  addEventListener("hashchange", () => (takeKey() ? location.reload() : overview && arrive()));
+  if (!key()) await borrowKey();
   overview = await ask("overview");
-  const offered = { patients: overview.patients.length > 0, tile: overview.about_tile, similar: overview.about_similar };
+  lendKey();
+  const offered = {
+    patients: overview.patients.length > 0, review: overview.reviews, tile: overview.about_tile, similar: overview.about_similar,
+  };
   document.getElementById("folder").textContent = [overview.folder, overview.pack && `pack ${overview.pack}`].filter(Boolean).join(" · ");
   for (const tab of tabs) {
     tab.hidden = !offered[tab.dataset.view];
-    tab.onclick = () => showView(tab.dataset.view);
+    tab.onclick = () => goTo(tab.dataset.view);
   }
   const imageViews = Object.keys(IMAGE_VIEWS).filter((name) => offered[name]);
   for (const name of imageViews) {
     document.querySelector(`#${name} .drop .hint`).textContent = `${offered[name]} ${overview.limits}`;
   }
   if (imageViews.length) listenForImages(imageViews);
-  showView(["patients", "similar", "tile"].find((name) => offered[name]));
-  if (offered.patients) startPatients(overview);
+  if (offered.patients) arrivals.patients = startPatients(overview);
+  if (offered.review) arrivals.review = startReview();
+  arrive();
 }
 
 start().catch((error) => showProblem(error.message));

@@ -1,0 +1,1 @@
+"""Reviewing masks: the queue, the images of one patient, and the decisions."""
