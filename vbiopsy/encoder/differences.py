@@ -16,6 +16,8 @@ _PLAIN = {
     "tumor_original_shape_Sphericity": ("the tumor's outline", "less round", "rounder", "in sphericity"),
     "pe_tumor_original_firstorder_Median": ("the tumor's enhancement", "weaker", "stronger", "percent"),
     "pe_rim_original_firstorder_Median": ("enhancement around the tumor", "weaker", "stronger", "percent"),
+    "kinetic_Washout": ("the tumor's washout", "weaker", "stronger", "percent"),
+    "kinetic_BackgroundEnhancement": ("background enhancement", "weaker", "stronger", "percent"),
     "pre_tumor_original_firstorder_Median": ("the unenhanced tumor", "darker", "brighter", "percent of other tissue"),
 }
 _FAMILIES = {

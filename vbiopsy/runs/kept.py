@@ -15,19 +15,18 @@ from vbiopsy.core.tables.write import unescape
 
 _ORIGIN = "vbiopsy"
 _ROW_NAMES = ("patient", "slide", "tile")
-_TEXT_COLUMNS = (
-    *_ROW_NAMES,
-    "person",
-    "file",
-    "group",
-    "fold",
-    "score",
-    "target",
-    "item",
-    "reader",
-    "stage",
-    "message",
+_IDENTIFIERS = (*_ROW_NAMES, "person", "file")
+_WORDS = ("group", "fold", "score", "target", "item", "reader", "stage", "message")
+_OF_NUMBERS = (
+    "scores",
+    "real_scores",
+    "scores_without_generator",
+    "mean_vector_scores",
+    "features",
+    "radiomics",
+    "means",
 )
+"""Users name the columns of these tables, so one named `score` or `stage` holds numbers there."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,14 +62,14 @@ class Files:
         return sorted(name.removesuffix(".csv") for name in names if name.endswith(".csv") and "/" not in name)
 
     def table(self, name: str) -> pd.DataFrame:
-        """A table of numbers with a row a patient is indexed by patient, and one of agreement by its target."""
+        """A table with a row for each patient is indexed by patient, and one of agreement by its target."""
         file = f"{name}.csv"
         content = self.read(file)
         if not content.strip():
             return pd.DataFrame()
         frame = pd.read_csv(
             io.BytesIO(content),
-            dtype=dict.fromkeys(_TEXT_COLUMNS, str) if _has_words(name) else {0: str},
+            dtype=dict.fromkeys(_IDENTIFIERS if name in _OF_NUMBERS else (*_IDENTIFIERS, *_WORDS), str),
             keep_default_na=False,
             na_values=[""],
             float_precision="round_trip",
@@ -78,7 +77,7 @@ class Files:
         for column in frame.columns[[not pd.api.types.is_numeric_dtype(kind) for kind in frame.dtypes]]:
             frame[column] = frame[column].map(_unescaped)
         first = frame.columns[0]
-        is_keyed = first in _ROW_NAMES and (not _has_words(name) or "score" not in frame)
+        is_keyed = first in _ROW_NAMES and (name in _OF_NUMBERS or "score" not in frame)
         if is_keyed or name in ("agreement", "agreement_adjusted"):
             frame = frame.set_index(first)
         return self.link(frame, file)
@@ -128,11 +127,6 @@ def origin_of(table: pd.DataFrame | pd.Series) -> Origin | None:
     if not isinstance(origin, Origin) or not origin.files.has(origin.name):
         return None
     return origin if origin == Origin(origin.files, origin.name, origin.kind) else None
-
-
-def _has_words(name: str) -> bool:
-    """In the others, the user names the columns, and one named `score` or `stage` holds numbers."""
-    return name not in ("scores", "features", "radiomics", "means")
 
 
 def _unescaped(cell: object) -> object:

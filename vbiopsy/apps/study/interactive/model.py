@@ -1,6 +1,7 @@
 """`vbiopsy.load_model`: a saved model that predicts for DataFrames and images."""
 
 import warnings
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,7 +12,9 @@ import pandas as pd
 
 from vbiopsy.apps.study.analysis import notes
 from vbiopsy.apps.study.interactive.biopsy import Biopsy
+from vbiopsy.apps.study.interactive.images import DOUBTS, Image, measure
 from vbiopsy.apps.study.interactive.rows import Radiomics, read_rows
+from vbiopsy.apps.study.run.plan import with_extraction
 from vbiopsy.core.display import Description
 from vbiopsy.core.errors import InputError, as_path, some_of
 from vbiopsy.encoder import model as stored
@@ -23,6 +26,7 @@ from vbiopsy.encoder.patients import Patients
 from vbiopsy.encoder.settings import TRAINED_NOTE
 from vbiopsy.packs.pack import Pack, load_pack
 from vbiopsy.report.packs import pack_warnings
+from vbiopsy.runs.config import ConfigSource, resolve_config
 from vbiopsy.runs.kept import Files
 
 
@@ -75,6 +79,26 @@ class SavedModel:
         """Write the model to a new folder, which `load_model` and `--model` open."""
         return self._files.write(as_path("folder", folder, "the path of a new folder").expanduser())
 
+    def radiomics(
+        self,
+        phases: Sequence[Image] | Image,
+        mask: Image,
+        *,
+        times_s: Sequence[float] | None = None,
+        label: str | int | None = None,
+        accept_doubtful: bool = False,
+        config: ConfigSource = None,
+    ) -> pd.Series:
+        """One study's radiomics, made as `vbiopsy run --model` makes them, from phases with the pre-contrast one first.
+
+        `times_s` are the seconds from the injection to each later phase. A study that the command would withhold for
+        review is refused, unless you `accept_doubtful`.
+        """
+        settings = with_extraction(resolve_config(config), dict(self._model.manifest.extraction))
+        radiomics = measure(phases, mask, settings, times_s, label, accept_doubtful)
+        self._model.require_inputs(list(radiomics.index))
+        return radiomics
+
     def out_of_range(self, radiomics: Radiomics) -> pd.Series:
         """What differs, for each patient who lies outside the training cohort."""
         index, patients = read_rows(radiomics, self._model)
@@ -103,17 +127,13 @@ class SavedModel:
 
         names = pd.Index(model.manifest.score_names, name="score", dtype=object)
         intervals = pd.DataFrame({"value": made.scores[0], "low": made.low[0], "high": made.high[0]}, names)
-        cautions = [*self.card.warnings, *pack_warnings(pack.manifest), *notes.on_model(patients, model, pack)]
-        cautions += [f"An extrapolation: {why}." for why in model.objections(patients).values()]
-        if model.trained_on(patients).any():
-            cautions.append(f"{TRAINED_NOTE.capitalize()}.")
         return Biopsy(
             features=pd.Series(made.features[0], list(model.manifest.feature_names), name=index[0]),
             scores=intervals["value"].rename(index[0]),
             scores_without_generator=pd.Series(made.vector_scores[0], names, name=index[0]),
             intervals=intervals.assign(passed_crossval=~names.isin(model.manifest.failed_scores)),
             tiles=drawn[0] if drawn else pack.reconstruct(made.features),
-            warnings=tuple(cautions),
+            warnings=self._cautions(patients, getattr(radiomics, "attrs", {}).get(DOUBTS, ())),
         )
 
     def __repr__(self) -> str:
@@ -121,6 +141,18 @@ class SavedModel:
 
     def _repr_html_(self) -> str:
         return self.card._repr_html_()
+
+    def _cautions(self, patient: Patients, doubts: Sequence[str]) -> tuple[str, ...]:
+        model, pack = self._model, self.pack
+        cautions = [*self.card.warnings, *pack_warnings(pack.manifest), *notes.on_model(patient, model, pack)]
+        cautions += [f"An extrapolation: {why}." for why in model.objections(patient).values()]
+        cautions += [f"Taken without review: {doubt}." for doubt in doubts]
+        gaps = np.array(model.used_names)[np.isnan(patient.radiomics[0, model.encoder.preprocessing.columns])]
+        if len(gaps):
+            cautions.append(f"Missing, and taken to be as in a typical training patient: {some_of(gaps, 3)}.")
+        if model.trained_on(patient).any():
+            cautions.append(f"{TRAINED_NOTE.capitalize()}.")
+        return tuple(cautions)
 
     def _objections(self, index: pd.Index, patients: Patients) -> tuple[np.ndarray, pd.Series]:
         """A mask of the rows that are out of range, and why each is."""
