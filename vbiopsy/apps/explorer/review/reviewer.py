@@ -81,7 +81,7 @@ class Reviewer:
         try:
             preview = records.desk.preview(mask) if mask else None
         except InputError:
-            preview = None  # it is only a stand-in for the images
+            preview = None  # the images matter more
         try:
             scan = self._scan(name)
             case.mask = scan.stored(mask).facts if mask else None
@@ -90,7 +90,7 @@ class Reviewer:
             case.unreadable = str(error)
             case.previews = preview_pictures(name, preview) if preview else []
         else:
-            case.notes = scan.study.notes
+            case.notes = preview.notes if preview else scan.study.notes
             case.volumes = scan.volumes.facts
             case.lesions = [lesion.facts for lesion in scan.lesions]
             if question.following:
