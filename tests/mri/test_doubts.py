@@ -134,3 +134,9 @@ def test_distant_parts_the_edge_and_a_small_size_withhold_nobody(tumor, notes):
     for own in True, False:
         found = examine(phantom(tumor), tumor, own=own)
         assert (found.doubts, found.notes) == ((), notes)
+
+
+def test_crops_without_air_are_not_doubted_for_their_enhancing_fat():
+    for seed in range(20):
+        study, mask = simulate_study(np.random.default_rng([4, seed]), tiny=True)
+        assert phase_doubts(study, mask_voxels(mask, study)) == []

@@ -10,22 +10,25 @@ from dataclasses import dataclass
 import numpy as np
 
 SAME_GAIN = (0.95, 1.1)
+MAX_GAIN_WITHOUT_AIR = 1.25
+"""In a crop of the breast, the darkest parts are fat, and all three may rise with it."""
 QUIET_TISSUE = (0.8, 1.6)
 """The range in which quiet tissue must lie, whatever the noise does."""
 
 _QUIET_PERCENTILE = 25
 _DARK_PERCENTILE = 2
+_AIR_OVER_TISSUE = 0.2
 _GRAIN_PLANES = 12
 _GRAIN_PATCH = 8
 
 
 @dataclass(frozen=True)
 class GainWitnesses:
-    """Each is a ratio of the later phase to the pre-contrast one."""
-
     quiet: float
     dark: float | None
     grain: float | None
+    """These three are ratios of the later phase to the pre-contrast one."""
+    air_in_view: bool
 
     @property
     def differs(self) -> bool:
@@ -33,7 +36,7 @@ class GainWitnesses:
             return True
         noise = [self.dark] if self.grain is None else [self.dark, self.grain]
         lower = max(noise) < SAME_GAIN[0]
-        higher = min(self.quiet, *noise) > SAME_GAIN[1]
+        higher = min(self.quiet, *noise) > (SAME_GAIN[1] if self.air_in_view else MAX_GAIN_WITHOUT_AIR)
         return lower or higher
 
 
@@ -47,6 +50,12 @@ def dark_ratio(pre: np.ndarray, post: np.ndarray) -> float | None:
     if not both.any():
         return None
     return float(np.percentile(post[both], _DARK_PERCENTILE) / np.percentile(pre[both], _DARK_PERCENTILE))
+
+
+def shows_air(pre: np.ndarray, tissue_level: float) -> bool:
+    """Air that the scanner set to zero tells nothing, and does not count."""
+    signal = pre[pre > 0]
+    return bool(signal.size and np.percentile(signal, _DARK_PERCENTILE) < _AIR_OVER_TISSUE * tissue_level)
 
 
 def grain_ratio(pre: np.ndarray, post: np.ndarray) -> float | None:

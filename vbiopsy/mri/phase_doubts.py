@@ -8,9 +8,9 @@ import numpy as np
 from scipy.stats import rankdata
 
 from vbiopsy.core.errors import InputError
-from vbiopsy.mri.gain import GainWitnesses, dark_ratio, grain_ratio, quiet_ratio
+from vbiopsy.mri.gain import GainWitnesses, dark_ratio, grain_ratio, quiet_ratio, shows_air
 from vbiopsy.mri.grid import AXIS_NAMES
-from vbiopsy.mri.intensity import sample, tissue_threshold
+from vbiopsy.mri.intensity import sample, tissue_level, tissue_threshold
 from vbiopsy.mri.phases import phase_name
 from vbiopsy.mri.study import Study
 
@@ -49,7 +49,8 @@ def phase_doubts(study: Study, tumor: np.ndarray) -> list[str]:
 
     ratios = post[tissue] / pre[tissue]
     grain = grain_ratio(study.voxels[0], study.voxels[study.post_index])
-    gain = GainWitnesses(quiet_ratio(ratios), dark_ratio(pre[usable], post[usable]), grain)
+    air = shows_air(pre[usable], tissue_level(study))
+    gain = GainWitnesses(quiet_ratio(ratios), dark_ratio(pre[usable], post[usable]), grain, air)
     if gain.differs:
         return [
             f"tissue that should hardly enhance is {gain.quiet:.2f} times as bright in {name} as in pre, so the phases "
