@@ -96,7 +96,7 @@ def cohort_data(
         if isinstance(outcome, Failure):
             statuses[job.patient] = Status(job.patient, "failed", "mri", outcome.message)
             del jobs[job.patient]
-    reviewed = review_masks(folder.path, entries, accept_doubtful)
+    reviewed = review_masks(folder.path, entries, cohort.names, accept_doubtful)
     for name, standing in reviewed.standings.items():
         if not standing.is_used:
             statuses[name] = standing.left_out(name)

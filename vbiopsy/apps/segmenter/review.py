@@ -1,6 +1,6 @@
 """The review of the masks that a segmenter is to learn from. The report shows them, and not the explorer."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from vbiopsy.mri.study import Study
 from vbiopsy.runs.binding import bind_decisions
 from vbiopsy.runs.mask_records import MaskRecord
 from vbiopsy.runs.resume import Entry
+from vbiopsy.runs.review import read_review
 from vbiopsy.runs.review_words import review_sentences
 from vbiopsy.runs.standing import Standing, standing_of
 
@@ -45,8 +46,10 @@ def bind_to_earlier_masks(folder: Path, entries: Mapping[str, Entry]) -> None:
     bind_decisions(folder, earlier)
 
 
-def review_masks(folder: Path, entries: Mapping[str, Entry], accept_doubtful: bool) -> Reviewed:
-    """Of the entries that were written."""
+def review_masks(
+    folder: Path, entries: Mapping[str, Entry], cohort: Collection[str], accept_doubtful: bool
+) -> Reviewed:
+    """Of the entries that were written. The cohort may have further patients, who have no mask."""
     review = bind_decisions(folder, {patient: entry.path / _MASK_FILE for patient, entry in entries.items()})
     standings = {}
     waiting = {}
@@ -57,5 +60,6 @@ def review_masks(folder: Path, entries: Mapping[str, Entry], accept_doubtful: bo
             standings[patient] = standing_of(patient, mask, review, accept_doubtful)
             if standings[patient].state == "needs-review":
                 waiting[patient] = shown
-    sentences = review_sentences(standings, review.strangers, _NEXT_STEP)
+    strangers = read_review(folder, cohort).strangers
+    sentences = review_sentences(standings, strangers, _NEXT_STEP)
     return Reviewed(standings, waiting, tuple(sentences))
