@@ -21,12 +21,13 @@ from PIL import Image
 from scipy.ndimage import gaussian_filter
 
 from vbiopsy.core.space import FeatureSpace
-from vbiopsy.histology.embedding import embed_slide
+from vbiopsy.histology.embedding import embed_tiles, slide_bag
 from vbiopsy.histology.extractors import PUBLISHED, Extractor, published_space
 from vbiopsy.histology.extractors.networks import Network, build_timm
 from vbiopsy.histology.settings import HistologySettings
 from vbiopsy.histology.slide import Slide
 from vbiopsy.histology.thumbnail import read_overview
+from vbiopsy.histology.tiles import write_tile
 
 STORED_PX = 256
 REPEATS = 2
@@ -80,7 +81,10 @@ def random_extractor(space):
 
 def embed(path, extractor, thumbnail=None):
     with Slide(path) as slide:
-        return embed_slide(slide, None, extractor, HistologySettings(), thumbnail)[0]
+        tiles = embed_tiles(slide, None, extractor, HistologySettings())
+        if thumbnail:
+            write_tile(thumbnail, tiles.thumbnail(slide, None), synthetic=False)
+        return slide_bag(slide, tiles, None)[0]
 
 
 def timed(work, *arguments):

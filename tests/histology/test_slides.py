@@ -30,9 +30,11 @@ from tests.support.slides import (
 from vbiopsy.core.errors import InputError
 from vbiopsy.histology import embedding, grid, thumbnail
 from vbiopsy.histology.filters import gray_fraction
-from vbiopsy.histology.region import read_region
+from vbiopsy.histology.parts import embed_plan
+from vbiopsy.histology.plan import plan_source
 from vbiopsy.histology.settings import HistologySettings
 from vbiopsy.histology.slide import Slide
+from vbiopsy.histology.source import HistologySource
 from vbiopsy.histology.tiles import is_synthetic, read_tile
 
 
@@ -226,7 +228,8 @@ def test_thumbnail_shows_kept_tiles_in_color_and_fades_the_rest(tmp_path):
     path = write_slide(tmp_path / "a.svs", painted([[PURPLE, PURPLE]]))
     roi = write_geojson(tmp_path / "a.geojson", feature(ring(4, 4, 28, 28)))
 
-    embedding.embed_slide(Slide(path), read_region(roi), color_extractor(), HistologySettings(), tmp_path / "a.png")
+    plan = plan_source(HistologySource(path, roi), HistologySettings())
+    embed_plan(plan, SPACE, color_extractor, HistologySettings(), thumbnails=tmp_path)
     picture = read_tile(tmp_path / "a.png")
 
     assert tuple(picture[16, 16]) == PURPLE

@@ -70,7 +70,7 @@ def test_stray_tiles_on_a_slide_that_looks_normal_are_not_outlined(trained, pack
     bag = trained.folder.parent / "bags/s1.h5"
     assert detect(bag, threshold=0.3, **options).slides["tumor_tiles"].item() > 0
     assert "None on s1; if there is some, lower --threshold" in detect(bag, **options).headline
-    assert not list(tmp_path.rglob("*.geojson"))
+    assert list(tmp_path.rglob("*.geojson")) == [tmp_path / "heatmaps/s1.tiles.geojson"]
 
 
 def test_an_outline_is_measured_from_the_scanned_area_as_qupath_does(tmp_path):
