@@ -113,7 +113,7 @@ def test_measurements_are_never_taken_for_identifiers_nor_row_numbers_joined():
     with holding(Path("held"), csv_text(values)) as path:
         np.testing.assert_array_equal(read_features(path).values, values)
     with pytest.raises(InputError, match=r"radiomics DataFrame: .*could be row numbers; name the column"):
-        vbiopsy.crossval(values, values, out="never-made")
+        vbiopsy.crossval(values, values)
 
 
 @pytest.mark.parametrize(

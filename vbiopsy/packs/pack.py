@@ -17,7 +17,7 @@ from vbiopsy.core.device import (
     pick_device,
     training_precision,
 )
-from vbiopsy.core.display import Description
+from vbiopsy.core.display import COLUMNS_SHOWN, Description
 from vbiopsy.core.errors import InputError, as_path, some_of
 from vbiopsy.gan.generator import faster_singly
 from vbiopsy.gan.stored import load_generator
@@ -56,7 +56,7 @@ class Pack:
         warnings = (
             ["A demonstration pack: its tiles and scores are not results to publish."] if self.demonstration else []
         )
-        tables = {"Scores": self.score_table} if self.scores else {}
+        tables = {"Scores": self.score_table.iloc[:, :COLUMNS_SHOWN]} if self.scores else {}
         return Description(f"Pack {self.name}", warnings, facts, tables)._repr_html_()
 
     def with_scores(self, names: Sequence[str], *, as_stored: bool = False) -> "Pack":

@@ -213,3 +213,8 @@ def test_the_results_of_release_0_2_0_load(tmp_path):
     predicted = loaded.model.predict(tmp_path / "expected/radiomics.csv")
     wanted = pd.read_csv(tmp_path / "expected/features.csv", index_col=0)
     pd.testing.assert_frame_equal(predicted, wanted, rtol=1e-4, atol=1e-5)
+    model = vbiopsy.load_model(tmp_path / "results", pack=tmp_path / "pack")
+    biopsy = model.biopsy(pd.read_csv(tmp_path / "expected/radiomics.csv").iloc[0])
+    np.testing.assert_allclose(
+        biopsy.scores, pd.read_csv(tmp_path / "expected/scores.csv", index_col=0).iloc[0], atol=2e-3
+    )

@@ -13,6 +13,7 @@ from vbiopsy.inputs.copies import close_pairs
 from vbiopsy.inputs.persons import persons_note
 from vbiopsy.packs.pack import Pack
 from vbiopsy.packs.scores import backwards_warnings
+from vbiopsy.report.words import counted
 from vbiopsy.runs.config import Config
 from vbiopsy.stats.combat import MIN_SITE_PATIENTS
 from vbiopsy.stats.folds import first_rows
@@ -42,13 +43,13 @@ def on_applying(
     notes = _on_persons(everyone) + on_model(everyone, model, pack)
     if seen.any():
         notes.append(
-            f"{seen.sum()} patients ({some_of(everyone.names[seen])}) have the very radiomics or histology that the "
-            "model was trained on. Their results look better than they are, and count in no validation here. "
-            "folds.csv and status.csv mark each of them."
+            f"The model was trained on the very radiomics or histology of {counted(seen.sum(), 'patient')} "
+            f"({some_of(everyone.names[seen])}). Their results look better than they are, and count in no validation "
+            "here. folds.csv and status.csv mark each of them."
         )
     withheld = everyone.paired & ~seen & ~external
     if withheld.any():
-        notes.append(f"{withheld.sum()} paired patients are out of range, and are not part of the validation.")
+        notes.append(f"Out of range, and so not part of the validation: {counted(withheld.sum(), 'paired patient')}.")
     n_external = everyone.take(external).n_persons
     if 0 < n_external < MIN_EVALUATED_PATIENTS:
         notes.append(f"An external validation needs {MIN_EVALUATED_PATIENTS} paired patients, not {n_external}.")

@@ -2,6 +2,7 @@
 
 from os import PathLike
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ from vbiopsy.encoder.model import Model
 from vbiopsy.encoder.patients import Patients
 from vbiopsy.encoder.settings import ValidationSettings
 
-Radiomics = pd.DataFrame | pd.Series | Path | str
+Radiomics: TypeAlias = pd.DataFrame | pd.Series | Path | str
 
 
 def read_rows(radiomics: Radiomics, model: Model) -> tuple[pd.Index, Patients]:
