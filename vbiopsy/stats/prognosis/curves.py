@@ -51,9 +51,9 @@ def decision_curve(judge: Judge) -> pd.DataFrame:
 
 def auc_over_time(judge: Judge) -> pd.DataFrame:
     """Between the 10th and 90th percentile of the events' times, where enough patients are on each side."""
-    times = judge.outcomes.time[judge.outcomes.event]
+    first, last = np.quantile(judge.outcomes.time[judge.outcomes.event], [0.1, 0.9])
     parts = []
-    for moment in np.unique(np.linspace(*np.quantile(times, [0.1, 0.9]), AUC_TIMES)):
+    for moment in np.unique(np.linspace(first, last, AUC_TIMES)):
         if Standing.at(moment, judge.outcomes).fewer_side >= FEWEST_ON_A_SIDE * judge.repeats:
             *of_models, _ = judge.ranking("time_auc", judge.auc_at(moment))
             parts.append(performance_table(of_models).assign(time=moment))

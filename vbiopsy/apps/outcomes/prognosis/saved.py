@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from vbiopsy.apps.outcomes.prognosis.participants import Participants
 from vbiopsy.core.errors import InputError, some_of
@@ -15,7 +15,7 @@ from vbiopsy.inputs.join import identity
 from vbiopsy.stats.outcomes.coding import read_categories, read_covariate
 from vbiopsy.stats.outcomes.kaplan_meier import GROUP_NAMES
 from vbiopsy.stats.prognosis.coding import Category, Number
-from vbiopsy.stats.prognosis.model import COMBINED, Models
+from vbiopsy.stats.prognosis.model import COMBINED, MODELS, Models
 
 MODEL_FILE = "prognosis.json"
 # A cohort whose median lies this many of the model's standard deviations away has that covariate in another unit.
@@ -39,6 +39,13 @@ class PrognosticModel(Document):
     models: Models
     fingerprints: tuple[str, ...]
     """A digest of each training patient's name and scores, by which they are kept out of a test of the model."""
+
+    @field_validator("models")
+    @classmethod
+    def _has_all_three(cls, models: Models) -> Models:
+        if set(models.equations) != set(MODELS):
+            raise ValueError(f"it should hold the models {some_of(MODELS)}")
+        return models
 
     @classmethod
     def of(

@@ -5,7 +5,7 @@ from vbiopsy.apps.outcomes.prognosis.saved import PrognosticModel
 from vbiopsy.apps.outcomes.prognosis.validation import ALL_SITES, SiteValidation, Validation
 from vbiopsy.apps.outcomes.report.words import CUTS, left_out_sentences, listed
 from vbiopsy.core.errors import some_of
-from vbiopsy.report.words import counted, format_number, percent, with_interval
+from vbiopsy.report.words import counted, percent, with_interval
 from vbiopsy.stats.outcomes.sample import Kind
 from vbiopsy.stats.prognosis.coding import CLIPPED_SHARE, FEWEST_FOR_A_LEVEL
 from vbiopsy.stats.prognosis.metrics import estimate_of
@@ -61,7 +61,7 @@ def verdict(validation: Validation) -> str:
         return f"The scores add nothing to the clinical model, and make it worse: {metric} changes by {change}."
     return (
         f"The scores add nothing to the clinical model that these patients can show: {metric} changes by {change}. "
-        f"A gain of up to {format_number(gain.high, '.3f')} is not ruled out."
+        "A model of more patients might still find something."
     )
 
 
@@ -84,7 +84,8 @@ def sites_finding(by_site: SiteValidation, validation: Validation) -> str:
         return " ".join(by_site.notes)
     pooled = by_site.performance[by_site.performance["site"] == ALL_SITES]
     text = (
-        f"With each site held out in turn, {METRIC_NAMES[validation.metric]} within sites is "
+        f"In {counted(pooled['patients'].iloc[0], 'patient')} whose site was held out, "
+        f"{METRIC_NAMES[validation.metric]} within sites is "
         f"{with_interval(estimate_of(pooled, COMBINED, validation.metric))}"
     )
     if CLINICAL in shown_models(validation.participants):
