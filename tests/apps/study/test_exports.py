@@ -110,11 +110,12 @@ def test_turning_exports_on_and_off_redoes_nothing_and_leaves_no_trace(cohort, w
             vbiopsy.extract_radiomics(cohort, out=cohort.with_name("out"), segmenter="ftv", **options).folder
         )
 
+    others = {"cohort": "cohort.csv", "accept_doubtful": False}
     plain = radiomics()
-    assert yaml.safe_load(plain["config.yaml"])["options"] == {"cohort": "cohort.csv"} | dict.fromkeys(BOTH, False)
+    assert yaml.safe_load(plain["config.yaml"])["options"] == others | dict.fromkeys(BOTH, False)
     exported = radiomics(**BOTH)
     assert set(worked) == {"NIfTI phases", "DICOM-SEG"}
-    assert yaml.safe_load(exported["config.yaml"])["options"] == {"cohort": "cohort.csv"} | BOTH
+    assert yaml.safe_load(exported["config.yaml"])["options"] == others | BOTH
     assert radiomics(**BOTH) == exported
     assert not worked
     (cohort.with_name("out") / "dicom-seg/own.dcm").unlink()
