@@ -3,6 +3,7 @@
 import json
 import shutil
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -14,6 +15,7 @@ from scipy.stats import pearsonr
 import vbiopsy
 from tests.support import cli
 from tests.support.packs import tiny_pack
+from tests.support.studies import studied, study_inputs
 from vbiopsy import InputError
 from vbiopsy.simulate.tables import simulate_tables
 
@@ -54,6 +56,14 @@ def test_the_card_tells_of_the_cohort_and_of_no_patient(study):
     assert r"| \<b\>noise\| | False |" in (study.model.folder / "README.md").read_text()
     assert all("<b>" not in shown._repr_html_() for shown in (study.model, study.result))
     assert "North (30)" in study.result.report.html
+
+
+def test_the_card_takes_scanners_from_the_headers_where_the_table_gives_none(tmp_path):
+    inputs = study_inputs(20, 6, 2)
+    names = inputs.radiomics.index
+    stated = pd.DataFrame({"scanner": "Signa"}, names[:6])
+    studied(replace(inputs, cohort=stated, scanners=dict.fromkeys(names[:-1], "SIEMENS Avanto, 1.5 T")), tmp_path)
+    assert "SIEMENS Avanto, 1.5 T (13); Signa (6); not known (1)" in vbiopsy.load_model(tmp_path).card.facts["Scanners"]
 
 
 @pytest.mark.parametrize("name", ["model-v1", "model-with-pack-v1"])
