@@ -209,7 +209,13 @@ def test_a_saved_model_repeats_its_predictions_and_withholds_a_stranger(study, t
         "workers": 1,
     }
 
+    result = vbiopsy.run(study.root / "new.csv", extrapolate=True, **options)
+    assert result.statuses[-1].status == "needs-review"
+    assert "stranger" not in result.scores.index
+
+    (tmp_path / "new/review.csv").write_text("patient,decision\nstranger,accept\n")
     result = vbiopsy.run(study.root / "new.csv", **options)
+    assert "the mask enhances" in result.statuses[-1].message
     assert [status.patient for status in result.statuses if status.status == "out-of-range"] == ["stranger"]
     assert len(result.failures) == 1
     assert not (tmp_path / "new/tiles/stranger.png").exists()
@@ -222,6 +228,30 @@ def test_a_saved_model_repeats_its_predictions_and_withholds_a_stranger(study, t
     with exploring(tmp_path / "new") as client:
         assert "trained on simulated patients" in client.ask("overview")["study_notices"][-1]
         assert client.ask("sliders", patient="stranger")[-1]["sliders"][0]["relative"] is False
+
+
+def test_withheld_and_rejected_patients_are_in_no_table_and_the_methods_count_them(study, tmp_path):
+    results = study.resumable_copy(tmp_path)
+    table = study.table.copy()
+    waiting, rejected, accepted = table.dropna(subset="histology").index[8:11]
+    image = nib.load(study.root / table.loc[waiting, "mask"])
+    nib.save(nib.Nifti1Image(np.roll(image.get_fdata(), 14, axis=(0, 2)), image.affine), tmp_path / "elsewhere.nii")
+    table.loc[waiting, "mask"] = str(tmp_path / "elsewhere.nii")
+    (results / "review.csv").write_text(f"patient,decision\n{rejected},reject\n{accepted},accept\n")
+    ran = command(*study.arguments(results, table, "reviewed"))
+    assert f"patient {waiting} needs review" in ran.output
+    assert f"patient {rejected}" not in ran.output
+
+    status = read_keyed(results / "status.csv")["status"]
+    assert status[[waiting, rejected, accepted]].tolist() == ["needs-review", "rejected", "ok"]
+    tables = [pd.read_csv(path, dtype=str).assign(file=path.name) for path in results.glob("*.csv")]
+    rows = pd.concat(each[["patient", "file"]] for each in tables if "patient" in each)
+    holding = set(rows.loc[rows["patient"].isin([waiting, rejected]), "file"])
+    assert holding == {"status.csv", "review.csv", "outcomes_left_out.csv"}
+    assert not (results / f"tiles/{waiting}.png").exists()
+    page = (results / "report.html").read_text()
+    assert "1 was accepted on review; 1 was rejected on review and left out; 1 was withheld as doubtful" in page
+    assert "Kinetic features" in page
 
 
 def test_a_patient_who_trained_the_model_is_flagged_in_the_explorer(study, tmp_path):
