@@ -40,6 +40,7 @@ def test_the_demo_beats_the_constant_and_says_what_it_is(beside_demo):
     assert cohort["histology"].isna().any()
     assert all((results / f"tiles/{patient}.png").exists() for patient in cohort["patient"])
     assert pd.read_csv(results / "survival.csv")["hazard_ratio"].notna().any()
+    assert pd.read_csv(results / "prognosis.csv").query("metric == 'c_index'")["value"].count() == 3
     page = (results / "report.html").read_text(encoding="utf-8")
     assert "All the patients here are simulated" in page
     assert "The histology itself is real tissue" in page

@@ -7,10 +7,11 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 from dcurves import dca
-from lifelines import CoxPHFitter, KaplanMeierFitter
+from lifelines import KaplanMeierFitter
 from scipy.special import expit
 from sklearn.metrics import brier_score_loss, roc_auc_score
 from sksurv import metrics as sksurv
+from sksurv.linear_model import CoxPHSurvivalAnalysis
 from sksurv.util import Surv
 
 from vbiopsy.stats.classification import auroc, auroc_difference
@@ -61,13 +62,13 @@ def test_survival_measures_equal_scikit_survivals_and_lifelines(name):
     table = predictions()
     y = Surv.from_arrays(table["event"], table["time"])
     predictor = table[f"{name}_predictor"]
-    cox = CoxPHFitter().fit(table, "time", "event", formula=predictor.name, fit_options={"r_precision": 1e-14})
+    cox = CoxPHSurvivalAnalysis().fit(predictor.to_frame(), y)
     expected = {
         "c_index": sksurv.concordance_index_censored(y["event"], y["time"], predictor)[0],
         "uno_c_index": sksurv.concordance_index_ipcw(y, y, predictor, tau=HORIZON)[0],
         "time_auc": sksurv.cumulative_dynamic_auc(y, y, predictor, [HORIZON])[0][0],
         "brier": sksurv.brier_score(y, y, 1 - table[name], [HORIZON])[1][0],
-        "calibration_slope": cox.params_.iloc[0],
+        "calibration_slope": cox.coef_[0],
         "observed_to_expected": (1 - survival_by_horizon(table)) / table[name].mean(),
     }
     assert values(table)[name][list(expected)].to_dict() == pytest.approx(expected, rel=1e-5)

@@ -159,7 +159,7 @@ def test_separation_twin_columns_and_a_wild_value_leave_every_risk_finite():
 
 def test_each_source_of_scores_is_centered_on_its_own_training_patients():
     sources = np.arange(40) % 2
-    scores = pd.DataFrame({"varies": np.arange(40) // 2 + 100.0 * sources, "only_by_source": 3.0 * sources})
+    scores = pd.DataFrame({"varies": np.arange(40) // 4 + 100.0 * sources, "only_by_source": 3.0 * sources})
     coding = ScoreCoding.fit(scores, sources)
     assert coding.names == ("varies",)
     coded = coding.columns(scores, sources)

@@ -82,6 +82,7 @@ def _outcomes_and_methods(
 ) -> tuple[Sequence[Section], Section]:
     from vbiopsy.apps.outcomes.analysis import analyze_outcomes
     from vbiopsy.apps.outcomes.inputs import read_meanings
+    from vbiopsy.apps.outcomes.prognosis.in_study import study_prognoses
 
     meanings = read_meanings(folder.path)
     scores = (
@@ -90,6 +91,7 @@ def _outcomes_and_methods(
     validated = pd.Series(~scores.columns.isin(study.failed_scores), scores.columns)
     folds = pd.Series(study.folds)
     outcomes = analyze_outcomes(scores, cohort.table, folds, folder, config.survival, validated, meanings, config.seed)
+    prognoses = study_prognoses(scores, cohort.table, folds, study.seen_in_training, folder, config)
     n_segmented = sum(imaging.origins[patient] != "own" for patient in study.tiles)
     review = review_methods(imaging.standings, imaging.origins)
     images = imaging_methods(config.mri, config.segmentation, config.radiomics, n_segmented, review)
@@ -99,9 +101,8 @@ def _outcomes_and_methods(
     ]
     if chooser:
         methods.append(Text(tumor_methods(chooser, config.histology.roi_threshold)))
-    if outcomes.methods:
-        methods.append(Text(outcomes.methods))
-    return outcomes.sections, Section("Methods", methods)
+    methods += [Text(text) for text in (outcomes.methods, prognoses.methods) if text]
+    return [*outcomes.sections, *prognoses.sections], Section("Methods", methods)
 
 
 def _views(

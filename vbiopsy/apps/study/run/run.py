@@ -38,7 +38,14 @@ class RunResult(Summarized):
 def run(options: RunOptions) -> RunResult:
     cohort = read_cohort(options.cohort)
     plan = plan_run(options)
-    outputs = ("radiomics.csv", "survival.csv", "nearest.csv", *STUDY_OUTPUTS)
+    outputs = (
+        "radiomics.csv",
+        "survival.csv",
+        "prognosis.csv",
+        "prognosis_predictions.csv",
+        "nearest.csv",
+        *STUDY_OUTPUTS,
+    )
     with ImagingFolder(options.with_config(plan.config), *outputs, replaces=["segment", "radiomics"]) as folder:
         _check_before_the_long_work(cohort, folder, plan)
         with remembering_pack(folder, plan.config):
