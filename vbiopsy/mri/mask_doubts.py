@@ -37,7 +37,7 @@ def mask_doubts(study: Study, tumor: np.ndarray, *, own: bool = False) -> list[s
     weak = percent < (NO_ENHANCEMENT_PERCENT if lenient else WEAK_ENHANCEMENT_PERCENT)
     fit, mirror = _placement(study, tumor, may_be_mirrored=own and volume_mm3 >= SPECK_MM3)
     tests = {
-        f"the mask enhances by only {percent:.0f}%": weak,
+        f"the mask enhances by only {percent:z.0f}%": weak,
         f"the mask enhances by {percent:.0f}%, more than tumors do": percent > MAX_ENHANCEMENT_PERCENT,
         f"the mask fits the enhancement better when mirrored {mirror}": bool(mirror),
         "the mask enhances hardly more than what surrounds it": fit < MIN_FIT and not weak and not mirror,
