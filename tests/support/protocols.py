@@ -138,8 +138,9 @@ PROTOCOLS = {
 
 def volume(scan, phase, breast, n_slices=None):
     """With no `n_slices`, as many as the real series has."""
+    thickness_mm = 48 / n_slices if n_slices else 1.0
     n_slices = n_slices or scan.n_files // len(scan.phases) // len(scan.breasts)
-    grid = blank((12, 12, n_slices), (4.0, 4.0, 48 / n_slices), SAGITTAL if scan.sagittal else None)
+    grid = blank((12, 12, n_slices), (4.0, 4.0, thickness_mm), SAGITTAL if scan.sagittal else None)
     shift_mm = np.array([CENTERS_MM[breast], 0, 0])
     grid.SetOrigin((grid.GetOrigin() + shift_mm).tolist())
     if phase is None:

@@ -30,7 +30,7 @@ def by_breast(several: Sequence[Series]) -> list[list[Series]]:
 
 
 def join_breasts(first: Sequence[Stack], second: Sequence[Stack]) -> tuple[Stack, ...]:
-    """Phase by phase. The first breast keeps its grid; the second's voxels move to the nearest places on it."""
+    """Phase by phase. The first breast keeps its grid; the second is resampled onto it, by nearest neighbor."""
     if len(first) != len(second):
         raise InputError(
             f"one breast has {len(first)} phases and the other {len(second)}; give the numbers of the series of the "
