@@ -1,4 +1,4 @@
-"""Rebuild the pancancer pack: generator, scorers, held-out figures, model card and the bundled example crops.
+"""Rebuild the pancancer pack: generator, scorers, tumor scorer, held-out figures, model card and example crops.
 
     python pipelines/pancancer_pack.py --data DIR --out DIR [--quick]
 
@@ -20,6 +20,8 @@ from pancancer.evaluation import evaluate
 from pancancer.examples import write_examples
 from pancancer.fields import TILE_PX, TILE_UM, list_fields, training_sources
 from PIL import Image
+from tumor.fields import labelled_fields
+from tumor.fitting import QUICK_TILES, TILES, add_tumor_scorer
 
 from vbiopsy.apps.generator.fit import fit_generator, progress_section
 from vbiopsy.core.device import pick_device
@@ -121,6 +123,8 @@ def main(
     with ResultsFolder(out, "pipelines/pancancer_pack.py") as folder:
         generator = train(fields, extractor, rounds, folder)
         of_scorers = build_pack(data, fields, extractor, generator, folder, quick)
+        tumor_tiles = QUICK_TILES if quick else TILES["pancancer"]
+        add_tumor_scorer(out / "pancancer", labelled_fields(data), extractor, tumor_tiles)
         pack = load_pack(out / "pancancer")
         with atomic_folder(folder.claim("tcga-brca")) as examples:
             write_examples(data, pack, examples, *([8] if quick else []))

@@ -102,15 +102,19 @@ class TumorFinder:
         chosen = self.probabilities(features) > self.threshold
         if not chosen.any():
             return chosen, f"none of its {len(chosen)} tiles is above {self.threshold:g}"
-        n_together = chosen.sum()
-        if centers_px is not None and side_px:
-            # Grown a little, so that tiles which meet at a corner count as one patch.
-            patches = shapely.get_parts(outline_tiles(centers_px[chosen], side_px + 2))
-            n_together = shapely.area(patches).max() / side_px**2
-        if chosen.mean() < STRAY_SHARE and n_together * (self.space.tile_um / 1000) ** 2 < LEAST_PATCH_MM2:
-            why = f"only {chosen.sum()} stray tiles of its {len(chosen)} are above {self.threshold:g}"
+        if chosen.mean() < STRAY_SHARE and self._largest_patch_mm2(chosen, centers_px, side_px) < LEAST_PATCH_MM2:
+            why = f"its tiles above {self.threshold:g} are few and scattered: {chosen.sum()} of {len(chosen)}"
             return np.zeros_like(chosen), why
         return chosen, ""
+
+    def _largest_patch_mm2(self, chosen: NDArray[np.bool_], centers_px: NDArray | None, side_px: float | None) -> float:
+        """Tiles whose places are not known are taken to lie together."""
+        tile_mm2 = (self.space.tile_um / 1000) ** 2
+        if centers_px is None or not side_px:
+            return float(chosen.sum() * tile_mm2)
+        # Grown a little, so that tiles which meet at a corner count as one patch.
+        patches = shapely.get_parts(outline_tiles(centers_px[chosen], side_px + 2))
+        return float(shapely.area(patches).max() / side_px**2 * tile_mm2)
 
     @property
     def _label(self) -> str:

@@ -159,7 +159,7 @@ def test_stray_tiles_are_no_tumor_but_a_small_patch_is(pack, tmp_path):
     slide_of(tmp_path / "slides/stray.svs", ["Tss" * 7 + "ssss", "s" * 25] * 7 + ["s" * 25] * 11)
     result = vbiopsy.embed(tmp_path / "slides", roi="auto", mpp=2, pack=folder, out=tmp_path / "out")
     assert len(read_bag(result.bags["patch"]).features) == 49
-    assert "only 49 stray tiles of its 625" in result.failures[0]
+    assert "few and scattered: 49 of 625" in result.failures[0]
 
 
 def test_a_bag_of_a_whole_slide_and_a_folder_of_tiles_are_narrowed(pack, tmp_path, embedded):
@@ -249,7 +249,7 @@ def test_commands_that_cut_their_own_tiles_cut_them_from_the_chosen_tumor(pack, 
     assert [place.square for place in read.places] == [(32, 0, 16), (48, 0, 16), (32, 16, 16), (48, 16, 16)]
 
 
-@pytest.mark.parametrize("name", ["pancancer"])
+@pytest.mark.parametrize("name", ["pancancer", "starter"])
 def test_a_copy_of_a_bundled_pack_from_before_its_tumor_scorer_is_still_that_pack(name, tmp_path):
     copy = shutil.copytree(find_pack(name), tmp_path / "copy", ignore=shutil.ignore_patterns("tumor"))
     assert pack_digest(copy) == pack_digest(name)
@@ -261,3 +261,18 @@ def test_pancancer_chooses_for_a_published_pack_with_its_own_extractor(plain_pac
     read_manifest(folder).model_copy(update={"name": "histoxgan-ctranspath"}).write(folder / "pack.json")
     score = find_tumor_score(folder, HistologySettings(extractor_weights=tmp_path / "ctranspath.pth"))
     assert (score.pack, score.extractor_weights) == ("pancancer", None)
+
+
+def test_pancancer_keeps_real_breast_carcinoma_of_patients_that_it_never_saw(shared, tmp_path):
+    def field(patient):
+        (file,) = (shared / "data/tiles-tcga-brca" / patient).iterdir()
+        return read_tile(file)[100:356, 100:356]
+
+    # By their authors' counts, over 85% of the cells in the first three fields are tumor, and none in the others.
+    tumor = [field(patient) for patient in ("TCGA-A8-A08C", "TCGA-A8-A08J", "TCGA-A8-A09E")]
+    stroma = [field(patient) for patient in ("TCGA-AC-A23E", "TCGA-AC-A2BK", "TCGA-S3-A6ZG")]
+    tinted_glass = np.full((256, 256, 3), (240, 220, 232), np.uint8)
+    slide = write_slide(tmp_path / "a.svs", np.hstack([*tumor, *stroma, tinted_glass]), mpp=0.5, tile=256)
+    result = vbiopsy.embed(slide, roi="auto", pack="pancancer", out=tmp_path / "out")
+    assert read_bag(result.bags["a"]).centers_px[:, 0].tolist() == [128, 384, 640]
+    assert "4 not tumor" in result.statuses[0].message
