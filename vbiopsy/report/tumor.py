@@ -1,13 +1,14 @@
 """The section in which a reader checks the tiles that were chosen as tumor."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from vbiopsy.histology.tiles import read_tile
 from vbiopsy.report.page import Card, Cards, Picture, Section, Text
 
-PICTURE_PX = 300
+PICTURE_PX = 288
+"""As a large picture, which is three times as wide as its card's usual one."""
 MOST_IN_FULL_SIZE, MOST_PICTURES = 60, 400
 """A report must stay small enough to mail."""
 
@@ -47,7 +48,8 @@ def tumor_sections(choices: Sequence[ShownChoice], folder: Path) -> list[Section
     for choice in sorted(choices, key=lambda choice: choice.outline is not None):
         pictures = []
         if choice.thumbnail and len(cards) < MOST_PICTURES:
-            pictures.append(Picture.of(read_tile(folder / choice.thumbnail), "Tiles chosen as tumor", most_px))
+            picture = Picture.of(read_tile(folder / choice.thumbnail), "Tiles chosen as tumor", most_px)
+            pictures.append(replace(picture, large=True))
         warning = "" if choice.outline else "No tumor was found, so this slide is left out."
         cards.append(Card(choice.title, pictures, [f"{choice.summary}."], warning))
-    return [Section("Tumor on the slides", [Text(text), Cards(cards, PICTURE_PX, shown=6)])]
+    return [Section("Tumor on the slides", [Text(text), Cards(cards, PICTURE_PX // 3, shown=6)])]
