@@ -38,10 +38,14 @@ TIME_UNTIL_PAINTED = """([label, value]) => new Promise((done) => {
     a: () => heading() !== patient && titles().length === 4,
   }[label] ?? (() => titles().some((title) => title.startsWith(`${label} ${value + 1}/`)));
   const start = performance.now();
+  const observer = new MutationObserver(() => {
+    if (!arrived()) return;
+    observer.disconnect();
+    requestAnimationFrame(() => setTimeout(() => done(performance.now() - start)));
+  });
+  observer.observe(document.body, { subtree: true, childList: true });
   if (slider) Object.assign(slider, { value }).dispatchEvent(new Event("input"));
   else document.body.dispatchEvent(new KeyboardEvent("keydown", { key: label, bubbles: true }));
-  const look = () => (arrived() ? setTimeout(() => done(performance.now() - start)) : requestAnimationFrame(look));
-  requestAnimationFrame(look);
 })"""
 
 
@@ -91,8 +95,10 @@ def wait_until_read_ahead() -> None:
 
 def time_moves(page: Page, what: str, moves: list[tuple[str, int]]) -> None:
     before = cpu_ms()
+    own_before = time.process_time()
     report(what, [page.evaluate(TIME_UNTIL_PAINTED, move) for move in moves])
-    print(f"  {(cpu_ms() - before) / len(moves):.0f} ms of CPU each")
+    own_ms = 1000 * (time.process_time() - own_before)
+    print(f"  CPU for each: {(cpu_ms() - before) / len(moves):.0f} ms, of which the server {own_ms / len(moves):.0f}")
 
 
 def main(patients: int = 900, reviewed: int = 8, moves: int = 30) -> None:

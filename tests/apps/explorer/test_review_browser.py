@@ -4,6 +4,7 @@ import re
 import shutil
 
 import numpy as np
+import pandas as pd
 import pytest
 import SimpleITK as sitk
 from playwright.sync_api import expect
@@ -26,6 +27,7 @@ from tests.support.reviewing import (
     voxel_at,
 )
 from vbiopsy.core.tables import read_keyed
+from vbiopsy.runs.resume import fingerprint
 from vbiopsy.simulate.mri import TumorTraits, simulate_study
 
 expect.set_options(timeout=60_000)
@@ -228,8 +230,13 @@ def two_tumors(folder):
 
 
 def cached_at(results):
-    entries = (path for stage in ("mask", "radiomics") for path in results.glob(f".vbiopsy/cache/{stage}*/*/*"))
+    entries = (path for stage in ("mask", "radiomics") for path in results.glob(f".vbiopsy/cache/{stage}/*/*"))
     return {path: path.stat().st_mtime_ns for path in entries}
+
+
+def decide_by_hand(results, patients, decision):
+    results.mkdir(exist_ok=True)
+    pd.DataFrame({"patient": patients, "decision": decision}).to_csv(results / "review.csv", index=False)
 
 
 def test_a_wrong_mask_is_found_and_replaced_and_only_that_patient_is_redone(tab, pack, tmp_path):
@@ -238,6 +245,7 @@ def test_a_wrong_mask_is_found_and_replaced_and_only_that_patient_is_redone(tab,
     table.loc["two", ["pre", "post1", "post2"]] = [str(pre), str(post1), str(post2)]
     table.to_csv(tmp_path / "study.csv")
     results = tmp_path / "results"
+    decide_by_hand(results, table.index[:-1], "accept")
 
     def run(out):
         options = {"pack": pack.folder, "config": tmp_path / "quick.yaml", "extrapolate": True}
@@ -258,16 +266,13 @@ def test_a_wrong_mask_is_found_and_replaced_and_only_that_patient_is_redone(tab,
     assert run(results).scores.loc["two"].notna().all()
     mask = array(sitk.ReadImage(results / "masks/two.nii.gz")) > 0
     assert 2 * (mask & right).sum() / (mask.sum() + right.sum()) > 0.6
-    assert len(before) >= 2 * len(table) - 1
-    assert before.items() <= cached_at(results).items()
-    assert len(cached_at(results)) - len(before) <= 2
+    assert len(before) == 2 * len(table)
+    assert {path.parent.name for path, _ in before.items() ^ cached_at(results).items()} == {fingerprint("two")}
 
     # A run that stops, because too few patients are left, can still be reviewed.
     stopped = shutil.copytree(results, tmp_path / "stopped")
-    (stopped / "review.csv").write_text(
-        "patient,decision\n" + "".join(f"{name},reject\n" for name in table.index[3:-1])
-    )
-    with pytest.raises(vbiopsy.InputError):
+    decide_by_hand(stopped, table.index[3:-1], "reject")
+    with pytest.raises(vbiopsy.InputError, match="needs at least"):
         run(stopped)
     assert read_keyed(stopped / "status.csv").loc["two", "status"] == "needs-review"
     with vbiopsy.explore(stopped) as running:

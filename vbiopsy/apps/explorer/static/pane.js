@@ -11,8 +11,7 @@ export const PLANES = [
 const SIDES = ["left", "right", "top", "bottom"];
 const SHOWN = 1;
 const OTHER_LESION = 2;
-const COLORS = { mask: "#ffbe00", proposal: "#3ddc84", other: "#4cc3ff", cursor: "#ffffff70", box: "#ff7ad9" };
-const CURSOR_GAP_PX = 22;
+const COLORS = { mask: "#ffbe00", proposal: "#3ddc84", other: "#4cc3ff", box: "#ff7ad9" };
 const RULERS_MM = [100, 50, 20, 10, 5, 2, 1];
 
 export const clamp = (value, least, most) => Math.max(least, Math.min(most, value));
@@ -22,6 +21,9 @@ export class Pane {
   #edges = SIDES.map((side) => make(`span.edge.${side}`, { ariaHidden: "true" }));
   #title = make("span.title");
   #ruler = make("span.ruler");
+  #cursor = make("span.cursor");
+  #size = { width: 0, height: 0 };
+  #paintedFrom = [];
   #plane = null;
   #matrix = new DOMMatrix();
 
@@ -29,8 +31,8 @@ export class Pane {
   constructor(view, axis, isProjection) {
     Object.assign(this, { view, axis, isProjection });
     this.canvas = make("canvas", { role: "img" });
-    this.screen = make("div.screen", {}, this.canvas, this.#edges, this.#title, this.#ruler);
-    new ResizeObserver(() => this.draw()).observe(this.screen);
+    this.screen = make("div.screen", {}, this.canvas, this.#cursor, this.#edges, this.#title, this.#ruler);
+    new ResizeObserver(([{ contentRect }]) => this.#resize(contentRect)).observe(this.screen);
   }
 
   /** What the painted plane was asked for with, or null. */
@@ -59,27 +61,43 @@ export class Pane {
     this.draw();
   }
 
+  /** The canvas is painted only if it would differ, so a step through one plane costs the others little. */
   draw() {
+    const { view } = this;
+    const plane = this.#plane;
+    this.screen.classList.toggle("empty", !plane);
+    const inputs = plane ? [plane, this.#size, view.center, view.fieldMm, view.rangeOf(plane.question.image), view.showsOutline, view.box] : [null];
+    if (inputs.some((input, at) => input !== this.#paintedFrom[at])) this.#paint();
+    this.#paintedFrom = inputs;
+    if (plane) this.#placeCursor();
+  }
+
+  #paint() {
     const { canvas, view } = this;
-    const { clientWidth: width, clientHeight: height } = this.screen;
-    canvas.width = Math.round(width * devicePixelRatio);
-    canvas.height = Math.round(height * devicePixelRatio);
-    this.screen.classList.toggle("empty", !this.#plane);
-    if (!this.#plane || !width) return;
+    const { width, height } = this.#size;
+    const context = canvas.getContext("2d", { alpha: false });
+    context.reset();
+    if (!this.#plane) return;
     this.#label();
+    if (!width) return;
     this.#place(width, height);
     this.#shade();
-    const context = canvas.getContext("2d");
-    context.scale(devicePixelRatio, devicePixelRatio);
+    context.scale(canvas.width / width, canvas.height / height);
     context.save();
     context.setTransform(context.getTransform().multiply(this.#matrix));
     context.drawImage(this.#pixels, 0, 0);
     context.restore();
     if (!view.showsOutline) return;
-    this.#drawCursor(context, width, height);
     this.#stroke(context, this.#plane.others, COLORS.other, 1);
     this.#stroke(context, this.#plane.outline, this.question.outline === view.maskId ? COLORS.mask : COLORS.proposal, 1.5);
     if (view.box) this.#drawBox(context);
+  }
+
+  #resize({ width, height }) {
+    this.#size = { width, height };
+    this.canvas.width = Math.round(width * devicePixelRatio);
+    this.canvas.height = Math.round(height * devicePixelRatio);
+    this.draw();
   }
 
   /** The place under a pointer, in voxels from the grid's corner. Its depth is the cursor's. */
@@ -95,7 +113,7 @@ export class Pane {
   /** The place in the middle of the pane, which near the scan's edge is not the view's center. */
   get middle() {
     const { across, down } = PLANES[this.question.axis];
-    const place = this.#placeOf(this.screen.clientWidth / 2, this.screen.clientHeight / 2);
+    const place = this.#placeOf(this.#size.width / 2, this.#size.height / 2);
     return this.view.center.with(across, place[across]).with(down, place[down]);
   }
 
@@ -158,12 +176,11 @@ export class Pane {
     context.stroke(placed);
   }
 
-  #drawCursor(context, width, height) {
+  #placeCursor() {
     const { across, down } = PLANES[this.question.axis];
     const { x, y } = this.#matrix.transformPoint({ x: this.view.cursor[across] + 0.5, y: this.view.cursor[down] + 0.5 });
-    const gap = CURSOR_GAP_PX;
-    Object.assign(context, { strokeStyle: COLORS.cursor, lineWidth: 0.75 });
-    context.stroke(new Path2D(`M${x - gap} ${y}h${-width}M${x + gap} ${y}h${width}M${x} ${y - gap}v${-height}M${x} ${y + gap}v${height}`));
+    this.#cursor.hidden = !this.view.showsOutline;
+    this.#cursor.style.translate = `${Math.round(x)}px ${Math.round(y)}px`;
   }
 
   #drawBox(context) {
