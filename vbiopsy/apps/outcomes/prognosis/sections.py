@@ -21,6 +21,7 @@ from vbiopsy.stats.prognosis.metrics import estimate_of
 from vbiopsy.stats.prognosis.model import CLINICAL, COMBINED
 
 MOST_SCORES_LISTED = 20
+LEAST_COEFFICIENT_LISTED = 0.005
 _CHANGES = {"brier": "brier_change"} | {
     name: f"{name}_gain" for name in ("c_index", "auroc", "uno_c_index", "time_auc")
 }
@@ -86,18 +87,21 @@ def sites_section(by_site: SiteValidation, validation: Validation) -> Section:
 def model_section(coefficients: pd.DataFrame, model: PrognosticModel, failed: Collection[str]) -> Section:
     own = coefficients[(coefficients["model"] == COMBINED) & (coefficients["kind"] != "intercept")]
     scores = own[own["kind"] == "score"].sort_values("coefficient", key=np.abs, ascending=False, kind="stable")
-    shown = pd.concat([own[own["kind"] != "score"], scores.head(MOST_SCORES_LISTED)])
+    listed = scores[scores["coefficient"].abs() >= LEAST_COEFFICIENT_LISTED].head(MOST_SCORES_LISTED)
+    shown = pd.concat([own[own["kind"] != "score"], listed])
     penalty = model.models.equations[COMBINED].penalty
     how = "an elastic net" if penalty and penalty.l1 else "a ridge"
     text = (
         f"{MODEL_FILE} holds the models that were fitted to all {counted(model.patients, 'training patient')}. The "
         f"combined one has {how}, which kept {len(scores)} of {counted(len(model.models.scores.names), 'score')}."
     )
+    if len(scores) and listed.empty:
+        text += " All are shrunk to almost nothing."
     caption = (
         "Its clinical terms per unit, and its largest scores per standard deviation; coefficients.csv has all. "
         "Penalized ratios have no intervals, and a score's place here is no evidence that it matters."
     )
-    if scores["term"].head(MOST_SCORES_LISTED).isin(failed).any():
+    if listed["term"].isin(failed).any():
         caption += f" {FAILED_NOTE}"
     columns = {
         "Term": [marked(term, failed) for term in shown["term"]],
