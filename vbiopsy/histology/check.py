@@ -43,11 +43,11 @@ def _check_slides(plan: Plan, space: FeatureSpace | None, settings: HistologySet
 
 
 def _check_slide(item: Item, mpp: float | None, space: FeatureSpace | None, settings: HistologySettings) -> str:
-    with Slide(item.path, mpp) as slide:
+    with Slide(item.path, mpp, item.label) as slide:
         region = None if item.is_auto else region_on(slide, item.annotation, settings.roi_labels)
         tiles = f", up to {len(plan_grid(slide, space, region).corners)} tiles" if space else ""
     where = "the tumor is yet to be chosen" if item.is_auto else region or "whole slide"
-    return f"{item.path.name}: {slide.mpp:.4g} µm per pixel, {where}{tiles}"
+    return f"{slide.name}: {slide.mpp:.4g} µm per pixel, {where}{tiles}"
 
 
 def _check_images(plan: Plan, space: FeatureSpace | None, settings: HistologySettings) -> str:

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 Item = TypeVar("Item")
 
 BATCHES_AHEAD = 4
+NOTABLE_ENLARGEMENT = 1.25
 
 
 @dataclass(frozen=True)
@@ -125,6 +126,9 @@ def slide_bag(slide: Slide, tiles: SlideTiles, region: Region | None) -> tuple[B
     )
     bag = checked_bag(slide.path, tiles.embedded.features, tiles.space, tiles.centers, (origin,))
     scale = f"{slide.mpp:.4g} µm per pixel ({'as given' if slide.mpp_overridden else 'from the header'})"
+    enlargement = slide.mpp * tiles.space.tile_px / tiles.space.tile_um
+    if enlargement > NOTABLE_ENLARGEMENT:
+        scale += f"; its tiles were enlarged {enlargement:.1f} times, so they lack detail that the extractor expects"
     return bag, f"{tiles.counts}; {region or 'whole slide'}; {scale}"
 
 

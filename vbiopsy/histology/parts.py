@@ -112,7 +112,7 @@ def _slide_part(
 ) -> Part:
     """The thumbnail is written even if no tile is kept. A finder shows its own."""
     region: Region | None
-    with Slide(item.path, mpp) as slide:
+    with Slide(item.path, mpp, item.label) as slide:
         if item.is_auto:
             assert finder
             tiles, region = finder.on_slide(slide, item.name, settings, extractor)

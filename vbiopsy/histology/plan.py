@@ -23,6 +23,11 @@ class Item:
     annotation: Path | None = None
 
     @property
+    def label(self) -> str:
+        """For messages: its file's name, unless that would not tell it, as a DICOM slide's does not."""
+        return self.path.name if self.name == self.path.stem else self.name
+
+    @property
     def is_auto(self) -> bool:
         return is_auto(self.annotation)
 
@@ -114,7 +119,7 @@ def require_one_annotation_each(found: HistologyFiles, roi: Path | None) -> None
 
 def require_annotated(plan: Plan, settings: HistologySettings, how: str) -> None:
     """`how` says where this command takes an annotation."""
-    bare = [item.path.name for item in plan.items if not item.annotation]
+    bare = [item.label for item in plan.items if not item.annotation]
     if plan.kind == "slide" and bare and not settings.whole_slides:
         raise InputError(
             f"there is no tumor annotation for {some_of(bare)}; "

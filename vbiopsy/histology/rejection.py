@@ -28,9 +28,9 @@ def why_no_tissue(slide: Slide, left: int, top: int, side: int, settings: Histol
 
 def require_tiles(slide: Slide, n_kept: int, n_unreadable: int, counts: str) -> None:
     if n_kept < n_unreadable:
-        raise UnusableSlide(f"{slide.path.name} is mostly unreadable ({counts}); copy or scan it again")
+        raise UnusableSlide(f"{slide.name} is mostly unreadable ({counts}); copy or scan it again")
     if not n_kept:
-        raise UnusableSlide(f"{slide.path.name} gives no tiles ({counts}); {NO_TILES_REMEDY}")
+        raise UnusableSlide(f"{slide.name} gives no tiles ({counts}); {NO_TILES_REMEDY}")
 
 
 def is_blurred(image: Image.Image, settings: HistologySettings) -> bool:

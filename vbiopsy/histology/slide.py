@@ -32,8 +32,9 @@ class UnusableSlide(InputError):
 class Slide:
     """Opening reads the header alone. Any thread may read pixels, and a damaged spot does not affect later reads."""
 
-    def __init__(self, path: Path, mpp: float | None = None) -> None:
+    def __init__(self, path: Path, mpp: float | None = None, name: str = "") -> None:
         self.path, self.synthetic = path, False
+        self.name = name or path.name
         self._handles, self._decoding = threading.local(), threading.Lock()
         self._decoded: Image.Image | None = None
         vendor = OpenSlide.detect_format(path)
@@ -62,7 +63,7 @@ class Slide:
         self.mpp_overridden = mpp is not None
         self.mpp = self._header_mpp() if mpp is None else mpp
         if not 0 < self.mpp < math.inf:
-            raise InputError(f"the mpp of {path.name} is {mpp}; give its µm per pixel, such as 0.25 or 0.5")
+            raise InputError(f"the mpp of {self.name} is {mpp}; give its µm per pixel, such as 0.25 or 0.5")
 
     def __enter__(self) -> Self:
         return self
@@ -88,7 +89,7 @@ class Slide:
         try:
             return np.array(self.read(left, top, side, side, (tile_px, tile_px)))
         except OpenSlideError as error:
-            raise UnusableSlide(f"{self.path.name} is damaged at x {left:.0f}, y {top:.0f}; copy it again") from error
+            raise UnusableSlide(f"{self.name} is damaged at x {left:.0f}, y {top:.0f}; copy it again") from error
 
     def read_level(self, left: int, top: int, level: int, size: tuple[int, int]) -> Image.Image:
         try:
@@ -137,8 +138,8 @@ class Slide:
         mpp, mpp_y = self._layout.mpp or (tagged, self._number("mpp-y"))
         power = self._number("objective-power")
         if not mpp:
-            raise InputError(f"{self.path.name} does not record its resolution; {_GIVE_MPP}")
-        claim = f"the header of {self.path.name} gives {mpp:.4g} µm per pixel"
+            raise InputError(f"{self.name} does not record its resolution; {_GIVE_MPP}")
+        claim = f"the header of {self.name} gives {mpp:.4g} µm per pixel"
         if not HEADER_MPP_RANGE[0] <= mpp <= HEADER_MPP_RANGE[1]:
             raise InputError(f"{claim}, and scanners give {HEADER_MPP_RANGE[0]} to {HEADER_MPP_RANGE[1]}; {_GIVE_MPP}")
         # Tags outside the range are a writer's default, such as 72 dots per inch.

@@ -70,7 +70,7 @@ class TumorFinder:
             self.show(Choice(name, tiles.counts, region, slide.bounds[:2], tiles.thumbnail(slide, region)))
         tissue.require_some(slide)
         if region is None:
-            raise self._no_tumor(slide.path.name, why_none)
+            raise self._no_tumor(slide.name, why_none)
         if extractor and not is_shared:
             tiles = embed_tiles(slide, region, extractor, settings)
         return tiles, region

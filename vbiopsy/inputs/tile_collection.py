@@ -184,7 +184,7 @@ def _cut(
     (item,) = plan.items
     kept = []
     n_inked = 0
-    with Slide(item.path, cutting.mpp) as slide:
+    with Slide(item.path, cutting.mpp, item.label) as slide:
         region = tumor_region(slide, item, settings)
         grid = plan_grid(slide, size, region)
         random = np.random.default_rng([seed, *name.encode()])
@@ -200,7 +200,7 @@ def _cut(
                 break
     if not kept:
         raise InputError(
-            f"{item.path.name} gives no tiles: all {len(grid.corners)} are background, ink, blurred or unreadable; "
+            f"{item.label} gives no tiles: all {len(grid.corners)} are background, ink, blurred or unreadable; "
             f"{NO_TILES_REMEDY}"
         )
     places = [Place(item.path, name, slide.synthetic, digest, (x, y, grid.side_px)) for y, x, digest in sorted(kept)]

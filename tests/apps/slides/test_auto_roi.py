@@ -10,6 +10,7 @@ import shapely
 from shapely.geometry import shape
 
 import vbiopsy
+from tests.support.commons import dicom_slide
 from tests.support.packs import tiny_pack
 from tests.support.slides import GLASS, PINK, PURPLE, painted, write_slide
 from vbiopsy.apps.slides import embed as embed_command
@@ -148,6 +149,20 @@ def test_a_slide_without_tumor_fails_alone_and_is_shown(pack, tmp_path):
     page = (result.folder / "report.html").read_text(encoding="utf-8")
     assert page.count('alt="Tiles chosen as tumor"') == 2
     assert page.count("No tumor was found") == 1
+
+
+def test_a_dicom_slide_is_named_by_its_folder_and_a_coarse_level_is_noted(pack, tmp_path):
+    needed_mpp = pack.space.tile_um / pack.space.tile_px
+    for name, color in ("benign-DX1", PINK), ("tumor-DX1", PURPLE):
+        (tmp_path / "slides" / name).mkdir(parents=True)
+        level = dicom_slide(painted([[color] * 2] * 2))[0]
+        level.save_as(tmp_path / "slides" / name / "e1a59cad.dcm", enforce_file_format=True)
+    for times in 1, 2:
+        out = tmp_path / f"out-{times}"
+        result = vbiopsy.embed(tmp_path / "slides", roi="auto", mpp=times * needed_mpp, pack=pack.folder, out=out)
+        benign, tumor = (status.message for status in result.statuses)
+        assert "finds no tumor in benign-DX1 (" in benign
+        assert ("enlarged 2.0 times" in tumor) if times == 2 else ("enlarged" not in tumor)
 
 
 def test_stray_tiles_are_no_tumor_but_a_small_patch_is(pack, tmp_path):
