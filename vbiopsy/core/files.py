@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from vbiopsy.core.errors import InputError
+from vbiopsy.core.errors import InputError, as_path
 
 TEMPORARY_PREFIX = ".partial-"
 ASSETS = Path(__file__).parent.parent / "assets"
@@ -110,7 +110,8 @@ def file_digest(path: Path) -> str:
 
 def own_folder(given: Path | str, subfolder: str, holding: str, writer: str) -> Path:
     """The folder with the file `holding`: the one given, or `subfolder` of the results that `writer` wrote."""
-    for folder in Path(given).expanduser(), Path(given, subfolder).expanduser():
+    top = as_path("folder", given, f"the folder that `vbiopsy {writer}` wrote").expanduser()
+    for folder in top, top / subfolder:
         if (folder / holding).is_file():
             return folder
     raise InputError(f"{given} holds no {holding}; give the folder that `vbiopsy {writer}` wrote")

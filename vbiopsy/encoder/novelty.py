@@ -16,6 +16,8 @@ from vbiopsy.stats.conformal import tail_limit
 from vbiopsy.stats.folds import random_folds
 
 FLAG_RATE = 0.01
+_MOST_MISSING = 0.5
+"""Of a row's features. The distances alone allow any share, where the training cohort is varied."""
 _COMPONENTS = 10
 _INNER_FOLDS = 5
 _FEWEST_FOR_A_SHIFT = 10
@@ -58,7 +60,9 @@ class RangeGuard:
     def objections(self, values: np.ndarray, names: Sequence[str]) -> dict[int, str]:
         """Why each flagged row is out of range."""
         excess = (self.usual.distances(values) / self.limits).max(axis=1)
-        return {int(row): self._explain(values[row], excess[row], names) for row in np.flatnonzero(excess > 1)}
+        is_sparse = np.isnan(values).mean(axis=1) > _MOST_MISSING
+        flagged = np.flatnonzero((excess > 1) | is_sparse)
+        return {int(row): self._explain(values[row], excess[row], names) for row in flagged}
 
     def shift(self, values: np.ndarray, names: Sequence[str]) -> str:
         """Names the features in which 3 of 4 rows lie beyond the training cohort's 10th or 90th percentile."""
@@ -71,6 +75,8 @@ class RangeGuard:
         return "; ".join(cohort_differences(quartiles[1], self.usual.median, middle, shifted, names))
 
     def _explain(self, values: np.ndarray, excess: float, names: Sequence[str]) -> str:
+        if excess <= 1:
+            return f"{np.isnan(values).sum():,} of {len(values):,} features are missing, which is too many to fill in"
         differences = patient_differences(values, self.usual.median, self.usual.offsets(values), names)
         distance = f"in all, they lie {max(excess - 1, 0.01):.0%} further from the usual than that cohort allows"
         return f"the radiomics are outside the training cohort's range: {'; '.join([*differences, distance])}"

@@ -123,6 +123,34 @@ def test_a_cohort_in_other_units_or_from_another_scanner_is_told_so(study):
     assert "as a whole" not in usual
 
 
+def test_gaps_are_told_and_a_patient_who_lacks_most_features_gets_no_result():
+    """Heavy tails widen the range, as real radiomics do, so that the distances alone let any gap through."""
+    tables = simulate_tables(50, 12, 2)
+    radiomics = np.exp(3 * (tables.radiomics - tables.radiomics.mean()) / tables.radiomics.std())
+    model = vbiopsy.crossval(radiomics[:40], tables.histology[:40], folds=2).model
+    new = pd.DataFrame([radiomics[:40].median()] * 3, ["one gap", "sparse", "blank"])
+    new.iloc[0, 0] = new.iloc[1, :7] = new.iloc[2] = np.nan
+
+    result = vbiopsy.crossval(new, model=model)
+    assert list(result.features.index) == ["one gap"]
+    assert "7 of 12 features are missing, which is too many" in result.study.out_of_range["sparse"]
+    assert "taken to be as in a typical training patient: radiomic_0" in result.report.html
+    with pytest.warns(UserWarning, match="no row|Missing") as told:
+        assert list(model.predict(new).index) == ["one gap"]
+    blank, sparse, gap = (str(warning.message) for warning in told)
+    assert "no row for blank" in blank
+    assert "no row (sparse)" in sparse
+    assert gap.endswith("radiomic_0.")
+
+
+@pytest.mark.parametrize(
+    "name", ["load_classifier", "load_ensemble", "load_network", "load_normalizer", "load_prognosis", "Searcher"]
+)
+def test_whatever_opens_a_folder_refuses_another_type(name):
+    with pytest.raises(InputError, match="got None; give "):
+        getattr(vbiopsy, name)(None)
+
+
 def test_what_a_saved_model_cannot_do_is_refused(study):
     radiomics, histology, model = study.radiomics, study.histology, study.model
     with pytest.raises(InputError, match="holds a study, which would be lost"):
@@ -137,6 +165,8 @@ def test_what_a_saved_model_cannot_do_is_refused(study):
         model.predict(radiomics.drop(columns="radiomic_2"))
     with pytest.raises(InputError, match=r"radiomics got a numpy\.ndarray; give a DataFrame"):
         model.predict(radiomics.to_numpy())
+    with pytest.raises(InputError, match="extrapolate got 'no'; give True or False"):
+        model.predict(radiomics, extrapolate="no")
     with pytest.raises(InputError, match="without a pack and cannot draw"):
         model.biopsy(radiomics.iloc[0])
     for load in vbiopsy.load_model, vbiopsy.load_results, vbiopsy.load_pack:

@@ -19,7 +19,7 @@ from vbiopsy.apps.classifiers.ensemble.verdicts import MAJORITY, Rule, Verdicts,
 from vbiopsy.classifiers.files import load_classifier, save_classifier
 from vbiopsy.classifiers.model import TileClassifier
 from vbiopsy.classifiers.trained_on import TrainedOn, classifier_record
-from vbiopsy.core.errors import InputError
+from vbiopsy.core.errors import InputError, as_path
 from vbiopsy.core.files import atomic_folder
 from vbiopsy.core.settings import Document
 from vbiopsy.learn.tile_sets import Tiles
@@ -91,9 +91,8 @@ def save_ensemble(folder: Path, ensemble: Ensemble) -> None:
 
 def find_ensemble(folder: str | Path) -> Path | None:
     """The ensemble's own folder, given that or the results that hold it; None if it holds something else."""
-    return next(
-        (each for each in (Path(folder), Path(folder, ENSEMBLE_FOLDER)) if (each / ENSEMBLE_FILE).is_file()), None
-    )
+    top = as_path("folder", folder, "the folder that `vbiopsy train ensemble` wrote")
+    return next((each for each in (top, top / ENSEMBLE_FOLDER) if (each / ENSEMBLE_FILE).is_file()), None)
 
 
 def load_ensemble(folder: str | Path, device: str | torch.device = "auto") -> Ensemble:

@@ -10,7 +10,7 @@ import pandas as pd
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, model_validator
 
 from vbiopsy.apps.outcomes.network.variables import MAX_VARIABLES, UNKNOWN, Variable, encode
-from vbiopsy.core.errors import InputError, some_of
+from vbiopsy.core.errors import InputError, as_path, some_of
 from vbiopsy.core.settings import Document
 from vbiopsy.core.tables import find_column, numbers
 from vbiopsy.stats.outcomes.coding import category_key
@@ -96,7 +96,8 @@ class BayesianNetwork(Document):
 
 def load_network(path: Path | str) -> BayesianNetwork:
     """From network.json, or the results folder that holds it."""
-    return BayesianNetwork.read(Path(path) / NETWORK_FILE if Path(path).is_dir() else Path(path))
+    given = as_path("path", path, f"the path of {NETWORK_FILE}, or of the results that hold it")
+    return BayesianNetwork.read(given / NETWORK_FILE if given.is_dir() else given)
 
 
 def _values(variable: Variable, column: pd.Series) -> np.ndarray:

@@ -8,7 +8,7 @@ import pandas as pd
 from pydantic import Field, field_validator
 
 from vbiopsy.apps.outcomes.prognosis.participants import Participants
-from vbiopsy.core.errors import InputError, some_of
+from vbiopsy.core.errors import InputError, as_path, some_of
 from vbiopsy.core.settings import Document
 from vbiopsy.core.tables import find_column, numbers
 from vbiopsy.inputs.join import identity
@@ -104,7 +104,8 @@ class PrognosticModel(Document):
 
 def load_prognosis(path: Path | str) -> PrognosticModel:
     """From prognosis.json, or the results folder that holds it."""
-    return PrognosticModel.read(Path(path) / MODEL_FILE if Path(path).is_dir() else Path(path))
+    given = as_path("path", path, f"the path of {MODEL_FILE}, or of the results that hold it")
+    return PrognosticModel.read(given / MODEL_FILE if given.is_dir() else given)
 
 
 def _read_like(covariate: Number | Category, cells: pd.Series) -> pd.Series:

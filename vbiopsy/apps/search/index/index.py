@@ -17,7 +17,7 @@ from vbiopsy.apps.search.index.catalog import Catalog
 from vbiopsy.apps.search.index.magnification import Probes
 from vbiopsy.apps.search.index.manifest import read_manifest
 from vbiopsy.apps.search.index.segments import read_picture, read_segment
-from vbiopsy.core.errors import InputError, import_extra
+from vbiopsy.core.errors import InputError, as_path, import_extra
 from vbiopsy.core.files import atomic_file
 from vbiopsy.stats import nearest as search
 from vbiopsy.stats.shortlist import Codes
@@ -31,7 +31,7 @@ class Index:
     """The vectors are checked and held in memory; pictures are read when they are asked for."""
 
     def __init__(self, folder: Path | str) -> None:
-        self.folder = Path(folder)
+        self.folder = as_path("folder", folder, "the folder of an index")
         self.manifest = read_manifest(self.folder)
         self.space, n_tiles = self.manifest.space, self.manifest.n_tiles
         if not n_tiles:

@@ -63,6 +63,16 @@ def on_model(patients: Patients, model: Model, pack: Pack | None) -> list[str]:
     return notes
 
 
+def on_gaps(patients: Patients, model: Model) -> list[str]:
+    gaps = np.isnan(patients.radiomics[:, model.encoder.preprocessing.columns])
+    features = np.array(model.used_names)[gaps.any(axis=0)]
+    note = (
+        f"Missing in {counted(gaps.any(axis=1).sum(), 'patient')}, and taken to be as in a typical training patient: "
+        f"{some_of(features, 3)}."
+    )
+    return [note] if len(features) else []
+
+
 def on_shift(new: Patients, model: Model) -> list[str]:
     shift = model.shift(new.take(first_rows(new.persons)))
     note = (
@@ -74,7 +84,7 @@ def on_shift(new: Patients, model: Model) -> list[str]:
 
 def on_differences(new: Patients, origins: pd.DataFrame, model: Model) -> list[str]:
     """How patients who are new to a model differ from its own, as a cohort."""
-    notes = on_shift(new, model)
+    notes = on_gaps(new, model) + on_shift(new, model)
     if model.facts is None:
         notes.append("The model was saved before models had cards, so it cannot tell its sites and scanners.")
         return notes

@@ -16,7 +16,7 @@ from vbiopsy.apps.study.interactive.images import DOUBTS, Image, measure
 from vbiopsy.apps.study.interactive.rows import Radiomics, read_rows
 from vbiopsy.apps.study.run.plan import with_extraction
 from vbiopsy.core.display import Description
-from vbiopsy.core.errors import InputError, as_path, some_of
+from vbiopsy.core.errors import InputError, as_path, some_of, wrong_type
 from vbiopsy.encoder import model as stored
 from vbiopsy.encoder.biopsies import FINAL, take_biopsies
 from vbiopsy.encoder.card_words import model_card, score_table
@@ -94,6 +94,7 @@ class SavedModel:
         `times_s` are the seconds from the injection to each later phase. A study that the command would withhold for
         review is refused, unless you `accept_doubtful`.
         """
+        _require_switch("accept_doubtful", accept_doubtful)
         settings = with_extraction(resolve_config(config), dict(self._model.manifest.extraction))
         radiomics = measure(phases, mask, settings, times_s, label, accept_doubtful)
         self._model.require_inputs(list(radiomics.index))
@@ -108,6 +109,8 @@ class SavedModel:
         """Histology features, as in features.csv. As there, a patient out of range has no row, by default."""
         index, patients = read_rows(radiomics, self._model)
         usable = self._usable(index, patients, extrapolate)
+        for note in notes.on_gaps(patients.take(usable), self._model):
+            warnings.warn(note, stacklevel=2)
         features = self._model.encoder.predict(patients.take(usable))
         return pd.DataFrame(features, index[usable], list(self._model.manifest.feature_names))
 
@@ -147,9 +150,7 @@ class SavedModel:
         cautions = [*self.card.warnings, *pack_warnings(pack.manifest), *notes.on_model(patient, model, pack)]
         cautions += [f"An extrapolation: {why}." for why in model.objections(patient).values()]
         cautions += [f"Taken without review: {doubt}." for doubt in doubts]
-        gaps = np.array(model.used_names)[np.isnan(patient.radiomics[0, model.encoder.preprocessing.columns])]
-        if len(gaps):
-            cautions.append(f"Missing, and taken to be as in a typical training patient: {some_of(gaps, 3)}.")
+        cautions += notes.on_gaps(patient, model)
         if model.trained_on(patient).any():
             cautions.append(f"{TRAINED_NOTE.capitalize()}.")
         return tuple(cautions)
@@ -161,6 +162,7 @@ class SavedModel:
         return outside, pd.Series(list(objections.values()), index[outside], object, name="out_of_range")
 
     def _usable(self, index: pd.Index, patients: Patients, extrapolate: bool) -> np.ndarray:
+        _require_switch("extrapolate", extrapolate)
         blank = np.isnan(patients.radiomics).all(axis=1)
         outside, reasons = self._objections(index, patients)
         withheld = blank if extrapolate else blank | outside
@@ -172,15 +174,24 @@ class SavedModel:
                 f"patient {reasons.index[0]}: {reasons.iloc[0]}{others}; check that the radiomics were made as the "
                 "model's were, or pass extrapolate=True"
             )
-        if withheld.any():
+        if blank.any():
+            warnings.warn(f"no row for {some_of(index[blank])}, whose radiomics are all missing", stacklevel=3)
+        unlike = withheld & ~blank
+        if unlike.any():
             warnings.warn(
-                f"{withheld.sum()} of {len(index)} patients are outside the training cohort's range, and have no row "
-                f"({some_of(index[withheld])}); `out_of_range` says what differs, and extrapolate=True predicts them",
+                f"{unlike.sum()} of {len(index)} patients are outside the training cohort's range, and have no row "
+                f"({some_of(index[unlike])}); `out_of_range` says what differs, and extrapolate=True predicts them",
                 stacklevel=3,
             )
         for note in (*notes.on_model(patients, self._model, None), *notes.on_shift(patients, self._model)):
             warnings.warn(note, stacklevel=3)
         return ~withheld
+
+
+def _require_switch(name: str, value: object) -> None:
+    """The text "no" would count as true, and lift a safeguard."""
+    if value is not None and not isinstance(value, int | np.bool_):
+        raise wrong_type(name, value, "True or False")
 
 
 def load_model(folder: str | Path, pack: str | Path | None = None, device: str = "auto") -> SavedModel:
