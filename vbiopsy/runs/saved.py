@@ -16,7 +16,7 @@ from vbiopsy.runs.notebook import REPORT_FILE, Report
 from vbiopsy.runs.returned import Ending, Result
 from vbiopsy.runs.status import STATUS_FILE, Status
 
-_LAST_WRITTEN = (REPORT_FILE, STATUS_FILE, CONFIG_FILE, "check.csv")
+_LAST_WRITTEN = (REPORT_FILE, STATUS_FILE, CONFIG_FILE, "check.csv", "plan.csv")
 
 
 @dataclass(frozen=True, eq=False)

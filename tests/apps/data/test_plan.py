@@ -92,6 +92,7 @@ def test_a_dry_run_states_size_licence_and_citation(tmp_path, rows):
     assert "CC BY 3.0" in ran.output
     assert "10.7937/K9/TCIA.2016.AB2NAZRP" in ran.output
     assert not (tmp_path / "cohort.csv").exists()
+    assert vbiopsy.load_results(tmp_path).command == "data pull"
 
 
 def test_the_list_needs_no_extra_and_a_pull_names_it(tmp_path, monkeypatch):

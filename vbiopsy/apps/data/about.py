@@ -18,7 +18,7 @@ Outcomes and expression
 They do not come with it. Download the study "Breast Invasive Carcinoma (TCGA, PanCancer Atlas)" from cBioPortal.
 `patient` is the TCGA barcode, by which vbiopsy joins tables, also where theirs name a sample. Then, for example:
   vbiopsy survival results/scores.csv --clinical data_clinical_patient.txt --time OS_MONTHS --event OS_STATUS --out os
-  vbiopsy crossval --radiomics results/radiomics.csv --histology expression.csv --out expression
+  vbiopsy crossval --radiomics results/radiomics.csv --histology expression.csv --cohort cohort.csv --out expression
 Give expression.csv one row a patient, and a column a gene or signature. Few of these patients had an event.
 """
 _MASKED = """\
