@@ -1,6 +1,6 @@
 """Time the bundled segmenter on a full-size simulated study, and count the tumors that it takes in hard ones.
 
-python benchmarks/segmentation.py [--studies 12] [--seed 1]
+python benchmarks/segmentation.py [--studies 12] [--seed 1] [--any-view]
 """
 
 import argparse
@@ -10,7 +10,7 @@ import numpy as np
 from scipy import ndimage
 
 from vbiopsy.apps.segmenter.data import simulated_held_out
-from vbiopsy.apps.segmenter.report import accuracy_summary
+from vbiopsy.apps.segmenter.report import accuracy_summary, withholding_summary
 from vbiopsy.apps.segmenter.trial import trial_table, try_segmenter
 from vbiopsy.mri.grid import Grid
 from vbiopsy.mri.segment.inputs import resize
@@ -34,6 +34,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--studies", type=int, default=12)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--any-view", action="store_true", help="take studies of every kind, not only hard ones")
     arguments = parser.parse_args()
     settings, study = SegmentationSettings(), full_size_study()
     segmenter = load_segmenter(settings)
@@ -46,8 +47,11 @@ def main() -> None:
     print(f"448 × 448 × 160 voxels: {wall_s:.1f} s ({cpu_s:.1f} s of CPU), {wall_s / blur_s:.1f} × a blur of one phase")
 
     if arguments.studies:
-        cases = (simulated_held_out(arguments.seed, index, hard=True) for index in range(arguments.studies))
-        print(accuracy_summary(trial_table([try_segmenter(segmenter, case) for case in cases])).to_string(index=False))
+        hard = not arguments.any_view
+        cases = (simulated_held_out(arguments.seed, index, hard=hard) for index in range(arguments.studies))
+        trials = trial_table([try_segmenter(segmenter, case) for case in cases])
+        print(accuracy_summary(trials).to_string(index=False))
+        print(withholding_summary(trials).to_string(index=False))
 
 
 if __name__ == "__main__":

@@ -30,7 +30,7 @@ mri:
 segmentation:
   # `bundled`, `ftv` (needs a `box`), or a folder: a trained segmenter, a MONAI bundle or nnU-Net results.
   segmenter: bundled
-  # Lesions within this distance of the largest join the mask; the others are only reported.
+  # Lesions within this distance of the likeliest join the mask; the others are only reported.
   satellite_mm: 10.0
   # What a MONAI bundle or nnU-Net takes as each input channel; by default, read from its channel names.
   channels: null
@@ -49,7 +49,7 @@ segmentation:
     steps: 2000
     # Each step takes this many patches of 96 mm.
     batch_size: 4
-    # The default suits the bundled start; use 0.003 from a random one. It falls to 0 over the last 40% of steps.
+    # The default suits the bundled start; use 0.003 from a random one. It falls to 0 over the last half of steps.
     learning_rate: 0.001
     # This share of a cohort's patients is kept out of training, to measure Dice and HD95.
     held_out: 0.2

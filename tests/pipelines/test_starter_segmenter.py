@@ -15,8 +15,8 @@ def test_the_held_out_simulated_tumors_are_measured(out):
 
 
 def test_the_masks_of_the_real_studies_lie_on_their_tumors(out):
-    studies = page_table(out, "reference").set_index("study")
-    assert list(studies.index) == ["NACT UCSF-BR-06", "Duke 153"]
+    studies = page_table(out, "share inside the reference").set_index("study")
+    assert list(studies.index) == ["NACT UCSF-BR-06", "NACT UCSF-BR-08", "Duke 153"]
     # The references fill a few percent of the images at most, so a mask elsewhere has next to nothing inside.
     assert_within(as_numbers(studies["share inside the reference"]), 0.5, 1)
     assert_within(as_numbers(studies["volume (mm³)"])["Duke 153"], DUKE_MM3 / 4, DUKE_MM3 * 4)

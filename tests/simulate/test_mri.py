@@ -4,7 +4,9 @@ import SimpleITK as sitk
 from scipy import ndimage
 
 from vbiopsy.mri.grid import Grid
+from vbiopsy.mri.regions import Region
 from vbiopsy.simulate.mri import TumorTraits, simulate_study, simulate_varied_study
+from vbiopsy.simulate.mri.studies import varied_phantom
 
 
 def measures(study, mask):
@@ -46,3 +48,14 @@ def test_varied_studies_differ_in_view_and_phases_and_have_an_enhancing_tumor():
         phases.add(len(study.voxels))
     assert min(widths_mm) < 170 < 300 <= max(widths_mm)
     assert phases == {2, 3}
+
+
+def test_the_regions_put_the_tumor_in_the_breast_and_the_heart_behind_the_wall():
+    for seed in range(4):
+        phantom = varied_phantom(np.random.default_rng(seed), voxel_mm=4.0, lesions=1, hard=True)
+        tumor = sitk.GetArrayFromImage(phantom.mask) > 0
+        assert (phantom.regions[tumor] == Region.BREAST).all()
+        front_to_back = [np.nonzero(phantom.regions == region)[1].mean() for region in list(Region)[1:]]
+        assert front_to_back[0] < min(front_to_back[1:])
+        beside_breast = ndimage.binary_dilation(phantom.regions == Region.BREAST)
+        assert (phantom.regions[beside_breast] == Region.BEHIND_WALL).mean() < 0.001

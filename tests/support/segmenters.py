@@ -1,6 +1,7 @@
 """Small studies and foreign segmenter folders."""
 
 import json
+from dataclasses import dataclass
 
 import numpy as np
 import SimpleITK as sitk
@@ -24,6 +25,21 @@ def images_of(phases, spacing=(1, 1, 1), origin=(0, 0, 0), direction=AXIAL):
 
 def study_of(phases, **geometry):
     return Study.from_images(images_of(phases, **geometry))
+
+
+def marked(*windows, shape=(20, 40, 150)):
+    mask = np.zeros(shape, np.float32)
+    for window in windows:
+        mask[window] = 1
+    return mask
+
+
+@dataclass
+class Finds:
+    confidence: np.ndarray
+
+    def detect(self, study, box):
+        return self.confidence
 
 
 def in_file_order(voxels, study, like):

@@ -67,7 +67,7 @@ def _voxel_curves(study: Study, tumor: np.ndarray, early: int, late: int) -> dic
     before, gained, kept = _gains(study, tumor, early, late)
     # The ratio is not divided out: a voxel that has lost all its contrast has washed out too.
     fast = _enhancing(before, gained, FUNCTIONAL_ENHANCEMENT_PERCENT) & (gained > FUNCTIONAL_SER * kept)
-    found = {"FunctionalVolumeSer": np.count_nonzero(fast) * study.grid.voxel_mm3}
+    found: dict[str, float] = {"FunctionalVolumeSer": np.count_nonzero(fast) * study.grid.voxel_mm3}
     typed = _enhancing(before, gained, CURVE_ENHANCEMENT_PERCENT)
     if typed.any():
         change_percent = 100 * (kept - gained)[typed] / (before + gained)[typed]

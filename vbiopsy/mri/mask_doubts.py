@@ -30,7 +30,7 @@ Points = tuple[np.ndarray, ...]
 def mask_doubts(study: Study, tumor: np.ndarray, *, own: bool = False) -> list[str]:
     """A person's `own` mask may be of a treated or far-flung tumor. A segmenter's cannot have been mirrored."""
     inside = tumor[bounds(tumor)]
-    volume_mm3 = np.count_nonzero(inside) * study.grid.voxel_mm3
+    volume_mm3 = int(np.count_nonzero(inside)) * study.grid.voxel_mm3
     span_mm = (study.grid.spacing * inside.shape).max()
     percent = enhancement_percent(study, tumor)[study.post_index]
     lenient = own and volume_mm3 < LARGE_MM3  # what is large and weak is more likely the whole breast

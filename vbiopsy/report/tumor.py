@@ -44,7 +44,7 @@ def tumor_sections(choices: Sequence[ShownChoice], folder: Path) -> list[Section
         "QuPath opens; a corrected copy serves as roi."
     )
     most_px = 2 * PICTURE_PX if len(choices) <= MOST_IN_FULL_SIZE else PICTURE_PX
-    cards = []
+    cards: list[Card] = []
     for choice in sorted(choices, key=lambda choice: choice.outline is not None):
         pictures = []
         if choice.thumbnail and len(cards) < MOST_PICTURES:

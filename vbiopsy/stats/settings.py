@@ -32,7 +32,7 @@ class SurvivalSettings(OutcomeCoding):
     categorical: Columns = ()
     """Also adjust for these columns, whose numbers are codes of categories."""
     strata: Columns = ()
-    """Each group of these columns gets its own baseline risk."""
+    """Each group of these columns gets its own baseline risk. In a prognostic model, they enter as categories."""
     binary_outcomes: Annotated[Columns, Option(flags=("--binary",))] = ()
     """Columns with a yes-or-no outcome, such as complete response. They need no time."""
     positive_values: Annotated[ValuesByColumn, Option(flags=("--positive",))] = Field(default={})

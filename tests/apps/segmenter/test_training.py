@@ -1,3 +1,5 @@
+from functools import cache
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,14 +11,16 @@ from vbiopsy.apps.segmenter import data as segmenter_data
 from vbiopsy.apps.segmenter.train import train_segmenter
 from vbiopsy.core.errors import InputError
 from vbiopsy.learn.learner import Resume
+from vbiopsy.mri.regions import Region
 from vbiopsy.mri.segment import training
 from vbiopsy.mri.segment.network import NetworkManifest, new_network, weights_of
-from vbiopsy.mri.segment.patches import Example, cut_patch, training_volume
+from vbiopsy.mri.segment.patches import Example, cut_overview, cut_patch, training_volume
 from vbiopsy.mri.segment.segmenters import load_segmenter
 from vbiopsy.mri.segment.settings import SegmentationSettings, SegmenterTraining
 from vbiopsy.runs.config import Config
 from vbiopsy.runs.folder import ResultsFolder
 from vbiopsy.simulate.mri import simulate_study
+from vbiopsy.simulate.mri.studies import varied_phantom
 
 SMALL = NetworkManifest(patch_voxels=32, filters=(8, 8, 8), anatomy_filters=(8, 8, 8))
 
@@ -25,8 +29,14 @@ def volume_at(index):
     return training_volume(*simulate_study(np.random.default_rng(index), tiny=True), voxel_mm=2.0)
 
 
-def train(folder, steps, volumes=volume_at):
-    network, settings = new_network(SMALL), SegmenterTraining(steps=steps, batch_size=2, learning_rate=0.03)
+@cache
+def phantom_at(index):
+    return varied_phantom(np.random.default_rng(index), voxel_mm=6.0, lesions=1, hard=True)
+
+
+def train(folder, steps, volumes=volume_at, manifest=SMALL):
+    network = new_network(manifest)
+    settings = SegmenterTraining(steps=steps, batch_size=2, learning_rate=0.03, start="random")
     resume = Resume(folder, "segmenter", "simulated", every_steps=4)
     cpu = torch.device("cpu")
     return network, training.train_network(network, volumes, settings, resume, steps_a_study=3, seed=0, device=cpu)
@@ -35,6 +45,26 @@ def train(folder, steps, volumes=volume_at):
 def test_training_lowers_the_loss(tmp_path):
     _, losses = train(tmp_path / "checkpoint", 60)
     assert np.mean(losses[-10:]) < np.mean(losses[:10]) / 2
+
+
+def test_the_anatomy_learns_from_regions_and_is_left_alone_without_them(tmp_path):
+    @cache
+    def with_regions(index):
+        phantom = phantom_at(0)
+        return training_volume(phantom.study, phantom.mask, 6.0, phantom.regions)
+
+    network, _ = train(tmp_path / "regions", 200, with_regions, SMALL.model_copy(update={"patch_voxels": 16}))
+    rng, example = np.random.default_rng(0), Example.of(with_regions(0))
+    patches = torch.from_numpy(np.stack([cut_overview(example, 16, rng) for _ in range(4)]))
+    shares, regions = patches[:, 4:].max(dim=1)
+    with torch.no_grad():
+        found = network.regions(patches[:, :3]).argmax(dim=1)
+    for region in Region.BREAST, Region.BEHIND_WALL:
+        assert (found[(shares > 0.9) & (regions + 1 == region)] == region).float().mean() > 0.5
+
+    untrained = new_network(SMALL)
+    masks_only, _ = train(tmp_path / "masks", 3)
+    torch.testing.assert_close(weights_of(masks_only.anatomy), weights_of(untrained.anatomy), rtol=0, atol=0)
 
 
 def test_an_interrupted_run_ends_with_the_same_weights(tmp_path):
@@ -105,10 +135,10 @@ def test_a_cohort_without_masks_is_refused(cohort, tmp_path):
 
 
 def test_without_a_cohort_it_trains_on_simulated_studies_and_says_so(tmp_path, monkeypatch):
-    for stream in ("training_study", "held_out_study"):
-        monkeypatch.setattr(
-            segmenter_data, stream, lambda *_, **__: simulate_study(np.random.default_rng(0), tiny=True)
-        )
+    monkeypatch.setattr(segmenter_data, "training_phantom", lambda *_: phantom_at(0))
+    monkeypatch.setattr(
+        segmenter_data, "held_out_study", lambda *_, **__: simulate_study(np.random.default_rng(0), tiny=True)
+    )
     (tmp_path / "config.yaml").write_text(
         "segmentation: {training: {batch_size: 2, simulated_held_out: 1, start: random}}"
     )
@@ -121,12 +151,11 @@ def test_without_a_cohort_it_trains_on_simulated_studies_and_says_so(tmp_path, m
         assert (again.folder / name).read_text() == (result.folder / name).read_text()
 
 
-def test_a_persons_studies_are_held_out_together(cohort, tmp_path, monkeypatch):
+def test_a_persons_studies_are_held_out_together(cohort, tmp_path):
     table = pd.read_csv(cohort, dtype=str).head(4).assign(person=list("abab"))
     table.to_csv(cohort, index=False)
-    monkeypatch.setattr(segmenter_data, "run_each", lambda *_: [])
     with ResultsFolder(tmp_path / "out", "train segmenter") as folder:
-        data = segmenter_data.cohort_data(cohort, folder, Config(), 2.0)
+        data = segmenter_data.cohort_data(cohort, folder, Config(workers=1), 2.0)
     assert [status.patient for status in data.statuses if status.message == "held out"] in (
         ["000", "002"],
         ["001", "003"],

@@ -20,6 +20,7 @@ from vbiopsy.apps.study.imaging import exports, workers
 from vbiopsy.core.tables import read_keyed
 from vbiopsy.mri.masks import read_mask
 from vbiopsy.runs.executors.outcome import Failure, attempt
+from vbiopsy.simulate.mri import simulate_study
 
 BOTH = {"export_phases": True, "export_dicom_seg": True}
 TABLE = """patient,dce,pre,post1,mask,box
@@ -177,7 +178,10 @@ def test_a_later_command_removes_the_exports_but_not_one_that_became_an_input(co
 
 
 def test_the_bundled_network_is_named_as_automatic(cohort, worked):
-    cohort.write_text("patient,dce\nfound,dicom\n")
+    study, _ = simulate_study(np.random.default_rng(0), tiny=True)
+    phases = (sitk.Cast(phase, sitk.sitkInt16) for phase in (study.pre, study.post))
+    export(cohort.with_name("breast"), *(slices(phase, number) for number, phase in enumerate(phases, 5)))
+    cohort.write_text("patient,dce\nfound,breast\n")
     out = vbiopsy.segment(cohort, out=cohort.with_name("out"), export_dicom_seg=True).folder
     [made] = pydicom.dcmread(out / "dicom-seg/found.dcm").SegmentSequence
     assert (made.SegmentAlgorithmType, made.SegmentAlgorithmName) == ("AUTOMATIC", "vbiopsy bundled network")

@@ -1,18 +1,21 @@
 import numpy as np
 import pytest
-import SimpleITK as sitk
 
+from pipelines.segmenter.real_studies import COPIES, REAL, painted_out, real_case
 from tests.support.segmenters import study_of
+from vbiopsy.apps.segmenter.data import HeldOut
+from vbiopsy.apps.segmenter.trial import try_segmenter
 from vbiopsy.core.errors import InputError
-from vbiopsy.mri.masks import mask_voxels, read_mask
+from vbiopsy.mri.masks import mask_voxels
+from vbiopsy.mri.regions import Region
 from vbiopsy.mri.segment.accuracy import measure_accuracy
 from vbiopsy.mri.segment.edges import refine
-from vbiopsy.mri.segment.inputs import resize
+from vbiopsy.mri.segment.inputs import coarse_phases, resize
 from vbiopsy.mri.segment.segmentation import segment_study
 from vbiopsy.mri.segment.segmenters import load_segmenter
 from vbiopsy.mri.segment.settings import SegmentationSettings
-from vbiopsy.mri.study import Study
 from vbiopsy.simulate.mri import simulate_study, simulate_varied_study
+from vbiopsy.simulate.mri.studies import varied_phantom
 
 
 @pytest.fixture(scope="module")
@@ -24,10 +27,6 @@ def segment():
 
 def dice(found, truth):
     return measure_accuracy(found, truth, np.ones(3)).dice
-
-
-def real_study(folder):
-    return Study.from_images([sitk.ReadImage(p) for p in (folder / "pre.nii.gz", *sorted(folder.glob("post*")))])
 
 
 def test_the_mask_does_not_depend_on_units_orientation_or_a_late_phase(segment):
@@ -59,15 +58,45 @@ def test_refinement_draws_a_finer_edge_than_the_coarse_grid():
     assert 1 - dice(refine(study, coarse) > 0, truth) < (1 - dice(resize(coarse, truth.shape) > 0.5, truth)) / 2
 
 
-def test_on_the_real_nact_study(shared, segment):
-    folder = shared / "data/breast-dce-nact-pilot/nifti/UCSF-BR-06"
-    study = real_study(folder)
-    assert dice(segment(study), mask_voxels(read_mask(folder / "ftv_mask.nii.gz", study), study)) >= 0.6
+def test_a_crop_that_shows_no_skin_or_chest_is_still_a_breast(segment):
+    for seed in range(6):
+        study, mask = simulate_study(np.random.default_rng(seed), tiny=True)
+        assert dice(segment(study), mask_voxels(mask, study)) > 0.8
 
 
-def test_on_the_real_duke_study(shared, segment):
-    folder = shared / "data/breast-dce-duke-153/nifti"
-    study = real_study(folder)
-    found, box = segment(study), mask_voxels(read_mask(folder / "tumour_box.nii.gz", study), study)
-    assert 0.5 < found.sum() * study.grid.voxel_mm3 / 3869 < 2
-    assert box[found].mean() >= 0.8
+def test_the_breast_region_holds_the_breast_and_not_what_lies_behind_the_wall():
+    phantom = varied_phantom(np.random.default_rng(1), voxel_mm=2.0, lesions=1, hard=True)
+    region = load_segmenter(SegmentationSettings()).breast(coarse_phases(phantom.study, 2.0))
+    assert region[phantom.regions == Region.BREAST].mean() > 0.95
+    assert region[phantom.regions == Region.BEHIND_WALL].mean() < 0.02
+
+
+def trial(case):
+    reference = case.study.grid.image(case.reference.astype(np.uint8))
+    held_out = HeldOut("real", "real", lambda: (case.study, reference))
+    return try_segmenter(load_segmenter(SegmentationSettings()), held_out)
+
+
+@pytest.mark.parametrize("alter", [None, "reoriented", "thick slices"])
+def test_on_the_real_nact_study(shared, alter):
+    case = real_case(shared / "data", "NACT UCSF-BR-06")
+    found = trial(COPIES[alter](case) if alter else case)
+    assert found.accuracy.dice >= 0.75
+    assert not found.message
+
+
+def test_a_real_study_with_the_heart_in_view_gets_the_tumor_and_is_withheld_unless_whole(shared):
+    found = trial(real_case(shared / "data", "NACT UCSF-BR-08"))
+    assert found.accuracy.on_tumor_share > 0.8
+    assert found.accuracy.dice >= 0.75 or found.message
+
+
+def test_on_the_real_duke_study(shared):
+    found = trial(real_case(shared / "data", "Duke 153"))
+    assert 0.5 < found.preview.volume_mm3 / 3869 < 2
+    assert found.accuracy.on_tumor_share >= 0.8
+
+
+@pytest.mark.parametrize("name", REAL)
+def test_a_real_study_with_its_tumor_painted_out_is_withheld_or_fails(shared, name):
+    assert trial(painted_out(real_case(shared / "data", name))).message

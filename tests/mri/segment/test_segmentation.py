@@ -1,5 +1,4 @@
 import json
-from dataclasses import dataclass
 
 import numpy as np
 import pytest
@@ -7,7 +6,7 @@ import SimpleITK as sitk
 import torch
 from monai.metrics import compute_hausdorff_distance
 
-from tests.support.segmenters import study_of
+from tests.support.segmenters import Finds, marked, study_of
 from vbiopsy.core.errors import InputError
 from vbiopsy.mri.segment.accuracy import measure_accuracy
 from vbiopsy.mri.segment.inputs import resize
@@ -16,24 +15,8 @@ from vbiopsy.mri.segment.segmenters import load_segmenter
 from vbiopsy.mri.segment.settings import SegmentationSettings
 from vbiopsy.mri.study import Study
 
-SHAPE = (20, 40, 150)
 RIGHT, SATELLITE, LEFT = np.s_[5:15, 10:20, 20:30], np.s_[8:12, 10:14, 33:37], np.s_[5:13, 10:18, 110:118]
 FTV = SegmentationSettings(segmenter="ftv")
-
-
-def marked(*windows, shape=SHAPE):
-    mask = np.zeros(shape, np.float32)
-    for window in windows:
-        mask[window] = 1
-    return mask
-
-
-@dataclass
-class Finds:
-    confidence: np.ndarray
-
-    def detect(self, study, box):
-        return self.confidence
 
 
 def segment(confidence, *, origin_x=-150, uptake=100, box=None, side=None, **settings):
@@ -49,8 +32,28 @@ def test_the_largest_lesion_and_its_satellites_are_kept_and_the_rest_reported():
     assert np.array_equal(mask, marked(RIGHT, SATELLITE))
     assert [(other.volume_mm3, other.center_mm) for other in found.other_lesions] == [(4096, (77, 27, 17))]
     assert found.notes == ("another lesion was left out: 4,096 mm³ at x 77, y 27, z 17 mm (LPS)",)
+    assert np.array_equal(sitk.GetArrayFromImage(found.lesion_map), marked(RIGHT, SATELLITE) + 2 * marked(LEFT))
     assert found.doubts == ("another lesion could be the tumor",)
     assert np.array_equal(segment(marked(RIGHT, SATELLITE), satellite_mm=7)[0], marked(RIGHT))
+
+
+def test_one_sure_voxel_does_not_carry_a_lesion():
+    spiked = 0.6 * marked(RIGHT) + 0.4 * marked(np.s_[8, 12, 22])
+    assert np.array_equal(segment(spiked + 0.9 * marked(LEFT))[0], marked(LEFT))
+
+
+def test_a_small_second_focus_raises_a_doubt_only_beside_a_tumor_that_is_not_sure():
+    focus = marked(np.s_[5:9, 10:14, 110:114])
+    assert segment(marked(RIGHT) + focus)[1].doubts == ()
+    assert segment(0.97 * (marked(RIGHT) + focus))[1].doubts == ("another lesion could be the tumor",)
+
+
+def test_a_mask_of_a_small_part_of_what_enhances_is_doubted():
+    study = study_of([100 + marked(), 100 + 100 * marked(RIGHT)], spacing=(2, 2, 2))
+    for width, doubted in (3, True), (8, False):
+        part = marked(np.s_[5:15, 10:20, 20 : 20 + width])
+        doubts = segment_study(study, Finds(part), SegmentationSettings()).doubts
+        assert any("may be larger" in doubt for doubt in doubts) == doubted
 
 
 def test_a_convincing_lesion_wins_over_a_larger_faint_one():

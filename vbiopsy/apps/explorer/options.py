@@ -12,10 +12,10 @@ from vbiopsy.runs.options import Device, Options
 
 
 class ExploreOptions(Options):
-    """Review masks, browse results, redraw tiles and find similar cases.
+    """Review masks and browse results in the browser.
 
-    It serves one page, on this machine only. Of the settings in --config, only device, pack and
-    histology.extractor_weights apply.
+    It serves one page, on this machine only, which also redraws tiles and finds similar cases. Of the settings in
+    --config, only device, pack and histology.extractor_weights apply.
     """
 
     COMMAND = "explore"

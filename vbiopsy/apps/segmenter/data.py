@@ -68,7 +68,7 @@ def simulated_data(config: Config, voxel_mm: float) -> TrainingData:
         description="simulated studies alone",
         key=code_digest("simulate/mri"),
         volume_at=partial(_simulated_volume, config.seed, voxel_mm),
-        steps_a_study=5,  # simulating one costs about two steps
+        steps_a_study=5,  # simulating one costs about one step
         held_out=tuple(simulated_held_out(config.seed, number // 2, hard=number % 2 == 1) for number in numbers),
     )
 

@@ -15,12 +15,24 @@ def accuracy_summary(trials: pd.DataFrame) -> pd.DataFrame:
     columns = {
         "studies": ("dice", "size"),
         "took the tumor": ("took_tumor", "sum"),
+        "under 1 mL": ("small", "sum"),
+        "took those": ("took_small", "sum"),
         "no mask": ("hd95_mm", lambda distances: int(distances.isna().sum())),
         "mean Dice": ("dice", "mean"),
         "median Dice": ("dice", "median"),
         "median HD95 (mm)": ("hd95_mm", "median"),
     }
+    small = trials["true_volume_mm3"] < 1000
+    trials = trials.assign(small=small, took_small=small & trials["took_tumor"])
     return trials.groupby("group", sort=False).agg(**columns).reset_index()
+
+
+def withholding_summary(trials: pd.DataFrame) -> pd.DataFrame:
+    """How well the doubts tell masks that missed the tumor from those that took it."""
+    masks = trials.dropna(subset="hd95_mm")
+    kinds = masks["took_tumor"].map({True: "took the tumor", False: "missed it"}).rename("mask")
+    withheld = (masks["message"] != "").groupby([masks["group"], kinds], sort=False)
+    return withheld.agg(masks="size", withheld="sum").reset_index()
 
 
 @styled()
@@ -42,6 +54,7 @@ def training_section(description: str, losses: Sequence[float], trials: pd.DataF
         [
             Text(method),
             Table(accuracy_summary(trials), "Held-out accuracy."),
+            Table(withholding_summary(trials), "The masks that a doubt would withhold until a person has looked."),
             Plot.of(
                 figure, "The loss by step (if many, with their running mean), and the Dice of each held-out study."
             ),

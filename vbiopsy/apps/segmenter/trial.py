@@ -24,6 +24,7 @@ class Trial:
     preview: MaskPreview | None
     """Absent where no mask was given."""
     message: str
+    """Why the patient would fail or be withheld; empty if the mask would be used."""
 
 
 def try_segmenter(segmenter: Segmenter, case: HeldOut) -> Trial:
@@ -39,15 +40,21 @@ def try_segmenter(segmenter: Segmenter, case: HeldOut) -> Trial:
     else:
         mask = mask_voxels(found.mask, study)
         picture = preview(study, found.mask, found.doubts)
-        message = "; ".join(found.doubts)
+        message = "; ".join(picture.doubts)
     accuracy = measure_accuracy(mask, truth, study.grid.spacing)
     return Trial(case.patient, case.group, np.count_nonzero(truth) * study.grid.voxel_mm3, accuracy, picture, message)
 
 
 def trial_table(trials: list[Trial]) -> pd.DataFrame:
     return pd.DataFrame(
-        {"patient": t.patient, "group": t.group, "true_volume_mm3": t.true_volume_mm3}
-        | vars(t.accuracy)
-        | {"message": t.message}
-        for t in trials
+        {
+            "patient": trial.patient,
+            "group": trial.group,
+            "true_volume_mm3": trial.true_volume_mm3,
+            "dice": trial.accuracy.dice,
+            "hd95_mm": trial.accuracy.hd95_mm,
+            "took_tumor": trial.accuracy.took_tumor,
+            "message": trial.message,
+        }
+        for trial in trials
     )

@@ -7,8 +7,10 @@ from vbiopsy.mri.grid import Window, widen
 from vbiopsy.mri.segment.inputs import resize, uptake_in
 from vbiopsy.mri.study import Study
 
+FAINTEST = 0.1
+"""The least probability of a lesion. A faint one is withheld, but a reviewer can take it with one key."""
 EDGE_WEIGHT = 0.5
-"""How far the subtraction image can overrule the network: between probabilities of 0.5 ± half of this."""
+"""How far the subtraction image can overrule the network: between 0.5 ± half of this, of the peak."""
 _NEIGHBORHOOD_MM = 4.0
 
 
@@ -16,16 +18,33 @@ def refine(study: Study, coarse: np.ndarray) -> np.ndarray:
     """Lesion confidence on the study's grid, from probabilities on a coarser grid with the same field of view."""
     grid = study.grid
     probability = resize(coarse, grid.shape)
+    coarse_relative = _over_own_peak(coarse)
+    relative = resize(coarse_relative, grid.shape)
     found = np.zeros(grid.shape, np.float32)
     scale = np.array(grid.shape) / coarse.shape
-    candidates, _ = ndimage.label(coarse > 0.5, np.ones((3, 3, 3)))
+    candidates, _ = ndimage.label(coarse_relative > 0.5, np.ones((3, 3, 3)))
     for spans in ndimage.find_objects(candidates):
         native = tuple(slice(int(s.start * k), int(np.ceil(s.stop * k))) for s, k in zip(spans, scale, strict=True))
         window = widen(native, 2 * _NEIGHBORHOOD_MM / grid.spacing, grid.shape)
-        near = probability[window]
+        near = relative[window]
         inside = near + EDGE_WEIGHT * (_lesion_share(study, window, near) - 0.5) > 0.5
-        found[window] = np.maximum(found[window], near * inside)
+        found[window] = np.maximum(found[window], probability[window] * inside)
     return found
+
+
+def faint_lesions(probability: np.ndarray) -> np.ndarray:
+    """A label for each connected part that could be a lesion."""
+    return ndimage.label(probability > FAINTEST, np.ones((3, 3, 3)))[0]
+
+
+def _over_own_peak(probability: np.ndarray) -> np.ndarray:
+    """A lesion's edge lies at half its peak, however sure the network is that it is a tumor."""
+    labels = faint_lesions(probability)
+    peaks = np.ones(labels.max() + 1, np.float32)
+    peaks[1:] = FAINTEST
+    marked = labels > 0
+    np.maximum.at(peaks, labels[marked], probability[marked])
+    return probability / peaks[labels]
 
 
 def _lesion_share(study: Study, window: Window, probability: np.ndarray) -> np.ndarray:

@@ -1,16 +1,21 @@
-"""From everything that a segmenter marked to one tumor: the largest lesion and its near satellites."""
+"""From everything that a segmenter marked to one tumor: the likeliest lesion and its near satellites."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import ndimage
+from scipy.special import logit
 
 from vbiopsy.mri.grid import Grid, bounds, widen
 
 MIN_LESION_MM3 = 20.0
 """A ball of 3.4 mm. Anything smaller is a speck."""
-CONFIDENCE_MARGIN = 0.02
-"""A lesion this much less sure than the surest is not taken for the tumor, however large."""
+CORE_MM3 = 100.0
+VOLUME_WEIGHT = 0.1
+"""Log odds for each factor of e in volume. Of two equally convincing lesions, the larger is the index tumor."""
+SURE = 0.99
+"""Confidence above this counts no further."""
 
 
 @dataclass(frozen=True)
@@ -19,7 +24,12 @@ class Lesion:
     center_mm: tuple[float, ...]
     """In LPS patient coordinates."""
     confidence: float
-    """That of its surest voxel."""
+    """The mean over its core: its surest `CORE_MM3`, or its surest quarter if that is less."""
+
+    @property
+    def evidence(self) -> float:
+        """For its being the tumor, on the scale of log odds."""
+        return float(logit(min(self.confidence, SURE)) + VOLUME_WEIGHT * np.log(self.volume_mm3 / 1000))
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,13 +44,12 @@ class Lesions:
         labels, count = ndimage.label(confidence > 0, np.ones((3, 3, 3)))
         voxels = np.nonzero(labels)
         sizes, *moments = (np.bincount(labels[voxels], weights, count + 1) for weights in (None, *voxels))
-        peaks = np.zeros(count + 1, np.float32)
-        np.maximum.at(peaks, labels[voxels], confidence[voxels])
+        values = np.split(confidence[voxels][np.argsort(labels[voxels], kind="stable")], sizes.cumsum()[:-1])
         by_label = {
             int(label): Lesion(
                 float(sizes[label] * grid.voxel_mm3),
                 tuple(grid.points(np.array([moment[label] for moment in moments]) / sizes[label]).tolist()),
-                float(peaks[label]),
+                _core_mean(values[label], grid.voxel_mm3),
             )
             for label in np.flatnonzero(sizes * grid.voxel_mm3 >= MIN_LESION_MM3)
         }
@@ -48,12 +57,7 @@ class Lesions:
 
     def ranked(self) -> list[int]:
         """Labels, with the one most likely to be the tumor first."""
-        surest = max((lesion.confidence for lesion in self.by_label.values()), default=0)
-
-        def rank(label: int) -> tuple[bool, float]:
-            return self.by_label[label].confidence >= surest - CONFIDENCE_MARGIN, self.by_label[label].volume_mm3
-
-        return sorted(self.by_label, key=rank, reverse=True)
+        return sorted(self.by_label, key=lambda label: self.by_label[label].evidence, reverse=True)
 
     def near(self, label: int, distance_mm: float) -> set[int]:
         """That lesion, and those with a voxel within `distance_mm` of one of its own."""
@@ -61,3 +65,9 @@ class Lesions:
         around = self.labels[window]
         reached = ndimage.distance_transform_edt(around != label, self.grid.spacing) <= distance_mm
         return set(np.unique(around[reached]).tolist()) & set(self.by_label)
+
+
+def _core_mean(confidences: np.ndarray, voxel_mm3: float) -> float:
+    """One sure voxel cannot carry a lesion, nor a soft edge sink it."""
+    count = math.ceil(min(CORE_MM3 / voxel_mm3, len(confidences) / 4))
+    return float(np.partition(confidences, -count)[-count:].mean())

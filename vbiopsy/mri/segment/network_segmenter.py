@@ -10,15 +10,16 @@ from torch.nn import functional
 from vbiopsy.core.device import full_precision
 from vbiopsy.mri.grid import bounds, widen
 from vbiopsy.mri.regions import Region
-from vbiopsy.mri.segment.edges import refine
+from vbiopsy.mri.segment.edges import faint_lesions, refine
 from vbiopsy.mri.segment.inputs import coarse_phases, overview, resize
 from vbiopsy.mri.segment.network import TumorNetwork
 from vbiopsy.mri.study import Study
 
 BREAST_PROBABILITY = 0.2
 """Low, since a tumor left out of the region is lost, while the tumor network refuses most of what is let in."""
+MIN_SHARE_IN_BREAST = 1 / 3
 _FLIPS = ((), (-1, -2), (-1, -3), (-2, -3))
-_CONTEXT_VOXELS = 4
+_CONTEXT_VOXELS = 8
 _STRIDE = 16
 
 
@@ -36,7 +37,7 @@ class NetworkSegmenter:
         if region.any():
             window = widen(bounds(region), np.full(3, _CONTEXT_VOXELS), region.shape)
             probability[window] = self._mirrored(self.network, phases[:, *window])[0].sigmoid().numpy()
-        return refine(study, probability * region)
+        return refine(study, _lesions_in(region, probability))
 
     def breast(self, phases: np.ndarray) -> np.ndarray:
         """Where tumors are looked for, on the grid of the coarse phases: the breasts, with a margin."""
@@ -50,7 +51,8 @@ class NetworkSegmenter:
     def _mirrored(self, predict: Callable[[torch.Tensor], torch.Tensor], phases: np.ndarray) -> torch.Tensor:
         """The mean logits over mirror images. At these voxel sizes a whole study is small, so it needs no windows."""
         shape = phases.shape[1:]
-        margins = [-length % _STRIDE for length in shape]
+        least = self.network.manifest.patch_voxels  # in training, a small view lay in a whole patch of zeros
+        margins = [max(least - length, -length % _STRIDE) for length in shape]
         padding = [side for margin in reversed(margins) for side in (margin // 2, margin - margin // 2)]
         padded = functional.pad(torch.from_numpy(phases), padding).to(self.device)
         with full_precision():
@@ -58,3 +60,12 @@ class NetworkSegmenter:
         mean = torch.stack([answer.flip(axes) for answer, axes in zip(answers, _FLIPS, strict=True)]).mean(dim=0)
         inner = (slice(margin // 2, margin // 2 + length) for margin, length in zip(margins, shape, strict=True))
         return mean[:, *inner].cpu()
+
+
+def _lesions_in(region: np.ndarray, probability: np.ndarray) -> np.ndarray:
+    """A lesion is kept whole or not at all: the region must not cut a tumor, nor leave a sliver of the heart."""
+    labels = faint_lesions(probability)
+    inside, whole = (np.bincount(labels.ravel(), part.ravel()) for part in (probability * region, probability))
+    dropped = inside < MIN_SHARE_IN_BREAST * whole
+    dropped[0] = False
+    return np.where(dropped[labels], np.float32(0), probability)

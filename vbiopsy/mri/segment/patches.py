@@ -12,9 +12,9 @@ from vbiopsy.mri.study import Study
 
 _CENTERS = 128
 _TYPICAL_VOXELS = 200
-_WEIGHTS = (0.3, 6.0)
-_OUTSIDE_BREAST = 0.02
-"""How often a look-alike outside the breast is cut, beside one inside. The heart would otherwise take every patch."""
+_WEIGHTS = (1.0, 6.0)
+_BEHIND_WALL = 0.02
+"""How often a look-alike behind the chest wall is cut, beside one in front. The heart would take every patch."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,12 +31,12 @@ class Example:
         """From a `training_volume`."""
         rng = np.random.default_rng(0)
         has_regions = len(volume) > 4
-        pre, early, _, tumor = volume[:4, ::2, ::2, ::2]
-        lookalike = np.square(np.clip(early - pre, 0.05, 2), dtype=np.float64) * (1.001 - tumor)
+        pre, early, _, tumor = volume[:4, ::2, ::2, ::2].astype(np.float32)
+        lookalike = _bright_spots(early - pre) * (1.001 - ndimage.maximum_filter(tumor, 3))
         if has_regions:
-            lookalike *= volume[3 + Region.BREAST, ::2, ::2, ::2] + _OUTSIDE_BREAST
+            lookalike *= 1 + _BEHIND_WALL - volume[3 + Region.BEHIND_WALL, ::2, ::2, ::2]
         labels, _ = ndimage.label(tumor > 0.25, np.ones((3, 3, 3)))
-        on_lesion = (labels > 0) / np.bincount(labels.ravel()).clip(1)[labels] ** 0.75
+        on_lesion = (labels > 0) / np.bincount(labels.ravel()).clip(1)[labels] ** 0.6
         picks = [
             rng.choice(weight.size, _CENTERS, p=weight.ravel() / weight.sum())
             for weight in (lookalike, on_lesion)
@@ -54,6 +54,13 @@ def training_volume(study: Study, mask: sitk.Image, voxel_mm: float, regions: np
     if regions is not None:
         parts += [regions == region for region in Region if region != Region.AIR]
     return np.concatenate([phases, [resize(part, phases.shape[1:]).clip(0, 1) for part in parts]])
+
+
+def _bright_spots(uptake: np.ndarray) -> np.ndarray:
+    """High at the peak of whatever stands out, so that a lymph node counts as much as a whole lobe of parenchyma."""
+    contrast = ndimage.uniform_filter(uptake, 2) - ndimage.uniform_filter(uptake, 7)
+    peaks = contrast * (contrast == ndimage.maximum_filter(contrast, 3))
+    return np.clip(peaks, 0.005, 1).astype(np.float64) ** 3
 
 
 def _lesion_weights(tumor: np.ndarray) -> np.ndarray:

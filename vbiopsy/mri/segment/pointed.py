@@ -2,7 +2,7 @@
 
 import numpy as np
 from scipy import ndimage
-from skimage.filters import threshold_otsu
+from skimage.filters import threshold_isodata
 
 from vbiopsy.core.errors import InputError
 from vbiopsy.mri.grid import Window, widen
@@ -27,6 +27,7 @@ def segment_at(
     confidence = segmenter.detect(study, _filled(study, reach))
     if not confidence[clicked].any():
         half_peak = uptake_in(study, clicked).max() / 2
+        confidence = np.zeros_like(confidence)
         confidence[reach] = uptake_in(study, reach) > max(half_peak, 0)
     labels, _ = ndimage.label(confidence > 0, np.ones((3, 3, 3)))
     touched = np.bincount(labels[clicked].ravel(), weights=confidence[clicked].ravel())
@@ -41,7 +42,8 @@ def segment_within(study: Study, segmenter: Segmenter, settings: SegmentationSet
         return found
     uptake = uptake_in(study, window)
     confidence = np.zeros(study.grid.shape, np.float32)
-    confidence[window] = uptake > max(threshold_otsu(uptake.ravel()), 0)
+    if np.ptp(uptake):
+        confidence[window] = uptake > max(threshold_isodata(uptake.ravel()), 0)
     return _required(choose_tumor(study, confidence, settings), "in that box")
 
 

@@ -7,9 +7,10 @@ import SimpleITK as sitk
 from scipy import ndimage
 
 from vbiopsy.core.errors import InputError
-from vbiopsy.mri.grid import bounds
+from vbiopsy.mri.grid import bounds, widen
 from vbiopsy.mri.masks import mask_voxels
-from vbiopsy.mri.segment.lesions import Lesion, Lesions
+from vbiopsy.mri.segment.inputs import uptake_in
+from vbiopsy.mri.segment.lesions import SURE, Lesion, Lesions
 from vbiopsy.mri.segment.segmenters import Segmenter
 from vbiopsy.mri.segment.settings import SegmentationSettings
 from vbiopsy.mri.segment.sides import on_side
@@ -19,8 +20,13 @@ MAX_VOLUME_ML = 1000.0
 MAX_SPAN_MM = 220.0
 MIN_ENHANCEMENT_PERCENT = 10.0
 CONVINCING = 0.95
+CREDIBLE_SHARE = 0.5
+"""A lesion with less than this share of the tumor's confidence is dropped."""
 RIVAL_SHARE = 0.25
 """Another lesion of this share of the mask's volume makes the choice between them doubtful."""
+CLOSE_EVIDENCE = 0.5
+BESIDE_MM = 10.0
+ALIKE_SHARE = 0.75
 OUTSIDE_BOX_SHARE = 0.3
 MAX_OTHER_LESIONS = 254
 
@@ -78,27 +84,46 @@ def choose_tumor(study: Study, confidence: np.ndarray, settings: SegmentationSet
     ranked = lesions.ranked()
     if not ranked:
         return None
+    main = lesions.by_label[ranked[0]]
+    credible = [label for label in ranked if lesions.by_label[label].confidence >= CREDIBLE_SHARE * main.confidence]
     numbers = np.zeros(lesions.labels.max() + 1, np.uint8)
-    if settings.segmenter == "ftv":  # by its definition, it is every voxel of the box that passes
+    by_rule = settings.segmenter == "ftv"
+    if by_rule:  # by its definition, it is every voxel of the box that passes
         numbers[1:] = 1
     else:
-        numbers[list(lesions.near(ranked[0], settings.satellite_mm))] = 1
-    left_out = [label for label in ranked if not numbers[label]][:MAX_OTHER_LESIONS]
+        numbers[list(lesions.near(ranked[0], settings.satellite_mm).intersection(credible))] = 1
+    left_out = [label for label in credible if not numbers[label]][:MAX_OTHER_LESIONS]
     numbers[left_out] = 2 + np.arange(len(left_out))
     lesion_map = np.zeros(study.grid.shape, np.uint8)
     lesion_map[window] = numbers[lesions.labels]
     mask = lesion_map == 1
     _require_plausible(study, mask)
 
-    main = lesions.by_label[ranked[0]]
     others = tuple(lesions.by_label[label] for label in left_out)
     volume_mm3 = np.count_nonzero(mask) * study.grid.voxel_mm3
     doubts = {
         f"the segmenter is unsure of it (confidence {main.confidence:.2f})": main.confidence < CONVINCING,
-        "another lesion could be the tumor": any(other.volume_mm3 > RIVAL_SHARE * volume_mm3 for other in others),
+        "another lesion could be the tumor": any(_rivals(other, main, volume_mm3) for other in others),
+        "tissue beside it enhances alike, so the tumor may be larger": not by_rule and _goes_on(study, mask),
     }
     raised = tuple(doubt for doubt, applies in doubts.items() if applies)
     return Segmentation(study.grid.image(mask.view(np.uint8)), others, raised, study.grid.image(lesion_map))
+
+
+def _rivals(other: Lesion, main: Lesion, mask_mm3: float) -> bool:
+    """A small lesion beside a sure tumor is a second focus, and no reason to doubt the first."""
+    close = main.confidence < SURE and main.evidence - other.evidence < CLOSE_EVIDENCE
+    return close or other.volume_mm3 > RIVAL_SHARE * mask_mm3
+
+
+def _goes_on(study: Study, mask: np.ndarray) -> bool:
+    """Whether more than the mask's own volume adjoins it and enhances nearly as much."""
+    window = widen(bounds(mask), BESIDE_MM / study.grid.spacing, mask.shape)
+    inside = mask[window]
+    uptake = uptake_in(study, window)
+    alike = uptake > ALIKE_SHARE * np.median(uptake[inside])
+    adjoining = ndimage.binary_propagation(inside & alike, mask=alike) & ~inside
+    return bool(np.count_nonzero(adjoining) > np.count_nonzero(inside))
 
 
 def _nothing_found(boxed: bool, side: str | None, *, elsewhere: bool) -> InputError:

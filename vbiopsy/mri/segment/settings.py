@@ -15,7 +15,7 @@ class SegmenterTraining(Settings):
     batch_size: int = Field(default=4, ge=1, le=256)
     """Each step takes this many patches of 96 mm."""
     learning_rate: PositiveFloat = 0.001
-    """The default suits the bundled start; use 0.003 from a random one. It falls to 0 over the last 40% of steps."""
+    """The default suits the bundled start; use 0.003 from a random one. It falls to 0 over the last half of steps."""
     held_out: float = Field(default=0.2, gt=0, lt=1)
     """This share of a cohort's patients is kept out of training, to measure Dice and HD95."""
     simulated_held_out: int = Field(default=20, ge=1)
@@ -28,7 +28,7 @@ class SegmentationSettings(Settings):
     segmenter: str = "bundled"
     """`bundled`, `ftv` (needs a `box`), or a folder: a trained segmenter, a MONAI bundle or nnU-Net results."""
     satellite_mm: NonNegativeFloat = 10.0
-    """Lesions within this distance of the largest join the mask; the others are only reported."""
+    """Lesions within this distance of the likeliest join the mask; the others are only reported."""
     channels: tuple[Channel, ...] | None = None
     """What a MONAI bundle or nnU-Net takes as each input channel; by default, read from its channel names."""
     nnunet_mirroring: bool = False

@@ -22,7 +22,7 @@ CHECKPOINT_STEPS = 100
 _OVERVIEWS = 2
 _PEAK_CELL, _PEAK_WEIGHT = 8, 3.0
 _WARM_UP_STEPS = 50
-_DECAY_SHARE = 0.4
+_DECAY_SHARE = 0.5
 _FROZEN_NORM_SHARE = 0.3
 _KERNEL_RATE, _KERNEL_DECAY = 0.4, 0.125
 _GAIN_RATE = 3.0
@@ -81,7 +81,8 @@ class _Learner(Learner):
         newest = step // self.steps_a_study + settings.batch_size
         pool = [self.example_at(index) for index in range(max(newest - POOL, 0), newest)]
         # Batches are small and unlike one another, so the last steps use the statistics that inference will.
-        network.train(step < (1 - _FROZEN_NORM_SHARE) * settings.steps)
+        # The bundled weights have learnt to rely on theirs.
+        network.train(settings.start == "random" and step < (1 - _FROZEN_NORM_SHARE) * settings.steps)
         batch = self._batch(pool, settings.batch_size, cut_patch, rng)
         loss = _backward(network.unet, _loss, network(batch[:, :3]), batch[:, 3:])
         if self.learns_anatomy:
@@ -131,7 +132,9 @@ def _loss(logits: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
     entropy = functional.binary_cross_entropy_with_logits(logits, tumor, weights, reduction="none")
     peaks = functional.softplus(functional.max_pool3d(logits.masked_fill(~elsewhere, -30), _PEAK_CELL))
     errors = entropy.flatten(1).sum(dim=1) + _PEAK_WEIGHT * peaks.flatten(1).sum(dim=1)
-    return 0.5 * dice + (errors / ((weights * tumor).flatten(1).sum(dim=1) + 400)).mean()
+    # Over all that is or seems to be tumor: over the tumor alone, marking a large one would be the greater risk.
+    at_stake = weights * torch.maximum(tumor, logits.detach().sigmoid())
+    return dice + (errors / (at_stake.flatten(1).sum(dim=1) + 400)).mean()
 
 
 def _region_loss(logits: torch.Tensor, tissue: torch.Tensor) -> torch.Tensor:

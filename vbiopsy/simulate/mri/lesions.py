@@ -36,6 +36,8 @@ class Lesion:
     spicules: int
     non_mass: bool = False
     diffuse: bool = False
+    fills_gland: bool = False
+    """A diffuse tumor that has the shape of the parenchyma which it replaces."""
 
     @classmethod
     def of(cls, traits: TumorTraits) -> "Lesion":
@@ -70,6 +72,20 @@ class Lesion:
             diffuse=diffuse,
         )
 
+    @classmethod
+    def filling_the_gland(cls, draws: Draws, parenchyma_early: float) -> "Lesion":
+        """Large, and often with the steady uptake of parenchyma, from which only its strength sets it apart."""
+        return cls(
+            diameter_mm=draws.between(45, 110),
+            early=max(draws.factor(0.85, 1.7), 2 * parenchyma_early),
+            late_ratio=draws.between(0.95, 1.6),
+            mottling=draws.between(0.1, 0.35),
+            core_loss=0.0,
+            roughness=draws.between(0.04, 0.3),
+            spicules=0,
+            fills_gland=True,
+        )
+
 
 def paint_lesion(canvas: Canvas, draws: Draws, body: Body, lesion: Lesion) -> np.ndarray:
     """Paint it somewhere in a breast that is in view, and return its mask."""
@@ -89,6 +105,8 @@ def paint_lesion(canvas: Canvas, draws: Draws, body: Body, lesion: Lesion) -> np
     if lesion.diffuse:
         edge_mm = np.minimum(edge_mm, _infiltrate_mm(near, draws, depth_mm / radius_mm, body.parenchyma[window]))
         near.paint(near.inside(edge_mm + draws.between(0, 4)) * room, Tissue(1.0, 0.25 * lesion.early, 1.4))
+    if lesion.fills_gland:
+        edge_mm = np.minimum(edge_mm, _gland_mm(near, draws, depth_mm / radius_mm, body.parenchyma[window]))
     share = near.inside(edge_mm) * room
 
     if draws.chance(0.4):  # many tumors sit in a bed of parenchyma
@@ -132,6 +150,13 @@ def _infiltrate_mm(near: Canvas, draws: Draws, depth: np.ndarray, parenchyma: np
     fibers = near.field(draws.between(2, 3.5), draws.between(1.5, 4))
     lobes = near.field(draws.between(8, 18), draws.between(1, 2))
     return 3 * (draws.between(0.4, 1) * fibers + lobes + 2 * depth + parenchyma + draws.between(-1, 0.3))
+
+
+def _gland_mm(near: Canvas, draws: Draws, depth: np.ndarray, parenchyma: np.ndarray) -> np.ndarray:
+    """Depth below the surface of the swollen parenchyma. The tumor's middle is solid, even in a fatty breast."""
+    swollen = ndimage.gaussian_filter(parenchyma, draws.between(0.5, 2.5) / near.spacing)
+    fibers = draws.between(0.05, 0.2) * near.field(draws.between(2, 3.5), draws.between(1.5, 4))
+    return 6 * (swollen + fibers + np.clip(3 * (depth - draws.between(0.15, 0.45)), 0, 1) - draws.between(0.3, 0.5))
 
 
 def _site(canvas: Canvas, body: Body, clearance_mm: float) -> np.ndarray:

@@ -66,6 +66,8 @@ def varied_phantom(rng: np.random.Generator, *, voxel_mm: float | None, lesions:
     canvas = Canvas.blank((low + high) / 2, high - low, spacing, rng)
     drawn = [Lesion.draw(draws, build.parenchyma_early) for _ in range(lesions)]
     drawn[1:] = [replace(other, diameter_mm=min(other.diameter_mm, _lesser_mm(draws, other))) for other in drawn[1:]]
+    if drawn and build.parenchyma_early < 0.4 and draws.chance(0.2):
+        drawn[0] = Lesion.filling_the_gland(draws, build.parenchyma_early)
     return _phantom(canvas, draws, build, drawn, post_phases=2 if draws.chance(0.75) else 1)
 
 

@@ -15,8 +15,8 @@ from vbiopsy.core.tables import write_table
 from vbiopsy.mri.files import is_image_file
 from vbiopsy.mri.phases import phase_name
 from vbiopsy.runs.command import command
-from vbiopsy.runs.kept import Files
 from vbiopsy.runs.folder import PRIVATE
+from vbiopsy.runs.kept import Files
 
 CHOOSE = "CHOOSE ONE: "
 """Begins a cell with several candidates. It is no path, so the patient fails until the user has chosen."""
