@@ -108,7 +108,7 @@ def experiment(data: Path, effort: Effort, pack: Pack, folder: ResultsFolder) ->
         vbiopsy.explain_reader_sheet(groups / "pairs", out=sheet, compare=True, features=["large nuclei", "stroma"])
     models = [classifier_predictor(pack, model) for model in (classifier, judge)]
     strips = (Picture.of(read_tile(file), "", 1600) for file in sorted(groups.glob("strips/*.png")))
-    pictures = Section("Patch groups", [Plot(strip.uri, 800, GROUP_CAPTION) for strip in strips])
+    pictures = Section("Patch groups", [Plot(strip.uri, 800, GROUP_CAPTION, least_px=800) for strip in strips])
     return [measure(load_mapper(trained, pack), models, held_out, folder), pictures]
 
 

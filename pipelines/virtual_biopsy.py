@@ -15,7 +15,10 @@ import pandas as pd
 import typer
 
 import vbiopsy
+from vbiopsy.apps.study.report.sections import result_sections
 from vbiopsy.core.tables import read_features
+from vbiopsy.report.manuscript.checklist import prose
+from vbiopsy.report.manuscript.wording import PLAIN
 from vbiopsy.report.page import Section, Table, Text, render_page
 from vbiopsy.runs.config import Config, resolve_config
 from vbiopsy.runs.folder import ResultsFolder
@@ -112,7 +115,8 @@ def main(
             "The esophageal experiments involve no MRI, although their reports call the inputs so."
         )
         overview = Section("Experiments", [Text(about), Table(table, "All experiments.")])
-        sections = [first.verdict, overview, *first.sections, first.methods]
+        found = result_sections(first.account, PLAIN.with_failed(first.failed_scores))
+        sections = [overview, *found, Section("Methods", [Text(prose(first.account.methods))])]
         folder.write_text("report.html", render_page("Virtual biopsy on public tables", sections))
     typer.echo(f"Open {out / 'report.html'}")
 

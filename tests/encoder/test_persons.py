@@ -9,7 +9,6 @@ from tests.support.studies import studied, study_inputs, validated
 from vbiopsy.apps.study.analysis.exchange import StudyInputs
 from vbiopsy.encoder.evaluation import evaluate
 from vbiopsy.encoder.model import load_model
-from vbiopsy.report.page import render_page
 
 
 def noise_twice(mri_shift, slide_shift, stated=False):
@@ -46,7 +45,7 @@ def test_a_second_mri_without_a_slide_gets_its_persons_fold_and_close_rows_are_n
     inputs = replace(inputs, histology=inputs.histology[:28], persons=[pd.Series({"P0000": "x", "P0029": "x"})])
     result = studied(inputs, tmp_path / "fit", extrapolate=True)
     assert (result.folds["P0029"], result.folds["P0028"]) == (result.folds["P0000"], "final")
-    assert "close in their radiomics: P0010 and P0011" in render_page("", [result.verdict])
+    assert "close in their radiomics: P0010 and P0011" in " ".join(result.account.notes)
 
     inputs.radiomics.loc["P0028"] *= 1000
     studied(inputs, tmp_path / "apply", model=load_model(tmp_path / "fit"), extrapolate=True)

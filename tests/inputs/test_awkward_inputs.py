@@ -17,6 +17,7 @@ from vbiopsy.histology.tiles import write_tile
 from vbiopsy.inputs.file_table import describe_files
 from vbiopsy.inputs.labelled_tiles import read_labelled_tiles
 from vbiopsy.inputs.tile_collection import find_images
+from vbiopsy.report.manuscript.checklist import prose
 from vbiopsy.runs.config import resolve_config
 
 
@@ -75,7 +76,7 @@ def test_crossval(awkward, tmp_path):
     assert result.summary["n_patients"] == folds["person"].nunique() == PERSONS
     assert folds.loc[[FIRST_VISIT, ORIGINAL]].to_numpy().tolist() == folds.loc[[SECOND_VISIT, COPY]].to_numpy().tolist()
     assert all(name in " ".join(result.notes) for name in (NORMAL, "set aside: OS_months, isAlive"))
-    assert result.study.methods.blocks[0].text.count("The fitted model is ridge regression") == 1
+    assert prose(result.study.account.methods).count("The fitted model is ridge regression") == 1
 
 
 def test_row_numbers_are_refused_by_every_reader(awkward, tmp_path):

@@ -7,9 +7,13 @@ from tests.support.mri import blank, like, phantom
 from vbiopsy.mri.preview import preview
 from vbiopsy.mri.study import Study
 from vbiopsy.report.masks import masks_section
-from vbiopsy.report.page import frozen
+from vbiopsy.report.page import render_page
 
 IMAGES, TUMOR = phantom()
+
+
+def page_of(section):
+    return render_page("", [section])
 
 
 def test_doubtful_masks_come_first_and_names_stay_text():
@@ -19,8 +23,8 @@ def test_doubtful_masks_come_first_and_names_stay_text():
         ("<script>", "Two lesions."),
         ("fine", ""),
     ]
-    assert "1 of 2" in frozen(section)
-    assert "<script>" not in frozen(section)
+    assert "1 of 2" in page_of(section)
+    assert "<script>" not in page_of(section)
 
 
 def test_the_curve_marks_post_at_its_time_and_height():
@@ -37,4 +41,4 @@ def test_a_patient_costs_15_kb_even_when_the_image_is_all_noise():
     grid = blank((130, 130, 130), (0.65, 0.65, 0.65))
     noise = like(grid, np.random.default_rng(0).integers(1, 255, (130, 130, 130), np.uint8))
     shown = preview(Study.from_images([noise] * 5), TUMOR)
-    assert len(frozen(masks_section({"a": shown, "b": shown}))) - len(frozen(masks_section({"a": shown}))) < 15_000
+    assert len(page_of(masks_section({"a": shown, "b": shown}))) - len(page_of(masks_section({"a": shown}))) < 15_000

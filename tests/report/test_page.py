@@ -1,7 +1,20 @@
 import numpy as np
 import pandas as pd
 
-from vbiopsy.report.page import Card, Cards, Html, Notice, Picture, Plot, Section, Table, Text, frozen, render_page
+from vbiopsy.report.page import (
+    Beside,
+    Card,
+    Cards,
+    Notice,
+    Numbered,
+    Picture,
+    Plot,
+    Section,
+    Table,
+    Text,
+    Verdict,
+    render_page,
+)
 from vbiopsy.report.style import new_figure, styled
 
 HOSTILE = '"><script>alert(1)</script> $\\frac{$'
@@ -14,11 +27,15 @@ def titled_plot():
     return Plot.of(figure, HOSTILE)
 
 
-def test_users_text_stays_text_in_every_block_also_after_storing():
+def test_users_text_stays_text_in_every_block():
     card = Card(HOSTILE, [Picture.of(np.zeros((4, 4, 3), np.uint8), HOSTILE)], [HOSTILE], HOSTILE)
     table = Table(pd.DataFrame({HOSTILE: [HOSTILE]}), HOSTILE)
     section = Section(HOSTILE, [Text(HOSTILE), Notice(HOSTILE), table, Cards([card]), titled_plot()])
-    page = render_page(HOSTILE, [section, Section("stored", [Html(frozen(section))])], [HOSTILE])
+    page = render_page(
+        HOSTILE,
+        [section, Section("more", [Beside([Verdict(HOSTILE), Numbered([HOSTILE])], section.blocks)])],
+        [HOSTILE],
+    )
     assert "<script" not in page
     assert page.count("&lt;script&gt;") > 20
     assert "&amp;lt;" not in page

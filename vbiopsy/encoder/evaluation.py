@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.spatial.distance import pdist, squareform
 
+from vbiopsy.core.frames import Frame
 from vbiopsy.encoder.baselines import site_terms, size_terms
 from vbiopsy.encoder.patients import Patients
 from vbiopsy.encoder.scaling import fill_missing, varying_columns
@@ -29,7 +30,7 @@ class Adjusted:
     """Agreement that is left once the confounders are accounted for."""
 
     confounders: tuple[str, ...]
-    agreement: pd.DataFrame
+    agreement: Frame
     overall_p: float
 
     @property
@@ -49,14 +50,16 @@ class Evaluation:
     """Over the constant's."""
     distances: Mapping[str, Estimate]
     overall_p: float
-    agreements: Mapping[str, pd.DataFrame]
+    agreements: Mapping[str, Frame]
     """By route; `virtual` is the study's result."""
     mean_r: Mapping[str, Estimate]
     adjusted: Adjusted | None
     """Where sizes or several sites are known."""
     coverage: float
     """The share of real scores inside their intervals."""
-    real_scores: pd.DataFrame
+    real_scores: Frame
+    typical_patient: str
+    """The one with the median error."""
 
     @property
     def agreement(self) -> pd.DataFrame:
@@ -109,6 +112,7 @@ def evaluate(validation: Validation, score_names: Sequence[str], fdr: float, see
         adjusted=adjusted,
         coverage=float(np.nanmean(covered)) if counted.any() else np.nan,
         real_scores=pd.DataFrame(validation.real_scores, pd.Index(patients.names, name="patient"), list(score_names)),
+        typical_patient=str(patients.names[first][np.argsort(errors["encoder"], kind="stable")[len(first) // 2]]),
     )
 
 

@@ -1,11 +1,11 @@
 """The blocks that a report is made of, and the page that holds them."""
 
 import base64
+import hashlib
 import io
-import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from importlib.metadata import version
 from typing import TYPE_CHECKING
 
@@ -14,14 +14,19 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from PIL import Image
 
+from vbiopsy.report.table_layout import WIDTHS_PX, Layout
 from vbiopsy.report.words import MISSING, format_number
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-PLOT_DPI = 200
+    from vbiopsy.report.saving import FigureFiles
+
+CSS_DPI = 96
 SCREEN_DPI = 104
+PAPER_ON_SCREEN_DPI = 124
 MOST_TABLE_ROWS = 2000
+MOST_WITHOUT_SEARCH = 10
 
 
 def data_uri(kind: str, content: io.BytesIO) -> str:
@@ -39,20 +44,50 @@ class Notice:
 
 
 @dataclass(frozen=True)
+class Verdict:
+    """The answer, which stands out at the top of a report."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Numbered:
+    items: Sequence[str]
+
+
+@dataclass(frozen=True)
 class Plot:
     uri: str
     width_px: int
     caption: str
+    least_px: int = 0
+    """Any narrower and its labels could not be read, so on a phone it scrolls sideways instead."""
+    print_px: int = 0
+    """Its width on paper, if that is not the same."""
+    files: "FigureFiles | None" = None
 
     @classmethod
     def of(cls, figure: "Figure", caption: str) -> "Plot":
-        from vbiopsy.report.style import styled
+        from vbiopsy.report.saving import least_width_px, rendered
 
-        content = io.BytesIO()
-        with styled(), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph .* missing from")  # a name in a script that the font lacks
-            figure.savefig(content, format="png", dpi=PLOT_DPI, metadata={"Software": None})
-        return cls(data_uri("png", content), round(figure.get_figwidth() * SCREEN_DPI), caption)
+        uri = data_uri("png", io.BytesIO(rendered(figure, "png")))
+        return cls(uri, round(figure.get_figwidth() * SCREEN_DPI), caption, least_width_px(figure))
+
+    @classmethod
+    def for_paper(cls, name: str, figure: "Figure", numbers: pd.DataFrame, caption: str) -> "Plot":
+        """It is also written to figures/, as SVG and PDF beside a CSV of `numbers`."""
+        from vbiopsy.report.saving import FigureFiles, least_width_px
+
+        files = FigureFiles.of(name, figure, numbers)
+        width_in = figure.get_figwidth()
+        return cls(
+            data_uri("svg+xml", io.BytesIO(files.svg)),
+            round(width_in * PAPER_ON_SCREEN_DPI),
+            caption,
+            least_width_px(figure),
+            round(width_in * CSS_DPI),
+            files,
+        )
 
 
 @dataclass(frozen=True)
@@ -104,10 +139,18 @@ class Table:
     caption: str
     shown: int = 15
     """Further rows are folded away."""
+    file: str = ""
+    """The name under which it is also written to the results folder, if it is."""
+    in_order: bool = False
+    """Its rows make sense only as they stand, so it is neither searched nor sorted."""
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout.of(self.frame, self.rows)
 
     @property
-    def numeric(self) -> list[bool]:
-        return [pd.api.types.is_numeric_dtype(kind) and kind != np.bool_ for kind in self.frame.dtypes]
+    def is_searched(self) -> bool:
+        return len(self.frame) > MOST_WITHOUT_SEARCH and not self.in_order
 
     @property
     def rows(self) -> list[list[str]]:
@@ -115,13 +158,14 @@ class Table:
 
 
 @dataclass(frozen=True)
-class Html:
-    """Blocks that `frozen` has already rendered."""
+class Beside:
+    """Two columns, where the window has room for them."""
 
-    markup: str
+    left: Sequence["Block"]
+    right: Sequence["Block"]
 
 
-Block = Text | Notice | Plot | Cards | Table | Html
+Block = Text | Verdict | Notice | Numbered | Plot | Cards | Table | Beside
 
 
 @dataclass(frozen=True)
@@ -142,15 +186,29 @@ def format_cell(cell: object) -> str:
     return str(cell)
 
 
-def frozen(section: Section) -> str:
-    """A section's blocks as markup, which can be stored and later shown as `Html`."""
-    return templates().get_template("blocks.html").render(blocks=section.blocks)
+def blocks_in(sections: Sequence[Section]) -> Iterator[Block]:
+    for section in sections:
+        for block in section.blocks:
+            yield from (*block.left, *block.right) if isinstance(block, Beside) else (block,)
 
 
 def render_page(title: str, sections: Sequence[Section], notices: Sequence[Text | str] = ()) -> str:
     """One page that loads nothing from anywhere. `notices` come first: as warnings, unless they are `Text`."""
-    page = templates().get_template("page.html")
-    return page.render(title=title, sections=sections, notices=notices, version=version("vbiopsy"))
+    has_long_table = any(isinstance(block, Table) and block.is_searched for block in blocks_in(sections))
+    script = templates().get_template("tables.js").render() if has_long_table else ""
+    return (
+        templates()
+        .get_template("page.html")
+        .render(
+            title=title,
+            sections=sections,
+            notices=notices,
+            version=version("vbiopsy"),
+            script=script,
+            script_digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+            table_widths=WIDTHS_PX,
+        )
+    )
 
 
 @cache

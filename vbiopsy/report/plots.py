@@ -15,7 +15,17 @@ from numpy.typing import ArrayLike
 from sklearn.metrics import roc_curve
 
 from vbiopsy.report.page import Plot
-from vbiopsy.report.style import BLUE, CURVE_STYLES, GRAY, LIGHT, ORANGE, PAGE_WIDTH_IN, new_figure, styled
+from vbiopsy.report.style import (
+    BLUE,
+    CURVE_STYLES,
+    GRAY,
+    LIGHT,
+    ORANGE,
+    PAGE_WIDTH_IN,
+    TWO_COLUMNS_IN,
+    new_figure,
+    styled,
+)
 from vbiopsy.report.words import short_names, with_interval
 from vbiopsy.stats.bootstrap import Estimate
 
@@ -23,6 +33,8 @@ MOST_CURVES = 12
 DASHED: dict[str, Any] = {"color": GRAY, "linewidth": 0.8, "linestyle": "--"}
 _PANELS_ACROSS = 4
 _MOST_UNSMOOTHED = 40
+_MOST_LETTERS, _MOST_LETTERS_BESIDE_TEXTS = 52, 40
+_LETTER_IN = 0.065
 _MARKS = (("D", GRAY), ("o", ORANGE))
 
 
@@ -56,7 +68,7 @@ def draw_intervals(
     panel.scatter([one.value for one in estimates], rows, 18, faces, marker="s", edgecolors=colors, zorder=3)
     if reference is not None:
         panel.axvline(reference, color=LIGHT, linewidth=1, zorder=0)
-    panel.set_yticks(rows, short_names(names, 52))
+    panel.set_yticks(rows, short_names(names, _MOST_LETTERS))
     panel.set_ylim(len(rows) - 0.4, -0.6)
     panel.tick_params(axis="y", length=0)
     panel.spines["left"].set_visible(False)
@@ -78,8 +90,11 @@ def interval_plot(
     `axis` is for `Axes.set`. Rows that are not emphasized are gray.
     """
     texts = texts or {}
-    widths = [30, *(max(map(len, [heading, *cells])) / 2 for heading, cells in texts.items())]
-    size_in = PAGE_WIDTH_IN * (1 if texts else 0.8), (1 if texts or marks else 0.7) + 0.23 * len(estimates)
+    names = short_names(names, _MOST_LETTERS_BESIDE_TEXTS if texts else _MOST_LETTERS)
+    widths = [_LETTER_IN * max(map(len, [heading, *cells])) for heading, cells in texts.items()]
+    taken_in = sum(widths) + _LETTER_IN * max(map(len, names), default=0) + 0.5
+    widths.insert(0, max(TWO_COLUMNS_IN - taken_in, 1))
+    size_in = TWO_COLUMNS_IN, (0.9 if texts or marks else 0.7) + 0.2 * len(estimates)
     figure, ((panel, *columns),) = new_figure(*size_in, ncols=len(widths), width_ratios=widths, squeeze=False)
     colors = [BLUE] * len(estimates) if emphasized is None else [BLUE if one else GRAY for one in emphasized]
     draw_intervals(panel, names, estimates, colors, reference)

@@ -11,6 +11,9 @@ from matplotlib.rcsetup import cycler
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9"
 INK, GRAY, LIGHT = "#1f2328", "#8a9099", "#d9dde2"
 PAGE_WIDTH_IN = 9.0
+COLUMN_IN, TWO_COLUMNS_IN = 89 / 25.4, 183 / 25.4
+"""A journal's figures."""
+SMALLEST_PT = 7
 _COLORS = cycler(color=[BLUE, ORANGE, GREEN, RED, PURPLE, SKY])
 CURVE_STYLES = cycler(linestyle=["-", ":"]) * _COLORS
 
@@ -45,6 +48,9 @@ STYLE: dict[Any, Any] = {
     "legend.fontsize": 8,
     "text.color": INK,
     "text.parse_math": False,
+    "svg.fonttype": "none",  # text stays text, which an editor can change
+    "pdf.fonttype": 42,
+    "svg.hashsalt": "vbiopsy",  # or the same figure would give another file each time
 }
 
 # Decorate a function that draws with @styled(), so that its titles, legends and users' text follow the style too.

@@ -21,6 +21,7 @@ from vbiopsy.mri.settings import MriSettings
 from vbiopsy.packs.manifest import named_packs
 from vbiopsy.packs.published import PUBLISHED
 from vbiopsy.radiomics.settings import RadiomicsSettings
+from vbiopsy.report.manuscript.settings import ManuscriptSettings
 from vbiopsy.runs.executors.settings import ExecutorSettings
 from vbiopsy.scoring.settings import ScorerSettings
 from vbiopsy.stats.settings import SurvivalSettings
@@ -35,7 +36,7 @@ PLACE_SETTINGS = (
     ("histology", "roi_pack"),
 )
 NAMED_SEGMENTERS = ("bundled", "ftv")
-SECTIONS_WITH_NAMES = ("commands", "options", "survival")
+SECTIONS_WITH_NAMES = ("commands", "options", "survival", "manuscript")
 """They may name patients, classes and the values of columns."""
 _AS_PYTHON_WRITES_IT = re.compile(r"0|-?[1-9][0-9]*|true|false")
 
@@ -64,6 +65,7 @@ class Config(Settings):
     validation: ValidationSettings = ValidationSettings()
     scorers: ScorerSettings = ScorerSettings()
     survival: SurvivalSettings = SurvivalSettings()
+    manuscript: ManuscriptSettings = ManuscriptSettings()
     executor: ExecutorSettings = ExecutorSettings()
     commands: dict[str, dict[str, Any] | None] = Field(default={})
     """Any option of any command, by their names in Python, as in {train_ensemble: {members: 3}}."""

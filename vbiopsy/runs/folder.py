@@ -3,7 +3,7 @@
 import hashlib
 import json
 import shutil
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from types import TracebackType
@@ -42,7 +42,8 @@ class ResultsFolder:
 
     `report` is removed when the first output is claimed and is to be written last, so a folder that has its report is
     whole. A successful run removes what an earlier run of the same command wrote and this one did not.
-    `outputs` are checked on entering, so that a refusal comes before hours of work.
+    `outputs` are checked on entering, so that a refusal comes before hours of work. One that ends in a slash
+    stands for the files that were written in that subfolder.
     `replaces` names other commands whose outputs this one may overwrite.
     """
 
@@ -82,7 +83,9 @@ class ResultsFolder:
             self._outputs = _read_ledger(self.private)
             self.protect(*self._invocation.inputs)
             for name in self._expected:
-                self.check(name)
+                earlier = [output for output in self._outputs if output.startswith(name)]
+                for output in earlier if name.endswith("/") else [name]:
+                    self.check(output)
             for place in {self.private, *((self.path / name).parent for name in self._outputs)}:
                 for leftover in place.glob(f"{TEMPORARY_PREFIX}*"):
                     _remove(leftover)
@@ -166,6 +169,12 @@ class ResultsFolder:
             frame = frame.assign(message=frame["message"].map(self._shorten_cell))
         write_table(frame, self.claim(name))
         return self.path / name
+
+    def write_tables(self, tables: Mapping[str, "pd.DataFrame"]) -> None:
+        """Those that have rows, by their names."""
+        for name, table in tables.items():
+            if len(table):
+                self.write_table(name, table)
 
     def write_text(self, name: str, text: str) -> Path:
         if name.endswith(".html"):

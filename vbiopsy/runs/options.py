@@ -11,6 +11,7 @@ from pydantic import ConfigDict, PrivateAttr, ValidationError
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.option import Option
 from vbiopsy.core.settings import Settings, explain
+from vbiopsy.report.manuscript.settings import ManuscriptSettings
 from vbiopsy.runs.config import Config, ConfigSource, resolve_config
 from vbiopsy.runs.parameters import Parameter, option_of, parameters_of
 from vbiopsy.runs.present import finish
@@ -22,6 +23,7 @@ Device = Annotated[str, Option(sets="device")]
 Workers = Annotated[int | None, Option(sets="workers")]
 PackName = Annotated[Path | str | None, Option("P", sets="pack")]
 Tissue = Annotated[str | None, Option("NAME", sets="tissue")]
+Manuscript = Annotated[ManuscriptSettings, Option(sets="manuscript")]
 
 
 class Options(Settings):

@@ -4,12 +4,13 @@ import platform
 from collections.abc import Collection, Iterable, Sequence
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import yaml
 
+from vbiopsy.core.files import atomic_file
 from vbiopsy.core.settings import Settings
-from vbiopsy.report.page import Section, Text, render_page
+from vbiopsy.report.page import Plot, Section, Text, blocks_in, render_page
 from vbiopsy.runs.config import CONFIG_FILE, recorded_settings
 from vbiopsy.runs.folder import ResultsFolder
 from vbiopsy.runs.options import Options
@@ -17,6 +18,9 @@ from vbiopsy.runs.parameters import parameters_of
 from vbiopsy.runs.record import recorded_option
 from vbiopsy.runs.returned import Result as Result
 from vbiopsy.runs.status import STATUS_FILE, Status, write_status
+
+if TYPE_CHECKING:
+    from vbiopsy.report.saving import FigureFiles
 
 RECORDED_LIBRARIES = (
     "vbiopsy", "torch", "timm", "monai", "SimpleITK", "numba", "numpy", "scipy", "pandas", "scikit-learn",
@@ -56,7 +60,10 @@ class Results(ResultsFolder):
         notices: Sequence[str | Text] = (),
         statuses: Iterable[Status] | None = None,
     ) -> None:
-        """Write status.csv, config.yaml and, last, the report."""
+        """Write the figures that are for a paper, status.csv, config.yaml and, last, the report."""
+        for block in blocks_in(sections):
+            if isinstance(block, Plot) and block.files:
+                self._write_figure(block.files)
         if statuses is not None:
             write_status(self, statuses)
         self.write_config()
@@ -81,6 +88,12 @@ class Results(ResultsFolder):
             if name != "out" and not parameter.option.sets:
                 values[name] = recorded_option(value)
         return values
+
+    def _write_figure(self, files: "FigureFiles") -> None:
+        self.write_table(f"figures/{files.name}.csv", files.numbers)
+        for ending, content in {"svg": files.svg, "pdf": files.pdf}.items():
+            with atomic_file(self.claim(f"figures/{files.name}.{ending}")) as temporary:
+                temporary.write_bytes(content)
 
     def _options_record(self) -> dict[str, object]:
         options, values = self._options, self.recorded_options()

@@ -110,7 +110,7 @@ def code_digest(*parts: str) -> str:
     for part in parts:
         path = PACKAGE / part
         files = [path] if path.is_file() else sorted(path.rglob("*"))
-        code = [file for file in files if file.suffix in (".py", ".html", ".css")]
+        code = [file for file in files if file.suffix in (".py", ".html", ".css", ".js")]
         if not code:
             raise FileNotFoundError(f"vbiopsy has no part {part!r}, so a change of it would go unnoticed")
         for file in code:

@@ -1,6 +1,6 @@
 """Settings for outcome analyses."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field
 
@@ -44,7 +44,15 @@ class SurvivalSettings(OutcomeCoding):
     curve_groups: int = Field(2, ge=2, le=4)
     """The curves compare this many groups of equal size: 2 cuts at the median, and 3 at the tertiles."""
     time_unit: Annotated[str, Option("UNIT")] = ""
-    """The unit of the times, such as days, for the axis of the curves where the table gives none."""
+    """The unit of the times, such as days, where the table gives none."""
+    time_in: Literal["days", "weeks", "months", "years"] | None = None
+    """Convert the times to this unit, for every table and figure."""
+    where: Annotated[tuple[str, ...], Option("CONDITION")] = ()
+    """Analyze only these patients, as in er=1, stage!=IV or 'age>=50'. Of several = for one column, any will do."""
+
+    @property
+    def adjusters(self) -> tuple[str, ...]:
+        return *self.covariates, *self.categorical, *self.strata
 
 
 class PrognosisSettings(Settings):

@@ -14,7 +14,7 @@ from vbiopsy.stats.settings import SurvivalSettings
 
 @pytest.fixture(autouse=True)
 def small_plots(monkeypatch):
-    monkeypatch.setattr("vbiopsy.report.page.PLOT_DPI", 30)
+    monkeypatch.setattr("vbiopsy.report.saving.PLOT_DPI", 30)
 
 
 @pytest.fixture

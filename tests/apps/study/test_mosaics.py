@@ -116,7 +116,7 @@ def test_a_model_of_version_1_gives_one_tiles_scores_as_they_were_stored(pack, t
     np.testing.assert_allclose(result.scores["breast_size"], forwards["breast_size"], atol=1e-5)
     np.testing.assert_allclose(result.scores["signature"], 1 - forwards["signature"], atol=1e-5)
     assert pd.read_csv(tmp_path / "new/score_meanings.csv")["higher_means"].iloc[-1] == "more likely L"
-    assert any("a higher score means less" in block.text for block in result.verdict.blocks)
+    assert any("a higher score means less" in note for note in result.account.notes)
 
     (tmp_path / "old/score_meanings.csv").unlink()
     assert (

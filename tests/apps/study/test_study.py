@@ -8,17 +8,27 @@ import pytest
 
 from tests.support.packs import tiny_pack
 from tests.support.studies import rows_of, studied, study_inputs
+from vbiopsy.apps.study.report.cohort import study_flow
+from vbiopsy.apps.study.report.sections import background_sections, result_sections
+from vbiopsy.apps.study.report.summary import summary_section
 from vbiopsy.core.errors import InputError
 from vbiopsy.encoder.manifest import find_model_pack
 from vbiopsy.encoder.model import load_model, save_model
 from vbiopsy.histology.tiles import is_synthetic, read_tile
+from vbiopsy.report.manuscript.checklist import prose
+from vbiopsy.report.manuscript.wording import PLAIN
 from vbiopsy.report.page import render_page
+from vbiopsy.runs.status import Status
 
 MRI_ONLY, OUTLIER = ["P0030", "P0031"], "P0032"
 
 
 def page_of(result):
-    return render_page("", [result.verdict, *result.sections, result.methods])
+    account = result.account
+    wording = PLAIN.with_failed(result.failed_scores)
+    flow = study_flow([Status(name) for name in result.folds.index], account, "all", "predicted")
+    sections = [summary_section(account, flow, wording), *result_sections(account, wording)]
+    return render_page("", [*sections, *background_sections(account, wording)])
 
 
 def summary_of(folder):
@@ -98,7 +108,7 @@ def test_measured_values_include_patients_without_a_slide(fitted):
 
 
 def test_the_methods_name_the_settings_that_ran(fitted):
-    text = fitted[0].methods.blocks[0].text
+    text = prose(fitted[0].account.methods)
     assert all(phrase in text for phrase in ("2-fold", "30 patients", "ComBat", "pack tiny", "given site"))
     assert "ICC" not in text
 

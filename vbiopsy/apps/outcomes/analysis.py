@@ -10,9 +10,12 @@ import pandas as pd
 from vbiopsy.apps.outcomes.inputs import read_study_persons
 from vbiopsy.apps.outcomes.origin import require_unlearned
 from vbiopsy.apps.outcomes.report import words
-from vbiopsy.apps.outcomes.report.section import outcome_section
+from vbiopsy.apps.outcomes.report.cohort import Analyzed, cohort_tables, worded_outcome
+from vbiopsy.apps.outcomes.report.section import analyzed_of, outcome_section
 from vbiopsy.core.errors import InputError
 from vbiopsy.inputs.persons import PERSON, group_persons, person_column
+from vbiopsy.report.manuscript.checklist import Item, Statement, prose, said
+from vbiopsy.report.manuscript.wording import PLAIN, Wording
 from vbiopsy.report.page import Notice, Section
 from vbiopsy.runs.folder import ResultsFolder
 from vbiopsy.stats.outcomes.analysis import Analysis, analyze
@@ -31,10 +34,21 @@ class OutcomeResult:
     """binary_outcomes.csv; empty without a binary outcome."""
     left_out: pd.DataFrame
     sections: tuple[Section, ...]
-    methods: str
+    analyzed: tuple[Analyzed, ...]
+    briefs: tuple[str, ...]
+    paragraphs: tuple[list[Statement], ...]
+    """The methods of each outcome."""
     headline: str
     problems: tuple[str, ...] = ()
     """Why an outcome of the cohort table could not be read."""
+
+    @property
+    def methods(self) -> str:
+        return " ".join(map(prose, self.paragraphs))
+
+    @property
+    def answers(self) -> list[Statement]:
+        return [said(brief, Item.FEATURE_STATISTICS) for brief in self.briefs]
 
 
 def check_outcomes(clinical: pd.DataFrame, settings: SurvivalSettings) -> None:
@@ -60,6 +74,7 @@ def analyze_outcomes(
     validated: pd.Series | None = None,
     meanings: pd.DataFrame | None = None,
     seed: int = 0,
+    wording: Wording = PLAIN,
 ) -> OutcomeResult:
     """Analyze the outcomes of a cohort table. One that cannot be read becomes a notice, and the study goes on.
 
@@ -70,10 +85,10 @@ def analyze_outcomes(
     problems = []
     for read in cohort_outcomes(clinical, settings) if scores.size else []:
         try:
-            analyses.append(analyze(scores, read(), folds, settings, persons, seed))
+            analyses.append(analyze(scores, worded_outcome(read(), wording), folds, settings, persons, seed))
         except InputError as error:
             problems.append(f"An outcome was not analyzed: {error}. `vbiopsy survival` can redo this step alone.")
-    result = write_outcomes(analyses, folder, settings, validated, meanings)
+    result = write_outcomes(analyses, folder, settings, validated, meanings, wording)
     if not problems:
         return result
     notices = Section("Outcomes not analyzed", [Notice(problem) for problem in problems])
@@ -85,10 +100,12 @@ def write_outcomes(
     folder: ResultsFolder,
     settings: SurvivalSettings,
     validated: pd.Series | None,
-    meanings: pd.DataFrame | None = None,
+    meanings: pd.DataFrame | None,
+    wording: Wording,
 ) -> OutcomeResult:
     verdicts = {} if validated is None else validated.map({True: "passed", False: "failed"}).to_dict()
-    failed = {score for score, verdict in verdicts.items() if verdict == "failed"}
+    wording = wording.with_failed([score for score, verdict in verdicts.items() if verdict == "failed"])
+    analyzed = {analyzed_of(analysis, wording): analysis for analysis in analyses}
     survival, binary = (
         _stacked([_score_rows(analysis, verdicts) for analysis in analyses if analysis.outcome.kind is kind])
         for kind in (Kind.SURVIVAL, Kind.BINARY)
@@ -97,16 +114,16 @@ def write_outcomes(
     binary = _with_meanings(binary, meanings)
     left_out = _stacked([analysis.left_out.assign(outcome=analysis.outcome.name) for analysis in analyses])
     tables = {"survival.csv": survival, "binary_outcomes.csv": binary, "outcomes_left_out.csv": left_out}
-    for name, table in tables.items():
-        if len(table):
-            folder.write_table(name, table)
+    folder.write_tables(tables | cohort_tables(list(analyzed)))
     return OutcomeResult(
         survival,
         binary,
         left_out,
-        sections=tuple(outcome_section(analysis, settings, failed) for analysis in analyses),
-        methods=" ".join(words.methods(analysis, settings) for analysis in analyses),
-        headline="\n".join(f"{words.title(one)}. {words.finding(one, settings.fdr)}" for one in analyses),
+        sections=tuple(outcome_section(analysis, one, settings, wording) for one, analysis in analyzed.items()),
+        analyzed=tuple(analyzed),
+        briefs=tuple(words.brief(analysis, settings.fdr, wording) for analysis in analyses),
+        paragraphs=tuple(words.methods(analysis, settings) for analysis in analyses),
+        headline="\n".join(f"{one.title}. {words.finding(each, settings.fdr)}" for one, each in analyzed.items()),
     )
 
 

@@ -26,6 +26,8 @@ _MOST_ROWS_OF_A_FILE = 10
 class ClinicalTable:
     cells: pd.DataFrame
     """The columns that were asked for, as text. Patients without scores keep their own names."""
+    others: pd.DataFrame
+    """The rest, with each patient's first value."""
     identifier: str
     persons: pd.Series | None
     files: dict[str, list[str]]
@@ -89,7 +91,7 @@ def read_clinical(
     stated = others[person] if person else None
     if stated is not None:
         require_one_person_each(stated, cells[cells.index.isin(scored)], path)
-    return ClinicalTable(cells, identifier, stated, _files(others), simulated, (*notes, *join.notes))
+    return ClinicalTable(cells, others, identifier, stated, _files(others), simulated, (*notes, *join.notes))
 
 
 def _merged(rows: pd.DataFrame) -> pd.DataFrame:

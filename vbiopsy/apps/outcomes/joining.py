@@ -13,12 +13,13 @@ from vbiopsy.apps.outcomes.options import NetworkOptions, PrognosisOptions, Surv
 from vbiopsy.apps.outcomes.origin import origin_meanings, origin_notices, refuse_leaked_outcome, refuse_learned_outcome
 from vbiopsy.core.barcodes import is_normal_sample
 from vbiopsy.core.errors import InputError, some_of
-from vbiopsy.core.tables import find_column, read_features, read_table
+from vbiopsy.core.tables import column_key, find_column, read_features, read_table
 from vbiopsy.inputs.columns import is_bookkeeping, outcome_columns
 from vbiopsy.inputs.copies import close_pairs
 from vbiopsy.inputs.identifiers import require_identifiers
 from vbiopsy.inputs.persons import group_persons, person_column, persons_note
 from vbiopsy.stats.outcomes.clinical import SurvivalColumns, settle_visits
+from vbiopsy.stats.outcomes.selection import read_conditions
 from vbiopsy.stats.settings import SurvivalSettings
 
 
@@ -44,6 +45,8 @@ class ScoresWithOutcomes:
     scores: pd.DataFrame
     clinical: pd.DataFrame
     """The columns that were asked for, as text, under the scores' names of the patients."""
+    facts: pd.DataFrame
+    """The whole clinical table, and the scores that the user wants described."""
     persons: pd.Series
     meanings: pd.DataFrame
     notes: tuple[str, ...]
@@ -66,9 +69,13 @@ def join_outcomes(
     table = _read_scores(path)
     scores = choose(table) if choose else table.values
     refuse_learned_outcome(path, scores, outcomes)
+    score_keys = {column_key(name) for name in table.values}
+    wanted = () if isinstance(options, NetworkOptions) else options.manuscript.describe
+    described = [name for name in wanted if column_key(name) not in score_keys]
+    coded = [*settings.positive_values, *settings.negative_values, *settings.missing_values]
     clinical = read_clinical(
         options.clinical,
-        [*outcomes, *factors, *settings.positive_values, *settings.negative_values, *settings.missing_values],
+        [*outcomes, *factors, *coded, *(condition.column for condition in read_conditions(settings.where)), *described],
         scores.dropna(how="all").index,
         id_column=options.columns.id_column,
         blanks=options.columns.blank_values,
@@ -79,8 +86,14 @@ def join_outcomes(
     joined = f"Joined '{table.identifier}' of {path.name} with '{clinical.identifier}' of {options.clinical.name}."
     notes = joined, *table.notes, *clinical.notes, *person_notes
     notices = tuple(origin_notices(path, clinical.simulated))
+    facts = clinical.cells.join(clinical.others)
+    known = {column_key(name) for name in [*facts.columns, *described]}
+    facts = facts.join(
+        table.values[[find_column(table.values, name) for name in wanted if column_key(name) not in known]]
+    )
+    facts.attrs = clinical.cells.attrs
     return ScoresWithOutcomes(
-        scores, clinical.cells, persons, meanings[meanings["score"].isin(scores.columns)], notes, notices
+        scores, clinical.cells, facts, persons, meanings[meanings["score"].isin(scores.columns)], notes, notices
     )
 
 

@@ -8,7 +8,7 @@ from pydantic import ConfigDict, Field
 from vbiopsy.apps.outcomes.network.settings import NetworkSettings
 from vbiopsy.core.option import Option
 from vbiopsy.core.settings import Settings
-from vbiopsy.runs.options import Options, Out, Seed
+from vbiopsy.runs.options import Manuscript, Options, Out, Seed
 from vbiopsy.stats.settings import Columns, OutcomeCoding, PrognosisSettings, SurvivalSettings
 
 Scores = Annotated[Path, Option("SCORES", "A table of scores, with the identifier in its first column.", argument=True)]
@@ -60,7 +60,7 @@ class SurvivalOptions(Options):
 
     COMMAND = "survival"
     FITS_IN_MEMORY = True
-    SECTIONS = ("survival",)
+    SECTIONS = ("survival", "manuscript")
 
     scores: Scores
     clinical: Clinical
@@ -69,6 +69,7 @@ class SurvivalOptions(Options):
     columns: ClinicalColumns
     survival: Annotated[SurvivalSettings, Option(sets="survival")]
     folds: ScoreFolds = None
+    manuscript: Manuscript
     seed: Seed
 
 
@@ -82,7 +83,7 @@ class PrognosisOptions(Options):
 
     COMMAND = "prognosis"
     FITS_IN_MEMORY = True
-    SECTIONS = ("survival",)
+    SECTIONS = ("survival", "manuscript")
 
     scores: Scores
     clinical: Clinical
@@ -98,6 +99,7 @@ class PrognosisOptions(Options):
     model: Annotated[Path | None, Option("M")] = None
     """An earlier run's folder or its prognosis.json. Nothing is fitted: that model is tested on these patients."""
     folds: ScoreFolds = None
+    manuscript: Annotated[Manuscript, Option(without=("show",))]
     seed: Seed
 
 

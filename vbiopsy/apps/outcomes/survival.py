@@ -16,9 +16,14 @@ from vbiopsy.apps.outcomes.given import (
 from vbiopsy.apps.outcomes.joining import join_outcomes
 from vbiopsy.apps.outcomes.options import SurvivalOptions
 from vbiopsy.apps.outcomes.origin import origin_line
+from vbiopsy.apps.outcomes.report.cohort import outcome_paper, worded_outcome
 from vbiopsy.core.errors import naming
-from vbiopsy.report.meanings import meanings_section
-from vbiopsy.report.page import Section, Text
+from vbiopsy.report.manuscript.characteristics import read_described
+from vbiopsy.report.manuscript.checklist import said
+from vbiopsy.report.manuscript.paper import PAPER_OUTPUTS
+from vbiopsy.report.manuscript.wording import Wording
+from vbiopsy.report.meanings import failed_note, meanings_section
+from vbiopsy.report.page import Section, Text, Verdict
 from vbiopsy.runs.command import command
 from vbiopsy.runs.results import Result, Results
 from vbiopsy.stats.outcomes.analysis import analyze
@@ -43,25 +48,35 @@ def survival(options: SurvivalOptions) -> SurvivalResult:
     chosen = options.survival
     columns = survival_columns(options)
     outcome_names = [*(columns.names if columns else ()), *chosen.binary_outcomes]
-    adjusters = [*chosen.covariates, *chosen.categorical, *chosen.strata]
     folds_file = folds_file_of(options)
-    joined = join_outcomes(options, outcome_names, adjusters, columns, chosen, folds_file)
+    joined = join_outcomes(options, outcome_names, chosen.adjusters, columns, chosen, folds_file)
     with naming(options.clinical):
         outcomes = [read_survival(joined.clinical, columns, chosen)] if columns else []
         outcomes += [read_binary(joined.clinical, name, chosen) for name in dict.fromkeys(chosen.binary_outcomes)]
 
+    wording = Wording.of(options.manuscript, joined.facts, joined.scores.columns)
     fold = folds_of_scores(options, joined.scores)
-    analyses = [analyze(joined.scores, outcome, fold, chosen, joined.persons, options.seed) for outcome in outcomes]
+    analyses = [
+        analyze(joined.scores, worded_outcome(outcome, wording), fold, chosen, joined.persons, options.seed)
+        for outcome in outcomes
+    ]
     validated = verdicts_of_scores(scores)
     sources = [time_source(columns)] if columns else []
     sources.append(f"Folds: {folds_file.name}." if fold is not None else "All scores are taken to be on one scale.")
 
-    with Results(options, path=own_folder(options), has_statuses=False) as folder:
-        result = write_outcomes(analyses, folder, chosen, validated, joined.meanings)
-        tables = Section("Tables", [Text(note) for note in joined.notes])
-        methods = Section("Methods", [Text(result.methods), Text(" ".join(sources))])
-        explained = [meanings_section(joined.meanings)] if len(joined.meanings) else []
-        sections = [*result.sections, *explained, tables, methods]
+    with Results(options, *PAPER_OUTPUTS, path=own_folder(options), has_statuses=False) as folder:
+        read_described(joined.facts, wording, chosen)  # refuses before anything is replaced
+        result = write_outcomes(analyses, folder, chosen, validated, joined.meanings, wording)
+        methods = [*result.paragraphs, [said(" ".join(sources))]]
+        paper = outcome_paper(result.analyzed, joined.facts, wording, chosen, methods, result.answers)
+        folder.write_tables(paper.tables)
+        sections = [
+            Section("Summary", [*map(Verdict, result.briefs), *failed_note(result.briefs)]),
+            *result.sections,
+            paper.cohort_section(*map(Text, joined.notes)),
+            *([meanings_section(joined.meanings, wording)] if len(joined.meanings) else []),
+            paper.methods_section(),
+        ]
         folder.finish("Scores and outcomes", sections, [*origin_line(scores), *joined.notices])
     headline = "\n".join([result.headline, *joined.notices, *joined.notes])
     return SurvivalResult(folder.path, headline, (), result.survival, result.binary, result.left_out, result.methods)

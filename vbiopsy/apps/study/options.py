@@ -10,7 +10,7 @@ from vbiopsy.encoder.settings import ValidationSettings
 from vbiopsy.inputs.options import CohortTable, files_in_cohort
 from vbiopsy.radiomics.settings import Engine
 from vbiopsy.runs.config import SECTIONS as ALL_SECTIONS
-from vbiopsy.runs.options import Device, Options, Out, PackName, Seed, Tissue, Workers
+from vbiopsy.runs.options import Device, Manuscript, Options, Out, PackName, Seed, Tissue, Workers
 from vbiopsy.runs.review_option import AcceptDoubtful
 
 Segmenter = Annotated[Path | str, Option("S", sets="segmentation.segmenter")]
@@ -98,6 +98,7 @@ class RunOptions(Options):
     segmenter: Segmenter
     accept_doubtful: AcceptDoubtful = False
     exports: Exports
+    manuscript: Manuscript
     seed: Seed
     device: Device
     workers: Workers
@@ -148,7 +149,7 @@ class CrossvalOptions(Options):
 
     COMMAND = "crossval"
     FITS_IN_MEMORY = True
-    SECTIONS = ("encoder", "validation")
+    SECTIONS = ("encoder", "validation", "manuscript")
 
     radiomics: Annotated[Path, Option("TABLE", positional=True)]
     """The table of MRI features, with the patient's identifier in its first column."""
@@ -166,6 +167,7 @@ class CrossvalOptions(Options):
     perturbed: Annotated[tuple[Path, ...], Option("TABLE")] = ()
     """A table of the same radiomics under a changed mask, from which encoder.min_stability finds the stable ones."""
     extrapolate: Extrapolate = False
+    manuscript: Annotated[Manuscript, Option(without=("per",))]
     seed: Seed
     device: Device
 

@@ -11,10 +11,12 @@ from vbiopsy.stats.outcomes.clinical import Outcome, refuse_one_level
 from vbiopsy.stats.outcomes.kaplan_meier import Curve, ScoreCurves, curves_by_score, fit_curve
 from vbiopsy.stats.outcomes.persons import one_row_each
 from vbiopsy.stats.outcomes.sample import Kind, Sample
+from vbiopsy.stats.outcomes.terms import sample_of
 from vbiopsy.stats.settings import SurvivalSettings
 
 CURVES_BY_DEFAULT = 4
 NO_SCORES = "has no scores"
+NOT_IN_TABLE = "not in the clinical table"
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ def analyze(
             "correct --curve (survival.curves)"
         )
     scores, left_out = taking_part(scores, outcome, folds, persons)
-    sample = _sample(outcome, scores.index, folds)
+    sample = sample_of(outcome, scores.index, folds)
     if not sample.shortfall(1):
         for adjusters in (outcome.covariates, outcome.strata):
             refuse_one_level(adjusters.loc[scores.index], "patients analyzed")
@@ -72,10 +74,13 @@ def taking_part(
 
 def _left_out(scores: pd.DataFrame, outcome: Outcome) -> pd.DataFrame:
     known = outcome.event.index
-    scored = known.isin(scores.index[np.isfinite(scores).any(axis=1)])
+    has_scores = scores.index[np.isfinite(scores).any(axis=1)]
+    scored = known.isin(has_scores)
+    excluded = pd.Series(outcome.excluded, dtype=object)
+    is_scored = excluded.index.isin(has_scores)
     reasons = {
-        "not in the clinical table": scores.index[~scores.index.isin(known)],
-        NO_SCORES: known[~scored],
+        NOT_IN_TABLE: scores.index[~scores.index.isin([*known, *excluded.index])],
+        NO_SCORES: known[~scored].append(excluded.index[~is_scored]),
         "outcome is missing": known[scored & outcome.event.isna()],
         "time is missing": known[scored & outcome.time.isna()],
         "time is negative": known[scored & (outcome.time < 0)],
@@ -83,32 +88,5 @@ def _left_out(scores: pd.DataFrame, outcome: Outcome) -> pd.DataFrame:
     for name, column in (*outcome.covariates.items(), *outcome.strata.items()):
         reasons[f"'{name}' is missing"] = known[scored & column.isna()]
     rows = [(patient, reason) for reason, patients in reasons.items() for patient in patients]
+    rows += excluded[is_scored].items()
     return pd.DataFrame(rows, columns=["patient", "reason"])
-
-
-def _sample(outcome: Outcome, patients: pd.Index, folds: pd.Series | None) -> Sample:
-    together = np.zeros(len(patients), int)
-    strata = outcome.strata.loc[patients]
-    return Sample(
-        outcome.kind,
-        outcome.time[patients].to_numpy(float),
-        outcome.event[patients].to_numpy(bool),
-        _coefficients(outcome.covariates.loc[patients]),
-        group=together if strata.empty else strata.groupby(list(strata.columns)).ngroup().to_numpy(),
-        fold=together if folds is None else pd.factorize(folds.reindex(patients), use_na_sentinel=False)[0],
-    )
-
-
-def _coefficients(covariates: pd.DataFrame) -> pd.DataFrame:
-    """Numbers as they are, and each category against the most common one."""
-    columns: dict[str, pd.Series | float] = {}
-    for name, column in covariates.items():
-        if column.nunique() < 2:
-            columns[str(name)] = 0.0  # kept, so that the clinical model names it as constant
-        elif pd.api.types.is_float_dtype(column):
-            columns[f"{name}, per unit"] = column
-        else:
-            reference = column.mode()[0]
-            for level in sorted(set(column) - {reference}):
-                columns[f"{name}: {level} against {reference}"] = (column == level).astype(float)
-    return pd.DataFrame(columns, index=covariates.index)

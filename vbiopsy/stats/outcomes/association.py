@@ -82,6 +82,11 @@ def associate(scores: pd.DataFrame, sample: Sample, seed: int = 0) -> Associatio
     return Associations(table, _table(everyone.effects()))
 
 
+def clinical_effects(sample: Sample) -> pd.DataFrame:
+    """As `Associations.covariates`, where no score is tested."""
+    return _table(_ClinicalModel(sample, 0).effects())
+
+
 def _table(effects: list[Effect]) -> pd.DataFrame:
     return pd.DataFrame([asdict(effect) for effect in effects], columns=[field.name for field in fields(Effect)])
 

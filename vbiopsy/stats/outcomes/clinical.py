@@ -1,17 +1,18 @@
 """From the text of a clinical table to outcomes, covariates and strata."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
-from vbiopsy.core.errors import InputError
+from vbiopsy.core.errors import InputError, some_of
 from vbiopsy.core.tables import find_column
 from vbiopsy.stats.outcomes.coding import read_categories, read_covariate, without_missing
 from vbiopsy.stats.outcomes.events import Events, read_events
 from vbiopsy.stats.outcomes.placeholders import check_adjuster, check_events, check_times
 from vbiopsy.stats.outcomes.sample import Kind
+from vbiopsy.stats.outcomes.selection import failing, read_conditions
 from vbiopsy.stats.outcomes.times import Times, read_times
 from vbiopsy.stats.settings import SurvivalSettings
 
@@ -54,26 +55,37 @@ class Outcome:
     time_unit: str = ""
     notes: tuple[str, ...] = ()
     """On cells that were not read as they stand."""
+    excluded: Mapping[str, str] = field(default_factory=dict)
+    """Why each patient who fails a condition of `survival.where` has no row."""
+    steps: Mapping[str, float] = field(default_factory=dict)
+    """How many units a covariate's ratio is for, if not one."""
 
 
 def read_survival(table: pd.DataFrame, columns: SurvivalColumns, settings: SurvivalSettings) -> Outcome:
     name = find_column(table, columns.event)
+    table, excluded = _selected(table, settings, columns.names)
     events, times = _events_and_times(table, columns, settings)
     check_events(events.happened, name)
     check_times(times.values, events.happened, find_column(table, columns.times[0]))
     adjusters = _adjusters(table, settings, columns.names, events.happened)
     notes = (*events.notes, *times.notes)
-    return Outcome(Kind.SURVIVAL, name, events.coding, times.values, events.happened, *adjusters, times.unit, notes)
+    times = times.in_unit(settings.time_in, settings.time_unit)
+    return Outcome(
+        Kind.SURVIVAL, name, events.coding, times.values, events.happened, *adjusters, times.unit, notes, excluded
+    )
 
 
 def read_binary(table: pd.DataFrame, name: str, settings: SurvivalSettings) -> Outcome:
+    table, excluded = _selected(table, settings, [name])
     column = clinical_column(table, name, settings)
     positive = _values_for(table, name, settings.positive_values)
     events = _events(table, name, positive, f"--positive '{column.name}=VALUE' (survival.positive_values)", settings)
     check_events(events.happened, str(column.name))
     time = pd.Series(0.0, table.index)
     adjusters = _adjusters(table, settings, [name], events.happened)
-    return Outcome(Kind.BINARY, str(column.name), events.coding, time, events.happened, *adjusters, notes=events.notes)
+    return Outcome(
+        Kind.BINARY, str(column.name), events.coding, time, events.happened, *adjusters, "", events.notes, excluded
+    )
 
 
 def settle_visits(visits: pd.DataFrame, columns: SurvivalColumns, settings: SurvivalSettings) -> pd.DataFrame:
@@ -113,6 +125,23 @@ def clinical_events(table: pd.DataFrame, name: str, settings: SurvivalSettings) 
     return _events(table, name, settings.event_values, "--event-value VALUE (survival.event_values)", settings)
 
 
+def _selected(
+    table: pd.DataFrame, settings: SurvivalSettings, outcome_columns: Sequence[str]
+) -> tuple[pd.DataFrame, dict[str, str]]:
+    conditions = read_conditions(settings.where)
+    taken = {find_column(table, name) for name in outcome_columns}
+    for condition in conditions:
+        if find_column(table, condition.column) in taken:
+            raise InputError(
+                f"--where names '{condition.column}', which is part of the outcome; patients who are chosen by their "
+                "outcome give biased ratios, so leave that condition out"
+            )
+    excluded = failing(conditions, lambda name: clinical_column(table, name, settings))
+    if excluded and len(excluded) == len(table):
+        raise InputError(f"no patient meets all of {some_of(settings.where)}; loosen --where (survival.where)")
+    return table.drop(index=list(excluded)), excluded
+
+
 def _events(table: pd.DataFrame, name: str, positive: Sequence[str], option: str, settings: SurvivalSettings) -> Events:
     negative = _values_for(table, name, settings.negative_values)
     missing = _values_for(table, name, settings.missing_values)
@@ -140,7 +169,7 @@ def _adjusters(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     taken = {find_column(table, name) for name in outcome_columns}
     covariates, strata = pd.DataFrame(index=table.index), pd.DataFrame(index=table.index)
-    for name in (*settings.covariates, *settings.categorical, *settings.strata):
+    for name in settings.adjusters:
         column = clinical_column(table, name, settings)
         if column.name in taken:
             raise InputError(f"column '{column.name}' is part of the outcome; take it out of the covariates and strata")

@@ -7,6 +7,7 @@ import pandas as pd
 from lifelines import KaplanMeierFitter
 from lifelines.statistics import multivariate_logrank_test
 
+from vbiopsy.stats.bootstrap import Estimate
 from vbiopsy.stats.outcomes.sample import Sample
 
 GROUP_NAMES = {2: ("Low", "High"), 3: ("Low", "Middle", "High"), 4: ("Lowest", "Low", "High", "Highest")}
@@ -44,6 +45,12 @@ def fit_curve(label: str, time: np.ndarray, event: np.ndarray) -> Curve:
     fitted = KaplanMeierFitter().fit(time, event)
     steps = pd.concat([fitted.survival_function_, fitted.confidence_interval_], axis=1)
     return Curve(label, steps.set_axis(["survival", "low", "high"], axis=1), time, event)
+
+
+def median_follow_up(time: np.ndarray, event: np.ndarray) -> Estimate:
+    """By the reverse Kaplan-Meier method. A median or limit that the curve does not reach is NaN."""
+    steps = fit_curve("", time, ~event).steps
+    return Estimate(*(float(steps.index[steps[name] <= 0.5].min()) for name in ("survival", "low", "high")))
 
 
 def curves_by_score(score: pd.Series, sample: Sample, groups: int) -> ScoreCurves:

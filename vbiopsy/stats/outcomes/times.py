@@ -1,7 +1,7 @@
 """Each patient's time to the event or to last contact, from columns of durations or of dates."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
@@ -27,6 +27,18 @@ class Times:
     unit: str
     """Empty unless the table says."""
     notes: tuple[str, ...]
+
+    def in_unit(self, wanted: str | None, stated: str) -> "Times":
+        """`stated` is the unit of the times where the table gives none."""
+        unit = self.unit or stated
+        if wanted is None:
+            return replace(self, unit=unit)
+        if unit.casefold() not in _UNITS:
+            raise InputError(
+                f"the times cannot be given in {wanted}, since their own unit is not known; say whether they are days, "
+                "weeks, months or years with --time-unit (survival.time_unit)"
+            )
+        return replace(self, values=self.values * (DAYS_IN[_UNITS[unit.casefold()]] / DAYS_IN[wanted]), unit=wanted)
 
 
 def read_times(

@@ -124,7 +124,8 @@ def sheet_blocks(sheet: Sheet, picture: np.ndarray, frames: Sequence[Image.Image
     width_px = _ANIMATED_PAGE_PX * min(len(sheet.strips), ANIMATED_ACROSS)
     label = "synthetic" if sheet.synthetic else ""
     moving = Card("", [Picture.moving(_there_and_back(frames), label, FRAME_MS, width_px)])
-    plot = Plot(Picture.of(picture, "", 2 * _PAGE_PX).uri, min(_PAGE_PX, picture.shape[1] // 2), caption)
+    shown_px = min(_PAGE_PX, picture.shape[1] // 2)
+    plot = Plot(Picture.of(picture, "", 2 * _PAGE_PX).uri, shown_px, caption, least_px=shown_px)
     return [plot, Cards([moving], width_px, shown=0, folded_as="Play the animation")]
 
 

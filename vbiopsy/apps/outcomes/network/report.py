@@ -11,7 +11,7 @@ from vbiopsy.apps.outcomes.network.fitting import PRIOR_PATIENTS
 from vbiopsy.apps.outcomes.network.model import BayesianNetwork
 from vbiopsy.apps.outcomes.network.settings import NetworkSettings
 from vbiopsy.apps.outcomes.network.validation import FOLDS, REPEATS, NetworkValidation
-from vbiopsy.apps.outcomes.report.plots import LEAST_P, Panel, kaplan_meier
+from vbiopsy.apps.outcomes.report.plots import LEAST_P, kaplan_meier
 from vbiopsy.core.errors import some_of
 from vbiopsy.report.accuracy import readable
 from vbiopsy.report.page import Block, Plot, Section, Table, Text
@@ -77,7 +77,7 @@ def risk_groups_section(high: np.ndarray, time: np.ndarray, event: np.ndarray) -
         f"Kaplan-Meier curves of the {len(time)} patients with a time, by their leave-one-out group. Each one's group "
         "rests on the others' outcomes, which makes p somewhat too small."
     )
-    return Section("Risk groups", [Plot.of(kaplan_meier([Panel("By risk group", curves, line)], ""), caption)])
+    return Section("Risk groups", [Plot.of(kaplan_meier("By risk group", curves, "", [line]), caption)])
 
 
 def pairs_section(tests: pd.DataFrame, fdr: float) -> Section:

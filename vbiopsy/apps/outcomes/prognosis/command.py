@@ -18,7 +18,12 @@ from vbiopsy.apps.outcomes.prognosis.validation import (
     validate_outside,
     validator_for,
 )
-from vbiopsy.report.page import Section, Text
+from vbiopsy.apps.outcomes.report.cohort import Analyzed, cohort_tables, outcome_paper
+from vbiopsy.apps.outcomes.report.words import shared_methods
+from vbiopsy.report.manuscript.characteristics import read_described
+from vbiopsy.report.manuscript.checklist import Item, Statement, prose, said
+from vbiopsy.report.manuscript.paper import PAPER_OUTPUTS, Paper
+from vbiopsy.report.manuscript.wording import Wording
 from vbiopsy.runs.command import command
 from vbiopsy.runs.results import Result, Results
 
@@ -46,15 +51,19 @@ class _Findings:
     model: PrognosticModel
     by_site: SiteValidation | None
     cautions: list[str]
-    methods: str
+    methods: list[Statement]
 
 
 @command
 def prognosis(options: PrognosisOptions) -> PrognosisResult:
     saved = load_prognosis(options.model) if options.model else None
     tables = read_tables(options, saved)
-    with Results(options, *_ALWAYS_WRITTEN, path=own_folder(options), has_statuses=False) as folder:
-        found = _test(saved, tables, options) if saved else _develop(tables, options)
+    verdicts = verdicts_of_scores(options.scores)
+    failed = () if verdicts is None else verdicts.index[~verdicts]
+    wording = Wording.of(options.manuscript, tables.joined.facts, tables.joined.scores.columns, failed)
+    read_described(tables.joined.facts, wording, options.survival)  # refuses before the long work
+    with Results(options, *_ALWAYS_WRITTEN, *PAPER_OUTPUTS, path=own_folder(options), has_statuses=False) as folder:
+        found = _test(saved, tables, options) if saved else _develop(tables, options, wording)
         validation = found.validation
         left_out = validation.participants.left_out
         by_site = found.by_site.performance if found.by_site else pd.DataFrame()
@@ -67,24 +76,24 @@ def prognosis(options: PrognosisOptions) -> PrognosisResult:
             "predictions_all_repeats.csv": pd.DataFrame() if saved else validation.predictions,
             "performance_by_site.csv": by_site,
             "outcomes_left_out.csv": left_out,
+            sections.RISK_GROUPS_FILE: figures["risk_groups"],
         }
-        for name, table in (files | {f"figures/{name}.csv": table for name, table in figures.items()}).items():
-            if len(table):
-                folder.write_table(name, table)
+        analyzed = sections.analyzed_in(validation.participants, wording, fits_clinical=not saved)
+        methods = [*shared_methods(analyzed.outcome, options.survival), *found.methods]
+        paper = _paper(found, analyzed, methods, tables, options, wording)
+        folder.write_tables(files | cohort_tables([analyzed]) | paper.tables)
         if not saved:
             found.model.write(folder.claim(MODEL_FILE))
 
-        verdicts = verdicts_of_scores(options.scores)
-        failed = set() if verdicts is None else set(verdicts.index[~verdicts])
         page = [
-            *sections.validation_sections(validation, found.cautions),
+            *sections.validation_sections(validation, found.cautions, analyzed.follow_up_sentence),
             *([sections.sites_section(found.by_site, validation)] if found.by_site else []),
-            sections.model_section(coefficients, found.model, failed),
-            sections.patients_section(validation.participants, tables.notes),
-            Section("Methods", [Text(found.methods)]),
+            sections.model_section(coefficients, found.model, analyzed, wording),
+            paper.cohort_section(*sections.patient_blocks(validation.participants, tables.notes)),
+            paper.methods_section(),
         ]
         notices = list(dict.fromkeys([*tables.joined.notices, *found.model.notices]))
-        folder.finish(words.title(validation.participants), page, [*origin_line(options.scores), *notices])
+        folder.finish(analyzed.title, page, [*origin_line(options.scores), *notices])
     of_sites = [words.sites_finding(found.by_site, validation)] if found.by_site else []
     lines = [words.verdict(validation), words.finding(validation), *of_sites, *found.cautions, *notices, *tables.notes]
     return PrognosisResult(
@@ -97,18 +106,36 @@ def prognosis(options: PrognosisOptions) -> PrognosisResult:
         figures=figures,
         model=found.model,
         left_out=left_out,
-        methods=found.methods,
+        methods=prose(methods),
     )
 
 
-def _develop(tables: Tables, options: PrognosisOptions) -> _Findings:
+def _paper(
+    found: _Findings,
+    analyzed: Analyzed,
+    methods: list[Statement],
+    tables: Tables,
+    options: PrognosisOptions,
+    wording: Wording,
+) -> Paper:
+    answers = words.answers(found.validation)
+    answers.append(said("coefficients.csv gives every term of the models.", Item.INTERPRETABILITY))
+    if not options.model:
+        answers.append(said(f"{MODEL_FILE} is the final model.", Item.SHARING_THE_MODEL))
+    # A saved model brings its covariates, which the table of patients should have all the same.
+    covariates = tuple(found.validation.participants.patients.covariates.columns)
+    settings = options.survival.model_copy(update={"covariates": covariates})
+    return outcome_paper([analyzed], tables.joined.facts, wording, settings, [methods], answers)
+
+
+def _develop(tables: Tables, options: PrognosisOptions, wording: Wording) -> _Findings:
     participants = tables.participants
     validator = validator_for(participants, options.prognosis, options.survival.curve_groups, options.seed)
     by_site = None if tables.sites is None else validate_by_site(participants, tables.sites, validator)
     validation = validate_in_folds(participants, validator)
     models = validator.fit(participants.patients)
     model = PrognosticModel.of(models, participants, validator.horizon, validator.groups, tables.joined.notices)
-    methods = words.development_methods(validation, validator, by_site=by_site is not None)
+    methods = words.development_methods(validation, validator, wording, by_site=by_site is not None)
     return _Findings(validation, model, by_site, words.cautions(validation), methods)
 
 

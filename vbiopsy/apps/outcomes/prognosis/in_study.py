@@ -1,7 +1,7 @@
 """The prognostic models of `vbiopsy run`: one for each outcome of the cohort table that has events enough."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import pandas as pd
 
@@ -10,6 +10,8 @@ from vbiopsy.apps.outcomes.prognosis import sections, words
 from vbiopsy.apps.outcomes.prognosis.participants import Participants
 from vbiopsy.apps.outcomes.prognosis.validation import Validation, validate_in_folds, validator_for
 from vbiopsy.core.errors import InputError
+from vbiopsy.report.manuscript.checklist import Statement, prose
+from vbiopsy.report.manuscript.wording import PLAIN, Wording
 from vbiopsy.report.page import Section, Text
 from vbiopsy.runs.config import Config
 from vbiopsy.runs.folder import ResultsFolder
@@ -22,8 +24,15 @@ _MORE = "`vbiopsy prognosis` on scores.csv adds calibration plots, a decision cu
 @dataclass(frozen=True)
 class StudyPrognoses:
     sections: tuple[Section, ...]
-    methods: str
+    paragraphs: tuple[list[Statement], ...]
+    """The methods of each model."""
     validations: tuple[Validation, ...]
+    briefs: tuple[str, ...]
+    """Each model's verdict, for a first screen."""
+
+    @property
+    def methods(self) -> str:
+        return " ".join(map(prose, self.paragraphs))
 
 
 def study_prognoses(
@@ -33,6 +42,7 @@ def study_prognoses(
     trained_on: Collection[str],
     folder: ResultsFolder,
     config: Config,
+    wording: Wording = PLAIN,
 ) -> StudyPrognoses:
     """`trained_on` are the patients whose scores are not out of fold."""
     settings = config.survival
@@ -45,7 +55,6 @@ def study_prognoses(
             outcome = read()
         except InputError:  # the analysis of single scores says why
             continue
-        outcome = replace(outcome, time_unit=outcome.time_unit or settings.time_unit)
         participants = Participants.of(scores, outcome, folds, persons)
         people = persons[participants.patients.scores.index]
         participants = participants.without(
@@ -54,18 +63,22 @@ def study_prognoses(
         try:
             validator = validator_for(participants, PrognosisSettings(), settings.curve_groups, config.seed)
         except InputError as error:
-            page.append(Section(words.title(participants), [Text(f"No model of all the scores was made; {error}.")]))
+            page.append(
+                Section(words.title(participants, wording), [Text(f"No model of all the scores was made; {error}.")])
+            )
             continue
         validation = validate_in_folds(participants, validator)
-        blocks = [*sections.summary(validation, words.cautions(validation)), *sections.risk_groups(validation)]
-        page.append(Section(words.title(participants), [*blocks, Text(_MORE)]))
-        methods.append(words.development_methods(validation, validator))
+        blocks = sections.summary(validation, words.cautions(validation), Text)
+        blocks += sections.risk_groups(validation, "prognosis_kaplan_meier")
+        page.append(Section(words.title(participants, wording), [*blocks, Text(_MORE)]))
+        methods.append(words.development_methods(validation, validator, wording))
         validations.append(validation)
     if validations:
         folder.write_table("prognosis.csv", _by_outcome(validations, [each.performance for each in validations]))
         predictions = _by_outcome(validations, [each.first_repeat for each in validations])
         folder.write_table("prognosis_predictions.csv", predictions)
-    return StudyPrognoses(tuple(page), " ".join(methods), tuple(validations))
+    briefs = tuple(f"{words.title(each.participants, wording)}. {words.brief(each)}" for each in validations)
+    return StudyPrognoses(tuple(page), tuple(methods), tuple(validations), briefs)
 
 
 def _by_outcome(validations: list[Validation], tables: list[pd.DataFrame]) -> pd.DataFrame:

@@ -7,8 +7,19 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from vbiopsy.report.accuracy import estimates_in
-from vbiopsy.report.plots import DASHED, interval_plot, panel_grid
-from vbiopsy.report.style import BLUE, GRAY, INK, ORANGE, RED, new_figure, styled
+from vbiopsy.report.plots import DASHED, interval_plot
+from vbiopsy.report.style import (
+    BLUE,
+    COLUMN_IN,
+    GRAY,
+    INK,
+    ORANGE,
+    RED,
+    SMALLEST_PT,
+    TWO_COLUMNS_IN,
+    new_figure,
+    styled,
+)
 from vbiopsy.report.words import with_interval
 from vbiopsy.stats.prognosis.model import CLINICAL, COMBINED, SCORES
 
@@ -17,7 +28,7 @@ MODEL_STYLES: dict[str, dict[str, Any]] = {
     SCORES: {"color": ORANGE, "linestyle": ":"},
     COMBINED: {"color": RED, "linestyle": "-"},
 }
-_SIZE_IN = 5.0, 3.2
+_SIZE_IN = COLUMN_IN, 3.1
 
 
 def ranking_plot(names: pd.Series, numbers: pd.DataFrame, metric: str) -> Figure:
@@ -30,7 +41,8 @@ def ranking_plot(names: pd.Series, numbers: pd.DataFrame, metric: str) -> Figure
 @styled()
 def calibration_plot(numbers: pd.DataFrame, by_when: str) -> Figure:
     by_model = numbers.groupby("model", sort=False)
-    figure, panels = panel_grid(by_model.ngroups, 3.0, 3.1)
+    size_in = (COLUMN_IN, 3.4) if by_model.ngroups == 1 else (TWO_COLUMNS_IN, 2.6)
+    figure, (panels,) = new_figure(*size_in, ncols=by_model.ngroups, squeeze=False)
     end = min(1.0, 1.05 * numbers[["predicted", "observed_high"]].max(axis=None))
     for panel, (name, bins) in zip(panels, by_model, strict=True):
         color = MODEL_STYLES[name]["color"]
@@ -55,7 +67,7 @@ def decision_plot(numbers: pd.DataFrame, by_when: str) -> Figure:
         panel.plot(benefits[name], label=name, **MODEL_STYLES[name])
     panel.set(xlabel=f"Threshold: risk{by_when}", ylabel="Net benefit")
     panel.set(xlim=(0, min(1.0, max(useful, default=0) + 0.1)), ylim=(-0.2 * abs(top), 1.1 * abs(top)))
-    figure.legend(loc="outside right upper")
+    figure.legend(loc="outside upper center", ncols=3, fontsize=SMALLEST_PT, columnspacing=1)
     return figure
 
 
@@ -69,5 +81,5 @@ def auc_plot(numbers: pd.DataFrame, time_unit: str) -> Figure:
         panel.fill_between(rows["time"], rows["ci_low"], rows["ci_high"], color=style["color"], alpha=0.1, linewidth=0)
     panel.set(xlabel=f"Time ({time_unit})" if time_unit else "Time", ylabel="Time-dependent AUC")
     panel.set_ylim(np.nanmin([0.45, *numbers["ci_low"]]) - 0.02, 1)
-    figure.legend(loc="outside right upper")
+    figure.legend(loc="outside upper center", ncols=3, fontsize=SMALLEST_PT, columnspacing=1)
     return figure

@@ -36,7 +36,7 @@ def read_tables(options: PrognosisOptions, model: PrognosticModel | None) -> Tab
             "a model has one outcome; give either --time and --event, or one --binary, and repeat for the next"
         )
     outcome_names = columns.names if columns else binary
-    factors = [*settings.covariates, *settings.categorical, *settings.strata, *filter(None, [options.site])]
+    factors = [*settings.adjusters, *filter(None, [options.site])]
     if model:
         factors = _factors_of(model, options, factors)
         settings = settings.model_copy(update=_NO_COVARIATES)
@@ -48,11 +48,11 @@ def read_tables(options: PrognosisOptions, model: PrognosticModel | None) -> Tab
     with naming(options.clinical):
         outcome = read_survival(table, columns, settings) if columns else read_binary(table, binary[0], settings)
         if model:
-            cells = pd.DataFrame({name: clinical_column(table, name, settings) for name in factors}, table.index)
+            columns_read = {name: clinical_column(table, name, settings) for name in factors}
+            cells = pd.DataFrame(columns_read, outcome.event.index)
             cells.attrs = table.attrs
             outcome = replace(outcome, covariates=model.own_covariates(cells))
         sites = read_categories(clinical_column(table, options.site, settings)) if options.site else None
-    outcome = replace(outcome, time_unit=outcome.time_unit or settings.time_unit)
     folds = None if model else folds_of_scores(options, joined.scores)
     return Tables(
         Participants.of(joined.scores, outcome, folds, joined.persons), joined, sites, (*joined.notes, *notes)

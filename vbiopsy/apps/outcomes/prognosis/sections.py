@@ -1,25 +1,32 @@
 """The report's sections on a prognostic model."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from matplotlib.figure import Figure
 
 from vbiopsy.apps.outcomes.prognosis import plots, words
 from vbiopsy.apps.outcomes.prognosis.participants import Participants
 from vbiopsy.apps.outcomes.prognosis.saved import MODEL_FILE, PrognosticModel
 from vbiopsy.apps.outcomes.prognosis.validation import ALL_SITES, SiteValidation, Validation
-from vbiopsy.apps.outcomes.report.plots import Panel, kaplan_meier
+from vbiopsy.apps.outcomes.report.cohort import Analyzed, worded_outcome
+from vbiopsy.apps.outcomes.report.plots import CURVE_LEGEND, kaplan_meier
 from vbiopsy.apps.outcomes.report.section import left_out_table
 from vbiopsy.apps.outcomes.report.words import RATIO_NAMES
 from vbiopsy.encoder.settings import FAILED_NOTE
 from vbiopsy.report.accuracy import interval_column
-from vbiopsy.report.page import Block, Notice, Plot, Section, Table, Text
-from vbiopsy.report.words import counted, interval_cell, marked
+from vbiopsy.report.manuscript.wording import Wording
+from vbiopsy.report.page import Block, Notice, Plot, Section, Table, Text, Verdict
+from vbiopsy.report.words import counted, interval_cell
+from vbiopsy.stats.outcomes.association import clinical_effects
+from vbiopsy.stats.outcomes.terms import sample_of
 from vbiopsy.stats.prognosis.horizon import FEWEST_ON_A_SIDE
 from vbiopsy.stats.prognosis.metrics import estimate_of
 from vbiopsy.stats.prognosis.model import CLINICAL, COMBINED
 
+RISK_GROUPS_FILE = "risk_groups.csv"
 MOST_SCORES_LISTED = 20
 LEAST_COEFFICIENT_LISTED = 0.005
 _CHANGES = {"brier": "brier_change"} | {
@@ -27,21 +34,23 @@ _CHANGES = {"brier": "brier_change"} | {
 }
 
 
-def validation_sections(validation: Validation, cautions: Sequence[str]) -> list[Section]:
+def validation_sections(validation: Validation, cautions: Sequence[str], follow_up: str) -> list[Section]:
     return [
-        Section("Summary", summary(validation, cautions)),
+        Section("Summary", summary(validation, cautions, Verdict, follow_up)),
         Section("Ranking patients", _ranking(validation)),
-        Section("Risk groups", risk_groups(validation)),
+        Section("Risk groups", risk_groups(validation, "kaplan_meier", RISK_GROUPS_FILE)),
         Section("Calibration and use", [_calibration(validation), _decision_curve(validation)]),
     ]
 
 
-def summary(validation: Validation, cautions: Sequence[str]) -> list[Block]:
-    sentences = Text(words.verdict(validation)), Text(words.finding(validation))
+def summary(
+    validation: Validation, cautions: Sequence[str], opening: type[Text | Verdict], follow_up: str = ""
+) -> list[Block]:
+    sentences = opening(words.verdict(validation)), Text(f"{words.finding(validation)} {follow_up}".strip())
     return [*sentences, _performance_table(validation), *map(Notice, cautions)]
 
 
-def risk_groups(validation: Validation) -> list[Block]:
+def risk_groups(validation: Validation, figure_name: str, file: str = "") -> list[Block]:
     groups = validation.figures["risk_groups"]
     by_when = words.horizon_words(validation)
     columns = {
@@ -53,14 +62,21 @@ def risk_groups(validation: Validation) -> list[Block]:
     }
     model = words.shown_models(validation.participants)[-1]
     caption = f"Groups of the {model} model. Each patient's group was set by a model and cuts of other patients."
-    table = Table(pd.DataFrame(columns), caption)
+    table = Table(pd.DataFrame(columns), caption, file=file)
     if not validation.group_curves:
         return [table]
-    figure = kaplan_meier([Panel("Predicted risk", validation.group_curves)], validation.participants.outcome.time_unit)
-    legend = (
-        "Kaplan-Meier curves of the risk groups. Bands are pointwise 95% intervals, and ticks are censored patients."
-    )
-    return [Plot.of(figure, legend), table]
+    figure = kaplan_meier("Predicted risk", validation.group_curves, validation.participants.outcome.time_unit)
+    legend = f"Kaplan-Meier curves of the risk groups. {CURVE_LEGEND}"
+    return [Plot.for_paper(figure_name, figure, validation.figures["kaplan_meier"], legend), table]
+
+
+def analyzed_in(participants: Participants, wording: Wording, fits_clinical: bool) -> Analyzed:
+    patients = participants.patients
+    names = patients.scores.index
+    covariates = patients.covariates if fits_clinical else patients.covariates.iloc[:, :0]
+    outcome = worded_outcome(replace(participants.outcome, covariates=covariates, strata=covariates[[]]), wording)
+    effects = clinical_effects(sample_of(outcome, names, None))
+    return Analyzed(words.title(participants, wording), outcome, names, participants.left_out, effects)
 
 
 def site_figure(performance: pd.DataFrame, validation: Validation) -> pd.DataFrame:
@@ -75,7 +91,7 @@ def sites_section(by_site: SiteValidation, validation: Validation) -> Section:
     numbers = site_figure(by_site.performance, validation)
     if len(numbers):
         caption = f"The {words.shown_models(validation.participants)[-1]} model at each site, fitted to the others."
-        blocks.append(Plot.of(plots.ranking_plot(numbers["site"], numbers, metric), caption))
+        blocks.append(Plot.for_paper("sites", plots.ranking_plot(numbers["site"], numbers, metric), numbers, caption))
     rows = [
         {"Site": site, "Patients": patients, "Events": events} | _cells(own, validation.metric, validation)
         for (site, patients, events), own in by_site.performance.groupby(["site", "patients", "events"], sort=False)
@@ -84,11 +100,11 @@ def sites_section(by_site: SiteValidation, validation: Validation) -> Section:
     return Section("Sites held out", [*blocks, Table(pd.DataFrame(rows), caption)])
 
 
-def model_section(coefficients: pd.DataFrame, model: PrognosticModel, failed: Collection[str]) -> Section:
+def model_section(coefficients: pd.DataFrame, model: PrognosticModel, analyzed: Analyzed, wording: Wording) -> Section:
     own = coefficients[(coefficients["model"] == COMBINED) & (coefficients["kind"] != "intercept")]
     scores = own[own["kind"] == "score"].sort_values("coefficient", key=np.abs, ascending=False, kind="stable")
     listed = scores[scores["coefficient"].abs() >= LEAST_COEFFICIENT_LISTED].head(MOST_SCORES_LISTED)
-    shown = pd.concat([own[own["kind"] != "score"], listed])
+    shown = listed if len(analyzed.clinical) else pd.concat([own[own["kind"] != "score"], listed])
     penalty = model.models.equations[COMBINED].penalty
     how = "an elastic net" if penalty and penalty.l1 else "a ridge"
     text = (
@@ -98,24 +114,28 @@ def model_section(coefficients: pd.DataFrame, model: PrognosticModel, failed: Co
     if len(scores) and listed.empty:
         text += " All are shrunk to almost nothing."
     caption = (
-        "Its clinical terms per unit, and its largest scores per standard deviation; coefficients.csv has all. "
+        f"The combined model's {'clinical terms per unit and its ' if len(shown) > len(listed) else ''}largest scores, "
+        "per standard deviation; coefficients.csv has every term. "
         "Penalized ratios have no intervals, and a score's place here is no evidence that it matters."
     )
-    if listed["term"].isin(failed).any():
+    if listed["term"].isin(wording.failed).any():
         caption += f" {FAILED_NOTE}"
     columns = {
-        "Term": [marked(term, failed) for term in shown["term"]],
+        "Term": wording.scores(shown["term"]),
         RATIO_NAMES[model.models.kind].capitalize(): shown["ratio"].to_numpy(),
     }
-    return Section("The model", [Text(text), *([Table(pd.DataFrame(columns), caption)] if len(shown) else [])])
+    blocks: list[Block] = [Text(text)]
+    if len(analyzed.clinical):
+        blocks.append(analyzed.clinical_table("The clinical model, fitted to all these patients without any score."))
+    return Section("The model", [*blocks, *([Table(pd.DataFrame(columns), caption)] if len(shown) else [])])
 
 
-def patients_section(participants: Participants, notes: Sequence[str]) -> Section:
+def patient_blocks(participants: Participants, notes: Sequence[str]) -> list[Block]:
     outcome = participants.outcome
     blocks: list[Block] = [Text(" ".join([f"Coding of '{outcome.name}': {outcome.coding}.", *notes]))]
     if len(participants.left_out):
         blocks.append(left_out_table(participants.left_out, outcome))
-    return Section("Patients and tables", blocks)
+    return blocks
 
 
 def _performance_table(validation: Validation) -> Table:
@@ -155,19 +175,20 @@ def _ranking(validation: Validation) -> list[Block]:
     caption = "The share of pairs of patients that each model ranks rightly."
     if len(numbers) > 1:
         caption += " Compare two models by their paired difference above, and not by the overlap of these intervals."
-    blocks: list[Block] = [Plot.of(figure, caption)]
+    blocks: list[Block] = [_plot("discrimination", figure, validation, caption)]
     if len(validation.figures.get("auc_over_time", ())):
         figure = plots.auc_plot(_shown(validation, "auc_over_time"), validation.participants.outcome.time_unit)
         caption = (
             "How well patients with the event by each time are told from the others, with pointwise 95% intervals."
         )
-        blocks.append(Plot.of(figure, caption))
+        blocks.append(_plot("auc_over_time", figure, validation, caption))
     return blocks
 
 
 def _calibration(validation: Validation) -> Plot:
     figure = plots.calibration_plot(_shown(validation, "calibration"), words.horizon_words(validation))
-    return Plot.of(figure, "Patients grouped by predicted risk, with 95% intervals. True risks lie on the dashed line.")
+    caption = "Patients grouped by predicted risk, with 95% intervals. True risks lie on the dashed line."
+    return _plot("calibration", figure, validation, caption)
 
 
 def _decision_curve(validation: Validation) -> Plot:
@@ -178,4 +199,8 @@ def _decision_curve(validation: Validation) -> Plot:
         "Decision curve. A model is of use at a threshold where acting on the risks above it has more net benefit than "
         "acting on everyone or on nobody."
     )
-    return Plot.of(plots.decision_plot(numbers, words.horizon_words(validation)), caption)
+    return _plot("decision_curve", plots.decision_plot(numbers, words.horizon_words(validation)), validation, caption)
+
+
+def _plot(name: str, figure: Figure, validation: Validation, caption: str) -> Plot:
+    return Plot.for_paper(name, figure, validation.figures[name], caption)

@@ -5,6 +5,8 @@ from vbiopsy.apps.outcomes.prognosis.saved import PrognosticModel
 from vbiopsy.apps.outcomes.prognosis.validation import ALL_SITES, SiteValidation, Validation
 from vbiopsy.apps.outcomes.report.words import CUTS, left_out_sentences, listed
 from vbiopsy.core.errors import some_of
+from vbiopsy.report.manuscript.checklist import Item, Statement, said
+from vbiopsy.report.manuscript.wording import Wording
 from vbiopsy.report.words import counted, percent, with_interval
 from vbiopsy.stats.outcomes.sample import Kind
 from vbiopsy.stats.prognosis.coding import CLIPPED_SHARE, FEWEST_FOR_A_LEVEL
@@ -26,8 +28,8 @@ EVENTS_FOR_PRECISION = 100
 MOSTLY_OUT_OF_RANGE = 0.25
 
 
-def title(participants: Participants) -> str:
-    name = participants.outcome.name
+def title(participants: Participants, wording: Wording) -> str:
+    name = wording.name(participants.outcome.name)
     return "Prognostic model" if name.casefold() == "event" else f"Prognostic model: {name}"
 
 
@@ -45,24 +47,27 @@ def horizon_words(validation: Validation) -> str:
 
 
 def verdict(validation: Validation) -> str:
+    if CLINICAL not in shown_models(validation.participants):
+        limit = " No covariate was named, so this does not say whether they add to what is known in the clinic."
+    else:
+        is_open = validation.gain.low <= 0 <= validation.gain.high
+        limit = " A model of more patients might still find something." if is_open else ""
+    return brief(validation) + limit
+
+
+def brief(validation: Validation) -> str:
     metric = METRIC_NAMES[validation.metric]
     if CLINICAL not in shown_models(validation.participants):
         alone = estimate_of(validation.performance, SCORES, validation.metric)
         claim = "predict the outcome" if alone.low > 0.5 else "are not shown to predict the outcome"
-        return (
-            f"The scores {claim} better than chance: {metric} is {with_interval(alone)}. No covariate was named, so "
-            "this does not say whether they add to what is known in the clinic."
-        )
+        return f"The scores {claim} better than chance: {metric} is {with_interval(alone)}."
     gain = validation.gain
     change = with_interval(gain, signed=True)
     if gain.low > 0:
         return f"The scores add to the clinical model: {metric} rises by {change}."
     if gain.high < 0:
         return f"The scores add nothing to the clinical model, and make it worse: {metric} changes by {change}."
-    return (
-        f"The scores add nothing to the clinical model that these patients can show: {metric} changes by {change}. "
-        "A model of more patients might still find something."
-    )
+    return f"The scores add nothing to the clinical model that these patients can show: {metric} changes by {change}."
 
 
 def finding(validation: Validation) -> str:
@@ -127,49 +132,87 @@ def outside_cautions(validation: Validation, model: PrognosticModel) -> list[str
     return lines
 
 
-def development_methods(validation: Validation, validator: Validator, *, by_site: bool = False) -> str:
+def development_methods(
+    validation: Validation, validator: Validator, wording: Wording, *, by_site: bool = False
+) -> list[Statement]:
     participants = validation.participants
     patients = participants.patients
     settings = validator.settings
     family = "Cox models (Efron ties, Breslow baseline)" if participants.kind is Kind.SURVIVAL else "Logistic models"
     scores = counted(patients.scores.shape[1], "score")
-    terms = f"from {scores}"
-    if patients.covariates.shape[1]:
-        terms = f"from clinical factors ({listed(list(patients.covariates.columns))}), from {scores}, and from both"
-    sentences = [
-        f"{family} of {_subject(participants)} were built {terms}.",
-        f"The scores were penalized either by a ridge on at most {MOST_COMPONENTS} principal components or by a "
-        f"relaxed elastic net (mixing {LASSO_SHARE:g}); the kind and strength with the best held-out likelihood in "
-        f"{settings.inner_folds} inner folds were used.",
-        f"Scores were clipped at their outer {percent(CLIPPED_SHARE)} and standardized; gaps were set to the mean.",
+    factors = [wording.name(name) for name in patients.covariates.columns]
+    terms = f"from clinical factors ({listed(factors)}), from {scores}, and from both" if factors else f"from {scores}"
+    compared = (Item.CLINICAL_PREDICTORS, Item.CONFOUNDERS, Item.COMPARISON_WITH_CLINICAL_MODELS) if factors else ()
+    statements = [
+        said(
+            f"{family} of {_subject(participants)} were built {terms}.",
+            Item.REFERENCE_STANDARD,
+            Item.ALGORITHM,
+            *compared,
+        ),
+        said(
+            f"The scores were penalized either by a ridge on at most {MOST_COMPONENTS} principal components or by a "
+            f"relaxed elastic net (mixing {LASSO_SHARE:g}); the kind and strength with the best held-out likelihood in "
+            f"{settings.inner_folds} inner folds were used.",
+            Item.DIMENSION_REDUCTION,
+            Item.TRAINING_AND_TUNING,
+            Item.MODEL_SELECTION,
+        ),
+        said(
+            f"Scores were clipped at their outer {percent(CLIPPED_SHARE)} and standardized; gaps were set to the mean.",
+            Item.FEATURE_SCALING,
+            Item.MISSING_DATA,
+        ),
     ]
     if patients.sources is not None and patients.sources.any():
-        sentences.append("They were centered within the fold whose model had made them.")
-    if patients.covariates.shape[1]:
-        sentences.append(
+        statements.append(said("They were centered within the fold whose model had made them.", Item.FEATURE_SCALING))
+    if factors:
+        text = (
             "Clinical terms were not penalized. Missing numbers were set to the median, and missing categories and "
             f"those of fewer than {FEWEST_FOR_A_LEVEL} patients to the average of the others."
         )
-    sentences += [
-        f"All of this, and the cuts of the risk groups at the {CUTS[validator.groups]}, was done within the training "
-        f"patients of {settings.outer_folds}-fold cross-validation by person, with "
-        f"{counted(settings.repeats, 'repeat')} (seed {validator.seed}).",
-        _measures(validation),
-        "Patients were compared only within a fold. The 95% intervals use the influence-function variance of one "
-        "repeat, doubled because the folds share training patients.",
+        statements.append(said(text, Item.MISSING_DATA))
+    statements += [
+        said(
+            f"All of this, and the cuts of the risk groups at the {CUTS[validator.groups]}, was done within the "
+            f"training patients of {settings.outer_folds}-fold cross-validation by person, with "
+            f"{counted(settings.repeats, 'repeat')} (seed {validator.seed}).",
+            Item.DATA_SPLIT,
+            Item.TESTING_TECHNIQUE,
+        ),
+        said(_measures(validation), Item.METRICS),
+        said(
+            "Patients were compared only within a fold. The 95% intervals use the influence-function variance of one "
+            "repeat, doubled because the folds share training patients.",
+            Item.UNCERTAINTY,
+            *((Item.STATISTICAL_COMPARISON,) if factors else ()),
+        ),
     ]
     if by_site:
-        sentences.append("The same was done with each site as the held-out fold.")
-    return " ".join(sentences)
+        statements.append(said("The same was done with each site as the held-out fold.", Item.TESTING_TECHNIQUE))
+    return statements
 
 
-def outside_methods(validation: Validation, model: PrognosticModel) -> str:
-    return (
+def outside_methods(validation: Validation, model: PrognosticModel) -> list[Statement]:
+    applied = (
         f"Models that had been fitted to {counted(model.patients, 'other patient')} with "
         f"{counted(model.events, 'event')} were applied unchanged, with their own coding, baseline risk and risk "
-        f"groups, and tested on {_subject(validation.participants)}. {_measures(validation)} The 95% intervals use the "
-        "influence-function variance."
+        f"groups, and tested on {_subject(validation.participants)}."
     )
+    return [
+        said(applied, Item.DATA_SPLIT, Item.REFERENCE_STANDARD, Item.TESTING_TECHNIQUE),
+        said(_measures(validation), Item.METRICS),
+        said("The 95% intervals use the influence-function variance.", Item.UNCERTAINTY),
+    ]
+
+
+def answers(validation: Validation) -> list[Statement]:
+    """Its results, for the checklist."""
+    compared = CLINICAL in shown_models(validation.participants)
+    return [
+        said(finding(validation), Item.PERFORMANCE),
+        said(verdict(validation), Item.RESULTS_OF_THE_COMPARISON if compared else Item.PERFORMANCE),
+    ]
 
 
 def _subject(participants: Participants) -> str:

@@ -1,31 +1,24 @@
 """The forest plot, and Kaplan-Meier curves with numbers at risk."""
 
+import textwrap
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from vbiopsy.report.accuracy import estimates_in
 from vbiopsy.report.plots import interval_plot, ratio_ticks
-from vbiopsy.report.style import BLUE, GREEN, INK, ORANGE, PAGE_WIDTH_IN, RED, new_figure, styled
+from vbiopsy.report.style import BLUE, COLUMN_IN, GREEN, INK, ORANGE, RED, SMALLEST_PT, new_figure, styled
 from vbiopsy.report.words import format_p, format_ratio, short_name
 from vbiopsy.stats.outcomes.kaplan_meier import Curve
 
 GROUP_COLORS = {1: (INK,), 2: (BLUE, RED), 3: (BLUE, ORANGE, RED), 4: (BLUE, GREEN, ORANGE, RED)}
+CURVE_LEGEND = "Bands are pointwise 95% intervals, and ticks are censored patients."
 WIDEST_RATIO = 100
 LEAST_P = 1e-300
 """In these figures, a small p keeps its size."""
-
-
-@dataclass(frozen=True)
-class Panel:
-    title: str
-    curves: Sequence[Curve]
-    lines: str = ""
 
 
 def forest(effects: pd.DataFrame, ratio_name: str, fdr: float) -> Figure:
@@ -44,28 +37,14 @@ def forest(effects: pd.DataFrame, ratio_name: str, fdr: float) -> Figure:
 
 
 @styled()
-def kaplan_meier(panels: Sequence[Panel], time_unit: str) -> Figure:
-    """One row of at most two panels."""
-    groups = max(len(panel.curves) for panel in panels)
-    figure, axes = new_figure(
-        PAGE_WIDTH_IN / 2 * len(panels),
-        3.3 + 0.18 * groups,
-        nrows=2,
-        ncols=len(panels),
-        squeeze=False,
-        height_ratios=(2.3, 0.17 * groups),
-    )
-    for panel, plot, at_risk in zip(panels, *axes, strict=True):
-        _draw_panel(panel, plot, at_risk)
-        plot.set_xlabel(f"Time ({time_unit})" if time_unit else "Time")
-    return figure
-
-
-def _draw_panel(panel: Panel, plot: Axes, at_risk: Axes) -> None:
-    end = max(curve.time.max() for curve in panel.curves) or 1
-    ticks = [tick for tick in MaxNLocator(6, steps=(1, 2, 3, 5, 6, 10)).tick_values(0, end) if 0 <= tick <= end]
-    colors = GROUP_COLORS[len(panel.curves)]
-    for row, (curve, color) in enumerate(zip(panel.curves, colors, strict=True)):
+def kaplan_meier(title: str, curves: Sequence[Curve], time_unit: str, lines: Sequence[str] = ()) -> Figure:
+    """`lines` stand under the title."""
+    height_in = 2.95 + 0.17 * len(curves) + 0.13 * len(lines)
+    figure, (plot, at_risk) = new_figure(COLUMN_IN, height_in, nrows=2, height_ratios=(2.0, 0.16 * len(curves)))
+    end = max(curve.time.max() for curve in curves) or 1
+    ticks = [tick for tick in MaxNLocator(5, steps=(1, 2, 3, 5, 6, 10)).tick_values(0, end) if 0 <= tick <= end]
+    colors = GROUP_COLORS[len(curves)]
+    for row, (curve, color) in enumerate(zip(curves, colors, strict=True)):
         steps = curve.steps
         censored = np.unique(curve.time[~curve.event])
         label = f"{curve.label} ({curve.event.sum()} of {len(curve.event)} with the event)"
@@ -78,12 +57,18 @@ def _draw_panel(panel: Panel, plot: Axes, at_risk: Axes) -> None:
 
     limits = (-0.04 * end, 1.03 * end)
     plot.set(xlim=limits, xticks=ticks, ylim=(0, 1.03), ylabel="Share without the event")
-    plot.set_title(short_name(panel.title, 42), pad=18 if panel.lines else 6)
-    plot.text(0, 1.025, panel.lines, transform=plot.transAxes, fontsize=7.5)
-    mostly_high = min(curve.steps["survival"].iloc[: len(curve.steps) // 2 + 1].min() for curve in panel.curves) > 0.5
-    plot.legend(loc="lower left" if mostly_high else "upper right", handlelength=1.2, fontsize=7.5)
-    at_risk.set(xlim=limits, xticks=[], ylim=(len(panel.curves) - 0.5, -0.5))
-    at_risk.set_yticks(range(len(panel.curves)), [curve.label for curve in panel.curves])
+    plot.set_xlabel(f"Time ({time_unit})" if time_unit else "Time")
+    plot.set_title(textwrap.fill(short_name(title, 64), 34), fontsize=8.5, pad=6 + 9 * len(lines))
+    plot.text(0, 1.025, "\n".join(lines), transform=plot.transAxes, fontsize=SMALLEST_PT)
+    mostly_high = min(curve.steps["survival"].iloc[: len(curve.steps) // 2 + 1].min() for curve in curves) > 0.5
+    plot.legend(loc="lower left" if mostly_high else "upper right", handlelength=1.2, fontsize=SMALLEST_PT)
+    at_risk.set(xlim=limits, xticks=[], ylim=(len(curves) - 0.5, -0.5))
+    at_risk.set_yticks(range(len(curves)), [curve.label for curve in curves])
     at_risk.set_title("Number at risk", fontsize=8, pad=3)
     at_risk.tick_params(length=0, pad=6)
     at_risk.spines[:].set_visible(False)
+    return figure
+
+
+def curve_numbers(curves: Sequence[Curve]) -> pd.DataFrame:
+    return pd.concat([curve.table() for curve in curves], ignore_index=True)

@@ -4,11 +4,16 @@ import numpy as np
 import pandas as pd
 
 from vbiopsy.core.errors import some_of
-from vbiopsy.report.words import counted, percent
+from vbiopsy.report.accuracy import estimates_in
+from vbiopsy.report.manuscript.checklist import Item, Statement, said
+from vbiopsy.report.manuscript.wording import Wording
+from vbiopsy.report.words import counted, format_ratio, percent
 from vbiopsy.stats.outcomes.analysis import NO_SCORES, Analysis
 from vbiopsy.stats.outcomes.association import NOISE_SCORES
+from vbiopsy.stats.outcomes.clinical import Outcome
 from vbiopsy.stats.outcomes.persons import AVERAGED
 from vbiopsy.stats.outcomes.sample import MIN_EVENTS, MIN_EVENTS_PER_COEFFICIENT, Kind
+from vbiopsy.stats.outcomes.selection import read_conditions
 from vbiopsy.stats.settings import SurvivalSettings
 
 RATIO_NAMES = {Kind.SURVIVAL: "hazard ratio", Kind.BINARY: "odds ratio"}
@@ -16,11 +21,38 @@ CUTS = {2: "median", 3: "tertiles", 4: "quartiles"}
 CHECK_LEVEL = 0.05
 
 
-def title(analysis: Analysis) -> str:
-    name = analysis.outcome.name
-    if analysis.outcome.kind is Kind.BINARY:
+def title(outcome: Outcome, wording: Wording) -> str:
+    name = wording.name(outcome.name)
+    if outcome.kind is Kind.BINARY:
         return f"Outcome: {name}"
     return "Survival" if name.casefold() == "event" else f"Survival: {name}"
+
+
+def brief(analysis: Analysis, fdr: float, wording: Wording) -> str:
+    """The finding for a first screen."""
+    tested = analysis.effects.tested
+    outcome = analysis.outcome
+    subject = wording.name(outcome.name)
+    if outcome.kind is Kind.SURVIVAL:
+        subject = "survival" if subject.casefold() == "event" else f"the time to {subject}"
+    patients = f"{counted(len(analysis.sample.event), 'patient')} with {counted(analysis.sample.event.sum(), 'event')}"
+    if tested.empty:
+        return f"No score could be tested against {subject}, in {patients}."
+    found = int((tested["q"] <= fdr).sum())
+    adjusted = ", beyond the covariates" if outcome.covariates.shape[1] else ""
+    text = (
+        f"{found or 'None'} of {counted(len(tested), 'score')} {'were' if found > 1 else 'was'} associated with "
+        f"{subject}{adjusted}, in {patients}."
+    )
+    if not found:
+        return text
+    ratio = format_ratio(estimates_in(tested, "ratio", "ci")[0])
+    return f"{text} The clearest: {wording.score(tested['name'].iloc[0])}, {RATIO_NAMES[outcome.kind]} {ratio} per SD."
+
+
+def ratio_column(effects: pd.DataFrame, kind: Kind) -> dict[str, object]:
+    ratios = [format_ratio(ratio) for ratio in estimates_in(effects, "ratio", "ci")]
+    return {f"{RATIO_NAMES[kind].capitalize()} (95% CI)": ratios}
 
 
 def finding(analysis: Analysis, fdr: float) -> str:
@@ -80,49 +112,73 @@ def cautions(analysis: Analysis, fdr: float) -> list[str]:
     return lines
 
 
-def methods(analysis: Analysis, settings: SurvivalSettings) -> str:
+def methods(analysis: Analysis, settings: SurvivalSettings) -> list[Statement]:
     outcome = analysis.outcome
     sample = analysis.sample
     subject = f"'{outcome.name}' ({outcome.coding})"
+    survival = outcome.kind is Kind.SURVIVAL
     if analysis.effects.tested.empty:
-        return (
+        text = (
             f"No {RATIO_NAMES[outcome.kind]} was estimated for {subject}; one requires a score that varies, a model "
             f"that converges, at least {MIN_EVENTS} events, and {MIN_EVENTS_PER_COEFFICIENT} for each coefficient."
         )
-    survival = outcome.kind is Kind.SURVIVAL
+        return [*shared_methods(outcome, settings), said(text)]
     by_fold = len(np.unique(sample.fold)) > 1
     strata = [*outcome.strata.columns, "fold"] if by_fold else list(outcome.strata.columns)
     within = " within the fold whose model predicted it" if by_fold else ""
-    sentences = [
-        f"Each score was standardized{within} and related to {subject} "
-        f"in its own {'Cox model (Efron ties)' if survival else 'logistic model'}"
-        + (f", adjusted for {listed(list(outcome.covariates.columns))}" if outcome.covariates.shape[1] else "")
-        + (f", stratified by {listed(strata)}" if strata else "")
-        + f", on the {len(sample.event)} patients with complete data.",
-        "Intervals (profile likelihood) and p-values both come from the likelihood-ratio test, and p-values were "
-        "corrected by the Benjamini-Hochberg procedure at "
-        f"{percent(settings.fdr)} over {counted(len(analysis.effects.tested), 'score')}.",
-    ]
-    if survival:
-        sentences.append(
+    adjusted = outcome.covariates.shape[1] > 0
+    statements = [
+        *shared_methods(outcome, settings),
+        said(
+            f"Each score was standardized{within} and related to {subject} "
+            f"in its own {'Cox model (Efron ties)' if survival else 'logistic model'}"
+            + (f", adjusted for {listed(list(outcome.covariates.columns))}" if adjusted else "")
+            + (f", stratified by {listed(strata)}" if strata else "")
+            + f", on the {len(sample.event)} patients with complete data.",
+            Item.REFERENCE_STANDARD,
+            Item.MISSING_DATA,
+            Item.FEATURE_SCALING,
+            Item.ALGORITHM,
+            *((Item.CLINICAL_PREDICTORS, Item.CONFOUNDERS) if adjusted else ()),
+        ),
+        said(
+            "Intervals (profile likelihood) and p-values both come from the likelihood-ratio test, and p-values were "
+            "corrected by the Benjamini-Hochberg procedure at "
+            f"{percent(settings.fdr)} over {counted(len(analysis.effects.tested), 'score')}.",
+            Item.UNCERTAINTY,
+        ),
+        said(
             "Proportional hazards were checked by the Grambsch-Therneau test on the rank of time, and discrimination "
             f"measured by Harrell's C{' over pairs within strata' if strata else ''}."
-        )
-    else:
-        sentences.append("Each score's unadjusted AUROC has a Wilson interval with DeLong's variance.")
+            if survival
+            else "Each score's unadjusted AUROC has a Wilson interval with DeLong's variance.",
+            Item.METRICS,
+        ),
+    ]
     if analysis.effects.tested["c_index_corrected"].notna().any():
-        sentences.append(
+        text = (
             "The gain in concordance over the covariates alone was corrected for optimism by subtracting the "
             f"mean gain of {NOISE_SCORES} scores of pure noise."
         )
+        statements.append(said(text, Item.COMPARISON_WITH_CLINICAL_MODELS))
     if (analysis.left_out["reason"] == AVERAGED).any():
-        sentences.append("Rows of one person counted once, with the mean of their scores.")
+        statements.append(said("Rows of one person counted once, with the mean of their scores."))
     if analysis.curves:
-        sentences.append(
+        text = (
             f"Kaplan-Meier curves divide patients at the score's {CUTS[settings.curve_groups]}"
             f"{' in each fold' if by_fold else ''}; no cut point was chosen on the outcome."
         )
-    return " ".join(sentences)
+        statements.append(said(text))
+    return statements
+
+
+def shared_methods(outcome: Outcome, settings: SurvivalSettings) -> list[Statement]:
+    statements = []
+    if conditions := [str(condition) for condition in read_conditions(settings.where)]:
+        statements.append(said(f"Outcomes were analyzed in patients with {listed(conditions)}.", Item.ELIGIBILITY))
+    if outcome.kind is Kind.SURVIVAL:
+        statements.append(said("Median follow-up was estimated by the reverse Kaplan-Meier method."))
+    return statements
 
 
 def listed(names: list[str]) -> str:

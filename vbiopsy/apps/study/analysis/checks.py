@@ -4,13 +4,17 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from vbiopsy.apps.study.analysis.exchange import StudyInputs
 from vbiopsy.apps.study.analysis.patients import build_patients, read_measurements
+from vbiopsy.apps.study.report.cohort import with_derived
 from vbiopsy.core.errors import InputError
 from vbiopsy.encoder.folds import assign_folds
 from vbiopsy.encoder.patients import Patients
+from vbiopsy.report.manuscript.characteristics import TUMOR_VOLUME, read_described
+from vbiopsy.report.manuscript.wording import Wording
 from vbiopsy.runs.config import Config
 
 
@@ -25,7 +29,15 @@ def study_checks(
         checks.append(partial(_check_design, cohort, paired, config))
     checks.append(partial(check_outcomes, cohort, config.survival))
     checks.append(partial(check_unlearned, cohort, config.survival, pack, scores))
+    derived = pd.DataFrame({TUMOR_VOLUME: np.nan, "scanner": None}, cohort.index)
+    checks.append(partial(checked_wording, with_derived(cohort, derived), scores, config))
     return checks
+
+
+def checked_wording(facts: pd.DataFrame, scores: Sequence[str], config: Config) -> Wording:
+    wording = Wording.of(config.manuscript, facts, scores)
+    read_described(facts, wording, config.survival)
+    return wording
 
 
 def check_fitting(paired: Patients, config: Config, with_pack: bool) -> None:

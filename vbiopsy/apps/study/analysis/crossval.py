@@ -7,11 +7,16 @@ from pathlib import Path
 import pandas as pd
 
 from vbiopsy.apps.study.analysis.applying import require_no_study
-from vbiopsy.apps.study.analysis.exchange import STUDY_OUTPUTS, StudyResult, Summarized
-from vbiopsy.apps.study.analysis.study import run_study
+from vbiopsy.apps.study.analysis.checks import checked_wording
+from vbiopsy.apps.study.analysis.exchange import STUDY_OUTPUTS, StudyInputs, StudyResult, Summarized
+from vbiopsy.apps.study.analysis.patients import read_derived
+from vbiopsy.apps.study.analysis.study import run_study, study_scores
 from vbiopsy.apps.study.analysis.tables import read_perturbed, read_study_tables
 from vbiopsy.apps.study.options import CrossvalOptions
+from vbiopsy.apps.study.report.cohort import DESCRIBED, study_characteristics, study_flow, with_derived
 from vbiopsy.apps.study.report.patients import virtual_picture
+from vbiopsy.apps.study.report.sections import background_sections, result_sections, study_answers
+from vbiopsy.apps.study.report.summary import summary_section
 from vbiopsy.core.errors import InputError, some_of
 from vbiopsy.encoder.manifest import find_model, find_model_pack
 from vbiopsy.encoder.model import Model, load_model
@@ -19,9 +24,12 @@ from vbiopsy.encoder.settings import TRAINED_NOTE
 from vbiopsy.histology.tiles import read_tile
 from vbiopsy.packs.pack import Pack, load_pack
 from vbiopsy.report.left_out import left_out_section
+from vbiopsy.report.manuscript.paper import Paper
+from vbiopsy.report.manuscript.wording import Wording
 from vbiopsy.report.packs import pack_notices
 from vbiopsy.report.page import Card, Cards, Picture, Section, Table, Text
 from vbiopsy.runs.command import command
+from vbiopsy.runs.config import Config
 from vbiopsy.runs.latest import record_latest
 from vbiopsy.runs.pack_choice import announce_pack, recorded_pack, with_pack
 from vbiopsy.runs.results import Results
@@ -57,13 +65,24 @@ def crossval(options: CrossvalOptions) -> CrossvalResult:
         empty = inputs.radiomics.isna().all(axis=1)
         changed = [read_perturbed(path, list(inputs.radiomics.index)) for path in options.perturbed]
         inputs = replace(inputs, radiomics=inputs.radiomics[~empty], perturbed=changed)
+        facts = with_derived(inputs.cohort, read_derived(inputs, options.config.validation))
+        wording = checked_wording(facts, _score_names(inputs, pack, model, options.config), options.config)
         study = run_study(inputs, folder, options.config, pack, model, options.extrapolate)
         record_latest(folder, (), {}, {}, options.model and find_model(options.model))
 
         statuses = [_status(name, blank, study) for name, blank in empty.items()]
         notices = pack_notices(pack.manifest) if pack else []
         title = "Cross-validation" if model is None else "A saved model, applied to tables"
-        folder.finish(title, _sections(study, statuses, notes), notices, statuses)
+        wording = wording.with_failed(study.failed_scores)
+        paper = Paper(
+            study_flow(statuses, study.account, "Patients with radiomics", "With predicted histology"),
+            study_characteristics(facts, study.account, wording, options.config.survival),
+            DESCRIBED,
+            [study.account.methods],
+            study_answers(study.account),
+        )
+        folder.write_tables(paper.tables)
+        folder.finish(title, _sections(study, paper, wording, statuses, notes), notices, statuses)
     failures = tuple(str(status) for status in statuses if status.patient not in study.folds)
     return CrossvalResult(folder.path, study.headline, failures, study, tuple(notes))
 
@@ -86,6 +105,12 @@ def _for_applying(options: CrossvalOptions, folder: Path, model: Model) -> Pack 
     return load_pack(found, options.device, options.config.histology.extractor_weights)
 
 
+def _score_names(inputs: StudyInputs, pack: Pack | None, model: Model | None, config: Config) -> Sequence[str]:
+    if pack is not None:
+        return study_scores(pack, config, model).score_names
+    return model.manifest.score_names if model else [str(name) for name in inputs.histology.columns]
+
+
 def _status(patient: str, blank: bool, study: StudyResult) -> Status:
     if blank:
         return Status(patient, "failed", "table", "all of its radiomics are missing; fill in or remove the row")
@@ -95,7 +120,9 @@ def _status(patient: str, blank: bool, study: StudyResult) -> Status:
     return Status(patient, message="; ".join(notes))
 
 
-def _sections(study: StudyResult, statuses: Sequence[Status], notes: Sequence[str]) -> list[Section]:
+def _sections(
+    study: StudyResult, paper: Paper, wording: Wording, statuses: Sequence[Status], notes: Sequence[str]
+) -> list[Section]:
     cards = [
         Card(
             patient,
@@ -109,13 +136,14 @@ def _sections(study: StudyResult, statuses: Sequence[Status], notes: Sequence[st
         "Synthetic images, no pictures of tissue. Alternatives are appearances that the MRI does not rule out."
     )
     return [
-        study.verdict,
-        *study.sections,
+        summary_section(study.account, paper.flow, wording),
+        *result_sections(study.account, wording),
+        paper.cohort_section(*map(Text, notes)),
         *([_trained_section(study)] if study.seen_in_training else []),
         *([Section("Virtual biopsies", [about, Cards(cards, shown=6)])] if cards else []),
-        Section("Tables", [Text(note) for note in notes]),
+        *background_sections(study.account, wording),
         *left_out_section(status_table(statuses)),
-        study.methods,
+        paper.methods_section(),
     ]
 
 

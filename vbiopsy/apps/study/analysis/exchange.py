@@ -9,16 +9,17 @@ import numpy as np
 import pandas as pd
 from pydantic import JsonValue
 
-from vbiopsy.report.page import Section
+from vbiopsy.report.manuscript.paper import PAPER_OUTPUTS
 from vbiopsy.runs.results import Result
 
 if TYPE_CHECKING:
     from vbiopsy.apps.study.interactive.model import SavedModel
+    from vbiopsy.apps.study.report.account import Account
 
 STUDY_OUTPUTS = (
     "features.csv", "scores.csv", "intervals.csv", "folds.csv", "score_status.csv", "real_scores.csv", "agreement.csv",
     "agreement_adjusted.csv", "agreement_routes.csv", "agreement_measured.csv", "summary.json", "tiles", "model",
-    "fold_encoders", "mosaics", "scores_without_generator.csv", "score_meanings.csv",
+    "fold_encoders", "mosaics", "scores_without_generator.csv", "score_meanings.csv", *PAPER_OUTPUTS,
 )  # fmt: skip
 SCANNER_COLUMNS = ("scanner", "manufacturer")
 TILES_SAMPLED = 32
@@ -84,10 +85,8 @@ class StudyResult:
     n_significant: int
     agreement: pd.DataFrame
     """As in agreement.csv, indexed by target; empty without a validation."""
-    verdict: Section
-    """The report's first paragraph."""
-    sections: tuple[Section, ...]
-    methods: Section
+    account: "Account"
+    """What the report is made from."""
     headline: str
 
 

@@ -13,6 +13,7 @@ from vbiopsy.encoder.patients import Patients
 from vbiopsy.encoder.settings import ValidationSettings
 from vbiopsy.inputs.labels import one_spelling
 from vbiopsy.inputs.persons import group_persons, person_column
+from vbiopsy.report.manuscript.characteristics import TUMOR_VOLUME
 
 MOST_NUMERIC_STRATA = 10
 _VOLUME_COLUMNS = ("tumor_original_shape_VoxelVolume", "original_shape_VoxelVolume", "original_shape_MeshVolume")
@@ -71,6 +72,17 @@ def read_origins(inputs: StudyInputs, settings: ValidationSettings, names: np.nd
     scanners = scanners.where(scanners.notna(), pd.Series(inputs.scanners, dtype=object))
     origins = pd.DataFrame({"site": stated(settings.site_column or "site"), "scanner": scanners})
     return origins.where(origins.notna(), "").astype(str)
+
+
+def read_derived(inputs: StudyInputs, settings: ValidationSettings) -> pd.DataFrame:
+    """For the table of patients: the tumor's size, if the radiomics hold it, and the scanner that the headers name."""
+    derived = pd.DataFrame(index=inputs.radiomics.index)
+    sizes = read_sizes(inputs, settings)
+    if sizes.name in inputs.radiomics.columns:
+        derived[TUMOR_VOLUME if sizes.name in _VOLUME_COLUMNS else str(sizes.name)] = sizes.astype(float)
+    if inputs.scanners:
+        derived["scanner"] = pd.Series({name: one for name, one in inputs.scanners.items() if one}, dtype=object)
+    return derived
 
 
 def read_strata(cohort: pd.DataFrame, settings: ValidationSettings) -> np.ndarray:

@@ -12,13 +12,14 @@ from vbiopsy.apps.study.analysis.exchange import StudyInputs, StudyResult
 from vbiopsy.apps.study.analysis.files import keeping_mosaics, write_tables, write_tiles
 from vbiopsy.apps.study.analysis.patients import (
     build_patients,
+    read_derived,
     read_measurements,
     read_origins,
     read_sizes,
 )
-from vbiopsy.apps.study.report.methods import methods_section
-from vbiopsy.apps.study.report.sections import study_sections
-from vbiopsy.apps.study.report.verdict import headline, verdict, verdict_section
+from vbiopsy.apps.study.report.account import Account, ModelAccount
+from vbiopsy.apps.study.report.methods import study_methods
+from vbiopsy.apps.study.report.verdict import headline, verdict
 from vbiopsy.core.errors import InputError
 from vbiopsy.encoder.biopsies import FINAL, Biopsies, take_biopsies
 from vbiopsy.encoder.card import card_facts
@@ -37,9 +38,6 @@ from vbiopsy.encoder.uncertainty import fit_uncertainty
 from vbiopsy.encoder.validation import Validation, cross_validate, validate_externally
 from vbiopsy.packs.pack import Pack
 from vbiopsy.packs.scores import names_for_tissue
-from vbiopsy.report.meanings import meanings_section
-from vbiopsy.report.page import Section, Table, Text
-from vbiopsy.report.words import marked
 from vbiopsy.runs.config import Config
 from vbiopsy.runs.folder import ResultsFolder
 from vbiopsy.stats.folds import first_rows
@@ -80,11 +78,6 @@ def run_study(
             measurements, unseen, findings.folds, findings.persons, real, config.validation.fdr
         )
     write_tables(folder, findings, measured, pack)
-    size_column = read_sizes(inputs, config.validation).name
-    meanings = []
-    if pack and pack.scores:
-        names = [marked(name, findings.failed_scores) for name in pack.score_names]
-        meanings.append(meanings_section(pack.score_table.assign(score=names)))
     return StudyResult(
         features=findings.table("features"),
         scores=scores,
@@ -98,18 +91,42 @@ def run_study(
         n_paired=findings.n_paired,
         n_significant=findings.n_significant,
         agreement=pd.DataFrame() if evaluation is None else evaluation.agreement.set_index("target"),
-        verdict=verdict_section(findings, config.validation.fdr),
-        sections=(*study_sections(findings, measured, config.validation), *meanings, _card_section(model)),
-        methods=methods_section(findings, config.validation, config.seed, size_column),
+        account=_account(findings, measured, inputs, model, pack, config),
         headline=headline(findings),
     )
 
 
-def _card_section(model: Model) -> Section:
-    """The summary has its verdict already."""
+def _account(
+    findings: Findings, measured: pd.DataFrame, inputs: StudyInputs, model: Model, pack: Pack | None, config: Config
+) -> Account:
+    manifest = findings.manifest
     card = model_card(model)
-    facts = [Text(f"{name}. {fact}") for name, fact in card.facts.items() if name in CARD_FACTS_SHOWN]
-    return Section("The model's card", [*facts, Table(card.tables[RANGE_TABLE], f"{RANGE_TABLE}.", 6)])
+    # Where the model was fitted here, the report has its validation already.
+    shown = (*CARD_FACTS_SHOWN, "Validation") if findings.applied else CARD_FACTS_SHOWN
+    widths = (findings.table("high") - findings.table("low")).median()
+    return Account(
+        model=ModelAccount(
+            applied=findings.applied,
+            simulated=manifest.simulated,
+            has_pack=manifest.pack is not None,
+            is_tuned=manifest.encoder_settings["recipe"] == "tuned",
+            coverage=manifest.coverage,
+            choices=dict(findings.choices),
+            card={name: fact for name, fact in card.facts.items() if name in shown},
+            ranges=card.tables[RANGE_TABLE],
+        ),
+        evaluation=findings.evaluation,
+        fdr=config.validation.fdr,
+        persons=findings.persons[findings.folds.index].astype(str).to_dict(),
+        seen_in_training=findings.seen_in_training,
+        failed_scores=findings.failed_scores,
+        notes=findings.notes,
+        measured=measured,
+        widths=pd.DataFrame({"score": widths.index, "width": widths.to_numpy()}),
+        meanings=pack.score_table if pack and pack.scores else pd.DataFrame(),
+        derived=read_derived(inputs, config.validation),
+        methods=study_methods(findings, config.validation, config.seed, read_sizes(inputs, config.validation).name),
+    )
 
 
 def study_scores(pack: Pack, config: Config, model: Model | None) -> Pack:

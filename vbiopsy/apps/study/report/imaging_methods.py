@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from vbiopsy.mri.segment.settings import SegmentationSettings
 from vbiopsy.mri.settings import MriSettings
 from vbiopsy.radiomics.settings import RadiomicsSettings
+from vbiopsy.report.manuscript.checklist import Item, Statement, said
 from vbiopsy.report.words import counted
 from vbiopsy.runs.mask_records import Origin
 from vbiopsy.runs.standing import Standing
@@ -42,23 +43,46 @@ def _were(count: int) -> str:
 
 def imaging_methods(
     mri: MriSettings, segmentation: SegmentationSettings, radiomics: RadiomicsSettings, n_segmented: int, review: str
-) -> str:
+) -> list[Statement]:
     segmenter = _SEGMENTERS.get(segmentation.segmenter, "a network that the study supplied")
     setting = radiomics.parameters.get("setting", {})
     bins = f"{setting['binCount']} bins" if setting.get("binCount") else f"bins {setting.get('binWidth', 25)} wide"
     images = " and ".join(name.lower() for name in radiomics.parameters.get("imageType") or ["Original"])
-    sentences = [
+    classes = ", ".join(radiomics.parameters.get("featureClass") or ["all"])
+    masks = (
         f"Tumor masks were segmented for {n_segmented} patients by {segmenter}; any others were supplied."
         if n_segmented
-        else "All tumor masks were supplied with the cohort.",
-        review,
+        else "All tumor masks were supplied with the cohort."
+    )
+    corrections = [
         "Phases were registered rigidly to one another." if mri.motion_correction else "",
         "One N4 bias field was divided out of all phases." if mri.bias_correction else "",
-        f"Studies were scaled by one factor from pre-contrast tissue and resampled to {mri.spacing_mm:g} mm voxels.",
-        f"The maps were pre-contrast, post-contrast (the phase nearest {mri.post_time_s:g} s after injection, or the "
-        "first where times were unknown), subtraction and percent enhancement.",
-        f"The regions were the tumor, the tumor eroded and dilated by {mri.margin_mm:g} mm, and the rim around it.",
-        f"Radiomic features with pyradiomics' definitions were computed on the {images} images with {bins}, "
-        f"by the {radiomics.engine} engine.",
     ]
-    return " ".join(filter(None, sentences))
+    return [
+        said(masks, Item.SEGMENTATION),
+        said(review, Item.SEGMENTATION),
+        *(said(text, Item.IMAGE_PREPROCESSING) for text in corrections),
+        said(
+            "Studies were scaled by one factor from pre-contrast tissue and resampled to "
+            f"{mri.spacing_mm:g} mm voxels.",
+            Item.IMAGE_PREPROCESSING,
+            Item.RESAMPLING,
+        ),
+        said(
+            f"The maps were pre-contrast, post-contrast (the phase nearest {mri.post_time_s:g} s after injection, or "
+            "the first where times were unknown), subtraction and percent enhancement.",
+            Item.IMAGE_TYPES,
+        ),
+        said(
+            f"The regions were the tumor, the tumor eroded and dilated by {mri.margin_mm:g} mm, and the rim around it.",
+            Item.SEGMENTATION,
+        ),
+        said(
+            f"Radiomic features with pyradiomics' definitions (classes: {classes}) were computed on the {images} "
+            f"images with {bins}, by the {radiomics.engine} engine.",
+            Item.DISCRETIZATION,
+            Item.IMAGE_TYPES,
+            Item.FEATURE_EXTRACTION,
+            Item.FEATURE_CLASSES,
+        ),
+    ]

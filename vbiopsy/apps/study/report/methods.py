@@ -10,7 +10,7 @@ from vbiopsy.encoder.evaluation import Evaluation
 from vbiopsy.encoder.findings import Findings
 from vbiopsy.encoder.manifest import PackReference
 from vbiopsy.encoder.settings import EncoderSettings, ValidationSettings
-from vbiopsy.report.page import Section, Text
+from vbiopsy.report.manuscript.checklist import Item, Statement, said
 from vbiopsy.report.words import percent
 from vbiopsy.stats.bootstrap import RESAMPLES
 
@@ -21,21 +21,36 @@ _INPUT_SCALINGS = {
 }
 
 
-def methods_section(findings: Findings, design: ValidationSettings, seed: int, size_column: Hashable) -> Section:
-    encoder = EncoderSettings.model_validate(findings.manifest.encoder_settings)
-    sentences = [_design(findings, design), _preprocessing(findings, encoder), _encoder(findings, encoder)]
+def study_methods(findings: Findings, design: ValidationSettings, seed: int, size_column: Hashable) -> list[Statement]:
+    manifest = findings.manifest
+    encoder = EncoderSettings.model_validate(manifest.encoder_settings)
+    statements = [
+        said("The approach follows Howard et al. (2024)." if encoder.recipe != "paper" else ""),
+        said(_design(findings, design), Item.SAMPLE_SIZE, Item.DATA_SPLIT, Item.TESTING_TECHNIQUE),
+        said(
+            _preprocessing(findings, encoder),
+            Item.NUMBER_OF_FEATURES,
+            Item.MISSING_DATA,
+            Item.FEATURE_SCALING,
+            Item.DIMENSION_REDUCTION,
+            *(() if encoder.min_stability is None else (Item.SEGMENTATION_RELIABILITY,)),
+        ),
+        said(_encoder(findings, encoder), Item.ALGORITHM, Item.TRAINING_AND_TUNING, Item.MODEL_SELECTION),
+    ]
     if findings.persons.duplicated().any():
-        sentences.append("A person's rows shared every split, and were averaged before every test and interval.")
-    if findings.manifest.pack is not None:
-        sentences.append(_drawing(findings.manifest.pack, findings.manifest.mosaic_tiles))
+        text = "A person's rows shared every split, and were averaged before every test and interval."
+        statements.append(said(text, Item.DATA_SPLIT))
+    if manifest.pack is not None:
+        statements.append(said(_drawing(manifest.pack, manifest.mosaic_tiles), Item.REFERENCE_STANDARD))
     if findings.evaluation is not None:
-        sentences.append(_statistics(findings.evaluation, design, size_column))
-    shortcut = f", of which {CALIBRATION_MOSAICS} were drawn" if findings.manifest.mosaic_tiles > 1 else ""
-    sentences.append(
-        f"Conformal {percent(findings.manifest.coverage)} intervals were calibrated on left-out predictions of each "
-        f"model's own training patients{shortcut}. The analysis used vbiopsy {version('vbiopsy')} with seed {seed}."
+        statements += _statistics(findings.evaluation, design, size_column)
+    shortcut = f", of which {CALIBRATION_MOSAICS} were drawn" if manifest.mosaic_tiles > 1 else ""
+    conformal = (
+        f"Conformal intervals of {percent(manifest.coverage)} were calibrated on left-out predictions of each "
+        f"model's own training patients{shortcut}."
     )
-    return Section("Methods", [Text(" ".join(sentences))])
+    used = f"The analysis used vbiopsy {version('vbiopsy')} with seed {seed}."
+    return [*statements, said(conformal, Item.UNCERTAINTY), said(used)]
 
 
 def _drawing(pack: PackReference, tiles: int) -> str:
@@ -125,20 +140,25 @@ def _encoder(findings: Findings, encoder: EncoderSettings) -> str:
     return text
 
 
-def _statistics(evaluation: Evaluation, design: ValidationSettings, size_column: Hashable) -> str:
+def _statistics(evaluation: Evaluation, design: ValidationSettings, size_column: Hashable) -> list[Statement]:
     baselines = [PREDICTORS[name].lower() for name in ("constant", "size", "site", "ridge") if name in evaluation.l1]
     folded = evaluation.cross_validated
-    text = (
+    errors = (
         f"Mean absolute error, in {SCALES[evaluation.scaling]}, was compared with these baselines: "
-        f"{', '.join(baselines)}; 95% intervals are from {RESAMPLES:,} bootstrap samples of patients. Agreement was "
+        f"{', '.join(baselines)}; 95% intervals are from {RESAMPLES:,} bootstrap samples of patients."
+    )
+    tests = (
+        "Agreement was "
         f"Pearson's r{' after centering within folds' if folded else ''}, tested one-sided by Fisher's z"
         f"{' with its variance doubled, since folds train on one another' if folded else ''}; the larger of the "
         f"p-values for values and for ranks was corrected by Benjamini-Hochberg at {percent(design.fdr)}. One overall "
         "test compared the inner product of predicted and real features with its permutation variance"
         f"{', also doubled' if folded else ''}."
     )
+    statements = [said(errors, Item.METRICS, Item.UNCERTAINTY, Item.STATISTICAL_COMPARISON), said(tests, Item.METRICS)]
     adjusted = evaluation.adjusted
     if adjusted is not None:
         size = f" (size was a cubic in the rank of {size_column})" if "size" in adjusted.confounders else ""
-        text += f" Both were repeated as partial correlations given {listed(adjusted.confounders)}{size}."
-    return text
+        text = f"Both tests were repeated as partial correlations given {listed(adjusted.confounders)}{size}."
+        statements.append(said(text, Item.CONFOUNDERS))
+    return statements

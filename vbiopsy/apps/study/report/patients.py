@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from vbiopsy.apps.study.analysis.exchange import PatientTiles
-from vbiopsy.encoder.settings import FAILED_NOTE
 from vbiopsy.histology.pictures import decode_picture
 from vbiopsy.histology.tiles import is_synthetic, read_tile
 from vbiopsy.mri.preview import MaskPreview
+from vbiopsy.report.meanings import failed_note
 from vbiopsy.report.page import Block, Card, Cards, Picture, Section, Text
 
 PICTURE_PX = 128
@@ -17,6 +17,7 @@ SMALL_NEAREST_PX = 96
 MOST_WITH_EXTRA_TILES = 200
 MOST_PATIENTS = 1200
 MOST_WITH_FULL_MOSAICS = 60
+_EXTRAPOLATED = "Far outside the training cohort: this is an extrapolation."
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class PatientView:
     nearest: Sequence[NearestTile]
 
 
-def patients_section(views: Sequence[PatientView], shows_failed: bool) -> Section:
+def patients_section(views: Sequence[PatientView]) -> Section:
     extras = len(views) <= MOST_WITH_EXTRA_TILES and any(view.tiles.compatible for view in views)
     cards = [_card(view, extras, len(views)) for view in views[:MOST_PATIENTS]]
     text = (
@@ -56,7 +57,7 @@ def patients_section(views: Sequence[PatientView], shows_failed: bool) -> Sectio
             "what such features look like in tissue, and are no evidence that the prediction is right."
         )
     if any(view.scores for view in views):
-        text += " Beneath are some of the scores, with their conformal intervals."
+        text += " Beneath are the best scores, or those that were asked for, with their conformal intervals."
     if extras:
         text += " Alternatives are other appearances that the MRI does not rule out."
     if extras and any(view.tiles.within_tumor and not view.tiles.mosaic for view in views):
@@ -64,9 +65,20 @@ def patients_section(views: Sequence[PatientView], shows_failed: bool) -> Sectio
     if len(views) > MOST_WITH_EXTRA_TILES:
         text += " The results folder has every patient's pictures at full size."
     blocks: list[Block] = [Text(text), Cards(cards, PICTURE_PX, shown=6)]
-    if shows_failed:
-        blocks.append(Text(FAILED_NOTE))
-    return Section("Patients", blocks)
+    return Section("Patients", [*blocks, *failed_note(score for view in views[:1] for score in view.scores)])
+
+
+def example_row(view: PatientView, why: str) -> Cards:
+    """MRI, virtual biopsy and real tissue, side by side."""
+    drawn = "Virtual mosaic (synthetic)" if view.tiles.mosaic else "Virtual tile (synthetic)"
+    pictures = [
+        Picture(view.mask.plane_uris[0], "MRI with mask"),
+        Picture.of(read_tile(view.tiles.mosaic or view.tiles.virtual), drawn, 3 * PICTURE_PX),
+    ]
+    if view.own_tile:
+        pictures.append(Picture.of(read_tile(view.own_tile), _own_label(view.own_tile)))
+    warning = _EXTRAPOLATED if view.out_of_range else ""
+    return Cards([Card(f"Patient {view.patient}", pictures, [why], warning)], PICTURE_PX)
 
 
 def virtual_picture(tiles: PatientTiles, patients: int) -> Picture:
@@ -86,7 +98,7 @@ def _card(view: PatientView, extras: bool, patients: int) -> Card:
 
     pictures = [Picture(view.mask.plane_uris[0], "MRI with mask")]
     if view.own_tile:
-        pictures.append(picture(view.own_tile, "Own tile (simulated)" if is_synthetic(view.own_tile) else "Real tile"))
+        pictures.append(picture(view.own_tile, _own_label(view.own_tile)))
     pictures.append(virtual_picture(view.tiles, patients))
     for tile in view.nearest[: 1 if crowded else None]:
         label = f"Nearest {'(simulated)' if tile.synthetic else 'real tile'}: patient {tile.patient}"
@@ -97,5 +109,8 @@ def _card(view: PatientView, extras: bool, patients: int) -> Card:
         pictures += [picture(path, "Variation (synthetic)") for path in view.tiles.within_tumor[:2]]
     source = "Predicted by the final model" if view.fold == "final" else f"Held out in fold {view.fold}"
     line = " · ".join([source, *view.scores])
-    warning = "Far outside the training cohort: this is an extrapolation." if view.out_of_range else ""
-    return Card(view.patient, pictures, [line], warning)
+    return Card(view.patient, pictures, [line], _EXTRAPOLATED if view.out_of_range else "")
+
+
+def _own_label(tile: Path) -> str:
+    return "Own tile (simulated)" if is_synthetic(tile) else "Real tile"

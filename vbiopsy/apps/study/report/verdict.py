@@ -1,11 +1,9 @@
-"""The report's first paragraph: whether the MRI told anything about the histology."""
+"""In words, whether the MRI told anything about the histology."""
 
 from vbiopsy.apps.study.report.labels import listed
 from vbiopsy.encoder.evaluation import Evaluation
 from vbiopsy.encoder.findings import Findings
-from vbiopsy.report.packs import SIMULATED_MODEL
-from vbiopsy.report.page import Notice, Section, Text
-from vbiopsy.report.words import format_p, percent
+from vbiopsy.report.words import counted, format_p, percent
 
 ALPHA = 0.05
 SUBSTANTIAL_GAIN = 0.05
@@ -28,6 +26,19 @@ def answer(evaluation: Evaluation) -> str:
     return f"{opening}."
 
 
+def scores_finding(evaluation: Evaluation, none: str = "None") -> str:
+    total, before = len(evaluation.agreement), evaluation.n_significant
+    if not total:
+        return ""
+    text = f"{before or none} of {counted(total, 'score')} agreed with real histology"
+    adjusted = evaluation.adjusted
+    if adjusted is None or not (before or adjusted.n_significant):
+        return f"{text}."
+    after = adjusted.n_significant
+    link = "and" if before and after else "but"
+    return f"{text}, {link} {after or 'none'} did after allowing for {listed(adjusted.confounders)}."
+
+
 def verdict(evaluation: Evaluation, fdr: float) -> str:
     ratio = evaluation.l1_ratio["encoder"]
     adjusted = evaluation.adjusted
@@ -42,13 +53,11 @@ def verdict(evaluation: Evaluation, fdr: float) -> str:
         f"chance explains ({format_p(evaluation.overall_p, 'p')}).",
     ]
     if total:
-        sentences.append(
-            f"{evaluation.n_significant} of {total} scores agreed with real histology at a false discovery rate of "
-            f"{percent(fdr)}."
-        )
+        sentences.append(f"At a false discovery rate of {percent(fdr)}, {scores_finding(evaluation, 'none')}")
     if adjusted is not None:
-        count = f", and {adjusted.n_significant} scores agreed" if total else ""
-        sentences.append(f"Adjusted for {listed(adjusted.confounders)}, {format_p(adjusted.overall_p, 'p')}{count}.")
+        sentences.append(
+            f"Adjusted for {listed(adjusted.confounders)}, the overall {format_p(adjusted.overall_p, 'p')}."
+        )
     tile = evaluation.l1_ratio.get("tile")
     if tile is not None and tile.value >= 1:
         sentences.append(
@@ -56,16 +65,6 @@ def verdict(evaluation: Evaluation, fdr: float) -> str:
             f"{tile.value - 1:.0%} larger than that of giving everyone the training average."
         )
     return " ".join(sentences)
-
-
-def verdict_section(findings: Findings, fdr: float) -> Section:
-    earlier = f"The model's own cross-validation found this. {findings.manifest.verdict}"
-    if findings.evaluation is None:
-        paragraphs = [f"This cohort cannot show whether the MRI told anything about its histology. {earlier}"]
-    else:
-        paragraphs = [verdict(findings.evaluation, fdr), *([earlier] if findings.applied else [])]
-    simulated = [Notice(SIMULATED_MODEL)] if findings.applied and findings.manifest.simulated else []
-    return Section("Summary", [*simulated, *map(Text, paragraphs), *map(Notice, findings.notes)])
 
 
 def headline(findings: Findings) -> str:

@@ -41,6 +41,8 @@ def run(options: RunOptions) -> RunResult:
     outputs = (
         "radiomics.csv",
         "survival.csv",
+        "clinical_model.csv",
+        "follow_up.csv",
         "prognosis.csv",
         "prognosis_predictions.csv",
         "nearest.csv",

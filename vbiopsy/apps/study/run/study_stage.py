@@ -12,32 +12,23 @@ from vbiopsy.apps.study.run.histology_stage import Targets
 from vbiopsy.apps.study.run.plan import STUDY_CODE, Plan
 from vbiopsy.core.tables import column_key
 from vbiopsy.inputs.cohort import Cohort
-from vbiopsy.report.page import Section, frozen
-from vbiopsy.report.words import marked, with_interval
 from vbiopsy.runs.folder import ResultsFolder
 from vbiopsy.runs.resume import code_digest, fingerprint, keys_of, reuse_or_make
-from vbiopsy.stats.bootstrap import Estimate
-
-SCORES_SHOWN = 3
 
 
 @dataclass(frozen=True)
 class StudyRecord:
-    """What the report needs of a study, beside the tables that it wrote. Sections are titles with their markup."""
+    """What the report needs of a study, beside the tables that it wrote."""
 
     key: str = ""
     headline: str = "No patient got as far as a virtual biopsy."
     folds: dict[str, str] = field(default_factory=dict)
-    failed_scores: frozenset[str] = frozenset()
     out_of_range: dict[str, str] = field(default_factory=dict)
     seen_in_training: frozenset[str] = frozenset()
     tiles: dict[str, PatientTiles] = field(default_factory=dict)
     """Paths are relative to the results folder."""
-    shown_scores: dict[str, list[str]] = field(default_factory=dict)
-    shows_failed: bool = False
-    verdict: tuple[tuple[str, str], ...] = ()
-    sections: tuple[tuple[str, str], ...] = ()
-    methods: str = ""
+    account: str = ""
+    """As JSON, since reading it loads torch."""
 
 
 def study_stage(cohort: Cohort, imaging: Imaging, targets: Targets, folder: ResultsFolder, plan: Plan) -> StudyRecord:
@@ -94,27 +85,12 @@ def _columns_in_use(table: pd.DataFrame, plan: Plan) -> pd.DataFrame:
 
 
 def _record(key: str, result: StudyResult, root: Path) -> StudyRecord:
-    def stored(sections: Sequence[Section]) -> tuple[tuple[str, str], ...]:
-        return tuple((section.title, frozen(section)) for section in sections)
-
-    # The first few scores, those that passed cross-validation before those that failed.
-    shown = sorted(result.scores.columns, key=lambda name: name in result.failed_scores)[:SCORES_SHOWN]
     return StudyRecord(
         key=key,
         headline=result.headline,
         folds=result.folds.astype(str).to_dict(),
-        failed_scores=result.failed_scores,
         out_of_range=dict(result.out_of_range),
         seen_in_training=result.seen_in_training,
         tiles={name: tiles.moved(lambda path: path.relative_to(root)) for name, tiles in result.tiles.items()},
-        shown_scores={patient: [_score_text(patient, name, result) for name in shown] for patient in result.tiles},
-        shows_failed=not result.failed_scores.isdisjoint(shown),
-        verdict=stored([result.verdict]),
-        sections=stored(result.sections),
-        methods=frozen(result.methods),
+        account=result.account.to_json(),
     )
-
-
-def _score_text(patient: str, score: str, result: StudyResult) -> str:
-    numbers = (float(table.at[patient, score]) for table in (result.scores, result.score_low, result.score_high))
-    return f"{marked(score, result.failed_scores)} {with_interval(Estimate(*numbers), '.2f')}"
