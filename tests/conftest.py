@@ -24,3 +24,14 @@ def _private_home(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("VBIOPSY_HOME", str(tmp_path_factory.mktemp("home")))
         yield
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from tests.support.explorer import chromium, find_chromium
+
+    if not find_chromium():
+        reason = "chromium is not on PATH"
+        pytest.fail(reason) if os.environ.get("VBIOPSY_REQUIRE_TEST_DATA") else pytest.skip(reason)
+    with chromium() as browser:
+        yield browser

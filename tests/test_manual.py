@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 from tests.support.cli import vbiopsy
+from tests.support.pages import VIEWS, assert_figure_files, opened, unreadable
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -49,6 +50,31 @@ def test_the_demo_beats_the_constant_and_says_what_it_is(beside_demo):
     assert summary["adjusted"]["n_significant"] > 0
     assert pd.read_csv(results / "scores.csv").columns[1:].str.startswith("breast_").all()
     assert all((results / f"mosaics/{patient}.png").exists() for patient in cohort["patient"])
+
+
+@pytest.mark.parametrize("view", VIEWS)
+def test_the_demos_report_can_be_read_on_a_phone_a_laptop_and_paper(view, beside_demo, browser):
+    with opened(browser, beside_demo / "demo/results", view) as page:
+        assert unreadable(page, view) == []
+
+
+def test_the_demos_first_screen_answers_and_the_results_come_before_the_gallery(beside_demo, browser):
+    results = beside_demo / "demo/results"
+    best = pd.read_csv(results / "agreement.csv").sort_values("p").iloc[0]
+    adjusted = pd.read_csv(results / "agreement_adjusted.csv", index_col="target").loc[best["target"]]
+    with opened(browser, results, "laptop") as page:
+        summary = page.locator("#section-1")
+        assert page.locator(".verdict").count() == 1
+        assert "Nobody was left out: 60 patients" in summary.inner_text()
+        assert "associated with survival" in summary.inner_text()
+        name, before, after = summary.locator("tbody tr").first.locator("td").all_inner_texts()
+        assert (name, before[:4], after[:4]) == (best["target"], f"{best['r']:.2f}", f"{adjusted['r']:.2f}")
+        pictures = [picture.bounding_box() for picture in summary.locator("img").all()]
+        assert [box["y"] for box in pictures] == [pictures[0]["y"]] * 3
+        assert all(box["y"] + box["height"] < 768 for box in (*pictures, summary.locator("table").bounding_box()))
+        titles = page.locator("h2").all_inner_texts()
+        assert titles.index("Prognostic model") < titles.index("Patients")
+    assert_figure_files(results, at_least=10)
 
 
 @pytest.mark.parametrize(

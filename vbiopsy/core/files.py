@@ -98,9 +98,19 @@ def file_stems(identifiers: Iterable[str]) -> dict[str, str]:
     return {name: stem if uses[stem.lower()] == 1 else _hashed_stem(name) for name, stem in stems.items()}
 
 
+def readable_stems(names: Iterable[str]) -> dict[str, str]:
+    """The ends of file names, with a hash only where two of these names would otherwise share one."""
+    stems = {name: _readable(name) for name in names}
+    uses = Counter(stem.lower() for stem in stems.values())
+    return {name: stem if stem and uses[stem.lower()] == 1 else _hashed_stem(name) for name, stem in stems.items()}
+
+
+def _readable(name: str) -> str:
+    return re.sub(r"[^A-Za-z0-9-]+", "_", name).strip("_-")[:60]
+
+
 def _hashed_stem(identifier: str) -> str:
-    readable = re.sub(r"[^A-Za-z0-9-]+", "_", identifier).strip("_-")[:60]
-    return f"{readable or 'id'}~{hashlib.sha256(identifier.encode()).hexdigest()[:12]}"
+    return f"{_readable(identifier) or 'id'}~{hashlib.sha256(identifier.encode()).hexdigest()[:12]}"
 
 
 def file_digest(path: Path) -> str:

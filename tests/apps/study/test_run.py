@@ -1,6 +1,7 @@
 """Whole runs on a small simulated cohort with a tiny random pack."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -23,8 +24,10 @@ from vbiopsy.core.files import file_stem
 from vbiopsy.core.tables import read_features, read_keyed
 from vbiopsy.encoder.manifest import find_model_pack
 from vbiopsy.histology.tiles import is_synthetic
+from vbiopsy.report.page import templates
 from vbiopsy.runs import resume
 
+TABLE_SCRIPT = templates().get_template("tables.js").render()
 AWKWARD = ["007", "../x", "a/b", "=SUM(A1)", "<script>", "Müller 01"]
 TABLES = ["radiomics.csv", "features.csv", "scores.csv", "folds.csv", "agreement.csv", "status.csv", "summary.json"]
 BROKEN = {"missing": "mri", "cut-short": "mri", "no-tiles": "histology", "bad-row": "table"}
@@ -109,7 +112,7 @@ def test_the_report_opens_with_its_caveats_and_keeps_text_as_text(study):
     page = (study.root / "results/report.html").read_text()
     assert page.index("demonstration pack") < page.index("are simulated") < page.index("<h1>")
     assert "&lt;script&gt;" in page
-    assert "<script" not in page
+    assert re.findall(r"<script.*?</script>", page, re.DOTALL) == [f"<script>{TABLE_SCRIPT}</script>"]
     assert 'src="http' not in page
     assert "\n=SUM" not in (study.root / "results/scores.csv").read_text()
 
@@ -151,6 +154,38 @@ def test_new_follow_up_redoes_only_the_outcomes_and_a_lost_file_is_made_again(st
     rewritten = rewritten_by(study.arguments(results, study.table.assign(event="1"), "later"), results)
     assert {"survival.csv", "report.html", "masks/007.nii.gz"} <= rewritten
     assert not {"radiomics.csv", "scores.csv", "tiles/007.png"} & rewritten
+
+
+def test_the_flow_counts_each_broken_patient_once_under_its_reason(study):
+    flow = pd.read_csv(study.root / "results/figures/flow.csv").fillna("")
+    reached = flow[flow["left_out_because"] == ""].set_index("step")["patients"]
+    lost = flow[(flow["left_out_because"] != "") & (flow["step"] == "With a virtual biopsy")]
+    assert reached["Patients in the cohort"] == len(study.table)
+    assert reached["With a virtual biopsy"] == len(read_keyed(study.root / "results/scores.csv"))
+    assert dict(zip(lost["left_out_because"], lost["patients"], strict=True)) == {
+        "unusable MRI or mask": 2,
+        "unusable histology": 1,
+        "unusable row of the table": 1,
+    }
+
+
+def test_new_names_and_units_refit_nothing(study, tmp_path):
+    results = study.resumable_copy(tmp_path)
+    score = read_keyed(results / "scores.csv").columns[0]
+    options = ["--name", f"{score}=My score", "--describe", "tumor_volume_mm3", "--divide", "tumor_volume_mm3=1000"]
+    rewritten = rewritten_by([*study.arguments(results), *options], results)
+    assert {"report.html", "characteristics.csv", "figures/agreement.svg"} <= rewritten
+    assert not {"scores.csv", "agreement.csv", "tiles/007.png", "model/model.json"} & rewritten
+    assert "My score" in (results / "figures/agreement.svg").read_text(encoding="utf-8")
+    volumes = read_features(results / "radiomics.csv").values["tumor_original_shape_VoxelVolume"] / 1000
+    name, _, everyone, *_ = pd.read_csv(results / "characteristics.csv").iloc[1]
+    assert (name, float(everyone.split()[0])) == ("tumor_volume_mm3 / 1000", pytest.approx(volumes.median(), rel=0.01))
+
+
+def test_a_name_for_nothing_is_refused_before_any_work(study, tmp_path):
+    ran = command(*study.arguments(tmp_path / "out"), "--name", "agee=Age")
+    assert (ran.status, "manuscript.names" in ran.output) == (2, True)
+    assert not (tmp_path / "out/masks").exists()
 
 
 def test_a_corrected_mask_is_kept_and_changes_only_that_patients_radiomics(study, tmp_path):

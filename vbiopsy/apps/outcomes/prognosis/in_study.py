@@ -9,6 +9,7 @@ from vbiopsy.apps.outcomes.analysis import cohort_outcomes, cohort_persons
 from vbiopsy.apps.outcomes.prognosis import sections, words
 from vbiopsy.apps.outcomes.prognosis.participants import Participants
 from vbiopsy.apps.outcomes.prognosis.validation import Validation, validate_in_folds, validator_for
+from vbiopsy.apps.outcomes.report.words import subject_of
 from vbiopsy.core.errors import InputError
 from vbiopsy.report.manuscript.checklist import Statement, prose
 from vbiopsy.report.manuscript.wording import PLAIN, Wording
@@ -77,7 +78,10 @@ def study_prognoses(
         folder.write_table("prognosis.csv", _by_outcome(validations, [each.performance for each in validations]))
         predictions = _by_outcome(validations, [each.first_repeat for each in validations])
         folder.write_table("prognosis_predictions.csv", predictions)
-    briefs = tuple(f"{words.title(each.participants, wording)}. {words.brief(each)}" for each in validations)
+    briefs = tuple(
+        words.brief(each, f"In one model of {subject_of(each.participants.outcome, wording)}, the scores")
+        for each in validations
+    )
     return StudyPrognoses(tuple(page), tuple(methods), tuple(validations), briefs)
 
 

@@ -55,19 +55,19 @@ def verdict(validation: Validation) -> str:
     return brief(validation) + limit
 
 
-def brief(validation: Validation) -> str:
+def brief(validation: Validation, scores: str = "The scores") -> str:
     metric = METRIC_NAMES[validation.metric]
     if CLINICAL not in shown_models(validation.participants):
         alone = estimate_of(validation.performance, SCORES, validation.metric)
         claim = "predict the outcome" if alone.low > 0.5 else "are not shown to predict the outcome"
-        return f"The scores {claim} better than chance: {metric} is {with_interval(alone)}."
+        return f"{scores} {claim} better than chance: {metric} is {with_interval(alone)}."
     gain = validation.gain
     change = with_interval(gain, signed=True)
     if gain.low > 0:
-        return f"The scores add to the clinical model: {metric} rises by {change}."
+        return f"{scores} add to the clinical model: {metric} rises by {change}."
     if gain.high < 0:
-        return f"The scores add nothing to the clinical model, and make it worse: {metric} changes by {change}."
-    return f"The scores add nothing to the clinical model that these patients can show: {metric} changes by {change}."
+        return f"{scores} add nothing to the clinical model, and make it worse: {metric} changes by {change}."
+    return f"{scores} add nothing to the clinical model that these patients can show: {metric} changes by {change}."
 
 
 def finding(validation: Validation) -> str:

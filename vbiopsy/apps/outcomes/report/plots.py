@@ -15,6 +15,7 @@ from vbiopsy.report.words import format_p, format_ratio, short_name
 from vbiopsy.stats.outcomes.kaplan_meier import Curve
 
 GROUP_COLORS = {1: (INK,), 2: (BLUE, RED), 3: (BLUE, ORANGE, RED), 4: (BLUE, GREEN, ORANGE, RED)}
+_GROUP_LINES = ("-", (0, (4, 1)), (0, (1, 1)), (0, (4, 1, 1, 1)))  # for a paper printed in gray
 CURVE_LEGEND = "Bands are pointwise 95% intervals, and ticks are censored patients."
 WIDEST_RATIO = 100
 LEAST_P = 1e-300
@@ -39,7 +40,7 @@ def forest(effects: pd.DataFrame, ratio_name: str, fdr: float) -> Figure:
 @styled()
 def kaplan_meier(title: str, curves: Sequence[Curve], time_unit: str, lines: Sequence[str] = ()) -> Figure:
     """`lines` stand under the title."""
-    height_in = 2.95 + 0.17 * len(curves) + 0.13 * len(lines)
+    height_in = 2.9 + 0.3 * len(curves) + 0.13 * len(lines)
     figure, (plot, at_risk) = new_figure(COLUMN_IN, height_in, nrows=2, height_ratios=(2.0, 0.16 * len(curves)))
     end = max(curve.time.max() for curve in curves) or 1
     ticks = [tick for tick in MaxNLocator(5, steps=(1, 2, 3, 5, 6, 10)).tick_values(0, end) if 0 <= tick <= end]
@@ -49,7 +50,8 @@ def kaplan_meier(title: str, curves: Sequence[Curve], time_unit: str, lines: Seq
         censored = np.unique(curve.time[~curve.event])
         label = f"{curve.label} ({curve.event.sum()} of {len(curve.event)} with the event)"
         # An event at time 0 is a drop from 1.
-        plot.step(np.r_[0, steps.index], np.r_[1, steps["survival"]], where="post", color=color, lw=1.3, label=label)
+        line = {"color": color, "linestyle": _GROUP_LINES[row], "linewidth": 1.3, "label": label}
+        plot.step(np.r_[0, steps.index], np.r_[1, steps["survival"]], where="post", **line)
         plot.fill_between(steps.index, steps["low"], steps["high"], step="post", color=color, alpha=0.12, linewidth=0)
         plot.plot(censored, steps["survival"].loc[censored], "|", color=color, markersize=3.5, markeredgewidth=0.5)
         for tick in ticks:
@@ -60,8 +62,7 @@ def kaplan_meier(title: str, curves: Sequence[Curve], time_unit: str, lines: Seq
     plot.set_xlabel(f"Time ({time_unit})" if time_unit else "Time")
     plot.set_title(textwrap.fill(short_name(title, 64), 34), fontsize=8.5, pad=6 + 9 * len(lines))
     plot.text(0, 1.025, "\n".join(lines), transform=plot.transAxes, fontsize=SMALLEST_PT)
-    mostly_high = min(curve.steps["survival"].iloc[: len(curve.steps) // 2 + 1].min() for curve in curves) > 0.5
-    plot.legend(loc="lower left" if mostly_high else "upper right", handlelength=1.2, fontsize=SMALLEST_PT)
+    figure.legend(loc="outside lower center", fontsize=SMALLEST_PT, labelspacing=0.2)
     at_risk.set(xlim=limits, xticks=[], ylim=(len(curves) - 0.5, -0.5))
     at_risk.set_yticks(range(len(curves)), [curve.label for curve in curves])
     at_risk.set_title("Number at risk", fontsize=8, pad=3)

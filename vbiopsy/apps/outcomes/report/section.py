@@ -9,7 +9,8 @@ from vbiopsy.apps.outcomes.report import words
 from vbiopsy.apps.outcomes.report.cohort import Analyzed
 from vbiopsy.apps.outcomes.report.plots import CURVE_LEGEND, LEAST_P, curve_numbers, forest, kaplan_meier
 from vbiopsy.core.errors import some_of
-from vbiopsy.core.files import file_stem, file_stems
+from vbiopsy.core.files import readable_stems
+from vbiopsy.core.tables import column_key
 from vbiopsy.encoder.settings import FAILED_NOTE
 from vbiopsy.report.accuracy import interval_column
 from vbiopsy.report.manuscript.wording import Wording
@@ -70,7 +71,9 @@ def _forest(analysis: Analysis, settings: SurvivalSettings, wording: Wording) ->
     adjusted = "Adjusted" if outcome.covariates.shape[1] else "Unadjusted"
     caption = f"{adjusted} {ratio_name}s with 95% intervals, one model a score. Filled: q ≤ {settings.fdr:g}."
     caption += wording.choice_note(shown["score"], len(tested), "their ratios are")
-    name = "hazard_ratios" if outcome.kind is Kind.SURVIVAL else f"odds_ratios_{file_stem(outcome.name)}"
+    others = [name for name in settings.binary_outcomes if column_key(name) != column_key(outcome.name)]
+    stem = readable_stems([outcome.name, *others])[outcome.name]
+    name = "hazard_ratios" if outcome.kind is Kind.SURVIVAL else f"odds_ratios_{stem}"
     numbers = shown[["score", "name", "n", "events", "ratio", "ci_low", "ci_high", "p", "q"]]
     figure = forest(shown, ratio_name, settings.fdr)
     return Plot.for_paper(
@@ -90,7 +93,7 @@ def _curves(analysis: Analysis, settings: SurvivalSettings, wording: Wording) ->
     )
     if not settings.curves and len(effects) > len(analysis.curves):
         caption += f" The scores drawn have the smallest p of {len(effects)}: judge them by q."
-    stems = file_stems(drawn.score for drawn in analysis.curves)
+    stems = readable_stems([drawn.score for drawn in analysis.curves])
     for drawn in analysis.curves:
         effect = effects.loc[drawn.score]
         ratio = format_ratio(Estimate(effect["ratio"], effect["ci_low"], effect["ci_high"]))

@@ -28,13 +28,18 @@ def title(outcome: Outcome, wording: Wording) -> str:
     return "Survival" if name.casefold() == "event" else f"Survival: {name}"
 
 
+def subject_of(outcome: Outcome, wording: Wording) -> str:
+    name = wording.name(outcome.name)
+    if outcome.kind is Kind.BINARY:
+        return name
+    return "survival" if name.casefold() == "event" else f"survival ({name})"
+
+
 def brief(analysis: Analysis, fdr: float, wording: Wording) -> str:
     """The finding for a first screen."""
     tested = analysis.effects.tested
     outcome = analysis.outcome
-    subject = wording.name(outcome.name)
-    if outcome.kind is Kind.SURVIVAL:
-        subject = "survival" if subject.casefold() == "event" else f"the time to {subject}"
+    subject = subject_of(outcome, wording)
     patients = f"{counted(len(analysis.sample.event), 'patient')} with {counted(analysis.sample.event.sum(), 'event')}"
     if tested.empty:
         return f"No score could be tested against {subject}, in {patients}."

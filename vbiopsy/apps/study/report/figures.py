@@ -112,7 +112,7 @@ def clusters_plot(real: pd.DataFrame, wording: Wording) -> Plot:
     numbers = pd.DataFrame(correlation, real.columns, real.columns).iloc[order, order]
     is_named = len(order) <= _MOST_NAMED
     figure, panel = new_figure(*((TWO_COLUMNS_IN, 1.6 + 0.12 * len(order)) if is_named else (COLUMN_IN, 3.0)))
-    image = panel.imshow(numbers, cmap="RdBu_r", vmin=-1, vmax=1, interpolation="none")
+    image = panel.imshow(numbers, cmap="RdBu_r", vmin=-1, vmax=1, interpolation="none", aspect="auto")
     figure.colorbar(image, ax=panel, shrink=0.7, label="r", ticks=[-1, 0, 1]).outline.set_visible(False)
     panel.set(xticks=[], yticks=[], xlabel=f"{len(order)} scores of real histology")
     panel.spines[:].set_visible(False)

@@ -78,7 +78,8 @@ def example_row(view: PatientView, why: str) -> Cards:
     if view.own_tile:
         pictures.append(Picture.of(read_tile(view.own_tile), _own_label(view.own_tile)))
     warning = _EXTRAPOLATED if view.out_of_range else ""
-    return Cards([Card(f"Patient {view.patient}", pictures, [why], warning)], PICTURE_PX)
+    scale = " A mosaic is several tiles wide, so its cells look smaller." if view.tiles.mosaic and view.own_tile else ""
+    return Cards([Card(f"Patient {view.patient}", pictures, [why + scale], warning)], PICTURE_PX)
 
 
 def virtual_picture(tiles: PatientTiles, patients: int) -> Picture:

@@ -1,6 +1,6 @@
 """The report's first screen."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import pandas as pd
 
@@ -56,12 +56,13 @@ def _verdict(account: Account) -> str:
 
 def _counts(flow: Flow) -> str:
     start, predicted = flow.steps
-    text = f"Of {counted(start.patients, 'patient')}, {predicted.patients:,} got a result"
+    text = f"Nobody was left out: {counted(start.patients, 'patient')} got a result"
     if predicted.left_out:
         reasons = "; ".join(f"{reason}: {count:,}" for reason, count in predicted.left_out.items())
-        text += f" and {start.patients - predicted.patients:,} did not ({reasons})"
-    else:
-        text += ", so nobody was left out"
+        text = (
+            f"Of {counted(start.patients, 'patient')}, {predicted.patients:,} got a result and "
+            f"{start.patients - predicted.patients:,} did not ({reasons})"
+        )
     return " ".join(
         [f"{text}.", *(f"{step.label}: {step.patients:,}." for step in flow.analyses if step.label == COMPARED)]
     )
@@ -81,16 +82,16 @@ def _measured(account: Account, wording: Wording) -> str:
 def _best_scores(evaluation: Evaluation, account: Account, wording: Wording) -> Table:
     table = evaluation.agreement
     best = table.dropna(subset="r").sort_values(["p", "target"]).head(BEST_SCORES)
-    columns = {"Score": wording.scores(best["target"]), "r (95% CI)": _starred(best)}
+    columns = {"Score": wording.scores(best["target"]), "r (95% CI)": _starred(interval_column(best, "r", "ci"), best)}
     caption = "Virtual against real histology"
     if len(best) < len(table):
         caption = f"The best {len(best)} of {len(table)} scores against real histology, which flatters them"
     if evaluation.adjusted is not None:
-        columns["Adjusted r"] = _starred(evaluation.adjusted.agreement.loc[best.index])
+        adjusted = evaluation.adjusted.agreement.loc[best.index]
+        columns["Adjusted"] = _starred(map(format_number, adjusted["r"]), adjusted)
         caption += f". Adjusted is for {listed(evaluation.adjusted.confounders)}"
     return Table(pd.DataFrame(columns), f"{caption}. * Significant at {percent(account.fdr)} FDR.")
 
 
-def _starred(rows: pd.DataFrame) -> list[str]:
-    cells = zip(interval_column(rows, "r", "ci"), rows["significant"], strict=True)
-    return [f"{cell}*" if significant else cell for cell, significant in cells]
+def _starred(cells: Iterable[str], rows: pd.DataFrame) -> list[str]:
+    return [f"{cell}*" if significant else cell for cell, significant in zip(cells, rows["significant"], strict=True)]

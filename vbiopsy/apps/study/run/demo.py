@@ -13,6 +13,7 @@ from vbiopsy.histology.examples import EXAMPLES, corner_tiles
 from vbiopsy.histology.tiles import read_tile, write_tile
 from vbiopsy.packs.manifest import BUNDLED_PACK
 from vbiopsy.runs.command import command
+from vbiopsy.runs.config import resolve_config
 from vbiopsy.runs.folder import ResultsFolder
 from vbiopsy.runs.resume import code_digest, reuse_or_make
 
@@ -33,7 +34,7 @@ def demo(options: DemoOptions) -> RunResult:
         cohort,
         out=options.out / "results",
         pack=BUNDLED_PACK,
-        config=options.config,
+        config=resolve_config(options.config, {"survival.time_unit": "months"}),
         extrapolate=True,
         accept_doubtful=options.accept_doubtful,
     )
