@@ -169,7 +169,7 @@ survival:
   covariates: []
   # Also adjust for these columns, whose numbers are codes of categories.
   categorical: []
-  # Each group of these columns gets its own baseline risk.
+  # Each group of these columns gets its own baseline risk. In a prognostic model, they enter as categories.
   strata: []
   # Columns with a yes-or-no outcome, such as complete response. They need no time.
   binary_outcomes: []
@@ -181,8 +181,26 @@ survival:
   curves: []
   # The curves compare this many groups of equal size: 2 cuts at the median, and 3 at the tertiles.
   curve_groups: 2
-  # The unit of the times, such as days, for the axis of the curves where the table gives none.
+  # The unit of the times, such as days, where the table gives none.
   time_unit: ''
+  # Convert the times to this unit, for every table and figure.
+  time_in: null
+  # Analyze only these patients, as in er=1, stage!=IV or 'age>=50'. Of several = for one column, any will do.
+  where: []
+
+manuscript:
+  # The rows of the table of patients. If empty, they are the covariates and well-known columns such as age.
+  describe: []
+  # The scores in forest plots and on patients' cards. If empty, they are those with the smallest p.
+  show: []
+  # What to call a column or a score: 'age=Age (years)', or {age: Age (years)} in YAML.
+  names: {}
+  # What to call a value: er=0:Negative, or {er: {0: Negative}} in YAML. The first is the reference of the ratios.
+  levels: {}
+  # Show a column in a larger unit: tumor_volume_mm3=1000 turns mm³ into mL.
+  divide: {}
+  # Give a covariate's ratio for this many units: age=10 gives it per 10 years.
+  per: {}
 
 executor:
   # A patient's stage that takes longer is stopped, and that patient fails.

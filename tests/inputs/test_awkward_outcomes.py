@@ -141,7 +141,7 @@ def test_check(awkward, cohort):
 
 def test_run(awkward, cohort, tmp_path):
     options = {"pack": awkward.pack.folder, "config": cohort.with_name("quick.yaml"), "extrapolate": True}
-    result = vbiopsy.run(cohort, out=tmp_path, **options)
+    result = vbiopsy.run(cohort, out=tmp_path, accept_doubtful=True, **options)
     folds = pd.read_csv(tmp_path / "folds.csv", index_col=0)
     assert result.summary["n_patients"] == folds["person"].nunique() - 1 == PERSONS
     assert folds.loc[[FIRST_VISIT, ORIGINAL], "fold"].tolist() == folds.loc[[SECOND_VISIT, COPY], "fold"].tolist()

@@ -27,6 +27,7 @@ KINDS = [kind for kinds in COMMANDS.values() for kind in kinds]
 CANDIDATES = {int: [2, 3, 7, 16, 64, 333], float: [0.3, 3.5], str: ["word", "cpu"], Path: [Path("some-file")]}
 SPELT = {
     "channels": ([8, 8], ["--channels", "8,8"]),
+    "levels": ({"er": {"1": "Positive"}}, ["--level", "er=1:Positive"]),
     "where": ({"organ!": ["colon"]}, ["--where", "organ!=colon"]),
     "require": ([["a", "b"]], ["--require", "a->b"]),
     "forbid": ([["a", "b"]], ["--forbid", "a->b"]),
@@ -55,7 +56,7 @@ def spellings(parameter):
     flag = parameter.flags[0]
     if parameter.name in SPELT:
         yield SPELT[parameter.name]
-    elif parameter.value_types == [bool]:
+    if parameter.value_types == [bool]:
         yield not parameter.default, [flag.split("/")[parameter.default]]
     elif parameter.container == "mapping":
         yield from (({"age": value}, [flag, "age=50"]) for value in ("50", ["50"]))

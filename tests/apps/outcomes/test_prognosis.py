@@ -10,6 +10,7 @@ import vbiopsy
 from tests.support import cli
 from tests.support.outcomes import simulate_patients
 from vbiopsy.apps.outcomes.prognosis import sections
+from vbiopsy.report.page import Text
 
 SURVIVAL = {"time": "time", "event": "event"}
 QUICK = {"repeats": 1, "outer_folds": 3, "inner_folds": 3}
@@ -31,6 +32,7 @@ def value(performance, model, metric):
 def undrawn(monkeypatch):
     """Drawing takes longer than fitting."""
     monkeypatch.setattr(sections, "validation_sections", lambda *_: [])
+    monkeypatch.setattr("vbiopsy.report.manuscript.flow.Flow.plot", lambda _: Text("Flow"))
 
 
 @pytest.fixture(scope="module")
@@ -62,11 +64,11 @@ def test_performance_has_each_model_and_follows_from_the_predictions(developed):
 
 
 def test_the_high_risk_group_does_worse_and_each_figure_has_its_numbers(developed):
-    groups = pd.read_csv(developed / "figures/risk_groups.csv", index_col="group")
+    groups = pd.read_csv(developed / "risk_groups.csv", index_col="group")
     assert groups.loc["High", "observed_low"] > groups.loc["Low", "observed_high"]
     assert groups["patients"].between(100, 140).all()
     drawn = {"auc_over_time", "calibration", "decision_curve", "discrimination", "kaplan_meier", "sites"}
-    assert {file.stem for file in (developed / "figures").glob("*.csv")} == drawn | {"risk_groups"}
+    assert {file.stem for file in (developed / "figures").glob("*.csv")} == drawn | {"flow"}
     assert "by 24 months" in (developed / "report.html").read_text(encoding="utf-8")
 
 

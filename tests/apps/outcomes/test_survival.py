@@ -12,11 +12,6 @@ from vbiopsy.runs.folder import ResultsFolder
 from vbiopsy.stats.settings import SurvivalSettings
 
 
-@pytest.fixture(autouse=True)
-def small_plots(monkeypatch):
-    monkeypatch.setattr("vbiopsy.report.saving.PLOT_DPI", 30)
-
-
 @pytest.fixture
 def table():
     return simulate_patients()
@@ -53,7 +48,8 @@ def test_adjusted_ratios_reach_the_table_and_the_report(command, table, tmp_path
     covariates = [table.age, table.stage == "II", table.stage == "III"]
     assert found.hazard_ratio[0] == pytest.approx(hazard_ratio(table.signal, table, covariates, table.site.values))
     page = (tmp_path / "out/report.html").read_text()
-    assert page.count("<img") == 2
+    drawn = {file.stem for file in (tmp_path / "out/figures").glob("*.svg")}
+    assert (drawn, page.count("<img")) == ({"hazard_ratios", "kaplan_meier_signal", "flow"}, 3)
     assert "stage: III against I" in page
     assert "adjusted for age and stage, stratified by site" in page
 
@@ -142,7 +138,7 @@ def test_a_study_folder_gives_its_folds_and_verdicts_and_keeps_its_files(
     assert found.hazard_ratio[0] == pytest.approx(np.exp(expected.params[0]))
     assert found.cross_validation.tolist() == ["passed", "failed"]
     page = (tmp_path / "survival/report.html").read_text()
-    assert page.count("noise") == page.count("noise †") > 0
+    assert page.count("noise") - page.count("figures/kaplan_meier_noise") == page.count("noise †") > 0
     assert "signal †" not in page
 
 

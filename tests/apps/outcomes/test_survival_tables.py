@@ -17,7 +17,7 @@ from vbiopsy.apps.outcomes.options import NetworkOptions
 from vbiopsy.apps.outcomes.survival import survival
 from vbiopsy.core.errors import InputError
 from vbiopsy.packs.manifest import find_pack
-from vbiopsy.report.page import Section
+from vbiopsy.report.page import Section, Text
 from vbiopsy.runs.folder import ResultsFolder
 from vbiopsy.runs.latest import LATEST_FILE, LatestRun
 from vbiopsy.stats.settings import SurvivalSettings
@@ -44,6 +44,7 @@ def twice(table):
 @pytest.fixture(autouse=True)
 def no_plots(monkeypatch):
     monkeypatch.setattr("vbiopsy.apps.outcomes.analysis.outcome_section", lambda *_: Section("Outcome", []))
+    monkeypatch.setattr("vbiopsy.report.manuscript.flow.Flow.plot", lambda _: Text("Flow"))
 
 
 @pytest.fixture

@@ -262,7 +262,7 @@ def test_a_saved_model_repeats_its_predictions_and_withholds_a_stranger(study, t
     assert "trained on simulated patients" in (tmp_path / "new/report.html").read_text()
     with exploring(tmp_path / "new") as client:
         assert "trained on simulated patients" in client.ask("overview")["study_notices"][-1]
-        assert "2 patients cannot show" in client.ask("sliders", patient="stranger")[-1]["about"]
+        assert f"{len(table)} patients cannot show" in client.ask("sliders", patient="stranger")[-1]["about"]
 
 
 def test_withheld_and_rejected_patients_are_in_no_table_and_the_methods_count_them(study, tmp_path):

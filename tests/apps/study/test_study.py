@@ -28,7 +28,7 @@ def page_of(result):
     wording = PLAIN.with_failed(result.failed_scores)
     flow = study_flow([Status(name) for name in result.folds.index], account, "all", "predicted")
     sections = [summary_section(account, flow, wording), *result_sections(account, wording)]
-    return render_page("", [*sections, *background_sections(account, wording)])
+    return render_page("", [*sections, *background_sections(account, wording)], [prose(account.methods)])
 
 
 def summary_of(folder):
@@ -97,7 +97,7 @@ def test_a_failed_score_is_marked_wherever_it_appears(fitted):
     result, folder = fitted
     assert "proliferation" in result.failed_scores
     page = page_of(result)
-    assert page.count(">proliferation †<") == page.count(">proliferation") == 4
+    assert page.count(">proliferation †<") == page.count(">proliferation") == 5
     for name in ("intervals.csv", "score_status.csv", "agreement_measured.csv"):
         assert not pd.read_csv(folder / name).query("score == 'proliferation'")["passed_crossval"].any()
 

@@ -5,6 +5,12 @@ const isBlank = (text) => text === "" || text === "–";
 const numberIn = (text) => Number(NUMBER.exec(text.replaceAll("−", "-"))?.[1].replaceAll(",", ""));
 const plain = (text) => text.toLowerCase().replaceAll("_", " ").replaceAll("−", "-");
 
+// A search for the score 776 should not find a p of 0.776.
+function wordsIn(row) {
+  const [name, ...others] = [...row.cells].map((cell) => cell.textContent);
+  return plain([name, ...others.filter((text) => Number.isNaN(numberIn(text)))].join(" "));
+}
+
 function sortRows(rows, column, direction) {
   const textOf = (row) => row.cells[column].textContent;
   const filled = rows.filter((row) => !isBlank(textOf(row)));
@@ -18,7 +24,7 @@ for (const figure of document.querySelectorAll("figure.long")) {
   const body = figure.querySelector("tbody");
   const headings = [...figure.querySelectorAll("th")];
   const original = [...body.rows];
-  const texts = new Map(original.map((row) => [row, plain([...row.cells].map((cell) => cell.textContent).join(" "))]));
+  const texts = new Map(original.map((row) => [row, wordsIn(row)]));
 
   const bar = Object.assign(document.createElement("div"), { className: "search" });
   const box = Object.assign(document.createElement("input"), { type: "search", placeholder: "Search" });

@@ -3,7 +3,7 @@
 import operator
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
@@ -59,7 +59,8 @@ def read_conditions(typed: Sequence[str]) -> list[Condition]:
             raise InputError(f"--where (survival.where) got {text!r}; write it as in er=1, stage!=IV or 'age>=50'")
         column, sign, value = parts[1], parts[2].replace("==", "="), parts[3]
         key = column_key(column) if sign == "=" else (column, sign, value)
-        conditions[key] = Condition(column, sign, (*(conditions[key].values if key in conditions else ()), value))
+        earlier = conditions.get(key, Condition(column, sign, ()))
+        conditions[key] = replace(earlier, values=(*earlier.values, value))
     return list(conditions.values())
 
 

@@ -117,7 +117,7 @@ def _account(
         ),
         evaluation=findings.evaluation,
         fdr=config.validation.fdr,
-        persons=findings.persons[findings.folds.index].astype(str).to_dict(),
+        persons=findings.persons.loc[findings.folds.index].astype(str).to_dict(),
         seen_in_training=findings.seen_in_training,
         failed_scores=findings.failed_scores,
         notes=findings.notes,
