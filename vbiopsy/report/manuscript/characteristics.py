@@ -23,7 +23,7 @@ MOST_CODES = 5
 MOST_LEVELS = 12
 _WELL_KNOWN = re.compile(
     r"age(years|atdiagnosis|atmri\d?)?|sex|gender|race|ethnicity|menopaus(e|al)(status)?|"
-    r"(tumou?r|histologic(al)?)?grade|[tnm]?stage|(er|pr|hr|her2)(status)?|(molecular)?subtype|site|scanner|"
+    r"(tumou?r|nuclear|histologic(al)?)?grade|[tnm]?stage|(er|pr|hr|her2)(status)?|(molecular)?subtype|site|scanner|"
     r"manufacturer|tumou?r(size|volume)(mm3?|cm|ml)?"
 )
 

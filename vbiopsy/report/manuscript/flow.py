@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from vbiopsy.report.page import Plot
-from vbiopsy.report.words import short_name
+from vbiopsy.report.words import counted, short_name
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MOST_REASONS = 8
+_NO_BREAK = "\N{NO-BREAK SPACE}"
 _LINE_IN, _PADDING_IN, _GAP_IN = 0.135, 0.06, 0.16
 _SPINE_IN, _INDENT_IN = 0.22, 0.5
 _LETTERS_AN_INCH = 15.5
@@ -26,11 +27,17 @@ class Step:
     patients: int
     left_out: Mapping[str, int] = field(default_factory=dict)
     """How many of the step before did not get here, by reason. Each is counted once."""
+    events: int | None = None
 
-    def next(self, label: str, reasons: Iterable[str]) -> "Step":
+    @property
+    def title(self) -> str:
+        events = "" if self.events is None else f", {counted(self.events, 'event')}"
+        return f"{self.label} {f'(n = {self.patients:,}{events})'.replace(' ', _NO_BREAK)}"
+
+    def next(self, label: str, reasons: Iterable[str], events: int | None = None) -> "Step":
         """`reasons` has one entry for each who is left out."""
         counts = Counter(reasons)
-        return Step(label, self.patients - counts.total(), dict(counts.most_common()))
+        return Step(label, self.patients - counts.total(), dict(counts.most_common()), events)
 
 
 @dataclass(frozen=True)
@@ -91,12 +98,13 @@ class _Box:
 
 
 def _boxes(flow: Flow) -> Iterable[_Box]:
-    for step in flow.steps:
+    in_line, branches = ([*flow.steps, *flow.analyses], ()) if len(flow.analyses) == 1 else (flow.steps, flow.analyses)
+    for step in in_line:
         if step.left_out:
             yield _Box.of(f"Left out: {sum(step.left_out.values()):,}", step.left_out, True, False)
-        yield _Box.of(f"{step.label}: {step.patients:,}", {}, False, True)
-    for step in flow.analyses:
-        yield _Box.of(f"{step.label}: {step.patients:,}", step.left_out, True, True)
+        yield _Box.of(step.title, {}, False, True)
+    for step in branches:
+        yield _Box.of(step.title, step.left_out, True, True)
 
 
 def _draw(boxes: Sequence[_Box], panel: "Axes", right_in: float) -> None:

@@ -58,4 +58,4 @@ class Paper:
 
 def _in_words(step: Step) -> str:
     reasons = "; ".join(f"{reason}, {count:,}" for reason, count in step.left_out.items())
-    return f"{step.label}: {step.patients:,}{f' (left out: {reasons})' if reasons else ''}."
+    return f"{step.title}{f'; left out: {reasons}' if reasons else ''}."

@@ -19,7 +19,7 @@ from vbiopsy.apps.outcomes.prognosis.validation import (
     validator_for,
 )
 from vbiopsy.apps.outcomes.report.cohort import Analyzed, cohort_tables, outcome_paper
-from vbiopsy.apps.outcomes.report.words import shared_methods
+from vbiopsy.apps.outcomes.report.words import with_shared_methods
 from vbiopsy.report.manuscript.characteristics import read_described
 from vbiopsy.report.manuscript.checklist import Item, Statement, prose, said
 from vbiopsy.report.manuscript.paper import PAPER_OUTPUTS, Paper
@@ -79,7 +79,7 @@ def prognosis(options: PrognosisOptions) -> PrognosisResult:
             sections.RISK_GROUPS_FILE: figures["risk_groups"],
         }
         analyzed = sections.analyzed_in(validation.participants, wording, fits_clinical=not saved)
-        methods = [*shared_methods(analyzed.outcome, options.survival), *found.methods]
+        methods = with_shared_methods(found.methods, analyzed.outcome, options.survival)
         paper = _paper(found, analyzed, methods, tables, options, wording)
         folder.write_tables(files | cohort_tables([analyzed]) | paper.tables)
         if not saved:

@@ -58,8 +58,7 @@ class Analyzed:
     def step(self, start: Step, among: Collection[str]) -> Step:
         """`among` are the patients of `start`."""
         firsts = self.left_out.drop_duplicates("patient")
-        label = f"{self.title} ({counted(int(self.events.sum()), 'event')})"
-        return start.next(label, firsts["reason"][firsts["patient"].isin(among)])
+        return start.next(self.title, firsts["reason"][firsts["patient"].isin(among)], int(self.events.sum()))
 
     def clinical_table(self, about: str) -> Table:
         effects = self.clinical

@@ -93,12 +93,13 @@ def _curves(analysis: Analysis, settings: SurvivalSettings, wording: Wording) ->
     )
     if not settings.curves and len(effects) > len(analysis.curves):
         caption += f" The scores drawn have the smallest p of {len(effects)}: judge them by q."
+    ratio_name = "Adjusted HR" if analysis.outcome.covariates.shape[1] else "HR"
     stems = readable_stems([drawn.score for drawn in analysis.curves])
     for drawn in analysis.curves:
         effect = effects.loc[drawn.score]
         ratio = format_ratio(Estimate(effect["ratio"], effect["ci_low"], effect["ci_high"]))
         tests = f"{format_p(effect['q'], 'q', LEAST_P)}; {format_p(drawn.logrank_p, 'log-rank p', LEAST_P)}"
-        figure = kaplan_meier(effect["name"], drawn.curves, unit, [f"HR per SD {ratio}", tests])
+        figure = kaplan_meier(effect["name"], drawn.curves, unit, [f"{ratio_name} per SD {ratio}", tests])
         numbers = curve_numbers(drawn.curves).assign(logrank_p=drawn.logrank_p)
         yield Plot.for_paper(
             f"kaplan_meier_{stems[drawn.score]}", figure, numbers, caption + _footnote([drawn.score], wording)

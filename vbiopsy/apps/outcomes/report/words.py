@@ -127,13 +127,12 @@ def methods(analysis: Analysis, settings: SurvivalSettings) -> list[Statement]:
             f"No {RATIO_NAMES[outcome.kind]} was estimated for {subject}; one requires a score that varies, a model "
             f"that converges, at least {MIN_EVENTS} events, and {MIN_EVENTS_PER_COEFFICIENT} for each coefficient."
         )
-        return [*shared_methods(outcome, settings), said(text)]
+        return with_shared_methods([said(text)], outcome, settings)
     by_fold = len(np.unique(sample.fold)) > 1
     strata = [*outcome.strata.columns, "fold"] if by_fold else list(outcome.strata.columns)
     within = " within the fold whose model predicted it" if by_fold else ""
     adjusted = outcome.covariates.shape[1] > 0
     statements = [
-        *shared_methods(outcome, settings),
         said(
             f"Each score was standardized{within} and related to {subject} "
             f"in its own {'Cox model (Efron ties)' if survival else 'logistic model'}"
@@ -174,16 +173,15 @@ def methods(analysis: Analysis, settings: SurvivalSettings) -> list[Statement]:
             f"{' in each fold' if by_fold else ''}; no cut point was chosen on the outcome."
         )
         statements.append(said(text))
-    return statements
+    return with_shared_methods(statements, outcome, settings)
 
 
-def shared_methods(outcome: Outcome, settings: SurvivalSettings) -> list[Statement]:
-    statements = []
-    if conditions := [str(condition) for condition in read_conditions(settings.where)]:
-        statements.append(said(f"Outcomes were analyzed in patients with {listed(conditions)}.", Item.ELIGIBILITY))
-    if outcome.kind is Kind.SURVIVAL:
-        statements.append(said("Median follow-up was estimated by the reverse Kaplan-Meier method."))
-    return statements
+def with_shared_methods(own: list[Statement], outcome: Outcome, settings: SurvivalSettings) -> list[Statement]:
+    """Who was eligible comes before an analysis's own methods, and follow-up after."""
+    conditions = [str(condition) for condition in read_conditions(settings.where)]
+    eligible = f"Outcomes were analyzed in patients with {listed(conditions)}." if conditions else ""
+    followed = "Median follow-up was estimated by the reverse Kaplan-Meier method."
+    return [said(eligible, Item.ELIGIBILITY), *own, said(followed if outcome.kind is Kind.SURVIVAL else "")]
 
 
 def listed(names: list[str]) -> str:
