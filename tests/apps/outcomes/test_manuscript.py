@@ -10,11 +10,12 @@ from sksurv.nonparametric import kaplan_meier_estimator
 
 import vbiopsy
 from tests.support.cli import vbiopsy as command
-from tests.support.figures import page_text
+from tests.support.figures import page_table, page_text
 from tests.support.outcomes import simulate_patients
 from tests.support.pages import svg_texts
 from vbiopsy.core.errors import InputError
 from vbiopsy.report.manuscript.references import cited
+from vbiopsy.stats.outcomes.kaplan_meier import median_follow_up
 
 TABLE = simulate_patients().assign(er=np.arange(150) % 3 // 2, days=lambda table: table["time"] * 30)
 TABLE.loc[TABLE.index[:4], "time"] = np.nan
@@ -102,6 +103,11 @@ def test_the_median_follow_up_is_the_reverse_kaplan_meiers_in_the_unit_asked_for
     assert f"median follow-up was {found.median:.1f} years" in page_text(out)
 
 
+@pytest.mark.parametrize("patients", [12, 14, 18, 20, 44, 60])
+def test_a_curve_that_reaches_exactly_one_half_has_its_median_there(patients):
+    assert median_follow_up(np.arange(patients) + 1.0, np.zeros(patients, bool)).value == patients / 2
+
+
 def test_a_figure_shows_the_chosen_scores_by_name_and_its_table_keeps_the_true_one(out):
     texts = svg_texts(out / "figures/hazard_ratios.svg")
     assert ("My <score>" in texts, "noise" in texts) == (True, False)
@@ -149,6 +155,59 @@ def test_prognosis_gives_the_clinical_model_that_it_saves_with_intervals(tmp_pat
     assert list(pd.read_csv(tmp_path / "out/characteristics.csv")["characteristic"]) == ["Patients", "signal"]
 
 
+def test_labels_do_not_change_how_prognosis_fills_a_gap(tmp_path):
+    clinical = CLINICAL.assign(er=CLINICAL["er"].mask(np.arange(150) % 4 == 0))
+    outcome = {"clinical": clinical, "time": "time", "event": "event", "covariates": ["er"], "repeats": 1}
+    result = vbiopsy.prognosis(SCORES, **outcome, levels={"er": {"0": "No", "1": "Yes"}}, out=tmp_path)
+    (found,) = result.tables["clinical_model"].itertuples()
+    rows = clinical.iloc[4:-10]
+    assert (found.term, found.ratio) == ("er: Yes against No", pytest.approx(cox_ratios(rows, [rows["er"] == 1])[0]))
+
+
+def test_a_saved_models_ratio_is_in_the_unit_that_its_name_gives(tmp_path):
+    outcome = {"time": "time", "event": "event"}
+    fitted = vbiopsy.prognosis(SCORES, clinical=CLINICAL, **outcome, covariates=["age"], repeats=1, out=tmp_path / "a")
+    scores, clinical = (table.rename(index="new {}".format, columns={"age": "AGE"}) for table in (SCORES, CLINICAL))
+    worded = {"names": {"age": "Age (decades)"}, "divide": {"age": 10}, "per": {"age": 2}}
+    vbiopsy.prognosis(scores, clinical=clinical, **outcome, **worded, model=tmp_path / "a", out=tmp_path / "b")
+    term, ratio = page_table(tmp_path / "b", "Term").iloc[0]
+    a_year = fitted.model.models.coefficients().query("model == 'combined' and term == 'age'")["ratio"].item()
+    assert (term, float(ratio)) == ("Age (decades), per 2", pytest.approx(a_year**20, abs=0.001))
+
+
+@pytest.mark.parametrize(("low", "high", "separator"), [("0,5", "1,5", ";"), ("0.50", "1.50", ","), ("01", "02", ",")])
+def test_a_number_keeps_its_label_however_it_is_written(low, high, separator, tmp_path):
+    clinical = COMPLETE[["event", "er"]].assign(time=COMPLETE["time"].rank(method="dense").astype(int))
+    clinical.assign(dose=clinical["er"].map({0: low, 1: high})).to_csv(tmp_path / "clinical.csv", sep=separator)
+    options = {"time": "time", "event": "event", "covariates": ["dose"], "levels": {"dose": {high: "High", low: "Low"}}}
+    tables = vbiopsy.survival(SCORES, clinical=tmp_path / "clinical.csv", **options, out=tmp_path / "out").tables
+    (found,) = tables["clinical_model"].itertuples()
+    expected = cox_ratios(clinical, [clinical["er"] == 0])[0]
+    assert (found.term, found.ratio) == ("dose: Low against High", pytest.approx(expected, rel=1e-5))
+    assert list(tables["characteristics"].query("characteristic == 'dose'")["level"]) == ["High", "Low"]
+
+
+def test_an_outcomes_labels_head_the_table_of_patients(tmp_path):
+    levels = {"er": {"1": "Positive", "0": "Negative"}}
+    vbiopsy.survival(SCORES, clinical=CLINICAL, binary_outcomes=["er"], levels=levels, out=tmp_path)
+    counts = pd.read_csv(tmp_path / "characteristics.csv").iloc[0, 2:].astype(int)
+    positive = CLINICAL["er"].iloc[:-10].sum()
+    assert list(counts.items()) == [("All", 140), ("er: Positive", positive), ("er: Negative", 140 - positive)]
+
+
+def test_the_table_of_patients_knows_the_names_of_tcga(tmp_path):
+    names = {"age": "age_at_initial_pathologic_diagnosis", "stage": "ajcc_pathologic_tumor_stage"}
+    result = vbiopsy.survival(SCORES, clinical=CLINICAL.rename(columns=names), time="time", event="event", out=tmp_path)
+    assert set(names.values()) <= set(result.tables["characteristics"]["characteristic"])
+
+
+def test_those_who_fail_a_condition_are_not_said_to_have_no_events(tmp_path):
+    assert run("survival", tmp_path, "--where", "er=1", "--curve", "signal").status == 0
+    events = page_table(tmp_path / "out", "Known events").set_index("Reason")["Known events"]
+    assert events["does not meet er = 1"] == "–"
+    assert int(events["has no scores"]) == CLINICAL.iloc[-10:].query("er == 1")["event"].sum()
+
+
 def test_an_edited_figure_is_never_replaced(tmp_path):
     assert run("survival", tmp_path, "--curve", "signal").status == 0
     figure = tmp_path / "out/figures/flow.svg"
@@ -171,6 +230,7 @@ def test_an_edited_figure_is_never_replaced(tmp_path):
         ({"divide": {"age": 0}}, "greater than 0"),
         ({"time_in": "years"}, "own unit is not known"),
         ({"where": ["stage"]}, "write it as in"),
+        *(({"where": [text]}, "write it as in") for text in ("age=>50", "age=<50", "er<>0", "er~=1", "er!==1")),
         ({"where": ["stage=IV"]}, "has no value IV"),
         ({"where": ["stage>1"]}, "holds categories"),
         ({"where": ["age>old"]}, "old is no number"),

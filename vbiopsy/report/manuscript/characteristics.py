@@ -22,8 +22,9 @@ MOST_CODES = 5
 """Whole numbers with no more values than this are counted, as grades are."""
 MOST_LEVELS = 12
 _WELL_KNOWN = re.compile(
-    r"age(years|atdiagnosis|atmri\d?)?|sex|gender|race|ethnicity|menopaus(e|al)(status)?|"
-    r"(tumou?r|nuclear|histologic(al)?)?grade|[tnm]?stage|(er|pr|hr|her2)(status)?|(molecular)?subtype|site|scanner|"
+    r"age(years|at(initialpathologic)?diagnosis|atmri\d?)?|sex|gender|race|(raceand)?ethnicity|"
+    r"menopaus(e|al)(status|atdiagnosis)?|(tumou?r|nuclear|nottingham|histologic(al)?)?grade|"
+    r"([tnm]|(ajcc)?(pathologic)?(tumou?r)?)stage|(er|pr|hr|her2)(status)?|(mol(ecular)?)?subtype|site|scanner|"
     r"manufacturer|tumou?r(size|volume)(mm3?|cm|ml)?"
 )
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
@@ -42,10 +43,16 @@ class Wording:
             divide=found("divide", settings.divide, table),
             per=found("per", settings.per, table),
         )
-        wording = cls(matched, frozenset(failed))
-        _refuse_repeats("names", map(wording.name, known.columns))
         for name in {*matched.levels, *matched.divide, *matched.per}:
             _check_column(table[name], matched)
+        if scored := [name for name in matched.describe if name not in table.columns]:
+            raise InputError(
+                f"manuscript.describe: {some_of(scored)} is a score, and a study describes only the columns of its "
+                "cohort table; leave it out"
+            )
+        levels = {name: _also_by_number(table[name], labels) for name, labels in matched.levels.items()}
+        wording = cls(matched.model_copy(update={"levels": levels}), frozenset(failed))
+        _refuse_repeats("names", map(wording.name, known.columns))
         return wording
 
     def with_failed(self, failed: Collection[str]) -> "Wording":
@@ -106,11 +113,21 @@ class Wording:
 PLAIN = Wording()
 
 
+def _also_by_number(cells: pd.Series, labels: Mapping[str, str]) -> dict[str, str]:
+    """A cell such as `1,5`, `1.50` or `01` must keep its label once it has been read as a number."""
+    by_key = {category_key(value): label for value, label in labels.items()}
+    with suppress(InputError):  # reported where the column is used
+        read = cells if pd.api.types.is_float_dtype(cells) else read_covariate(cells, False)
+        named = cells.map(category_key, na_action="ignore").map(by_key).dropna()
+        by_key |= {category_key(read[patient]): label for patient, label in named.items()}
+    return by_key
+
+
 def _labelled(column: pd.Series, labels: Mapping[str, str]) -> pd.Series:
     """Categories in the order of the labels, and then the other values."""
     by_key = {category_key(value): label for value, label in labels.items()}
     cells = column.dropna().map(lambda cell: by_key.get(category_key(cell), level_text(cell)))
-    order = [label for label in by_key.values() if label in set(cells)]
+    order = [label for label in dict.fromkeys(by_key.values()) if label in set(cells)]
     kind = pd.CategoricalDtype([*order, *sorted(set(cells) - set(order))], ordered=True)
     return cells.reindex(column.index).astype(kind)
 
@@ -123,7 +140,8 @@ def _check_column(cells: pd.Series, settings: ManuscriptSettings) -> None:
     name = str(cells.name)
     values = {category_key(cell): level_text(cell) for cell in cells.dropna().unique()}
     labels = {category_key(value): label for value, label in settings.levels.get(name, {}).items()}
-    if unknown := [value for value in labels if value not in values]:
+    # The scanners have no values until `run` has read the images.
+    if values and (unknown := [value for value in labels if value not in values]):
         raise InputError(
             f"manuscript.levels: '{name}' has no value {some_of(unknown)}, only {some_of(values.values(), 10)}; "
             "check the spelling"

@@ -49,7 +49,7 @@ def fit_curve(label: str, time: np.ndarray, event: np.ndarray) -> Curve:
 
 def median_follow_up(time: np.ndarray, event: np.ndarray) -> Estimate:
     """By the reverse Kaplan-Meier method. A median or limit that the curve does not reach is NaN."""
-    steps = fit_curve("", time, ~event).steps
+    steps = fit_curve("", time, ~event).steps.round(10)  # a product of shares can miss one half by a rounding error
     return Estimate(*(float(steps.index[steps[name] <= 0.5].min()) for name in ("survival", "low", "high")))
 
 

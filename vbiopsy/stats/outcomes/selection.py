@@ -13,6 +13,8 @@ from vbiopsy.stats.outcomes.coding import category_key, read_covariate
 
 # A column's name may hold these signs too, so the last one counts.
 _CONDITION = re.compile(r"\s*(.+?)\s*(<=|>=|!=|==?|<|>)\s*([^<>=]*[^<>=\s])\s*")
+# Names match without their punctuation, so age=>50 would be read as age>50, and er~=1 as er=1.
+_STRAY_SIGNS = tuple("<>=!~^")
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
@@ -55,8 +57,11 @@ def read_conditions(typed: Sequence[str]) -> list[Condition]:
     conditions: dict[object, Condition] = {}
     for text in typed:
         parts = _CONDITION.fullmatch(text)
-        if parts is None:
-            raise InputError(f"--where (survival.where) got {text!r}; write it as in er=1, stage!=IV or 'age>=50'")
+        if parts is None or parts[1].endswith(_STRAY_SIGNS):
+            raise InputError(
+                f"--where (survival.where) got {text!r}; write it as in er=1, stage!=IV or 'age>=50', with one of "
+                "=, !=, <, <=, > and >="
+            )
         column, sign, value = parts[1], parts[2].replace("==", "="), parts[3]
         key = column_key(column) if sign == "=" else (column, sign, value)
         earlier = conditions.get(key, Condition(column, sign, ()))

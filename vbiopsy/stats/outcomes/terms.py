@@ -22,6 +22,10 @@ def sample_of(outcome: Outcome, patients: pd.Index, folds: pd.Series | None) -> 
     )
 
 
+def per_step(name: str, step: float) -> str:
+    return f"{name}, per {'unit' if step == 1 else f'{step:g}'}"
+
+
 def _terms(covariates: pd.DataFrame, steps: Mapping[str, float]) -> pd.DataFrame:
     """Numbers by their step, and each category against the first of an ordered column, or else the most common one.
 
@@ -33,7 +37,7 @@ def _terms(covariates: pd.DataFrame, steps: Mapping[str, float]) -> pd.DataFrame
             columns[str(name)] = 0.0  # kept, so that the clinical model names it as constant
         elif pd.api.types.is_float_dtype(column):
             step = steps.get(str(name), 1)
-            columns[f"{name}, per {'unit' if step == 1 else f'{step:g}'}"] = column.fillna(column.median()) / step
+            columns[per_step(str(name), step)] = column.fillna(column.median()) / step
         else:
             levels = list(column.dropna().sort_values().unique())
             reference = levels[0] if isinstance(column.dtype, pd.CategoricalDtype) else column.mode()[0]

@@ -1,6 +1,6 @@
 """The report's sections on a prognostic model."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -15,13 +15,15 @@ from vbiopsy.apps.outcomes.report.cohort import Analyzed, worded_outcome
 from vbiopsy.apps.outcomes.report.plots import CURVE_LEGEND, kaplan_meier
 from vbiopsy.apps.outcomes.report.section import left_out_table
 from vbiopsy.apps.outcomes.report.words import RATIO_NAMES
+from vbiopsy.core.tables import column_key
 from vbiopsy.encoder.settings import FAILED_NOTE
 from vbiopsy.report.accuracy import interval_column
 from vbiopsy.report.manuscript.wording import Wording
 from vbiopsy.report.page import Block, Notice, Plot, Section, Table, Text, Verdict
 from vbiopsy.report.words import counted, interval_cell
 from vbiopsy.stats.outcomes.association import clinical_effects
-from vbiopsy.stats.outcomes.terms import sample_of
+from vbiopsy.stats.outcomes.terms import per_step, sample_of
+from vbiopsy.stats.prognosis.coding import Number
 from vbiopsy.stats.prognosis.horizon import FEWEST_ON_A_SIDE
 from vbiopsy.stats.prognosis.metrics import estimate_of
 from vbiopsy.stats.prognosis.model import CLINICAL, COMBINED
@@ -74,6 +76,8 @@ def analyzed_in(participants: Participants, wording: Wording, fits_clinical: boo
     patients = participants.patients
     names = patients.scores.index
     covariates = patients.covariates if fits_clinical else patients.covariates.iloc[:, :0]
+    # Before any labels, which would make a gap in a column of 0 and 1 count as the average and not as the median.
+    covariates = covariates.fillna(covariates.select_dtypes(float).median())
     outcome = worded_outcome(replace(participants.outcome, covariates=covariates, strata=covariates[[]]), wording)
     effects = clinical_effects(sample_of(outcome, names, None))
     return Analyzed(words.title(participants, wording), outcome, names, participants.left_out, effects)
@@ -104,7 +108,8 @@ def model_section(coefficients: pd.DataFrame, model: PrognosticModel, analyzed: 
     own = coefficients[(coefficients["model"] == COMBINED) & (coefficients["kind"] != "intercept")]
     scores = own[own["kind"] == "score"].sort_values("coefficient", key=np.abs, ascending=False, kind="stable")
     listed = scores[scores["coefficient"].abs() >= LEAST_COEFFICIENT_LISTED].head(MOST_SCORES_LISTED)
-    shown = listed if len(analyzed.clinical) else pd.concat([own[own["kind"] != "score"], listed])
+    terms = [] if len(analyzed.clinical) else list(_clinical_terms(own, model, wording))
+    terms += zip(wording.scores(listed["term"]), listed["ratio"], strict=True)
     penalty = model.models.equations[COMBINED].penalty
     how = "an elastic net" if penalty and penalty.l1 else "a ridge"
     text = (
@@ -114,20 +119,32 @@ def model_section(coefficients: pd.DataFrame, model: PrognosticModel, analyzed: 
     if len(scores) and listed.empty:
         text += " All are shrunk to almost nothing."
     caption = (
-        f"The combined model's {'clinical terms per unit and its ' if len(shown) > len(listed) else ''}largest scores, "
+        f"The combined model's {'clinical terms and its ' if len(terms) > len(listed) else ''}largest scores, "
         "per standard deviation; coefficients.csv has every term. "
         "Penalized ratios have no intervals, and a score's place here is no evidence that it matters."
     )
     if listed["term"].isin(wording.failed).any():
         caption += f" {FAILED_NOTE}"
-    columns = {
-        "Term": wording.scores(shown["term"]),
-        RATIO_NAMES[model.models.kind].capitalize(): shown["ratio"].to_numpy(),
-    }
+    table = pd.DataFrame(terms, columns=["Term", RATIO_NAMES[model.models.kind].capitalize()])
     blocks: list[Block] = [Text(text)]
     if len(analyzed.clinical):
         blocks.append(analyzed.clinical_table("The clinical model, fitted to all these patients without any score."))
-    return Section("The model", [*blocks, *([Table(pd.DataFrame(columns), caption)] if len(shown) else [])])
+    return Section("The model", [*blocks, *([Table(table, caption)] if terms else [])])
+
+
+def _clinical_terms(own: pd.DataFrame, model: PrognosticModel, wording: Wording) -> Iterator[tuple[str, float]]:
+    """A saved model's terms and ratios, those of numbers under the user's names and in their units."""
+    spellings = {
+        column_key(name): name for name in (*wording.settings.names, *wording.settings.divide, *wording.settings.per)
+    }
+    numbers = {each.name for each in model.models.covariates if isinstance(each, Number)}
+    for term, ratio in own.loc[own["kind"] != "score", ["term", "ratio"]].itertuples(index=False):
+        if term in numbers:
+            column = spellings.get(column_key(term), term)
+            step = wording.settings.per.get(column, 1)
+            yield per_step(wording.name(column), step), ratio ** (step * wording.settings.divide.get(column, 1))
+        else:
+            yield term, ratio
 
 
 def patient_blocks(participants: Participants, notes: Sequence[str]) -> list[Block]:

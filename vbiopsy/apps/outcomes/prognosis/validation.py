@@ -172,5 +172,5 @@ def _require_same_unit(participants: Participants, model: PrognosticModel) -> No
         there = f"{model.median_time:g} {units[1]}".strip()
         raise InputError(
             f"the median time is {here}, and it was {there} in the model's patients; give the times in the same unit, "
-            "or, if they are, name that unit with --time-unit both here and when the model is made"
+            "as --time-in does, or, if they are, name that unit with --time-unit both here and when the model is made"
         )

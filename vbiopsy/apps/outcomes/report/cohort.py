@@ -18,6 +18,7 @@ from vbiopsy.report.words import counted, format_number
 from vbiopsy.stats.bootstrap import Estimate
 from vbiopsy.stats.outcomes.analysis import NO_SCORES, NOT_IN_TABLE
 from vbiopsy.stats.outcomes.clinical import Outcome
+from vbiopsy.stats.outcomes.coding import read_categories
 from vbiopsy.stats.outcomes.kaplan_meier import median_follow_up
 from vbiopsy.stats.outcomes.sample import Kind
 from vbiopsy.stats.settings import SurvivalSettings
@@ -110,10 +111,9 @@ def outcome_paper(
     analyses = [one.step(joined, everyone.difference(unjoined.index)) for one in outcomes]
     flow = Flow([start, joined] if len(unjoined) else [joined], analyses)
 
-    is_survival = first.outcome.kind is Kind.SURVIVAL
     name = wording.name(first.outcome.name)
-    words = {True: "Event", False: "No event"} if is_survival else {True: f"{name}: yes", False: f"{name}: no"}
-    characteristics = Characteristics.of(facts.loc[first.patients], first.events.map(words), wording, settings)
+    facts = facts.loc[first.patients]
+    characteristics = Characteristics.of(facts, _groups(first, facts, wording), wording, settings)
     who = "The patients analyzed" if len(outcomes) == 1 else f"The patients analyzed for '{name}'"
     return Paper(flow, characteristics, who, methods, [*answers, *sample_statements(outcomes)])
 
@@ -128,6 +128,16 @@ def sample_statements(outcomes: Sequence[Analyzed]) -> list[Statement]:
         )
         for one in outcomes
     ]
+
+
+def _groups(analyzed: Analyzed, facts: pd.DataFrame, wording: Wording) -> pd.Series:
+    """By the event, or by the outcome's values if the user has labelled them."""
+    column, name = analyzed.outcome.name, wording.name(analyzed.outcome.name)
+    if column in wording.settings.levels:
+        return wording.shown(read_categories(facts[column])).cat.rename_categories(lambda label: f"{name}: {label}")
+    if analyzed.outcome.kind is Kind.SURVIVAL:
+        return analyzed.events.map({True: "Event", False: "No event"})
+    return analyzed.events.map({True: f"{name}: yes", False: f"{name}: no"})
 
 
 def _time(value: float) -> str:

@@ -15,7 +15,7 @@ from vbiopsy.encoder.settings import FAILED_NOTE
 from vbiopsy.report.accuracy import interval_column
 from vbiopsy.report.manuscript.wording import Wording
 from vbiopsy.report.page import Block, Notice, Plot, Section, Table, Text
-from vbiopsy.report.words import format_p, format_ratio
+from vbiopsy.report.words import MISSING, format_p, format_ratio
 from vbiopsy.stats.bootstrap import Estimate
 from vbiopsy.stats.outcomes.analysis import Analysis
 from vbiopsy.stats.outcomes.clinical import Outcome
@@ -135,8 +135,14 @@ def _score_table(analysis: Analysis, footnote: str) -> Table:
 
 
 def left_out_table(left_out: pd.DataFrame, outcome: Outcome) -> Table:
+    def events(patients: pd.Series) -> str:
+        """The outcomes of those who fail --where are not read."""
+        return (
+            MISSING if patients.isin(list(outcome.excluded)).all() else f"{outcome.event.reindex(patients).sum():,.0f}"
+        )
+
     rows = [
-        (reason, len(patients), int(outcome.event.reindex(patients).sum()), some_of(patients, 3))
+        (reason, len(patients), events(patients), some_of(patients, 3))
         for reason, patients in left_out.groupby("reason", sort=False)["patient"]
     ]
     return Table(
