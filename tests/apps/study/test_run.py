@@ -178,8 +178,17 @@ def test_new_names_and_units_refit_nothing(study, tmp_path):
     assert not {"scores.csv", "agreement.csv", "tiles/007.png", "model/model.json"} & rewritten
     assert "My score" in (results / "figures/agreement.svg").read_text(encoding="utf-8")
     volumes = read_features(results / "radiomics.csv").values["tumor_original_shape_VoxelVolume"] / 1000
+    volumes = volumes[read_features(results / "scores.csv").values.index]  # one with radiomics got no result
     name, _, everyone, *_ = pd.read_csv(results / "characteristics.csv").iloc[1]
     assert (name, float(everyone.split()[0])) == ("tumor_volume_mm3 / 1000", pytest.approx(volumes.median(), rel=0.01))
+
+
+def test_labels_in_another_order_give_another_report(study, tmp_path):
+    results = study.resumable_copy(tmp_path)
+    for first, second in ("AB", "BA"):
+        options = ["--describe", "site", "--level", f"site={first}:At {first}", "--level", f"site={second}:At {second}"]
+        rewritten_by([*study.arguments(results), *options], results)
+        assert list(pd.read_csv(results / "characteristics.csv")["level"][1:3]) == [f"At {first}", f"At {second}"]
 
 
 def test_a_name_for_nothing_is_refused_before_any_work(study, tmp_path):

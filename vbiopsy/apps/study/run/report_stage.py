@@ -60,6 +60,7 @@ def report_stage(
         cohort.skipped,
         cohort.table.to_csv(),
         plan.config,
+        [list(labels) for labels in plan.config.manuscript.levels.values()],  # a digest ignores their order
         folder.recorded_options(),
         code_digest(*STUDY_CODE, "apps/outcomes", "mri", "radiomics"),
     ]
