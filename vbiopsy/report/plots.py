@@ -25,6 +25,8 @@ from vbiopsy.report.style import (
     TWO_COLUMNS_IN,
     new_figure,
     styled,
+    text_width_in,
+    wrapped,
 )
 from vbiopsy.report.words import short_names, with_interval
 from vbiopsy.stats.bootstrap import Estimate
@@ -34,7 +36,7 @@ DASHED: dict[str, Any] = {"color": GRAY, "linewidth": 0.8, "linestyle": "--"}
 _PANELS_ACROSS = 4
 _MOST_UNSMOOTHED = 40
 _MOST_LETTERS, _MOST_LETTERS_BESIDE_TEXTS = 52, 40
-_LETTER_IN = 0.065
+_GUTTER_IN, _LEAST_PANEL_IN = 0.05, 1.0
 _MARKS = (("D", GRAY), ("o", ORANGE))
 
 
@@ -91,13 +93,19 @@ def interval_plot(
     """
     texts = texts or {}
     names = short_names(names, _MOST_LETTERS_BESIDE_TEXTS if texts else _MOST_LETTERS)
-    widths = [_LETTER_IN * max(map(len, [heading, *cells])) for heading, cells in texts.items()]
-    taken_in = sum(widths) + _LETTER_IN * max(map(len, names), default=0) + 0.5
-    widths.insert(0, max(TWO_COLUMNS_IN - taken_in, 1))
-    size_in = TWO_COLUMNS_IN, (0.9 if texts or marks else 0.7) + 0.2 * len(estimates)
+    widths = [
+        max(text_width_in(heading, 8, "bold"), text_width_in("\n".join(cells), 8)) + _GUTTER_IN
+        for heading, cells in texts.items()
+    ]
+    left_in = TWO_COLUMNS_IN - sum(widths) - 0.5
+    names = ["\n".join(wrapped(name, left_in - _LEAST_PANEL_IN, 8)) for name in names]
+    widths.insert(0, left_in - text_width_in("\n".join(names), 8))
+    row_in = 0.07 + 0.13 * max((name.count("\n") + 1 for name in names), default=1)
+    size_in = TWO_COLUMNS_IN, (0.9 if texts or marks else 0.7) + row_in * len(estimates)
     figure, ((panel, *columns),) = new_figure(*size_in, ncols=len(widths), width_ratios=widths, squeeze=False)
     colors = [BLUE] * len(estimates) if emphasized is None else [BLUE if one else GRAY for one in emphasized]
     draw_intervals(panel, names, estimates, colors, reference)
+    panel.set_yticklabels(names)  # short enough already
     for (name, values), (marker, color) in zip((marks or {}).items(), _MARKS, strict=False):
         panel.plot(values, range(len(estimates)), marker, color=color, markersize=4, label=name)
     if marks:

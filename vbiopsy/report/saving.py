@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 from vbiopsy.core.files import atomic_file
-from vbiopsy.report.style import styled
+from vbiopsy.report.style import MISSING_GLYPH, styled
 
 PLOT_DPI = 200
 PAPER_DPI = 300
@@ -41,7 +41,7 @@ class FigureFiles:
 def rendered(figure: Figure, kind: str, dpi: int | None = None) -> bytes:
     content = io.BytesIO()
     with styled(), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from")  # a name in a script that the font lacks
+        warnings.filterwarnings("ignore", MISSING_GLYPH)
         figure.savefig(content, format=kind, dpi=dpi or PLOT_DPI, metadata=_METADATA[kind])
     return content.getvalue()
 

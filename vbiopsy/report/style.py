@@ -1,11 +1,15 @@
 """The look of every figure."""
 
+import textwrap
+import warnings
 from functools import partial
 from typing import Any
 
 import matplotlib as mpl
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
 from matplotlib.rcsetup import cycler
+from matplotlib.textpath import text_to_path
 
 # Okabe and Ito's colors, which readers with color blindness can tell apart.
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9"
@@ -14,6 +18,8 @@ PAGE_WIDTH_IN = 9.0
 COLUMN_IN, TWO_COLUMNS_IN = 89 / 25.4, 183 / 25.4
 """A journal's figures."""
 SMALLEST_PT = 7
+MISSING_GLYPH = "Glyph .* missing from"
+"""The warning for a name in a script that the font lacks."""
 _COLORS = cycler(color=[BLUE, ORANGE, GREEN, RED, PURPLE, SKY])
 CURVE_STYLES = cycler(linestyle=["-", ":"]) * _COLORS
 
@@ -26,6 +32,24 @@ def new_figure(width_in: float, height_in: float, **subplots: Any) -> tuple[Figu
     for panel in figure.axes:
         panel.tick_params(labelsize=8, colors=INK, length=3, width=0.6)
     return figure, axes
+
+
+def text_width_in(text: str, size_pt: float, weight: str = "normal") -> float:
+    """A count of letters will not do: a name in capitals is a quarter wider than in small ones."""
+    font = FontProperties(size=size_pt, weight=weight)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", MISSING_GLYPH)
+        return max(text_to_path.get_text_width_height_descent(line, font, False)[0] for line in text.split("\n")) / 72
+
+
+def wrapped(text: str, width_in: float, size_pt: float, weight: str = "normal", indent: str = "") -> list[str]:
+    """Lines of as many letters as fit. `indent` begins all but the first."""
+    letters = round(2 * 72 * width_in / size_pt)
+    while True:
+        lines = textwrap.wrap(text, letters, subsequent_indent=indent)
+        if text_width_in("\n".join(lines), size_pt, weight) <= width_in:
+            return lines
+        letters -= 1
 
 
 STYLE: dict[Any, Any] = {

@@ -1,6 +1,5 @@
 """Who was left out at each step, and why: the numbers and their diagram."""
 
-import textwrap
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -18,7 +17,6 @@ MOST_REASONS = 8
 _NO_BREAK = "\N{NO-BREAK SPACE}"
 _LINE_IN, _PADDING_IN, _GAP_IN = 0.135, 0.06, 0.16
 _SPINE_IN, _INDENT_IN = 0.22, 0.5
-_LETTERS_AN_INCH = 15.5
 
 
 @dataclass(frozen=True)
@@ -79,18 +77,20 @@ class _Box:
 
     @classmethod
     def of(cls, title: str, reasons: Mapping[str, int], is_aside: bool, holds_patients: bool) -> "_Box":
-        letters = round(_LETTERS_AN_INCH * (3.3 - is_aside * _INDENT_IN))
+        from vbiopsy.report.style import COLUMN_IN, SMALLEST_PT, wrapped
+
+        width_in = COLUMN_IN - is_aside * _INDENT_IN - 3 * _PADDING_IN
         counts = list(reasons.items())
         if len(counts) > MOST_REASONS:
             counts[MOST_REASONS - 1 :] = [("other reasons", sum(count for _, count in counts[MOST_REASONS - 1 :]))]
         lines = [
             line
             for reason, count in counts
-            for line in textwrap.wrap(f"• {short_name(reason, 110)}: {count:,}", letters, subsequent_indent="   ")
+            for line in wrapped(f"• {short_name(reason, 110)}: {count:,}", width_in, SMALLEST_PT, indent="   ")
         ]
         if lines and holds_patients:
             lines.insert(0, f"Left out: {sum(reasons.values()):,}")
-        return cls(textwrap.wrap(short_name(title, 120), round(0.88 * letters)), lines, is_aside, holds_patients)
+        return cls(wrapped(short_name(title, 120), width_in, SMALLEST_PT, "bold"), lines, is_aside, holds_patients)
 
     @property
     def height_in(self) -> float:

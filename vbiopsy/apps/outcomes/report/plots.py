@@ -1,6 +1,5 @@
 """The forest plot, and Kaplan-Meier curves with numbers at risk."""
 
-import textwrap
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,7 +9,7 @@ from matplotlib.ticker import MaxNLocator
 
 from vbiopsy.report.accuracy import estimates_in
 from vbiopsy.report.plots import interval_plot, ratio_ticks
-from vbiopsy.report.style import BLUE, COLUMN_IN, GREEN, INK, ORANGE, RED, SMALLEST_PT, new_figure, styled
+from vbiopsy.report.style import BLUE, COLUMN_IN, GREEN, INK, ORANGE, RED, SMALLEST_PT, new_figure, styled, wrapped
 from vbiopsy.report.words import format_p, format_ratio, short_name
 from vbiopsy.stats.outcomes.kaplan_meier import Curve
 
@@ -60,7 +59,9 @@ def kaplan_meier(title: str, curves: Sequence[Curve], time_unit: str, lines: Seq
     limits = (-0.04 * end, 1.03 * end)
     plot.set(xlim=limits, xticks=ticks, ylim=(0, 1.03), ylabel="Share without the event")
     plot.set_xlabel(f"Time ({time_unit})" if time_unit else "Time")
-    plot.set_title(textwrap.fill(short_name(title, 64), 34), fontsize=8.5, pad=6 + 9 * len(lines))
+    plot.set_title(
+        "\n".join(wrapped(short_name(title, 64), COLUMN_IN - 0.7, 8.5, "bold")), fontsize=8.5, pad=6 + 9 * len(lines)
+    )
     plot.text(0, 1.025, "\n".join(lines), transform=plot.transAxes, fontsize=SMALLEST_PT)
     figure.legend(loc="outside lower center", fontsize=SMALLEST_PT, labelspacing=0.2)
     at_risk.set(xlim=limits, xticks=[], ylim=(len(curves) - 0.5, -0.5))
