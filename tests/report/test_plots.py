@@ -76,3 +76,8 @@ def test_a_grid_fits_the_page_and_has_no_empty_panel():
     figure, panels = panel_grid(5, 3, 2)
     assert figure.axes == panels
     assert (len(panels), figure.get_size_inches().tolist()) == (5, [9, 4])
+
+
+def test_very_wide_texts_leave_room_for_the_names():
+    figure = interval_plot(["a name"], [Estimate(2, 1, 4)], texts={"ratio": ["9" * 120]})
+    assert [name.get_text() for name in figure.axes[0].get_yticklabels()] == ["a name"]

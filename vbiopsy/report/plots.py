@@ -97,7 +97,7 @@ def interval_plot(
         max(text_width_in(heading, 8, "bold"), text_width_in("\n".join(cells), 8)) + _GUTTER_IN
         for heading, cells in texts.items()
     ]
-    left_in = TWO_COLUMNS_IN - sum(widths) - 0.5
+    left_in = max(TWO_COLUMNS_IN - sum(widths) - 0.5, 2 * _LEAST_PANEL_IN)
     names = ["\n".join(wrapped(name, left_in - _LEAST_PANEL_IN, 8)) for name in names]
     widths.insert(0, left_in - text_width_in("\n".join(names), 8))
     row_in = 0.07 + 0.13 * max((name.count("\n") + 1 for name in names), default=1)
