@@ -25,7 +25,7 @@ from vbiopsy.report.page import Section, Table, render_page
 from vbiopsy.runs.config import Config
 from vbiopsy.runs.folder import ResultsFolder
 
-FULL = SegmenterTraining(steps=14500, start="random", learning_rate=0.003, simulated_held_out=50)
+FULL = SegmenterTraining(steps=19500, start="random", learning_rate=0.003, simulated_held_out=50)
 QUICK = SegmenterTraining(steps=120, start="random", learning_rate=0.003, simulated_held_out=2)
 NOTICE = "This segmenter has learnt from simulated studies alone. Three real studies are no validation."
 

@@ -119,7 +119,7 @@ def _median(values: pd.Series, decimals: int) -> str:
     if values.empty:
         return MISSING
     quartiles = values.quantile([0.5, 0.25, 0.75])
-    median, low, high = (format_number(x, f",.{decimals or int(x % 1 != 0)}f") for x in quartiles)
+    median, low, high = (format_number(x, f",.{decimals or int(x % 1 != 0 and abs(x) < 100)}f") for x in quartiles)
     return f"{median} ({low} to {high})"
 
 
