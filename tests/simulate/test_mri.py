@@ -39,7 +39,7 @@ def test_the_same_seed_gives_the_same_study():
 
 def test_varied_studies_differ_in_view_and_phases_and_have_an_enhancing_tumor():
     widths_mm, phases = [], set()
-    for seed in range(12):
+    for seed in range(24):
         study, mask = simulate_varied_study(np.random.default_rng(seed), voxel_mm=3.0)
         tumor = sitk.GetArrayFromImage(mask) > 0
         assert study.grid.matches(Grid.of(mask))

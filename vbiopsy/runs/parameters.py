@@ -110,6 +110,8 @@ class Parameter:
     def _one(self, value: object) -> object:
         if self.names_files:
             if not isinstance(value, str | os.PathLike):
+                if Any in self.value_types:  # a loaded model may stand in for its folder
+                    return value
                 raise wrong_type(self.name, value, self._allowed)
             expanded = os.path.expanduser(value)  # noqa: PTH111 (Path's raises on a file named ~x)
             return expanded if isinstance(value, str) else Path(expanded)

@@ -1,7 +1,6 @@
 """Whole runs on a small simulated cohort with a tiny random pack."""
 
 import json
-import re
 import shutil
 import subprocess
 import sys
@@ -24,10 +23,8 @@ from vbiopsy.core.files import file_stem
 from vbiopsy.core.tables import read_features, read_keyed
 from vbiopsy.encoder.manifest import find_model_pack
 from vbiopsy.histology.tiles import is_synthetic
-from vbiopsy.report.page import templates
 from vbiopsy.runs import resume
 
-TABLE_SCRIPT = templates().get_template("tables.js").render()
 AWKWARD = ["007", "../x", "a/b", "=SUM(A1)", "<script>", "Müller 01"]
 TABLES = ["radiomics.csv", "features.csv", "scores.csv", "folds.csv", "agreement.csv", "status.csv", "summary.json"]
 BROKEN = {"missing": "mri", "cut-short": "mri", "no-tiles": "histology", "bad-row": "table"}
@@ -112,7 +109,7 @@ def test_the_report_opens_with_its_caveats_and_keeps_text_as_text(study):
     page = (study.root / "results/report.html").read_text()
     assert page.index("demonstration pack") < page.index("are simulated") < page.index("<h1>")
     assert "&lt;script&gt;" in page
-    assert re.findall(r"<script.*?</script>", page, re.DOTALL) == [f"<script>{TABLE_SCRIPT}</script>"]
+    assert "<script" not in page
     assert 'src="http' not in page
     assert "\n=SUM" not in (study.root / "results/scores.csv").read_text()
 
