@@ -20,7 +20,7 @@ from vbiopsy.apps.outcomes.report.cohort import outcome_paper, worded_outcome
 from vbiopsy.core.errors import naming
 from vbiopsy.report.manuscript.characteristics import read_described
 from vbiopsy.report.manuscript.checklist import said
-from vbiopsy.report.manuscript.paper import PAPER_OUTPUTS
+from vbiopsy.report.manuscript.files import PAPER_OUTPUTS
 from vbiopsy.report.manuscript.wording import Wording
 from vbiopsy.report.meanings import failed_note, meanings_section
 from vbiopsy.report.page import Section, Text, Verdict

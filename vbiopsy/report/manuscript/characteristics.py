@@ -9,6 +9,7 @@ import pandas as pd
 
 from vbiopsy.core.errors import InputError, some_of
 from vbiopsy.core.tables import column_key, find_column
+from vbiopsy.report.manuscript.files import CHARACTERISTICS_FILE
 from vbiopsy.report.manuscript.wording import Wording, level_text
 from vbiopsy.report.page import Table
 from vbiopsy.report.words import MISSING, format_number
@@ -16,7 +17,6 @@ from vbiopsy.stats.outcomes.clinical import clinical_column
 from vbiopsy.stats.outcomes.coding import read_covariate
 from vbiopsy.stats.settings import SurvivalSettings
 
-CHARACTERISTICS_FILE = "characteristics.csv"
 TUMOR_VOLUME = "tumor_volume_mm3"
 MOST_CODES = 5
 """Whole numbers with no more values than this are counted, as grades are."""

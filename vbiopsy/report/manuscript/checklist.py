@@ -6,8 +6,6 @@ from enum import IntEnum
 
 import pandas as pd
 
-CHECKLIST_FILE = "clear_checklist.csv"
-
 
 class Item(IntEnum):
     """In the checklist's order, so that each has its number there."""

@@ -7,14 +7,12 @@ from importlib.metadata import version
 
 import pandas as pd
 
-from vbiopsy.report.manuscript.characteristics import CHARACTERISTICS_FILE, Characteristics
-from vbiopsy.report.manuscript.checklist import CHECKLIST_FILE, Item, Statement, checklist, prose, said
+from vbiopsy.report.manuscript.characteristics import Characteristics
+from vbiopsy.report.manuscript.checklist import Item, Statement, checklist, prose, said
+from vbiopsy.report.manuscript.files import CHARACTERISTICS_FILE, CHECKLIST_FILE, FIGURES
 from vbiopsy.report.manuscript.flow import Flow, Step
 from vbiopsy.report.manuscript.references import cited
 from vbiopsy.report.page import Block, Numbered, Section, Text
-
-FIGURES = "figures/"
-PAPER_OUTPUTS = (CHARACTERISTICS_FILE, CHECKLIST_FILE, FIGURES)
 
 
 @dataclass(frozen=True)

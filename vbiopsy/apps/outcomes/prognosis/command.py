@@ -22,7 +22,8 @@ from vbiopsy.apps.outcomes.report.cohort import Analyzed, cohort_tables, outcome
 from vbiopsy.apps.outcomes.report.words import with_shared_methods
 from vbiopsy.report.manuscript.characteristics import read_described
 from vbiopsy.report.manuscript.checklist import Item, Statement, prose, said
-from vbiopsy.report.manuscript.paper import PAPER_OUTPUTS, Paper
+from vbiopsy.report.manuscript.files import PAPER_OUTPUTS
+from vbiopsy.report.manuscript.paper import Paper
 from vbiopsy.report.manuscript.wording import Wording
 from vbiopsy.runs.command import command
 from vbiopsy.runs.results import Result, Results

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from pydantic import JsonValue
 
-from vbiopsy.report.manuscript.paper import PAPER_OUTPUTS
+from vbiopsy.report.manuscript.files import PAPER_OUTPUTS
 from vbiopsy.runs.results import Result
 
 if TYPE_CHECKING:
