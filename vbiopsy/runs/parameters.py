@@ -110,7 +110,7 @@ class Parameter:
     def _one(self, value: object) -> object:
         if self.names_files:
             if not isinstance(value, str | os.PathLike):
-                if Any in self.value_types:  # a loaded model may stand in for its folder
+                if Any in self.value_types and _is_vbiopsys(value):  # a loaded model may stand in for its folder
                     return value
                 raise wrong_type(self.name, value, self._allowed)
             expanded = os.path.expanduser(value)  # noqa: PTH111 (Path's raises on a file named ~x)
@@ -161,6 +161,10 @@ def _parameters(kind: type[Settings]) -> Iterator[Parameter]:
             if key not in option.without:
                 sets = f"{option.sets}.{key}" if option.sets else ""
                 yield Parameter(key, name, member, replace(option_of(member), sets=sets))
+
+
+def _is_vbiopsys(value: object) -> bool:
+    return any(kind.__module__.startswith("vbiopsy.") for kind in type(value).__mro__)
 
 
 def _listed(value: Any) -> list[Any]:
