@@ -22,10 +22,14 @@ def typer_command(kind: type[Options]) -> Callable[..., None]:
     parameters = {name: each for name, each in parameters_of(kind).items() if not each.option.python_only}
 
     def invoke(**typed: Any) -> None:
+        from vbiopsy.core.progress import signs_of_life
+
         config = typed.pop("config")
         given = {name: _parsed(parameters[name], value) for name, value in typed.items() if value not in (None, [])}
         options = kind.of(config, **given)
-        options.present(getattr(vbiopsy, kind.function_name()).run(options))
+        with signs_of_life(f"vbiopsy {kind.COMMAND}"):
+            result = getattr(vbiopsy, kind.function_name()).run(options)
+        options.present(result)
 
     config = inspect.Parameter("config", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=_ConfigFile)
     vars(invoke)["__signature__"] = inspect.Signature([*map(_declared, parameters.values()), config])

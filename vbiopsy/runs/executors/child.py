@@ -1,5 +1,6 @@
 """The program that a worker process runs: jobs come in on standard input, and outcomes leave on standard output."""
 
+import gc
 import os
 import pickle
 import subprocess
@@ -8,6 +9,7 @@ from queue import SimpleQueue
 from threading import Thread
 from typing import BinaryIO
 
+from vbiopsy.core.startup import collect_garbage_rarely
 from vbiopsy.runs.executors.outcome import attempt
 
 
@@ -43,6 +45,7 @@ def _take_standard_input() -> BinaryIO:
 
 
 def main() -> None:
+    collect_garbage_rarely()
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # what libraries print must not reach the replies
     messages = SimpleQueue[bytes]()
@@ -50,6 +53,7 @@ def main() -> None:
     while True:
         replies.write(pickle.dumps(attempt(_run, messages.get())))
         replies.flush()
+        gc.collect(0)  # a few objects in a cycle can hold a whole study
 
 
 if __name__ == "__main__":
