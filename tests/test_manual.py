@@ -65,7 +65,7 @@ def test_the_demos_first_screen_answers_and_the_results_come_before_the_gallery(
     with opened(browser, results, "laptop") as page:
         summary = page.locator("#section-1")
         assert page.locator(".verdict").count() == 1
-        assert "Nobody was left out: 60 patients" in summary.inner_text()
+        assert "Every patient got a result, 60 in all" in summary.inner_text()
         assert "associated with survival" in summary.inner_text()
         name, before, after = summary.locator("tbody tr").first.locator("td").all_inner_texts()
         assert (name, before[:4], after[:4]) == (best["target"], f"{best['r']:.2f}", f"{adjusted['r']:.2f}")

@@ -262,6 +262,13 @@ def test_a_saved_model_repeats_its_predictions_and_withholds_a_stranger(study, t
     assert not (tmp_path / "new/tiles/stranger.png").exists()
     pd.testing.assert_frame_equal(result.scores, earlier.loc[table.index[:-1]], atol=1e-3, check_like=True)
 
+    table.loc[["stranger"]].to_csv(study.root / "alone.csv")
+    alone = options | {"out": Path(shutil.copytree(tmp_path / "new", tmp_path / "alone"))}
+    vbiopsy.run(study.root / "alone.csv", **alone)
+    page = (tmp_path / "alone/report.html").read_text()
+    assert "trained on simulated patients" in page
+    assert "0 got a result and 1 did not (far outside the training cohort: 1)" in page
+
     result = vbiopsy.run(study.root / "new.csv", extrapolate=True, **options)
     assert (result.statuses[-1].status, result.failures) == ("out-of-range", ())
     assert "stranger" in result.scores.index

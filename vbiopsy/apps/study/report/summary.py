@@ -56,7 +56,7 @@ def _verdict(account: Account) -> str:
 
 def _counts(flow: Flow) -> str:
     start, predicted = flow.steps
-    text = f"Nobody was left out: {counted(start.patients, 'patient')} got a result"
+    text = f"Every patient got a result, {start.patients:,} in all"
     if predicted.left_out:
         reasons = "; ".join(f"{reason}: {count:,}" for reason, count in predicted.left_out.items())
         text = (

@@ -1,4 +1,4 @@
-"""The outcomes, the paper's tables and the page of a study in which some patients got a virtual biopsy."""
+"""The outcomes, the paper's tables and the page of a study."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -28,10 +28,11 @@ from vbiopsy.inputs.cohort import Cohort
 from vbiopsy.mri.preview import MaskPreview
 from vbiopsy.report.manuscript.characteristics import TUMOR_VOLUME
 from vbiopsy.report.manuscript.checklist import Item, Statement, said
+from vbiopsy.report.manuscript.flow import Flow
 from vbiopsy.report.manuscript.paper import Paper
 from vbiopsy.report.manuscript.wording import Wording
 from vbiopsy.report.page import Cards, Section
-from vbiopsy.report.tumor import tumor_methods
+from vbiopsy.report.tumor import sampling_methods, tumor_methods
 from vbiopsy.report.words import with_interval
 from vbiopsy.runs.config import Config
 from vbiopsy.runs.kept import Files
@@ -55,6 +56,8 @@ class RunPage:
     def write(self, statuses: Sequence[Status], to_check: Sequence[Section]) -> list[Section]:
         """Write the tables, and return the sections."""
         account, wording = self._account, self._wording
+        if not self.study.tiles:
+            return [summary_section(account, self._flow(statuses), wording), *to_check]
         outcomes, prognoses = self._outcomes()
         paper = self._paper(statuses, outcomes, prognoses)
         self.folder.write_tables(paper.tables)
@@ -99,9 +102,12 @@ class RunPage:
             study_prognoses(scores, table, folds, self.study.seen_in_training, folder, config, wording),
         )
 
+    def _flow(self, statuses: Sequence[Status]) -> Flow:
+        return study_flow(statuses, self._account, "Patients in the cohort", "With a virtual biopsy")
+
     def _paper(self, statuses: Sequence[Status], outcomes: OutcomeResult, prognoses: StudyPrognoses) -> Paper:
         account, wording = self._account, self._wording
-        flow = study_flow(statuses, account, "Patients in the cohort", "With a virtual biopsy")
+        flow = self._flow(statuses)
         modelled = [analyzed_in(each.participants, wording, fits_clinical=False) for each in prognoses.validations]
         analyzed = [*outcomes.analyzed, *modelled]
         steps = [one.step(flow.steps[-1], account.persons.keys()) for one in analyzed]
@@ -133,7 +139,8 @@ class RunPage:
     def _tumor_methods(self) -> list[Statement]:
         chooser = self.targets.chooser
         text = tumor_methods(chooser, self.config.histology.roi_threshold) if chooser else ""
-        return [said(text, Item.REFERENCE_STANDARD)]
+        sampling = sampling_methods(self.targets.sampled_slides(), self.config.histology.mean_tolerance)
+        return [said(text, Item.REFERENCE_STANDARD), said(sampling, Item.REFERENCE_STANDARD)]
 
     def _views(self) -> list[PatientView]:
         study, folder = self.study, self.folder

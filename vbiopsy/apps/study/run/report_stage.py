@@ -37,7 +37,7 @@ def report_stage(
         statuses = cohort_statuses(cohort.names, flagged | failed, notes)
         to_check = [*left_out_section(status_table(statuses)), *imaging.masks_sections(previews)]
         to_check += tumor_sections(targets.choices, folder.path)
-        if study.tiles:
+        if study.account:
             from vbiopsy.apps.study.run.report_page import RunPage
 
             sections = RunPage(cohort, imaging, targets, study, previews, folder, plan.config).write(statuses, to_check)
