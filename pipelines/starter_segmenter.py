@@ -69,7 +69,7 @@ def anatomy_section(data: Path, segmenter: NetworkSegmenter) -> Section:
     trials, held = [], []
     for mask in sorted((data / "breast-mri-anatomy").glob("*/mask.nii.gz")):
         case = filled_in(mask.parent)
-        breast = segmenter.breast(coarse_phases(case.study, segmenter.network.manifest.voxel_mm))
+        breast = segmenter.breast(coarse_phases(case.study, segmenter.manifest.voxel_mm))
         held.append((resize(breast, case.reference.shape) > 0.5)[case.reference].mean())
         trials.append(trial_of(segmenter, mask.parent.name, case))
     caption = "Real pre-contrast volumes with experts' masks from MAMA-MIA. All enhancement is simulated."

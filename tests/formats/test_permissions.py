@@ -4,7 +4,8 @@ import shutil
 from pathlib import Path
 
 from vbiopsy.classifiers.files import load_classifier, save_classifier
-from vbiopsy.mri.segment.network import NetworkManifest, new_network, save_network
+from vbiopsy.mri.segment.manifest import NetworkManifest
+from vbiopsy.mri.segment.network import new_network, save_network
 
 SAMPLES = Path(__file__).parent / "samples"
 

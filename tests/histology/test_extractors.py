@@ -17,8 +17,9 @@ from torchvision.transforms.v2 import functional
 from vbiopsy.classifiers.backbones import load_backbone
 from vbiopsy.core.errors import InputError
 from vbiopsy.histology.bags import read_bag
-from vbiopsy.histology.extractors import PUBLISHED, load_extractor, published_space, timm_space
+from vbiopsy.histology.extractors import PUBLISHED, dinov2, load_extractor, published_space, timm_space
 from vbiopsy.histology.extractors import weights as weights_module
+from vbiopsy.histology.extractors.networks import load_frozen_network, load_network
 from vbiopsy.histology.extractors.weights import weights_digest
 from vbiopsy.histology.stain import normalize_stain
 from vbiopsy.histology.tiles import read_tile
@@ -290,3 +291,18 @@ def test_unknown_names_are_refused_with_the_choices():
         published_space("virchow")
     with pytest.raises(InputError, match="timm has no model"):
         timm_space("nothing", tile_um=1, tile_px=32)
+
+
+@pytest.mark.parametrize(("blocks", "input_px"), [("", 112), ("@6", 112), ("@2", 224)])
+def test_the_bundled_packs_extractor_gives_timms_values_and_gradients(blocks, input_px):
+    name = f"timm:{dinov2.MODEL}{blocks}"
+    own, timms = (load(name, input_px, None) for load in (load_frozen_network, load_network))
+    assert isinstance(own.module, dinov2.SmallDinov2)
+    assert (own.digest, own.mean, own.std) == (timms.digest, timms.mean, timms.std)
+    images = torch.randn(2, 3, input_px, input_px, generator=torch.Generator().manual_seed(0), requires_grad=True)
+    found, expected = (network.module.eval()(images) for network in (own, timms))
+    with torch.no_grad():  # torch's layer then takes another path
+        torch.testing.assert_close(own.module(images), expected, atol=1e-4, rtol=1e-4)
+    torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-4)
+    slope, expected_slope = (torch.autograd.grad(features[:, 0].sum(), images)[0] for features in (found, expected))
+    assert (slope - expected_slope).norm() < 1e-4 * expected_slope.norm()

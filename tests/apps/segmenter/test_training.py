@@ -13,7 +13,8 @@ from vbiopsy.core.errors import InputError
 from vbiopsy.learn.learner import Resume
 from vbiopsy.mri.regions import Region
 from vbiopsy.mri.segment import training
-from vbiopsy.mri.segment.network import NetworkManifest, new_network, weights_of
+from vbiopsy.mri.segment.manifest import NetworkManifest
+from vbiopsy.mri.segment.network import new_network, weights_of
 from vbiopsy.mri.segment.patches import Example, cut_overview, cut_patch, training_volume
 from vbiopsy.mri.segment.segmenters import load_segmenter
 from vbiopsy.mri.segment.settings import SegmentationSettings, SegmenterTraining

@@ -14,7 +14,8 @@ from vbiopsy.core.files import atomic_folder
 from vbiopsy.core.progress import track
 from vbiopsy.learn.learner import Resume
 from vbiopsy.mri.segment.folders import BUNDLED, segmenter_digest
-from vbiopsy.mri.segment.network import NetworkManifest, TumorNetwork, load_network, new_network, save_network
+from vbiopsy.mri.segment.manifest import NetworkManifest
+from vbiopsy.mri.segment.network import TumorNetwork, load_network, new_network, save_network, weights_of
 from vbiopsy.mri.segment.network_segmenter import NetworkSegmenter
 from vbiopsy.mri.segment.settings import SegmentationSettings
 from vbiopsy.mri.segment.training import CHECKPOINT_STEPS, train_network
@@ -59,7 +60,7 @@ def train_segmenter(options: TrainSegmenterOptions) -> TrainedSegmenter:
         with atomic_folder(folder.claim("segmenter")) as temporary:
             save_network(network, temporary)
 
-        segmenter = NetworkSegmenter(network, device)
+        segmenter = NetworkSegmenter(network.manifest, weights_of(network), device)
         trials = [try_segmenter(segmenter, case) for case in track(data.held_out, "Held-out studies")]
         table = trial_table(trials)
         previews = {

@@ -1,7 +1,6 @@
 """The extractors of the published generators: architecture, weights, preprocessing and licence."""
 
 import re
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -11,18 +10,19 @@ from torch import Tensor, nn
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.space import FeatureSpace
 
-# Some timm releases use torch.jit as they are imported, and torch warns of that at every command.
-with warnings.catch_warnings(action="ignore", category=FutureWarning):
-    import timm
-    from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
-    from timm.layers import SwiGLUPacked
-
+IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 PUBLISHED_TILE_UM = 400
 PUBLISHED_TILE_PX = 512
 
 
+def _create(model: str, **shape: Any) -> Any:
+    import timm
+
+    return timm.create_model(model, num_classes=0, **shape)
+
+
 def _ctranspath() -> nn.Module:
-    network: Any = timm.create_model("swin_tiny_patch4_window7_224", num_classes=0)
+    network = _create("swin_tiny_patch4_window7_224")
     stem: list[nn.Module] = []
     for before, after in (3, 12), (12, 24):
         stem += [nn.Conv2d(before, after, 3, stride=2, padding=1, bias=False), nn.BatchNorm2d(after), nn.ReLU()]
@@ -38,7 +38,23 @@ def _merging_starts_a_stage(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
 
 def _vit(model: str, **shape: Any) -> Callable[[], nn.Module]:
     # Initializing a billion parameters that are about to be replaced would take longer than loading them.
-    return lambda: timm.create_model(model, num_classes=0, img_size=224, init_values=1e-5, weight_init="skip", **shape)
+    return lambda: _create(model, img_size=224, init_values=1e-5, weight_init="skip", **shape)
+
+
+def _uni2() -> nn.Module:
+    from timm.layers import SwiGLUPacked
+
+    return _vit(
+        "vit_giant_patch14_224",
+        depth=24,
+        num_heads=24,
+        embed_dim=1536,
+        mlp_ratio=5.33334,
+        mlp_layer=SwiGLUPacked,
+        act_layer=nn.SiLU,
+        reg_tokens=8,
+        no_embed_class=True,
+    )()
 
 
 @dataclass(frozen=True)
@@ -49,8 +65,8 @@ class PublishedExtractor:
     licence: str
     filename: str = "pytorch_model.bin"
     input_px: int = 224
-    mean: tuple[float, ...] = IMAGENET_DEFAULT_MEAN
-    std: tuple[float, ...] = IMAGENET_DEFAULT_STD
+    mean: tuple[float, ...] = IMAGENET_MEAN
+    std: tuple[float, ...] = IMAGENET_STD
     rename: Callable[[dict[str, Tensor]], dict[str, Tensor]] = dict
 
 
@@ -61,7 +77,7 @@ PUBLISHED = {
         _ctranspath, 768, "jamesdolezal/CTransPath", _ACADEMIC, "ctranspath.pth", rename=_merging_starts_a_stage
     ),
     "retccl": PublishedExtractor(
-        lambda: timm.create_model("resnet50", num_classes=0),
+        lambda: _create("resnet50"),
         2048,
         "jamesdolezal/RetCCL",
         _ACADEMIC,
@@ -70,17 +86,7 @@ PUBLISHED = {
     ),
     "uni": PublishedExtractor(_vit("vit_large_patch16_224"), 1024, "MahmoodLab/UNI", "CC-BY-NC-ND-4.0"),
     "uni2": PublishedExtractor(
-        _vit(
-            "vit_giant_patch14_224",
-            depth=24,
-            num_heads=24,
-            embed_dim=1536,
-            mlp_ratio=5.33334,
-            mlp_layer=SwiGLUPacked,
-            act_layer=nn.SiLU,
-            reg_tokens=8,
-            no_embed_class=True,
-        ),
+        _uni2,
         1536,
         "MahmoodLab/UNI2-h",
         "CC-BY-NC-ND-4.0",

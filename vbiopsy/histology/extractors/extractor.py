@@ -12,7 +12,7 @@ from torch.nn import functional
 from vbiopsy.core.device import full_precision
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.space import FeatureSpace
-from vbiopsy.histology.extractors.networks import TIMM, Network, load_network
+from vbiopsy.histology.extractors.networks import TIMM, Network, load_frozen_network, load_network
 from vbiopsy.histology.stain import normalize_stain
 from vbiopsy.histology.tiles import Pixels, resize_tile
 from vbiopsy.learn.pixels import as_images
@@ -91,7 +91,7 @@ def load_extractor(space: FeatureSpace, weights: Path | None = None) -> Extracto
     """The extractor of `space`, on the CPU, from a local file or else the hub. Its `.space` has the weights' digest."""
     if space.window_px > space.tile_px:
         raise InputError(f"{space.input_px} px cannot be cropped from a tile of {space.tile_px} px; use fit: resize")
-    network = load_network(space.extractor, space.input_px, weights)
+    network = load_frozen_network(space.extractor, space.input_px, weights)
     if space.weights_digest not in (None, network.digest):
         raise InputError(
             f"the weights of {space.extractor} in {weights or 'the hub cache'} are not those of this feature space "

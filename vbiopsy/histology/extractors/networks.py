@@ -6,12 +6,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import timm
-from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torch import Tensor, nn
 
 from vbiopsy.core.errors import InputError, some_of
-from vbiopsy.histology.extractors.catalog import find_published
+from vbiopsy.histology.extractors import dinov2
+from vbiopsy.histology.extractors.catalog import IMAGENET_MEAN, IMAGENET_STD, find_published
 from vbiopsy.histology.extractors.textures import Textures
 from vbiopsy.histology.extractors.tokens import EarlyTokens
 from vbiopsy.histology.extractors.weights import NoWeights, hub_file, is_learned, read_weights, weights_digest
@@ -20,6 +19,7 @@ from vbiopsy.learn.seeding import seeded
 TIMM = "timm:"
 TEXTURE = "texture:"
 HUB = "hf-hub:"
+USUAL_FILES = ("model.safetensors", "pytorch_model.bin")
 USUAL_HEADS = ("head", "fc", "classifier")
 
 
@@ -41,6 +41,19 @@ def load_network(extractor: str, input_px: int, weights: Path | None) -> Network
             model, _, layers = extractor.removeprefix(TEXTURE).partition("@")
             return with_textures(_load_timm(model, input_px, weights), layers.split("+"), input_px)
         return _load_published(extractor, weights)
+
+
+def load_frozen_network(extractor: str, input_px: int, weights: Path | None) -> Network:
+    """For a caller that only passes images through it, and so needs none of timm's structure."""
+    whole = TIMM + dinov2.MODEL
+    blocks_of: dict[str, int | None] = {whole: None} | {f"{whole}@{n}": n for n in range(1, dinov2.BLOCKS + 1)}
+    if extractor in blocks_of and input_px % dinov2.PATCH_PX == 0:
+        tensors = read_weights(weights or hub_file(dinov2.REPOSITORY, *USUAL_FILES))
+        if weights_digest(tensors) == dinov2.DIGEST:
+            with seeded():
+                module = dinov2.SmallDinov2(tensors, input_px, blocks_of[extractor])
+            return Network(module, dinov2.DIGEST, IMAGENET_MEAN, IMAGENET_STD)
+    return load_network(extractor, input_px, weights)
 
 
 def with_textures(network: Network, layers: Sequence[str], input_px: int) -> Network:
@@ -79,11 +92,13 @@ def _load_timm(model: str, input_px: int, weights: Path | None) -> Network:
             raise InputError(f"{problem} ({error})", "check the file and the model's name") from error
     heads = config.get("classifier") or USUAL_HEADS
     _fill(module, tensors, (heads,) if isinstance(heads, str) else tuple(heads), problem)
-    return Network(module, digest, config.get("mean", IMAGENET_DEFAULT_MEAN), config.get("std", IMAGENET_DEFAULT_STD))
+    return Network(module, digest, config.get("mean", IMAGENET_MEAN), config.get("std", IMAGENET_STD))
 
 
 def build_timm(model: str, input_px: int, weights: Path | None = None) -> Any:
     """The model without its classifier, with random weights. `hf-hub:owner/name` is built from its config.json."""
+    import timm
+
     source = model
     if model.startswith(HUB):
         beside = weights is not None and weights.with_name("config.json").is_file()
@@ -105,7 +120,7 @@ def _default_weights(model: str, config: dict[str, Any]) -> Path:
     if not repository:
         raise NoWeights(f"timm has no weights for {model} on the hub")
     named = config.get("hf_hub_filename")
-    return hub_file(repository, *([named] if named else ["model.safetensors", "pytorch_model.bin"]))
+    return hub_file(repository, *([named] if named else USUAL_FILES))
 
 
 def _unfilled(module: nn.Module, tensors: dict[str, Tensor]) -> list[str]:

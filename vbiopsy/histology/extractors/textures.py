@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from timm.models import create_feature_extractor
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -50,6 +49,8 @@ class Textures(nn.Module):
     """A CNN, cut off after the last of `layers`. It gives each layer's unit vector, side by side."""
 
     def __init__(self, model: nn.Module, layers: Sequence[str], input_px: int) -> None:
+        from timm.models import create_feature_extractor
+
         super().__init__()
         self.layers = tuple(layers)
         hint = f"use a CNN and one of its modules, such as {some_of(stage_layers(model), 6) or 'a convolution'}"

@@ -1,7 +1,6 @@
 """A vision transformer cut off early. Its middle blocks describe tissue as well as its last, in less time."""
 
 import torch
-from timm.models import VisionTransformer
 from torch import Tensor, nn
 
 from vbiopsy.core.errors import InputError
@@ -11,6 +10,8 @@ class EarlyTokens(nn.Module):
     """The class token after the first `blocks` blocks, followed by the mean of the patch tokens."""
 
     def __init__(self, model: nn.Module, blocks: int) -> None:
+        from timm.models import VisionTransformer
+
         super().__init__()
         if not isinstance(model, VisionTransformer) or model.cls_token is None:
             raise InputError(f"@{blocks} needs a vision transformer with a class token; leave it out for this model")
@@ -20,5 +21,9 @@ class EarlyTokens(nn.Module):
         self.model = model
 
     def forward(self, images: Tensor) -> Tensor:
-        tokens = self.model.forward_features(images).float()
-        return torch.cat([tokens[:, 0], tokens[:, self.model.num_prefix_tokens :].mean(1)], dim=1)
+        return class_and_mean(self.model.forward_features(images), self.model.num_prefix_tokens)
+
+
+def class_and_mean(tokens: Tensor, prefix_tokens: int) -> Tensor:
+    tokens = tokens.float()
+    return torch.cat([tokens[:, 0], tokens[:, prefix_tokens:].mean(1)], dim=1)

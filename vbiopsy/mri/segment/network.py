@@ -1,39 +1,18 @@
 """vbiopsy's own network, and the folder that stores it."""
 
 from pathlib import Path
-from typing import Annotated
 
 import torch
 from monai.networks.nets import DynUNet
-from monai.networks.utils import pixelshuffle
-from pydantic import Field
 
 from vbiopsy.core.errors import InputError
-from vbiopsy.core.settings import Document
 from vbiopsy.learn.seeding import seeded
 from vbiopsy.learn.weights import read_tensors, require_fit, write_tensors
 from vbiopsy.mri.regions import Region
 from vbiopsy.mri.segment.folders import MANIFEST, WEIGHTS
+from vbiopsy.mri.segment.frozen import voxels_of
 from vbiopsy.mri.segment.inputs import CHANNELS, channels
-
-Filters = Annotated[tuple[Annotated[int, Field(ge=1, le=512)], ...], Field(min_length=3, max_length=4)]
-
-
-class NetworkManifest(Document):
-    FORMAT = "vbiopsy segmenter"
-    VERSION = 2
-
-    voxel_mm: float = Field(default=2.0, ge=0.5, le=8)
-    patch_voxels: int = Field(default=48, ge=16, le=256, multiple_of=16)
-    filters: Filters = (32, 48, 64, 96)
-    anatomy_filters: Filters | None = (16, 32, 48, 64)
-    """None in a segmenter that marks tumors only."""
-
-    @classmethod
-    def migrate(cls, fields: dict[str, object], version: int) -> dict[str, object]:
-        if version == 1:
-            return {"patch_voxels": 64, "filters": (16, 32, 64, 96), "anatomy_filters": None} | fields
-        return fields
+from vbiopsy.mri.segment.manifest import NetworkManifest
 
 
 class TumorNetwork(torch.nn.Module):
@@ -70,7 +49,7 @@ def _unet(filters: tuple[int, ...], classes: int) -> DynUNet:
 
 def _logits(unet: DynUNet, phases: torch.Tensor) -> torch.Tensor:
     cells = unet(channels(phases).contiguous(memory_format=torch.channels_last_3d))
-    return pixelshuffle(cells.float(), spatial_dims=3, scale_factor=2)
+    return voxels_of(cells.float())
 
 
 def weights_of(network: torch.nn.Module) -> dict[str, torch.Tensor]:

@@ -1,6 +1,6 @@
 """Segmentation with vbiopsy's own network: find the breasts, then the lesions in them, then draw their edges."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
 
 import numpy as np
 import torch
@@ -11,8 +11,9 @@ from vbiopsy.core.device import full_precision
 from vbiopsy.mri.grid import bounds, widen
 from vbiopsy.mri.regions import Region
 from vbiopsy.mri.segment.edges import faint_lesions, refine
+from vbiopsy.mri.segment.frozen import FrozenUNet
 from vbiopsy.mri.segment.inputs import coarse_phases, overview, resize
-from vbiopsy.mri.segment.network import TumorNetwork
+from vbiopsy.mri.segment.manifest import NetworkManifest
 from vbiopsy.mri.study import Study
 
 BREAST_PROBABILITY = 0.2
@@ -24,34 +25,37 @@ _STRIDE = 16
 
 
 class NetworkSegmenter:
-    def __init__(self, network: TumorNetwork, device: torch.device) -> None:
-        self.network = network.to(device, memory_format=torch.channels_last_3d).eval()  # type: ignore[call-overload]
-        self.device = device
+    def __init__(self, manifest: NetworkManifest, weights: Mapping[str, torch.Tensor], device: torch.device) -> None:
+        self.manifest, self.device = manifest, device
+        self._tumor = FrozenUNet(weights, "unet", len(manifest.filters), device)
+        self._anatomy = None
+        if manifest.anatomy_filters:
+            self._anatomy = FrozenUNet(weights, "anatomy", len(manifest.anatomy_filters), device)
 
     def detect(self, study: Study, box: np.ndarray | None) -> np.ndarray:
-        phases = coarse_phases(study, self.network.manifest.voxel_mm)
+        phases = coarse_phases(study, self.manifest.voxel_mm)
         region = self.breast(phases)
         if box is not None:  # the user knows better, as of a tumor in the armpit
             region |= resize(box, region.shape) > 0
         probability = np.zeros(region.shape, np.float32)
         if region.any():
             window = widen(bounds(region), np.full(3, _CONTEXT_VOXELS), region.shape)
-            probability[window] = self._mirrored(self.network, phases[:, *window])[0].sigmoid().numpy()
+            probability[window] = self._mirrored(self._tumor, phases[:, *window])[0].sigmoid().numpy()
         return refine(study, _lesions_in(region, probability))
 
     def breast(self, phases: np.ndarray) -> np.ndarray:
         """Where tumors are looked for, on the grid of the coarse phases: the breasts, with a margin."""
-        if self.network.anatomy is None:
+        if self._anatomy is None:
             return np.ones(phases.shape[1:], bool)
-        probability = self._mirrored(self.network.regions, overview(phases)).softmax(dim=0).numpy()
+        probability = self._mirrored(self._anatomy, overview(phases)).softmax(dim=0).numpy()
         breast = ndimage.binary_fill_holes(probability[Region.BREAST] > BREAST_PROBABILITY)
         return resize(ndimage.binary_dilation(breast), phases.shape[1:]) > 0.5
 
     @torch.inference_mode()
-    def _mirrored(self, predict: Callable[[torch.Tensor], torch.Tensor], phases: np.ndarray) -> torch.Tensor:
+    def _mirrored(self, predict: FrozenUNet, phases: np.ndarray) -> torch.Tensor:
         """The mean logits over mirror images. At these voxel sizes a whole study is small, so it needs no windows."""
         shape = phases.shape[1:]
-        least = self.network.manifest.patch_voxels  # in training, a small view lay in a whole patch of zeros
+        least = self.manifest.patch_voxels  # in training, a small view lay in a whole patch of zeros
         margins = [max(least - length, -length % _STRIDE) for length in shape]
         padding = [side for margin in reversed(margins) for side in (margin // 2, margin - margin // 2)]
         padded = functional.pad(torch.from_numpy(phases), padding).to(self.device)

@@ -5,12 +5,11 @@ from typing import Protocol
 import numpy as np
 import torch
 
-from vbiopsy.mri.segment.bundle import load_bundle
-from vbiopsy.mri.segment.folders import find_segmenter
+from vbiopsy.learn.weights import read_tensors
+from vbiopsy.mri.segment.folders import BUNDLED, MANIFEST, WEIGHTS, find_segmenter
 from vbiopsy.mri.segment.ftv import FunctionalTumorVolume
-from vbiopsy.mri.segment.network import load_network
+from vbiopsy.mri.segment.manifest import NetworkManifest
 from vbiopsy.mri.segment.network_segmenter import NetworkSegmenter
-from vbiopsy.mri.segment.nnunet import load_nnunet
 from vbiopsy.mri.segment.settings import SegmentationSettings
 from vbiopsy.mri.study import Study
 
@@ -24,13 +23,23 @@ class Segmenter(Protocol):
 
 
 def load_segmenter(settings: SegmentationSettings, device: torch.device | str = "cpu") -> Segmenter:
+    """MONAI is imported only for a folder of the user's, whose weights it checks or runs."""
     files, device = find_segmenter(settings.segmenter), torch.device(device)
     match files.kind:
+        case "network" if settings.segmenter == "bundled":
+            return NetworkSegmenter(NetworkManifest.read(BUNDLED / MANIFEST), read_tensors(BUNDLED / WEIGHTS), device)
         case "network":
-            return NetworkSegmenter(load_network(files.configs[0].parent), device)
+            from vbiopsy.mri.segment.network import load_network, weights_of
+
+            network = load_network(files.configs[0].parent)
+            return NetworkSegmenter(network.manifest, weights_of(network), device)
         case "bundle":
+            from vbiopsy.mri.segment.bundle import load_bundle
+
             return load_bundle(files, settings, device)
         case "nnunet":
+            from vbiopsy.mri.segment.nnunet import load_nnunet
+
             return load_nnunet(files, settings, device)
         case "ftv":
             return FunctionalTumorVolume(settings)
