@@ -12,6 +12,7 @@ import torch
 
 from vbiopsy.encoder.network import LEAK, Network, Trained
 from vbiopsy.encoder.ridge import Ridge, clearly_lower
+from vbiopsy.learn.adam import Adam
 from vbiopsy.stats.folds import random_folds
 
 INNER_FOLDS = 5
@@ -73,7 +74,7 @@ def _train(components: np.ndarray, errors: np.ndarray, folds: np.ndarray, rng: n
     spread = float(components.std()) if components.size else 1.0
     inputs, wanted = torch.tensor(components / spread).float(), torch.tensor(errors).float()
     groups = _Groups(inputs.shape[1], wanted.shape[1], rng)
-    optimizer = torch.optim.AdamW(groups.parameters(), _LEARNING_RATE, weight_decay=0.1, fused=True)
+    optimizer = Adam(list(groups.parameters()), _LEARNING_RATE, weight_decay=0.1)
     own_rows = [np.flatnonzero(folds != fold) for fold in range(INNER_FOLDS)]
     batch = min(_BATCH, *(len(rows) for rows in own_rows))
 
@@ -81,9 +82,8 @@ def _train(components: np.ndarray, errors: np.ndarray, folds: np.ndarray, rng: n
         for _ in range(_STEPS_A_CHECK):
             rows = torch.tensor(np.array([rng.permutation(rows)[:batch] for rows in own_rows]))
             output = groups.hidden(inputs[rows]) @ groups.output
-            optimizer.zero_grad()
-            output.backward((output.detach() - wanted[rows]).sign_())  # the gradient of the summed L1
-            optimizer.step()
+            signs = (output.detach() - wanted[rows]).sign_()
+            optimizer.descend(output.flatten() @ signs.flatten())  # its gradient is that of the summed L1
         return _checkpoint(groups, inputs, wanted, folds, spread)
 
     best, best_check = advance(), 0

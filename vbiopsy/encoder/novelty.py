@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.utils.extmath import randomized_svd
 
 from vbiopsy.encoder.differences import cohort_differences, patient_differences
 from vbiopsy.encoder.scaling import quantiles
@@ -93,6 +92,8 @@ def fit_range_guard(values: np.ndarray, rng: np.random.Generator) -> RangeGuard:
 
 
 def _fit_usual(values: np.ndarray) -> UsualRange:
+    from sklearn.utils.extmath import randomized_svd
+
     lowest, low, median, high, highest = quantiles(values, np.array([0, 0.1, 0.5, 0.9, 1])).T
     whole = np.where(highest > lowest, highest - lowest, np.inf)
     below, above = (np.where(side > 0, side / _DECILE, whole) for side in (median - low, high - median))

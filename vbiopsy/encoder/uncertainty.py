@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.utils.extmath import randomized_svd
 
 from vbiopsy.encoder.drawing import Drawing
 from vbiopsy.encoder.patients import Patients
@@ -44,6 +43,8 @@ def fit_uncertainty(
 
 def _extremes(offsets: np.ndarray, settings: ValidationSettings) -> np.ndarray:
     """Real offsets at the two ends of the interval along their main axis, then along the second, and so on."""
+    from sklearn.utils.extmath import randomized_svd
+
     axes = min(-(-settings.extra_tiles // 2), *offsets.shape)
     if axes == 0:
         return offsets[:0]

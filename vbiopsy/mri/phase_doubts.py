@@ -5,7 +5,6 @@ blocks, so that noise and slight motion do not count.
 """
 
 import numpy as np
-from scipy.stats import rankdata
 
 from vbiopsy.core.errors import InputError
 from vbiopsy.mri.gain import GainWitnesses, dark_ratio, grain_ratio, quiet_ratio, shows_air
@@ -76,11 +75,17 @@ def _blocks(voxels: np.ndarray, study: Study) -> np.ndarray:
     return planes.reshape(counts[0], counts[1], sides[1], counts[2], sides[2]).mean(axis=(2, 4))
 
 
+def _ranks(values: np.ndarray) -> np.ndarray:
+    """Flat, and equal for ties. scipy.stats would cost every worker half a second to import."""
+    _, inverse, counts = np.unique(values.ravel(), return_inverse=True, return_counts=True)
+    return (counts.cumsum() - counts / 2)[inverse]
+
+
 def _mirrored_axis(pre: np.ndarray, post: np.ndarray) -> int | None:
     if not np.ptp(pre) or not np.ptp(post):
         return None
-    pre_ranks = rankdata(pre)
-    post_ranks = rankdata(post).reshape(post.shape)
+    pre_ranks = _ranks(pre)
+    post_ranks = _ranks(post).reshape(post.shape)
     as_given = np.corrcoef(pre_ranks, post_ranks.ravel())[0, 1]
     mirrored = [np.corrcoef(pre_ranks, np.flip(post_ranks, axis).ravel())[0, 1] for axis in range(3)]
     return int(np.argmax(mirrored)) if max(mirrored) > max(as_given + _CLEARLY_MORE_ALIKE, _ALIKE) else None

@@ -12,7 +12,6 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullLocator
 from numpy.typing import ArrayLike
-from sklearn.metrics import roc_curve
 
 from vbiopsy.report.page import Plot
 from vbiopsy.report.style import (
@@ -136,6 +135,8 @@ def ratio_ticks(axis: Axis, span: float) -> None:
 
 def draw_roc(panel: Axes, curves: Sequence[Roc], title: str) -> None:
     """The first MOST_CURVES, in the order of CURVE_STYLES."""
+    from sklearn.metrics import roc_curve
+
     curves = curves[:MOST_CURVES]
     lines = []
     for curve, style in zip(curves, CURVE_STYLES, strict=False):

@@ -8,8 +8,6 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from scipy import stats
-from sklearn.metrics import roc_curve
-from statsmodels.stats.proportion import proportion_confint
 
 from vbiopsy.core.errors import InputError
 from vbiopsy.stats.bootstrap import Estimate
@@ -122,6 +120,8 @@ def auroc_difference_p(
 
 def _operating_points(scores: np.ndarray, positive: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """From the highest threshold to the one that calls everyone."""
+    from sklearn.metrics import roc_curve
+
     positive = np.asarray(positive, bool)
     if positive.all() or not positive.any():
         raise InputError(f"{positive.sum()} of {len(positive)} are positive; a threshold needs both classes")
@@ -162,6 +162,8 @@ def wilson(value: float, variance: float, *, least: int, most: int) -> Estimate:
 
     A variance that is taken from few groups is itself uncertain, which Korn and Graubard's factor allows for.
     """
+    from statsmodels.stats.proportion import proportion_confint
+
     rows = float(least)
     if variance > 1e-15 and least > 1:
         allowance = (stats.norm.ppf(0.975) / stats.t.ppf(0.975, least - 1)) ** 2

@@ -2,7 +2,7 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
-from statsmodels.stats.multitest import multipletests
+from scipy import stats
 
 
 def q_values(p_values: ArrayLike) -> np.ndarray:
@@ -10,5 +10,5 @@ def q_values(p_values: ArrayLike) -> np.ndarray:
     p = np.asarray(p_values, float)
     q, tested = np.full(p.shape, np.nan), ~np.isnan(p)
     if tested.any():
-        q[tested] = multipletests(p[tested], method="fdr_bh")[1]
+        q[tested] = stats.false_discovery_control(p[tested])
     return q

@@ -3,13 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from vbiopsy.apps.study.analysis.exchange import PatientTiles
 from vbiopsy.histology.pictures import decode_picture
 from vbiopsy.histology.tiles import is_synthetic, read_tile
-from vbiopsy.mri.preview import MaskPreview
 from vbiopsy.report.meanings import failed_note
 from vbiopsy.report.page import Block, Card, Cards, Picture, Section, Text
+
+if TYPE_CHECKING:
+    from vbiopsy.mri.preview import MaskPreview
 
 PICTURE_PX = 128
 SMALL_NEAREST_PX = 96
@@ -33,7 +36,7 @@ class NearestTile:
 @dataclass(frozen=True)
 class PatientView:
     patient: str
-    mask: MaskPreview
+    mask: "MaskPreview"
     own_tile: Path | None
     tiles: PatientTiles
     scores: Sequence[str]
