@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from benchmarks.commands.job import Job, digest
@@ -27,6 +27,11 @@ class Setup:
     @property
     def quick(self) -> bool:
         return self.size == "quick"
+
+    @property
+    def at_most_usual(self) -> "Setup":
+        """For an input that does not grow with the job, such as its model."""
+        return replace(self, size="usual") if self.size == "ten" else self
 
     def count(self, quick: int, usual: int) -> int:
         """The one number of a job that grows tenfold."""

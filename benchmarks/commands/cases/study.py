@@ -21,6 +21,10 @@ def paired(at: Setup, patients: int) -> Path:
     return at.input(write_paired, patients) / "cohort.csv"
 
 
+def unseen(at: Setup, quick: int, usual: int) -> Path:
+    return at.input(write_unseen, at.count(quick, usual))
+
+
 def scans(at: Setup, quick: int, usual: int) -> Path:
     return at.input(write_scans, at.count(quick, usual), at.fixed(4, 1))
 
@@ -47,7 +51,7 @@ def study(at: Setup) -> Job:
 
 
 def apply_model(at: Setup) -> Job:
-    cohort = at.input(write_unseen, at.count(1, 1)) / "cohort.csv"
+    cohort = unseen(at, 1, 1) / "cohort.csv"
     return Job("run", cohort, model=at.results_of(smallest_study(at)) / "model", **usable(at))
 
 
@@ -62,8 +66,13 @@ def radiomics(at: Setup) -> Job:
 CASES = [
     # Its cohort is fixed. `run:study` is the same work at any size.
     Case("demo", demo, grows=False),
+    # It never replaces a table.
+    Case("cohort", lambda at: Job("cohort", unseen(at, 4, 100)), repeats=False),
+    Case("check", lambda at: Job("check", paired(at, at.count(FEWEST_PATIENTS, 60)), pack=at.pack)),
     Case("run:study", study),
     Case("run:model", apply_model),
+    # It serves forever, so it is timed until it prints its address, or until the function returns.
+    Case("explore", lambda at: Job("explore", at.results_of(study(at))), repeats=False, until="Open http"),
     Case("segment", segment),
     Case("radiomics", radiomics),
 ]
