@@ -5,23 +5,20 @@ from __future__ import annotations
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
 from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from openslide import OpenSlideError
 
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.space import FeatureSpace
 from vbiopsy.histology.bags import Bag, Origin
-from vbiopsy.histology.grid import Grid, plan_grid
+from vbiopsy.histology.grid import Grid
 from vbiopsy.histology.region import Region
-from vbiopsy.histology.rejection import BLURRED, UNREADABLE, is_blurred, require_tiles, why_no_tissue
-from vbiopsy.histology.settings import HistologySettings
+from vbiopsy.histology.rejection import UNREADABLE, require_tiles
 from vbiopsy.histology.slide import Slide
 from vbiopsy.histology.thumbnail import draw_thumbnail
 from vbiopsy.histology.tiles import Pixels
@@ -30,6 +27,7 @@ if TYPE_CHECKING:
     from vbiopsy.histology.extractors import Extractor
 
 Item = TypeVar("Item")
+Read = TypeVar("Read")
 
 BATCHES_AHEAD = 4
 NOTABLE_ENLARGEMENT = 1.25
@@ -43,31 +41,43 @@ class Embedded:
     kept: list[int]
     rejected: Counter[str]
 
+    def keeping(self, chosen: NDArray[np.bool_], why_not: str) -> Embedded:
+        kept = list(compress(self.kept, chosen))
+        return Embedded(self.features[chosen], kept, self.rejected + Counter({why_not: len(chosen) - len(kept)}))
 
-def embed_stream(items: Iterable[Item], read: Callable[[Item], Pixels | str], extractor: Extractor) -> Embedded:
-    """`read` gives the extractor's window of an item, or the reason to reject it."""
-    features = [np.empty((0, extractor.space.feature_dim), np.float32)]
-    kept, batch, rejected = [], [], Counter[str]()
+
+def embed_stream(items: Iterable[Item], read: Callable[[Item], NDArray | str], extractor: Extractor) -> Embedded:
+    """`read` gives the extractor's window of an item, its features if they are known, or the reason to reject it."""
+    features: dict[int, NDArray[np.float32]] = {}
+    batch: dict[int, Pixels] = {}
+    rejected = Counter[str]()
+
+    def embed_batch() -> None:
+        features.update(zip(batch, extractor.embed(np.stack(list(batch.values())), normalize=False), strict=True))
+        batch.clear()
+
     with ThreadPoolExecutor(extractor.readers) as pool:
-        for index, result in enumerate(_ahead(pool, read, items, BATCHES_AHEAD * extractor.batch_size)):
+        for index, result in enumerate(read_ahead(pool, read, items, BATCHES_AHEAD * extractor.batch_size)):
             if isinstance(result, str):
                 rejected[result] += 1
-                continue
-            kept.append(index)
-            batch.append(result)
+            elif result.ndim == 1:
+                features[index] = result
+            else:
+                batch[index] = result
             if len(batch) == extractor.batch_size:
-                features.append(extractor.embed(np.stack(batch), normalize=False))
-                batch = []
+                embed_batch()
     if batch:
-        features.append(extractor.embed(np.stack(batch), normalize=False))
-    return Embedded(np.concatenate(features), kept, rejected)
+        embed_batch()
+    kept = sorted(features)
+    rows = np.array([features[index] for index in kept], np.float32)
+    return Embedded(rows.reshape(-1, extractor.space.feature_dim), kept, rejected)
 
 
-def _ahead(
-    pool: ThreadPoolExecutor, read: Callable[[Item], Pixels | str], items: Iterable[Item], depth: int
-) -> Iterator[Pixels | str]:
+def read_ahead(
+    pool: ThreadPoolExecutor, read: Callable[[Item], Read], items: Iterable[Item], depth: int
+) -> Iterator[Read]:
     # Executor.map would read the whole slide ahead.
-    pending: deque[Future[Pixels | str]] = deque()
+    pending: deque[Future[Read]] = deque()
     for item in items:
         pending.append(pool.submit(read, item))
         if len(pending) > depth:
@@ -77,39 +87,64 @@ def _ahead(
 
 
 @dataclass(frozen=True)
+class Sample:
+    """What is known of a slide beyond the tiles that were embedded, where those are only some."""
+
+    weights: NDArray[np.float64]
+    """How many tiles each of the embedded stands for."""
+    n_tissue: int
+    filtered: Counter[str]
+    """Why the grid's other tiles are no tissue. Every tile was filtered, so these counts are exact."""
+    covered: NDArray[np.intp]
+    """The tiles of the grid that the embedded stand for."""
+
+
+@dataclass(frozen=True)
 class SlideTiles:
     """The embedded tiles of one slide. There may be none."""
 
     grid: Grid
     embedded: Embedded
     space: FeatureSpace
+    sample: Sample | None = None
 
     @property
     def centers(self) -> NDArray[np.float64]:
         return self.grid.centers[self.embedded.kept]
 
     @property
-    def counts(self) -> str:
-        rejected = {"outside the annotation": self.grid.n_outside, **dict(sorted(self.embedded.rejected.items()))}
-        return ", ".join([f"{len(self.embedded.kept)} tiles kept", *(f"{n} {why}" for why, n in rejected.items() if n)])
+    def covered(self) -> NDArray[np.int64]:
+        """The corners of the tiles that count, embedded or not."""
+        return self.grid.corners[self.sample.covered if self.sample else self.embedded.kept]
 
-    def keeping(self, chosen: NDArray[np.bool_], why_not: str) -> SlideTiles:
-        kept = list(compress(self.embedded.kept, chosen))
-        rejected = self.embedded.rejected + Counter({why_not: len(chosen) - len(kept)})
-        return replace(self, embedded=Embedded(self.embedded.features[chosen], kept, rejected))
+    @property
+    def n_kept(self) -> int:
+        return round(self.sample.weights.sum()) if self.sample else len(self.embedded.kept)
+
+    @property
+    def rejected(self) -> Counter[str]:
+        found = self.embedded.rejected
+        if self.sample is None:
+            return found
+        scale = (self.sample.n_tissue - self.n_kept) / max(1, found.total())
+        return self.sample.filtered + Counter({why: round(count * scale) for why, count in found.items()})
+
+    @property
+    def counts(self) -> str:
+        estimated = +self.embedded.rejected if self.sample else Counter[str]()
+        rejected = {"outside the annotation": self.grid.n_outside, **dict(sorted(self.rejected.items()))}
+        words = [f"about {self.n_kept} tiles kept" if estimated else f"{self.n_kept} tiles kept"]
+        words += [f"about {n} {why}" if why in estimated else f"{n} {why}" for why, n in rejected.items() if n]
+        if self.sample:
+            words.append(f"from a sample of {len(self.embedded.kept) + estimated.total()}")
+        return ", ".join(words)
 
     def thumbnail(self, slide: Slide, region: Region | None) -> Pixels:
         caption = f"{self.counts}; tiles of {self.space.tile_um:g} micrometers"  # The font has no µ.
-        return draw_thumbnail(slide, self.grid.corners[self.embedded.kept], self.grid.side_px, region, caption)
+        return draw_thumbnail(slide, self.covered, self.grid.side_px, region, caption)
 
     def require_some(self, slide: Slide) -> None:
-        require_tiles(slide, len(self.embedded.kept), self.embedded.rejected[UNREADABLE], self.counts)
-
-
-def embed_tiles(slide: Slide, region: Region | None, extractor: Extractor, settings: HistologySettings) -> SlideTiles:
-    grid = plan_grid(slide, extractor.space, region)
-    read = partial(_read_window, slide, grid.side_px, extractor, settings)
-    return SlideTiles(grid, embed_stream(grid.corners, read, extractor), extractor.space)
+        require_tiles(slide, self.n_kept, self.rejected[UNREADABLE], self.counts)
 
 
 def slide_bag(slide: Slide, tiles: SlideTiles, region: Region | None) -> tuple[Bag, str]:
@@ -143,23 +178,3 @@ def checked_bag(
         return Bag(features, space, centers, origins)
     except InputError as error:
         raise InputError(f"{path.name}: {error}; check the extractor's weights") from error
-
-
-def _read_window(
-    slide: Slide, side: int, extractor: Extractor, settings: HistologySettings, corner: NDArray[np.int64]
-) -> Pixels | str:
-    space, (left, top) = extractor.space, corner.tolist()
-    # The extractor may see only a fifth of the tile, and decoding is most of the cost. Stain is measured on all of it.
-    read_px = space.window_px if space.stain == "none" else space.tile_px
-    scale = side / space.tile_px
-    inset, extent = (space.tile_px - read_px) // 2 * scale, read_px * scale
-    try:
-        reason = why_no_tissue(slide, left, top, side, settings)
-        if reason:
-            return reason
-        image = slide.read(left + inset, top + inset, extent, extent, (read_px, read_px))
-    except OpenSlideError:
-        return UNREADABLE
-    if is_blurred(image, settings):
-        return BLURRED
-    return extractor.window(np.asarray(image))

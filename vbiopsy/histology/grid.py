@@ -38,7 +38,7 @@ class Grid:
 
 def plan_grid(slide: Slide, space: FeatureSpace | TileSize, region: Region | None) -> Grid:
     """From the header and the region alone."""
-    side = _tile_side(slide, space)
+    side = tile_side(slide, space)
     left, top, right, bottom = slide.bounds
     xs = np.arange(left // side * side, min(right, slide.width - side + 1), side)
     ys = np.arange(top // side * side, min(bottom, slide.height - side + 1), side)
@@ -65,7 +65,7 @@ def plan_grid(slide: Slide, space: FeatureSpace | TileSize, region: Region | Non
     return Grid(side, corners[inside], int((~inside).sum()))
 
 
-def _tile_side(slide: Slide, space: FeatureSpace | TileSize) -> int:
+def tile_side(slide: Slide, space: FeatureSpace | TileSize) -> int:
     needed_mpp = space.tile_um / space.tile_px
     if slide.mpp > MAX_ENLARGEMENT * needed_mpp:
         raise InputError(

@@ -9,14 +9,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.files import file_stem
 from vbiopsy.core.space import FeatureSpace
 from vbiopsy.histology.bags import Bag, Origin, join_bags, read_bag
-from vbiopsy.histology.embedding import checked_bag, embed_stream, embed_tiles, slide_bag
+from vbiopsy.histology.embedder import Embedder, Store
+from vbiopsy.histology.embedding import checked_bag, embed_stream, slide_bag
 from vbiopsy.histology.plan import Item, Plan, describe_resizing, describe_skipped, require_positions
 from vbiopsy.histology.region import Region, read_region, region_on
+from vbiopsy.histology.sampling import sample_tiles
 from vbiopsy.histology.settings import HistologySettings
 from vbiopsy.histology.slide import Slide, UnusableSlide
 from vbiopsy.histology.tiles import Pixels, marked_synthetic, open_image, read_tile, write_tile
@@ -37,6 +40,8 @@ class Part:
     """Reads the real tile of one row of the bag, at `tile_px`. A stored bag has no pixels."""
     synthetic_rows: frozenset[int] = frozenset()
     """The rows whose image is marked as a generator's."""
+    weights: NDArray[np.float64] | None = None
+    """Where the bag is a sample, how many of the slide's tiles each row stands for."""
 
 
 @dataclass(frozen=True)
@@ -60,8 +65,14 @@ def embed_plan(
     settings: HistologySettings,
     thumbnails: Path | None = None,
     finder: TumorFinder | None = None,
+    store: Store | None = None,
+    *,
+    sampled: bool = False,
 ) -> Parts:
-    """A slide with no annotation is used whole, and `auto` needs a `finder`. `get_extractor` is not called for bags."""
+    """A slide with no annotation is used whole, and `auto` needs a `finder`. `get_extractor` is not called for bags.
+
+    If `sampled`, a large slide gives only as many tiles as its mean needs.
+    """
     if plan.kind == "bag":
         read = partial(stored_part, mpp=plan.mpp, space=space, settings=settings, finder=finder)
         return _gather(*each_usable(plan.items, read), plan)
@@ -73,7 +84,7 @@ def embed_plan(
 
     def embed(item: Item) -> Part:
         thumbnail = thumbnails / f"{file_stem(item.name)}.png" if thumbnails else None
-        return _slide_part(item, plan.mpp, extractor, settings, thumbnail, finder)
+        return _slide_part(item, plan.mpp, extractor, settings, thumbnail, finder, store, sampled=sampled)
 
     return _gather(*each_usable(plan.items, embed), plan)
 
@@ -109,22 +120,27 @@ def _slide_part(
     settings: HistologySettings,
     thumbnail: Path | None = None,
     finder: TumorFinder | None = None,
+    store: Store | None = None,
+    *,
+    sampled: bool = False,
 ) -> Part:
     """The thumbnail is written even if no tile is kept. A finder shows its own."""
     region: Region | None
-    with Slide(item.path, mpp, item.label) as slide:
+    with Slide(item.path, mpp, item.label) as slide, Embedder(slide, extractor, settings, store) as embedder:
         if item.is_auto:
             assert finder
-            tiles, region = finder.on_slide(slide, item.name, settings, extractor)
+            tiles, region = finder.on_slide(embedder, item.name, sampled=sampled)
         else:
             region = region_on(slide, item.annotation, settings.roi_labels)
-            tiles = embed_tiles(slide, region, extractor, settings)
+            sample = sample_tiles(embedder, region) if sampled else None
+            tiles = sample or embedder.all_in(region)
             if thumbnail:
                 write_tile(thumbnail, tiles.thumbnail(slide, region), synthetic=False)
         bag, note = slide_bag(slide, tiles, region)
     bag = replace(bag, origins=(bag.origins[0].model_copy(update={"name": item.name}),))
     synthetic_rows = frozenset(range(len(bag.features)) if slide.synthetic else ())
-    return Part(item.name, bag, note, partial(_slide_tile, item.path, bag), synthetic_rows)
+    weights = tiles.sample.weights if tiles.sample else None
+    return Part(item.name, bag, note, partial(_slide_tile, item.path, bag), synthetic_rows, weights)
 
 
 def _slide_tile(path: Path, bag: Bag, row: int) -> Pixels:

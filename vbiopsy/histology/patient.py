@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import compress
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,8 +14,10 @@ from numpy.typing import NDArray
 
 from vbiopsy.core.space import FeatureSpace
 from vbiopsy.histology.bags import Bag
+from vbiopsy.histology.embedder import Store
 from vbiopsy.histology.parts import Part, embed_plan
 from vbiopsy.histology.plan import plan_tumor, require_tumor_bag
+from vbiopsy.histology.sampling import SEED
 from vbiopsy.histology.settings import HistologySettings
 from vbiopsy.histology.slide import UnusableSlide
 from vbiopsy.histology.source import HistologySource
@@ -38,12 +41,15 @@ class ExampleTile:
 @dataclass(frozen=True)
 class PatientHistology:
     bag: Bag
+    """All the tumor's tiles, or a sample in which each of them had the same chance."""
     mean: NDArray[np.float32]
     example_tile: ExampleTile | None
-    """The tile whose features are nearest to the mean; a stored bag has none."""
+    """The tile of the bag whose features are nearest to the mean; a stored bag has none."""
     notes: tuple[str, ...]
     gallery: tuple[ExampleTile, ...] = ()
     """That tile, and a few more that are ever farther from the mean."""
+    sampled: tuple[tuple[int, int], ...] = ()
+    """For each slide that was sampled, how many of its tumor's tiles were embedded, and how many there are."""
 
 
 def embed_patient(
@@ -52,22 +58,34 @@ def embed_patient(
     get_extractor: Callable[[], Extractor],
     settings: HistologySettings,
     finder: TumorFinder | None = None,
+    store: Store | None = None,
 ) -> PatientHistology:
     """Every tile counts once, so a slide with more tumor weighs more. `get_extractor` is not called for bags."""
     plan = plan_tumor(source, settings)
-    embedded = embed_plan(plan, space, get_extractor, settings, finder=finder)
+    embedded = embed_plan(plan, space, get_extractor, settings, finder=finder, store=store, sampled=True)
     if plan.kind == "bag":
         items = {item.name: item for item in plan.items}
         for part in embedded.parts:
             require_tumor_bag(items[part.name], part.bag.origins, settings)
     bag = embedded.bag
-    gallery = tuple(_gallery(embedded.parts, bag.mean))
-    return PatientHistology(bag, bag.mean, gallery[0] if gallery else None, embedded.notes, gallery)
+    parts = embedded.parts
+    weights = [np.ones(len(part.bag.features)) if part.weights is None else part.weights for part in parts]
+    sampled = tuple((len(part.weights), round(part.weights.sum())) for part in parts if part.weights is not None)
+    mean = np.average(bag.features, 0, np.concatenate(weights)).astype(np.float32) if sampled else bag.mean
+    even = _evenly(weights)
+    gallery = tuple(_gallery(parts, even, mean))
+    return PatientHistology(bag.rows(even), mean, gallery[0] if gallery else None, embedded.notes, gallery, sampled)
 
 
-def _gallery(parts: tuple[Part, ...], mean: NDArray[np.float32]) -> Iterator[ExampleTile]:
-    places = [(part, row) for part in parts for row in range(len(part.bag.features))]
-    distances = np.concatenate([np.abs(part.bag.features - mean).mean(axis=1) for part in parts])
+def _evenly(weights: list[NDArray[np.float64]]) -> NDArray[np.bool_]:
+    """Which rows to keep, so that a small slide that was embedded whole has no more than its share of them."""
+    stands_for = np.concatenate([np.full(len(of_slide), of_slide.mean()) for of_slide in weights])
+    return np.random.default_rng(SEED).random(len(stands_for)) < stands_for / stands_for.max()
+
+
+def _gallery(parts: tuple[Part, ...], even: NDArray[np.bool_], mean: NDArray[np.float32]) -> Iterator[ExampleTile]:
+    places = list(compress(((part, row) for part in parts for row in range(len(part.bag.features))), even))
+    distances = np.concatenate([np.abs(part.bag.features - mean).mean(axis=1) for part in parts])[even]
     for position in np.argsort(distances, kind="stable")[:: math.ceil(len(places) / GALLERY_TILES)]:
         part, row = places[position]
         with suppress(UnusableSlide):  # Damage outside the extractor's window costs the picture, not the patient.

@@ -12,6 +12,12 @@ NO_TILES_REMEDY = "look at the slide, and at histology.max_gray_fraction, max_in
 
 def why_no_tissue(slide: Slide, left: int, top: int, side: int, settings: HistologySettings) -> str | None:
     """BACKGROUND or INK, each judged on the coarsest level that shows enough of the tile. Raises OpenSlideError."""
+    found = tissue_picture(slide, left, top, side, settings)
+    return found if isinstance(found, str) else None
+
+
+def tissue_picture(slide: Slide, left: int, top: int, side: int, settings: HistologySettings) -> Image.Image | str:
+    """As `why_no_tissue`, but for tissue it gives the small picture that was judged."""
 
     def on_level(level: int) -> Image.Image:
         level_side = int(side / slide.downsamples[level])
@@ -23,7 +29,7 @@ def why_no_tissue(slide: Slide, left: int, top: int, side: int, settings: Histol
         return BACKGROUND
     if image.width < INK_PX:
         image = on_level(slide.level_for(side / INK_PX))
-    return INK if ink_fraction(image) > settings.max_ink_fraction else None
+    return INK if ink_fraction(image) > settings.max_ink_fraction else image
 
 
 def require_tiles(slide: Slide, n_kept: int, n_unreadable: int, counts: str) -> None:

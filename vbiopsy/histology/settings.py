@@ -29,6 +29,8 @@ class HistologySettings(Settings):
     """A tile with a larger share under a marker's ink is dropped; 1 keeps all, as the published models did."""
     min_sharpness: NonNegativeFloat = 0
     """A tile whose Laplacian has a lower variance is blurred; 0 keeps all, as the published models did."""
+    mean_tolerance: NonNegativeFloat = 0.0175
+    """A study samples a slide until its mean is this close, in distances between two cancers' tiles; 0 takes all."""
     foreign_space: Literal["pack"] | FeatureSpace | None = None
     """The feature space of other tools' bags that do not record it: `pack`, or the space written out."""
     extractor_weights: Path | None = None

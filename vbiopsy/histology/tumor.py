@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import product
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,10 +16,12 @@ from numpy.typing import NDArray
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.space import FeatureSpace
 from vbiopsy.histology.bags import Bag
-from vbiopsy.histology.embedding import SlideTiles, embed_tiles
+from vbiopsy.histology.embedder import Embedder
+from vbiopsy.histology.embedding import Embedded, SlideTiles
+from vbiopsy.histology.grid import plan_grid
 from vbiopsy.histology.outlining import outline_tiles
 from vbiopsy.histology.region import Region
-from vbiopsy.histology.settings import HistologySettings
+from vbiopsy.histology.sampling import sample_tiles
 from vbiopsy.histology.slide import Slide, UnusableSlide
 from vbiopsy.histology.source import AUTO
 from vbiopsy.histology.tiles import Pixels
@@ -57,23 +62,56 @@ class TumorFinder:
     show: Callable[[Choice], None] | None = None
     """Called for each slide, also for one without tumor."""
 
-    def on_slide(
-        self, slide: Slide, name: str, settings: HistologySettings, extractor: Extractor | None = None
-    ) -> tuple[SlideTiles, Region]:
-        """The tumor's tiles, in the features of `extractor` if one is given, and their outline."""
-        is_shared = extractor is not None and not self.space.differences(extractor.space)
-        tissue = embed_tiles(slide, None, extractor if extractor and is_shared else self.get_extractor(), settings)
+    def on_slide(self, embedder: Embedder, name: str, *, sampled: bool = False) -> tuple[SlideTiles, Region]:
+        """The tumor's tiles in the embedder's features, and their outline. A sample gives an estimate of both."""
+        slide = embedder.slide
+        chooser = embedder
+        if self.space.differences(embedder.space):
+            chooser = Embedder(slide, self.get_extractor(), embedder.settings, embedder.store)
+        with chooser:
+            sample = sample_tiles(embedder, None, partial(self._tumor_at, embedder, chooser)) if sampled else None
+            # Where there is little tumor, it takes every tile to tell patches from strays.
+            if sample and sample.n_kept >= STRAY_SHARE * (sample.n_kept + sample.rejected[NOT_TUMOR]):
+                outline = self._region(sample.covered + embedder.side_px / 2, embedder.side_px)
+                self._show(slide, name, sample, outline)
+                return sample, outline
+            tissue = chooser.all_in(None)
         chosen, why_none = self._choose(tissue.embedded.features, tissue.centers, tissue.grid.side_px)
-        tiles = tissue.keeping(chosen, NOT_TUMOR)
+        tiles = replace(tissue, embedded=tissue.embedded.keeping(chosen, NOT_TUMOR))
         region = None if why_none else self._region(tiles.centers, tiles.grid.side_px)
-        if self.show:
-            self.show(Choice(name, tiles.counts, region, slide.bounds[:2], tiles.thumbnail(slide, region)))
+        self._show(slide, name, tiles, region)
         tissue.require_some(slide)
         if region is None:
             raise self._no_tumor(slide.name, why_none)
-        if extractor and not is_shared:
-            tiles = embed_tiles(slide, region, extractor, settings)
-        return tiles, region
+        return tiles if chooser is embedder else embedder.all_in(region), region
+
+    def _show(self, slide: Slide, name: str, tiles: SlideTiles, region: Region | None) -> None:
+        if self.show:
+            self.show(Choice(name, tiles.counts, region, slide.bounds[:2], tiles.thumbnail(slide, region)))
+
+    def _tumor_at(self, embedder: Embedder, chooser: Embedder, corners: NDArray[np.int64]) -> Embedded:
+        """Of these tiles of tissue, those that the choice over the whole slide would keep."""
+        if chooser is embedder:
+            return self._tumor_among(embedder.embed(corners, are_tissue=True))
+        rows = np.flatnonzero(self._lie_in_tumor(chooser, corners + embedder.side_px / 2))
+        embedded = embedder.embed(corners[rows], are_tissue=True)
+        rejected = embedded.rejected + Counter({NOT_TUMOR: len(corners) - len(rows)})
+        return Embedded(embedded.features, rows[embedded.kept].tolist(), rejected)
+
+    def _tumor_among(self, embedded: Embedded) -> Embedded:
+        if not embedded.kept:
+            return embedded
+        return embedded.keeping(self.probabilities(embedded.features) > self.threshold, NOT_TUMOR)
+
+    def _lie_in_tumor(self, chooser: Embedder, points: NDArray[np.floating]) -> NDArray[np.bool_]:
+        """Only the chooser's tiles that touch a point are embedded. One on an edge touches two or four."""
+        side = chooser.side_px
+        nudges = np.array(list(product((-0.25, 0.25), repeat=2)))
+        touched = ((points[:, None] + nudges) // side * side).astype(np.int64)
+        corners = plan_grid(chooser.slide, chooser.space, None).corners
+        corners = corners[np.isin(_as_numbers(corners), _as_numbers(touched))]
+        tumor = corners[self._tumor_among(chooser.embed(corners)).kept]
+        return np.logical_and.reduce(np.isin(_as_numbers(touched), _as_numbers(tumor)), axis=1)
 
     def in_bag(self, bag: Bag, name: str) -> tuple[NDArray[np.bool_], str]:
         """Which rows are tumor, and a note. Only a bag that knows its tiles' places on one slide gets an outline."""
@@ -130,3 +168,8 @@ class TumorFinder:
             f"{self.chooser} finds no tumor in {name} ({why}); if there is some, outline it and give that file as roi, "
             "or lower the setting histology.roi_threshold"
         )
+
+
+def _as_numbers(corners: NDArray[np.int64]) -> NDArray[np.int64]:
+    """One number for each (x, y), so that sets of them can be compared."""
+    return corners[..., 0] * 2**32 + corners[..., 1]

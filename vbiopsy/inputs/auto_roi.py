@@ -5,6 +5,7 @@ from functools import lru_cache, partial
 from pathlib import Path
 
 from vbiopsy.core.device import pick_device
+from vbiopsy.histology.embedder import Embedder
 from vbiopsy.histology.extractors import Extractor, load_extractor
 from vbiopsy.histology.outlining import write_tumor_outline
 from vbiopsy.histology.plan import Item
@@ -15,6 +16,8 @@ from vbiopsy.histology.tiles import write_tile
 from vbiopsy.histology.tumor import Choice, TumorFinder
 from vbiopsy.packs.tumor import TumorScore, find_tumor_score
 from vbiopsy.report.tumor import ShownChoice
+from vbiopsy.runs.invocation import current_invocation
+from vbiopsy.runs.tile_store import TileStore
 from vbiopsy.scoring.scorers import load_scorers
 
 
@@ -41,7 +44,8 @@ def tumor_region(slide: Slide, item: Item, settings: HistologySettings) -> Regio
     """For a command that cuts tiles of its own size. None for a slide with no annotation."""
     finder = finder_without_pack(item, settings)
     if finder:
-        return finder.on_slide(slide, item.name, settings)[1]
+        with Embedder(slide, finder.get_extractor(), settings, TileStore(current_invocation().out)) as embedder:
+            return finder.on_slide(embedder, item.name)[1]
     return region_on(slide, item.annotation, settings.roi_labels)
 
 

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Literal
 
@@ -34,7 +34,10 @@ from vbiopsy.packs.tumor import find_tumor_score
 from vbiopsy.report.tumor import ShownChoice
 from vbiopsy.runs.folder import ResultsFolder, writer_of
 from vbiopsy.runs.pack_choice import recorded_pack
+from vbiopsy.runs.resume import file_stamps, fingerprint, weights_stamp
 from vbiopsy.runs.status import Status, failures_among
+from vbiopsy.runs.tile_store import TileStore
+from vbiopsy.runs.tumor_key import tumor_score_key
 
 
 @dataclass(frozen=True)
@@ -77,8 +80,27 @@ class SpecimenReader(ABC):
 
     def __iter__(self) -> Iterator[Specimen]:
         yield from self._specimens()
+        self.require_some()
+
+    def require_some(self) -> None:
         if len(self.failures) == len(self.statuses):
             raise InputError(f"nothing in {self.path} can be used: {some_of(self.failures, 3)}")
+
+    def read(self, name: str) -> Specimen | None:
+        """One slide or bag. Its status is noted, and tells why if there is none."""
+        file = self._files[name]
+        try:
+            part = self._part(name, file)
+        except InputError as error:
+            self.statuses.append(Status(name, "failed", "histology", str(error)))
+            return None
+        self.statuses.append(Status(name, message=part.note))
+        rows = tuple(f"{name}_{number}" for number in range(1, len(part.bag.features) + 1))
+        return Specimen(name, part.bag.features, rows, part.tile, part.bag, file if self.kind == "slide" else None)
+
+    @cached_property
+    def _files(self) -> dict[str, Path]:
+        return self.found.by_name
 
     @abstractmethod
     def _features_among(self, values: pd.DataFrame) -> pd.DataFrame:
@@ -92,15 +114,10 @@ class SpecimenReader(ABC):
         if self.kind == "table":
             yield self._table()
             return
-        for name, file in track(self.found.by_name.items(), f"Reading {self.kind}s"):
-            try:
-                part = self._part(name, file)
-            except InputError as error:
-                self.statuses.append(Status(name, "failed", "histology", str(error)))
-                continue
-            self.statuses.append(Status(name, message=part.note))
-            rows = tuple(f"{name}_{number}" for number in range(1, len(part.bag.features) + 1))
-            yield Specimen(name, part.bag.features, rows, part.tile, part.bag, file if self.kind == "slide" else None)
+        for name in track(self._files, f"Reading {self.kind}s"):
+            specimen = self.read(name)
+            if specimen:
+                yield specimen
 
     def _table(self) -> Specimen:
         table = read_features(self.path)
@@ -139,6 +156,7 @@ class Specimens(SpecimenReader):
         self.mpp = mpp
         self.choices: list[ShownChoice] = []
         self._results: ResultsFolder | None = None
+        self._store = TileStore(Path(out))
         if self.kind != "table":
             require_one_annotation_each(self.found, self.roi)
         elif roi or mpp:
@@ -151,9 +169,25 @@ class Specimens(SpecimenReader):
         """Where roi is `auto`, each slide's outline and thumbnail then go there, and are listed in `choices`."""
         self._results = folder
 
-    def _specimens(self) -> Iterator[Specimen]:
+    def read(self, name: str) -> Specimen | None:
         if self.kind == "slide":
             _ = self.pack.extractor  # a missing extractor is a fault of the command, not of every slide
+        return super().read(name)
+
+    def key_of(self, name: str) -> str:
+        """Changes whenever what is read of this slide or bag would, in one pack."""
+        try:
+            plan = plan_files(name, self._only(self._files[name]), self.roi, self.mpp, self.settings)
+        except InputError as error:  # Reading it will fail alike, and note why.
+            return str(error)
+        return fingerprint(ascii(plan), file_stamps(plan.paths), self._shared_key)
+
+    @cached_property
+    def _shared_key(self) -> str:
+        chooser = tumor_score_key(self._tumor_score) if self._tumor_score else None
+        return fingerprint(self.settings, weights_stamp(self.pack.space, self.pack.extractor_weights), chooser)
+
+    def _specimens(self) -> Iterator[Specimen]:
         yield from [self._tiles()] if self.kind == "tile" else super()._specimens()
 
     def _features_among(self, values: pd.DataFrame) -> pd.DataFrame:
@@ -172,7 +206,10 @@ class Specimens(SpecimenReader):
         return values
 
     def _part(self, name: str, file: Path) -> Part:
-        return self._embed(name, replace(self.found, files=(file,), notes=()))
+        return self._embed(name, self._only(file))
+
+    def _only(self, file: Path) -> HistologyFiles:
+        return replace(self.found, files=(file,), notes=())
 
     def _tiles(self) -> Specimen:
         part = self._embed(self.path.name, self.found)
@@ -197,7 +234,9 @@ class Specimens(SpecimenReader):
         if self._tumor_score:
             show = partial(self._show, self._results, name) if self._results else None
             finder = load_finder(self._tumor_score, self.settings, str(self.pack.device), show)
-        return embed_plan(plan, self.pack.space, lambda: self.pack.extractor, self.settings, finder=finder).parts[0]
+        pack = self.pack
+        parts = embed_plan(plan, pack.space, lambda: pack.extractor, self.settings, finder=finder, store=self._store)
+        return parts.parts[0]
 
     def _show(self, folder: ResultsFolder, name: str, choice: Choice) -> None:
         self.choices.append(write_choice(choice, name, beside(name, choice.name), folder.claim))

@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from statistics import median
 
 from vbiopsy.histology.tiles import read_tile
 from vbiopsy.report.page import Card, Cards, Picture, Section, Text
+from vbiopsy.report.words import counted
 
 PICTURE_PX = 288
 """As a large picture, which is three times as wide as its card's usual one."""
@@ -33,6 +35,19 @@ def tumor_methods(chooser: str, threshold: float) -> str:
     )
 
 
+def sampling_methods(slides: Sequence[tuple[int, int]], tolerance: float) -> str:
+    """Each slide is given as the number of its tumor's tiles that were embedded, and the number of all."""
+    if not slides:
+        return ""
+    embedded, total = (round(median(counts)) for counts in zip(*slides, strict=True))
+    return (
+        f"On {counted(len(slides), 'slide')}, the tumor's mean features were estimated from a seeded, spatially "
+        f"balanced sample of tiles (a median of {embedded:,} of {total:,}), weighted by regression to the color and "
+        f"texture of all. Each sample grew until its standard error was under {100 * tolerance:g}% of the mean "
+        "distance between tiles of different breast cancers (TCGA-BRCA)."
+    )
+
+
 def tumor_sections(choices: Sequence[ShownChoice], folder: Path) -> list[Section]:
     """One card a slide, those without tumor first. There is no section if nothing was chosen."""
     if not choices:
@@ -41,7 +56,7 @@ def tumor_sections(choices: Sequence[ShownChoice], folder: Path) -> list[Section
         "Where roi is auto, a score of each tile chose the tumor. Chosen tiles are in full color within a blue line, "
         "and the rest is faded. The choice is model-labelled, and can take normal glands for tumor, so look at each. "
         "The folder thumbnails holds the pictures in full size. The folder annotations holds the outlines, which "
-        "QuPath opens; a corrected copy serves as roi."
+        "QuPath opens; a corrected copy serves as roi. Where the counts are from a sample, the outline is an estimate."
     )
     most_px = 2 * PICTURE_PX if len(choices) <= MOST_IN_FULL_SIZE else PICTURE_PX
     cards: list[Card] = []

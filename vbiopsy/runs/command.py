@@ -1,6 +1,7 @@
 """From a function of a command's options to the public function, which takes them as keywords."""
 
 import inspect
+import shutil
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, Protocol, TypeVar, cast
@@ -66,9 +67,11 @@ def _conclude(result: Any) -> None:
 
 
 def _in_memory(result: Any) -> Any:
+    from vbiopsy.runs.folder import PRIVATE
     from vbiopsy.runs.kept import Files
     from vbiopsy.runs.returned import link_tables
 
+    shutil.rmtree(result.folder / PRIVATE / "cache", ignore_errors=True)  # Nothing can resume from memory.
     files = Files.taken_from(result.folder)
     link_tables(result, files)
     return replace(result, folder=None, in_memory=files)

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 PRIVATE = ".vbiopsy"
+TILE_FEATURES = f"{PRIVATE}/cache/tiles"
 _DESKTOP_LITTER = (".DS_Store", "Thumbs.db", "desktop.ini")
 
 
@@ -86,7 +87,8 @@ class ResultsFolder:
                 earlier = [output for output in self._outputs if output.startswith(name)]
                 for output in earlier if name.endswith("/") else [name]:
                     self.check(output)
-            for place in {self.private, *((self.path / name).parent for name in self._outputs)}:
+            places = {(self.path / name).parent for name in self._outputs}
+            for place in {self.private, self.path / TILE_FEATURES, *places}:
                 for leftover in place.glob(f"{TEMPORARY_PREFIX}*"):
                     _remove(leftover)
             held.enter_context(guarding(self._record))

@@ -30,7 +30,7 @@ class Entry:
 
     @classmethod
     def of(cls, folder: ResultsFolder, stage: str, name: str, *depends_on: object) -> "Entry":
-        return cls(folder.private.resolve() / "cache" / stage / fingerprint(name) / fingerprint(*depends_on))
+        return cls(stage_folder(folder, stage) / fingerprint(name) / fingerprint(*depends_on))
 
     @property
     def key(self) -> str:
@@ -49,6 +49,10 @@ class Entry:
             shutil.rmtree(outdated, ignore_errors=True)
 
 
+def stage_folder(folder: ResultsFolder, stage: str) -> Path:
+    return folder.private.resolve() / "cache" / stage
+
+
 def keys_of(entries: Mapping[str, Entry]) -> list[tuple[str, str]]:
     """What a stage depends on when it takes these patients' entries, in this order."""
     return [(name, entry.key) for name, entry in entries.items()]
@@ -59,21 +63,34 @@ def reuse_or_make(
 ) -> Record:
     """Run a stage of the whole cohort, unless it has run on the same inputs and all that it wrote is intact."""
     entry, adapter = Entry.of(folder, "cohort", stage, depends_on), TypeAdapter(kind)
-    if entry.done:
-        outputs = json.loads((entry.path / "outputs.json").read_bytes())
-        if all(folder.intact_digest(name) == digest for name, digest in outputs.items()):
-            for name in outputs:
-                folder.keep(name)
-            return adapter.validate_json((entry.path / "record.json").read_bytes())
+    if keep_outputs(folder, entry):
+        return adapter.validate_json((entry.path / "record.json").read_bytes())
 
     earlier = len(folder.claimed)
     record = make()
     folder.seal()
     with entry.writing() as stored:
-        outputs = {name: folder.intact_digest(name) for name in folder.claimed[earlier:]}
-        (stored / "outputs.json").write_text(json.dumps(outputs), encoding="utf-8")
+        note_outputs(folder, stored, folder.claimed[earlier:])
         (stored / "record.json").write_bytes(adapter.dump_json(record))
     return record
+
+
+def note_outputs(folder: ResultsFolder, stored: Path, names: Iterable[str]) -> None:
+    """Tell an entry that is being written which files of the results its work made."""
+    outputs = {name: folder.intact_digest(name) for name in names}
+    (stored / "outputs.json").write_text(json.dumps(outputs), encoding="utf-8")
+
+
+def keep_outputs(folder: ResultsFolder, entry: Entry) -> bool:
+    """Whether the entry is done and the files that its work made are intact. They then count as this run's."""
+    if not entry.done:
+        return False
+    outputs = json.loads((entry.path / "outputs.json").read_bytes())
+    if any(folder.intact_digest(name) != digest for name, digest in outputs.items()):
+        return False
+    for name in outputs:
+        folder.keep(name)
+    return True
 
 
 def fingerprint(*parts: object) -> str:

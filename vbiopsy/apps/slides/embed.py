@@ -27,6 +27,7 @@ from vbiopsy.runs.pack_choice import remembering_pack, settle_pack
 from vbiopsy.runs.results import Result, Results
 from vbiopsy.runs.resume import Entry, code_digest, file_stamps, weights_stamp
 from vbiopsy.runs.status import STATUS_FILE, Status, write_status
+from vbiopsy.runs.tile_store import TileStore
 from vbiopsy.runs.tumor_key import tumor_score_key
 
 _CODE = ("apps/slides/embed_jobs.py", "core", "histology", "learn", "runs/worker_extractor.py")
@@ -98,8 +99,14 @@ def _jobs(
     weights = chosen.weights.absolute() if chosen.weights else None
     settings = config.histology.model_copy(update={"extractor_weights": weights})
     loose_weights = weights_stamp(chosen.space, weights)
-    shared = chosen.space, settings.model_dump(exclude={"extractor_weights"}), loose_weights, code_digest(*_CODE)
+    shared = (
+        chosen.space,
+        settings.model_dump(exclude={"extractor_weights", "mean_tolerance"}),
+        loose_weights,
+        code_digest(*_CODE),
+    )
     chooser = tumor_score_key(tumor_score) if tumor_score else None
+    store = TileStore(folder.path.resolve())
     jobs = []
     for name, stem in file_stems(plans).items():
         plan = plans[name]
@@ -107,7 +114,9 @@ def _jobs(
             auto = (chooser, of_patients) if plan.is_auto else None
             entry = Entry.of(folder, "embed", name, stem, plan, file_stamps(plan.paths), auto, shared)
             score = tumor_score if plan.is_auto else None
-            jobs.append(BagJob(name, stem, plan, chosen.space, config.device, settings, entry, score, of_patients))
+            jobs.append(
+                BagJob(name, stem, plan, chosen.space, config.device, settings, entry, store, score, of_patients)
+            )
     return jobs
 
 

@@ -11,7 +11,7 @@ from vbiopsy.core.settings import Document
 from vbiopsy.core.space import FeatureSpace
 from vbiopsy.histology.bags import write_bag
 from vbiopsy.histology.outlining import beside
-from vbiopsy.histology.parts import embed_plan
+from vbiopsy.histology.parts import Parts, embed_plan
 from vbiopsy.histology.plan import Plan
 from vbiopsy.histology.settings import HistologySettings
 from vbiopsy.histology.slide import UnusableSlide
@@ -19,6 +19,7 @@ from vbiopsy.histology.tumor import Choice, NoTumor
 from vbiopsy.inputs.auto_roi import load_finder, write_choice
 from vbiopsy.packs.tumor import TumorScore
 from vbiopsy.runs.resume import Entry
+from vbiopsy.runs.tile_store import BagRows, TileStore
 from vbiopsy.runs.worker_extractor import worker_extractor
 
 RECORD_FILE = "record.json"
@@ -48,6 +49,7 @@ class BagJob:
     device: str
     settings: HistologySettings
     entry: Entry
+    store: TileStore
     tumor_score: TumorScore | None = None
     of_patient: bool = False
     """Whether the bag is a patient's, in a cohort table."""
@@ -72,12 +74,14 @@ def make_bag(job: BagJob) -> None:
 
         finder = load_finder(job.tumor_score, job.settings, job.device, show) if job.tumor_score else None
         try:
-            parts = embed_plan(job.plan, job.space, extractor, job.settings, pictures, finder)
+            parts = embed_plan(job.plan, job.space, extractor, job.settings, pictures, finder, job.store)
         except UnusableSlide as error:  # Its thumbnail helps most of all.
             record = Record(message=str(error), is_final=isinstance(error, NoTumor))
         else:
             bag = parts.bag
             write_bag(entry / job.bag_name, bag)
+            if job.plan.kind == "slide":
+                _refer_to_bag(job, parts, file_digest(entry / job.bag_name))
             record = Record(
                 message="; ".join(parts.notes),
                 n_tiles=len(bag.features),
@@ -90,3 +94,17 @@ def make_bag(job: BagJob) -> None:
                 only.rename(pictures.with_name(f"{job.stem}.png"))
         digests = {file.relative_to(entry).as_posix(): file_digest(file) for file in entry.rglob("*") if file.is_file()}
         record.model_copy(update={"digests": digests}).write(entry / RECORD_FILE)
+
+
+def _refer_to_bag(job: BagJob, parts: Parts, digest: str) -> None:
+    """Later commands then take these tiles' features from the bag."""
+    slides = {item.name: item.path for item in job.plan.items}
+    start = 0
+    for part in parts.parts:
+        bag = part.bag
+        (origin,) = bag.origins
+        assert origin.side_px
+        assert bag.centers_px is not None
+        rows = BagRows(name=job.bag_name, digest=digest, start=start, stop=start + origin.n_tiles)
+        job.store.shelf(slides[part.name], bag.space, int(origin.side_px)).refer_to(rows, bag.centers_px)
+        start = rows.stop

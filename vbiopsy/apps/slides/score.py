@@ -1,6 +1,7 @@
 """`vbiopsy score`: a pack's scores for feature vectors, tiles, slides or bags."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -8,11 +9,11 @@ import pandas as pd
 from vbiopsy.apps.slides.heatmaps import choose_scores, tile_layout, write_heatmaps
 from vbiopsy.apps.slides.options import ScoreOptions
 from vbiopsy.apps.slides.report.scores import heatmaps_section, scores_section
+from vbiopsy.apps.slides.resuming import SlideRecord, each_slide
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.files import atomic_folder, file_stems
 from vbiopsy.inputs.options import wanted_heatmaps
-from vbiopsy.inputs.specimens import Specimens
-from vbiopsy.packs.pack import Pack
+from vbiopsy.inputs.specimens import Specimen, Specimens
 from vbiopsy.packs.scores import ALL_TISSUES, MEANINGS_FILE, names_for_tissue
 from vbiopsy.report.heatmap import MOST_HEATMAPS
 from vbiopsy.report.meanings import meanings_section
@@ -21,6 +22,7 @@ from vbiopsy.report.page import Plot
 from vbiopsy.report.tumor import tumor_sections
 from vbiopsy.report.words import counted
 from vbiopsy.runs.command import command
+from vbiopsy.runs.config import Config
 from vbiopsy.runs.folder import ResultsFolder
 from vbiopsy.runs.pack_choice import with_pack
 from vbiopsy.runs.results import Result, Results
@@ -33,6 +35,13 @@ _IDENTIFIER = {"table": "patient", "tile": "tile", "slide": "slide", "bag": "sli
 class ScoreResult(Result):
     scores: pd.DataFrame
     """One row for each row of a table, tile, slide or bag."""
+
+
+class _Scored(SlideRecord):
+    scores: list[float]
+    mean: list[float]
+    plots: list[tuple[str, int, str, int]]
+    """The first fields of each `Plot`."""
 
 
 @command
@@ -51,7 +60,7 @@ def score(options: ScoreOptions) -> ScoreResult:
         specimens.write_choices_to(folder)
         plots: list[Plot] = []
         if specimens.pooled:
-            scores, plots = _score_bags(specimens, pack, mapped, folder)
+            scores, plots = _score_bags(specimens, mapped, folder, options.config)
         else:
             (specimen,) = specimens
             scores = pack.score(pd.DataFrame(specimen.features, list(specimen.row_names)))
@@ -72,17 +81,37 @@ def score(options: ScoreOptions) -> ScoreResult:
 
 
 def _score_bags(
-    specimens: Specimens, pack: Pack, mapped: list[str], folder: ResultsFolder
+    specimens: Specimens, mapped: list[str], folder: ResultsFolder, config: Config
 ) -> tuple[pd.DataFrame, list[Plot]]:
-    pooled, means, stems = {}, {}, file_stems(specimens.found.names)
+    pack = specimens.pack
+    stems = file_stems(specimens.found.names)
     plots: list[Plot] = []
-    for specimen in specimens:
+
+    def most_plots() -> int:
+        return min(len(mapped), MOST_HEATMAPS - len(plots))
+
+    def score_one(specimen: Specimen, _: Path) -> _Scored:
         scores = pack.scorers.score_bag(specimen.features)
-        pooled[specimen.name] = scores.scores
-        means[specimen.name] = specimen.features.mean(axis=0, dtype=np.float64)
-        if mapped and (layout := tile_layout(specimen)):
+        layout = tile_layout(specimen) if mapped else None
+        shown = []
+        if layout:
             with atomic_folder(folder.claim(f"heatmaps/{stems[specimen.name]}")) as maps:
-                plots += write_heatmaps(maps, specimen, layout, scores, pack, mapped, MOST_HEATMAPS - len(plots))
+                shown = write_heatmaps(maps, specimen, layout, scores, pack, mapped, most_plots())
+        return _Scored(
+            scores=scores.scores.tolist(),
+            mean=specimen.features.mean(axis=0, dtype=np.float64).tolist(),
+            plots=[(plot.uri, plot.width_px, plot.caption, plot.least_px) for plot in shown],
+        )
+
+    def depends_on(name: str) -> object:
+        return stems[name], mapped, most_plots()
+
+    pooled = {}
+    means = {}
+    for slide in each_slide(specimens, folder, config, score_one, _Scored, depends_on):
+        pooled[slide.name] = np.array(slide.record.scores, np.float32)
+        means[slide.name] = np.array(slide.record.mean)
+        plots += [Plot(*fields) for fields in slide.record.plots]
     if mapped and not plots:
         specimens.notes.append("There are no heat maps: no bag holds the positions of its tiles on one slide.")
     of_means = pack.score(pd.DataFrame.from_dict(means, orient="index")).rename_axis(_IDENTIFIER[specimens.kind])

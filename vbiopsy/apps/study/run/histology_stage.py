@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 
 MEAN_FILE, SAMPLE_FILE, TILE_FILE, NOTES_FILE = "mean.npy", "sample.npy", "tile.png", "notes.json"
 GALLERY_FILE, CHOICES_FILE, NO_TUMOR_FILE = "gallery.npz", "choices.json", "no_tumor.txt"
+SAMPLED_FILE = "sampled.json"
 # An extractor uses every core or the GPU by itself, and the largest take several GB each.
 DEFAULT_WORKERS = 2
 _CHOICES = TypeAdapter(list[ShownChoice])
@@ -74,6 +75,11 @@ class Targets:
             pictures = tuple(stored[f"arr_{number}"].tobytes() for number in range(len(stored["vectors"])))
             return Gallery(stored["vectors"], stored["synthetic"], pictures)
 
+    def sampled_slides(self) -> list[tuple[int, int]]:
+        """For each slide that was sampled, how many of its tumor's tiles were embedded, and how many there are."""
+        stored = (json.loads((entry.path / SAMPLED_FILE).read_bytes()) for entry in self.entries.values())
+        return [(embedded, total) for slides in stored for embedded, total in slides]
+
     def notes(self, patient: str) -> list[str]:
         return json.loads((self.entries[patient].path / NOTES_FILE).read_bytes()) if patient in self.entries else []
 
@@ -88,6 +94,7 @@ class _Job:
     entry: Entry
     tumor_score: TumorScore | None
     stem: str
+    out: Path
 
 
 def embed_targets(cohort: Cohort, folder: ResultsFolder, config: Config, pack: Path) -> Targets:
@@ -105,7 +112,7 @@ def embed_targets(cohort: Cohort, folder: ResultsFolder, config: Config, pack: P
         score = tumor_score if is_auto(source.roi) else None
         auto = (chooser_key, stem) if score else None
         entry = Entry.of(folder, "histology", name, source, file_stamps(source.paths), auto, shared)
-        jobs.append(_Job(name, source, weights, space, config, entry, score, stem))
+        jobs.append(_Job(name, source, weights, space, config, entry, score, stem, folder.path.resolve()))
     pending = [job for job in jobs if not job.entry.done]
     failed = {
         job.patient: Status(job.patient, "failed", "histology", outcome.message)
@@ -135,6 +142,7 @@ def _embed(job: _Job) -> None:
     from vbiopsy.histology.patient import embed_patient
     from vbiopsy.histology.tumor import Choice, NoTumor
     from vbiopsy.inputs.auto_roi import load_finder, write_choice
+    from vbiopsy.runs.tile_store import TileStore
 
     settings = job.config.histology
     extractor = partial(worker_extractor, job.space, job.config.device, job.weights)
@@ -147,7 +155,8 @@ def _embed(job: _Job) -> None:
 
         finder = load_finder(job.tumor_score, settings, job.config.device, show) if job.tumor_score else None
         try:
-            _write_target(embed_patient(job.source, job.space, extractor, settings, finder), folder)
+            found = embed_patient(job.source, job.space, extractor, settings, finder, TileStore(job.out))
+            _write_target(found, folder)
         except NoTumor as error:  # Kept, so that the report shows the slide and a repeat does not embed it again.
             (folder / NO_TUMOR_FILE).write_text(str(error), encoding="utf-8")
         (folder / CHOICES_FILE).write_bytes(_CHOICES.dump_json(choices))
@@ -162,6 +171,7 @@ def _write_target(found: "PatientHistology", folder: Path) -> None:
     np.save(folder / MEAN_FILE, found.mean)
     np.save(folder / SAMPLE_FILE, vectors[sampled])
     (folder / NOTES_FILE).write_text(json.dumps(list(found.notes)), encoding="utf-8")
+    (folder / SAMPLED_FILE).write_text(json.dumps(found.sampled), encoding="utf-8")
     np.savez(
         folder / GALLERY_FILE,
         *(np.frombuffer(encode_picture(tile.pixels), np.uint8) for tile in found.gallery),
