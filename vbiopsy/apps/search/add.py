@@ -1,6 +1,6 @@
 """`vbiopsy search add`: tiles, slides or bags go into an index, which is made if there is none."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
@@ -16,6 +16,7 @@ from vbiopsy.apps.search.sources import content_digest, describe_sources, relabe
 from vbiopsy.classifiers.settings import Cutting
 from vbiopsy.core.errors import InputError, some_of
 from vbiopsy.core.progress import track
+from vbiopsy.core.space import FeatureSpace
 from vbiopsy.core.tables import column_key
 from vbiopsy.histology.bags import Bag
 from vbiopsy.histology.inputs import HistologyFiles, find_histology
@@ -29,6 +30,7 @@ from vbiopsy.report.left_out import remarks_section
 from vbiopsy.runs.command import command
 from vbiopsy.runs.results import Result, Results
 from vbiopsy.runs.status import Status, failures_among, status_table
+from vbiopsy.runs.tile_store import TileStore
 
 STAGE = "histology"
 TILES_AT_ONCE = 256
@@ -125,7 +127,8 @@ def _add_images(
     for rows, sources in track(list(_batches(tiles, new)), "Embedding"):
         part = tiles.rows(rows)
         try:
-            writer.add_tiles(sources, part.tiles.__getitem__, np.array([_center(place) for place in part.places]))
+            centers = np.array([_center(place) for place in part.places])
+            writer.add_tiles(sources, part.tiles.__getitem__, centers, _known(part.places, space))
         except InputError as error:
             statuses |= {source.name: Status(source.name, "failed", STAGE, str(error)) for source in sources}
     return list(statuses.values())
@@ -141,6 +144,16 @@ def _batches(tiles: TileCollection, new: Mapping[str, Source]) -> Iterator[tuple
         if end - start >= TILES_AT_ONCE or places[0].square or end == len(tiles):
             yield range(start, end), sources
             start, sources = end, []
+
+
+def _known(places: Sequence[Place], space: FeatureSpace) -> dict[int, np.ndarray]:
+    """By position, the features that another command has made of one slide's tiles."""
+    first = places[0]
+    if first.square is None:
+        return {}
+    stored = TileStore(None).shelf(first.file, space, first.square[2]).recall()
+    corners = (place.square[:2] if place.square else None for place in places)
+    return {position: stored[corner] for position, corner in enumerate(corners) if corner in stored}
 
 
 def _center(place: Place) -> tuple[float, float]:

@@ -1,7 +1,7 @@
 """Adding to an index. Segments are written first and the manifest last, so an interruption spoils nothing."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -50,8 +50,14 @@ class IndexWriter:
         for leftover in (folder / SEGMENTS_FOLDER).glob(f"{TEMPORARY_PREFIX}*"):
             leftover.unlink()
 
-    def add_tiles(self, sources: Sequence[Source], tile: Callable[[int], np.ndarray], centers_px: np.ndarray) -> None:
-        """`tile` reads each of the sources' tiles by its position among them."""
+    def add_tiles(
+        self,
+        sources: Sequence[Source],
+        tile: Callable[[int], np.ndarray],
+        centers_px: np.ndarray,
+        known: Mapping[int, np.ndarray] = {},
+    ) -> None:
+        """`tile` reads each of the sources' tiles by its position among them. The `known` have their features."""
         extractor, pending = self._extractor, self._pending
         pictures = [b""] * len(centers_px)
         assert extractor
@@ -59,7 +65,7 @@ class IndexWriter:
         def window(position: int) -> np.ndarray:
             pixels = tile(position)
             pictures[position] = encode_picture(pixels)
-            return extractor.window(pixels)
+            return known[position] if position in known else extractor.window(pixels)
 
         vectors = embed_stream(range(len(pictures)), window, extractor).features
         sample = {}
