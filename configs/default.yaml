@@ -85,6 +85,8 @@ histology:
   max_ink_fraction: 0.2
   # A tile whose Laplacian has a lower variance is blurred; 0 keeps all, as the published models did.
   min_sharpness: 0.0
+  # A study samples a slide until its mean is this close, in distances between two cancers' tiles; 0 takes all.
+  mean_tolerance: 0.0175
   # The feature space of other tools' bags that do not record it: `pack`, or the space written out.
   foreign_space: null
   # A local file with the extractor's weights, instead of the Hugging Face hub.
@@ -105,6 +107,8 @@ encoder:
   generator_weight: 1.0
   # For the tuned recipe: how often each training patient passes through the generator and back.
   generator_epochs: 2
+  # Try those passes on a few patients first, and skip them unless that clearly helps. Off, every fit makes them.
+  generator_trial: true
   # Tiles in each patient's mosaic, from which the scores are read. Empty: 16, or 1 for the paper's recipe.
   mosaic_tiles: null
 

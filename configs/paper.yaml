@@ -12,6 +12,7 @@ histology:
   whole_slides: false       # tiles come from the annotated tumor
   max_gray_fraction: 0.6
   max_ink_fraction: 1.0     # no filter for pen marks
+  mean_tolerance: 0         # every tile of the tumor is embedded
 
 encoder:
   # 768 hidden units from a random start, uncentered targets, no reduction and no early stopping; Adam at 1e-4 with
