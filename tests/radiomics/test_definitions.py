@@ -13,7 +13,7 @@ from skimage.measure import marching_cubes
 
 from tests.support.radiomics import as_image, ball, texture
 from vbiopsy.radiomics import RadiomicsSettings, extract, extract_study
-from vbiopsy.radiomics.features.mcc import maximal_correlation
+from vbiopsy.radiomics.features.mcc import maximal_correlations
 
 DIRECTIONS = [way for way in itertools.product((-1, 0, 1), repeat=3) if way > (0, 0, 0)]
 seeds = st.integers(0, 2**32 - 1)
@@ -80,8 +80,9 @@ def test_maximal_correlation_is_the_second_singular_value(seed, size, kind):
     pairs = np.random.default_rng(seed).poisson(rate).astype(np.int32)
     pairs[0, 0] += 1
     pairs = pairs + pairs.T
-    found = maximal_correlation(pairs, pairs.sum(axis=1) / pairs.sum())
-    assert found == pytest.approx(second_singular_value(pairs), abs=1e-8)
+    found = np.empty(1)
+    maximal_correlations(pairs[None], pairs.sum(axis=1)[None] / pairs.sum(), found)
+    assert found[0] == pytest.approx(second_singular_value(pairs), abs=1e-8)
 
 
 @given(seeds)
@@ -189,3 +190,34 @@ def test_region_of_one_value(value, setting):
     assert np.isfinite(list(found.values())).all()
     expected = {"glcm_Correlation": 1, "glcm_MCC": 1, "ngtdm_Coarseness": 1e6, "firstorder_Skewness": 0}
     assert {name: found[f"original_{name}"] for name in expected} == expected
+
+
+@given(seeds, st.sampled_from(["normal", "ties", "outlier"]), st.sampled_from([1, 3, 64, 900]), st.integers(2, 12))
+def test_percentiles_whatever_the_bins(seed, kind, bins, side):
+    x = np.random.default_rng(seed).standard_normal((2, side, side))
+    x = {"normal": x, "ties": x.round(), "outlier": np.where(x == x.max(), 1e9, x)}[kind]
+    p10, p25, median, p75, p90 = np.percentile(x, [10, 25, 50, 75, 90])
+    expected = {"10Percentile": p10, "Median": median, "90Percentile": p90, "InterquartileRange": p75 - p25}
+    params = {"setting": {"binCount": bins}, "featureClass": {"firstorder": list(expected)}}
+    found = extract(as_image(x), as_image(np.ones(x.shape, bool)), params)
+    assert list(found.values()) == pytest.approx(list(expected.values()), rel=1e-12, abs=1e-15)
+
+
+@pytest.mark.parametrize(("top", "distances"), [(2500, [1]), (4000, [1]), (600, [1, 2]), (600, [2, 2])], ids=str)
+def test_tone_differences_where_the_neighbors_sum_to_more_than_16_bits(top, distances):
+    levels = np.random.default_rng(0).integers(top - 20, top, (7, 8, 9))
+    levels[0, 0, 0] = 1
+    shells = np.isin(np.abs(np.indices((5, 5, 5)) - 2).max(axis=0), distances).astype(int)
+    total, count = (ndimage.correlate(x, shells, mode="constant") for x in (levels, np.ones_like(levels)))
+    share = np.bincount(levels.ravel())[levels] / levels.size
+    params = {"setting": {"binWidth": 1, "distances": distances}, "featureClass": {"ngtdm": ["Coarseness"]}}
+    found = extract(as_image(levels), as_image(levels > 0), params)
+    assert found["original_ngtdm_Coarseness"] == pytest.approx(1 / np.sum(share * np.abs(levels - total / count)))
+
+
+def test_cooccurrence_with_so_many_levels_that_directions_take_turns():
+    levels = ragged_levels(0)
+    few, many = measure(levels, "glcm"), measure(np.where(levels > 0, 50 * (levels - 1) + 1, 0), "glcm")
+    assert many["Contrast"] == pytest.approx(50**2 * few["Contrast"])
+    names = ["MCC", "JointEntropy", "Correlation", "Imc1"]
+    assert [many[name] for name in names] == pytest.approx([few[name] for name in names])

@@ -13,8 +13,8 @@ from vbiopsy.radiomics.filters import filtered_images
 from vbiopsy.radiomics.names import SHAPE_PREFIX, prefixed
 from vbiopsy.radiomics.parameters import Parameters
 from vbiopsy.radiomics.plan import Options, Plan, plan_extraction
-from vbiopsy.radiomics.preprocess import as_boolean, preprocess, require_same_grid, resegment
-from vbiopsy.radiomics.region import RegionSet, require_measurable
+from vbiopsy.radiomics.preprocess import preprocess, require_same_grid, resegment
+from vbiopsy.radiomics.region import RegionSet, bounding_box, require_measurable
 from vbiopsy.radiomics.sample import Sample
 from vbiopsy.radiomics.settings import Mesh, RadiomicsSettings
 
@@ -37,7 +37,7 @@ def extract(image: sitk.Image, mask: sitk.Image, parameters: Parameters) -> Feat
     require_measurable(drawn, plan.options)
     kept = resegment(sitk.GetArrayViewFromImage(image), drawn, plan.options)
     outline = _shape_features(kept if plan.options.resegmentShape else drawn, image, plan, "pyradiomics")
-    return outline | _image_features(image, RegionSet.around({"region": kept}), plan)["region"]
+    return outline | _image_features(image, RegionSet.around({"region": kept}, [bounding_box(kept)]), plan)["region"]
 
 
 def extract_pairs(
@@ -45,24 +45,25 @@ def extract_pairs(
 ) -> dict[tuple[str, str], Features]:
     """Features of each map in each region that is large enough. A region's shape comes with the first such map."""
     plan = plan_extraction(settings.parameters)
-    drawn = {}
+    drawn, boxes = {}, []
     for name, mask in regions.items():
         for image in maps.values():
             require_same_grid(image, mask, plan.options)
         with suppress(RegionTooSmall):
-            inside = as_boolean(mask)
-            require_measurable(inside, plan.options)
+            inside = sitk.GetArrayViewFromImage(mask)
+            boxes.append(require_measurable(inside, plan.options))
             drawn[name] = inside
     if not drawn:
         return {}
-    whole = RegionSet.around(drawn)
+    whole = RegionSet.around(drawn, boxes)
     measured, has_shape = {}, set()
     for map_name, image in maps.items():
         with naming(f"map {map_name}"):
             kept = _resegmented(image, whole, plan.options) if plan.options.resegmentRange else whole
             for name, features in _image_features(image, kept, plan).items():
-                outline = {} if name in has_shape else _shape_features(whole.masks[name], image, plan, settings.mesh)
-                measured[map_name, name] = outline | features
+                if name not in has_shape:
+                    features = _shape_features(whole.masks[name], image, plan, settings.mesh) | features
+                measured[map_name, name] = features
                 has_shape.add(name)
     return measured
 
@@ -81,17 +82,16 @@ def _shape_features(inside: np.ndarray, image: sitk.Image, plan: Plan, mesh: Mes
 
 
 def _image_features(image: sitk.Image, regions: RegionSet, plan: Plan) -> dict[str, Features]:
-    measured: dict[str, Features] = {name: {} for name in regions.masks}
-    if not plan.features:
-        return measured
+    names: list[str] = []
+    values: dict[str, list[float]] = {name: [] for name in regions.masks}
     voxel_mm3 = math.prod(image.GetSpacing())
-    for image_type, options in plan.image_types.items():
+    for image_type, options in plan.image_types.items() if plan.features else ():
         for image_name, filtered in filtered_images(image, regions.box, image_type, options):
-            for name, region in regions.laid_out(options).items():
-                with naming(f"{image_name} image"):
+            for feature_class, wanted in plan.features.items():
+                names += prefixed(f"{image_name}_{feature_class}_", wanted)
+            with naming(f"{image_name} image"):
+                for name, region in regions.laid_out(options).items():
                     sample = Sample(filtered, region, options, voxel_mm3)
-                for feature_class, wanted in plan.features.items():
-                    found, prefix = _FEATURE_CLASSES[feature_class](sample), f"{image_name}_{feature_class}_"
-                    values = map(float, map(found.__getitem__, wanted))
-                    measured[name].update(zip(prefixed(prefix, tuple(wanted)), values, strict=True))
-    return measured
+                    for feature_class, wanted in plan.features.items():
+                        values[name] += map(_FEATURE_CLASSES[feature_class](sample).__getitem__, wanted)
+    return {name: dict(zip(names, map(float, found), strict=True)) for name, found in values.items()}

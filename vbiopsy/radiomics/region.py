@@ -1,39 +1,50 @@
 """A region's geometry, worked out once for all the images measured in it. Arrays are indexed z, y, x."""
 
 import itertools
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from vbiopsy.radiomics.checks import RegionTooSmall
+from vbiopsy.radiomics.neighbors import sum_neighbors
 from vbiopsy.radiomics.plan import Options
 
 Box = tuple[slice, ...]
 
+DIRECTIONS = 13
+Batch = tuple[int, ...]
+"""13 steps, filled up with 0. A kernel knows a tuple's length, so it takes all of them in one pass over the grid."""
+
 
 def bounding_box(inside: np.ndarray) -> Box:
-    plane = np.logical_or.reduce(inside, axis=0)
-    if not plane.any():
+    """Around all that is not 0."""
+    slices = [z for z, plane in enumerate(inside) if np.count_nonzero(plane)]
+    if not slices:
         raise RegionTooSmall("the region is empty; check the mask and its label")
-    occupied = [np.flatnonzero(line) for line in (inside.any(axis=(1, 2)), plane.any(axis=1), plane.any(axis=0))]
+    shadow = np.logical_or.reduce(inside[slices[0] : slices[-1] + 1], axis=0)
+    occupied = [np.array(slices), np.flatnonzero(shadow.any(axis=1)), np.flatnonzero(shadow.any(axis=0))]
     return tuple(slice(int(along[0]), int(along[-1]) + 1) for along in occupied)
 
 
-def require_measurable(inside: np.ndarray, options: Options) -> None:
-    extent = inside[bounding_box(inside)].shape
+def require_measurable(inside: np.ndarray, options: Options) -> Box:
+    """Returns the region's bounding box."""
+    box = bounding_box(inside)
+    extent = inside[box].shape
     dimensions = sum(side > 1 for side in extent)
     if dimensions < options.minimumROIDimensions:
         raise RegionTooSmall(
             f"the region spans {'×'.join(map(str, extent[::-1]))} voxels, which is {dimensions} dimensions, and "
             f"minimumROIDimensions is {options.minimumROIDimensions}; draw a larger region"
         )
-    if (voxels := np.count_nonzero(inside)) <= options.minimumROISize:
+    if (voxels := np.count_nonzero(inside[box])) <= options.minimumROISize:
         raise RegionTooSmall(
             f"the region has {voxels} voxels, and minimumROISize asks for more than {options.minimumROISize}; "
             "draw a larger region"
         )
+    return box
 
 
 @dataclass(frozen=True)
@@ -45,13 +56,10 @@ class Region:
     axes: tuple[int, ...]
     distances: tuple[int, ...]
 
-    def values(self, image: np.ndarray) -> np.ndarray:
-        return image.take(self._image_positions)
-
     @cached_property
     def grid(self) -> np.ndarray:
         """1 inside the region and 0 outside, flat."""
-        return self._bordered.ravel().astype(np.int16)
+        return self._bordered.ravel().astype(np.uint16)
 
     @cached_property
     def voxels(self) -> np.ndarray:
@@ -70,25 +78,43 @@ class Region:
         return np.array([self._step(way) for way in self._directions((1,)) if self._met_twice(way)], np.int64)
 
     @cached_property
+    def neighbor_batches(self) -> list[Batch]:
+        """`steps` and their opposites."""
+        return _in_batches(self.steps.tolist() + (-self.steps).tolist())
+
+    @cached_property
+    def line_batches(self) -> list[Batch]:
+        """`line_steps` as one batch, or as none."""
+        return _in_batches(self.line_steps.tolist())
+
+    @cached_property
     def neighbor_counts(self) -> np.ndarray:
         """How many of each voxel's neighbors are in the region."""
-        counts = np.zeros_like(self.grid)
-        for step in self.steps:
-            counts[:-step] += self.grid[step:]
-            counts[step:] += self.grid[:-step]
-        return counts[self.voxels]
+        return self.neighbor_sums(self.grid, largest=1)[self.voxels]
+
+    def neighbor_sums(self, grid: np.ndarray, largest: int) -> np.ndarray:
+        """For each voxel on the grid, the sum over its neighbors. No cell of `grid`, in 16 bits, exceeds `largest`."""
+        if 2 * len(self.steps) * largest >= 2**16:
+            grid = grid.astype(np.uint32)
+        sums = np.zeros(len(grid), grid.dtype)
+        sum_neighbors(grid, *self._strides_and_distances, sums)
+        return sums
 
     @cached_property
     def longest_line(self) -> int:
         return max(self._bordered.shape)
 
     @cached_property
-    def _image_positions(self) -> np.ndarray:
-        return np.flatnonzero(self.inside)
+    def image_positions(self) -> np.ndarray:
+        return np.flatnonzero(self.inside).astype(np.uint32)
 
     @cached_property
     def _bordered(self) -> np.ndarray:
-        return np.pad(self.inside[bounding_box(self.inside)], max(self.distances))
+        return np.ascontiguousarray(np.pad(self.inside[bounding_box(self.inside)], max(self.distances)))
+
+    @cached_property
+    def _strides_and_distances(self) -> tuple[np.ndarray, np.ndarray]:
+        return np.take(self._bordered.strides, self.axes), np.array(sorted(set(self.distances)))
 
     def _directions(self, distances: tuple[int, ...]) -> list[tuple[int, ...]]:
         reach = range(-max(distances), max(distances) + 1)
@@ -100,7 +126,8 @@ class Region:
         return (direction[0] * height + direction[1]) * width + direction[2]
 
     def _joins_voxels(self, step: int) -> bool:
-        return bool((self.grid[:-step] & self.grid[step:]).any())
+        flat = self._bordered.ravel()
+        return bool((flat[:-step] & flat[step:]).any())
 
     def _met_twice(self, direction: tuple[int, ...]) -> bool:
         if self._joins_voxels(self._step(direction)):
@@ -108,6 +135,11 @@ class Region:
         points = np.argwhere(self._bordered)
         line_origins = points - np.outer(points[:, direction.index(1)], direction)
         return len(np.unique(line_origins, axis=0)) < len(points)
+
+
+def _in_batches(steps: list[int]) -> list[Batch]:
+    padded = steps + [0] * (-len(steps) % DIRECTIONS)
+    return [tuple(padded[start : start + DIRECTIONS]) for start in range(0, len(padded), DIRECTIONS)]
 
 
 @dataclass(frozen=True)
@@ -119,9 +151,11 @@ class RegionSet:
     _layouts: dict[object, dict[str, Region]] = field(default_factory=dict)
 
     @classmethod
-    def around(cls, masks: dict[str, np.ndarray]) -> Self:
-        box = bounding_box(reduce(np.logical_or, masks.values()))
-        return cls(box, {name: inside[box] for name, inside in masks.items()})
+    def around(cls, masks: dict[str, np.ndarray], boxes: Iterable[Box]) -> Self:
+        """`boxes` are those of the masks, which may be whole volumes and need not be boolean."""
+        by_axis = zip(*boxes, strict=True)
+        box = tuple(slice(min(side.start for side in sides), max(side.stop for side in sides)) for sides in by_axis)
+        return cls(box, {name: inside[box] != 0 for name, inside in masks.items()})
 
     def laid_out(self, options: Options) -> dict[str, Region]:
         key = options.axes, options.distances

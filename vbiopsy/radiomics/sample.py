@@ -7,6 +7,7 @@ import numpy as np
 
 from vbiopsy.radiomics.checks import require_few_levels, require_finite
 from vbiopsy.radiomics.kernel import kernel
+from vbiopsy.radiomics.links import Links, find_links
 from vbiopsy.radiomics.plan import Options
 from vbiopsy.radiomics.region import Region
 
@@ -14,28 +15,23 @@ from vbiopsy.radiomics.region import Region
 class Sample:
     def __init__(self, image: np.ndarray, region: Region, options: Options, voxel_mm3: float) -> None:
         self.region, self.options, self.voxel_mm3 = region, options, voxel_mm3
-        values = region.values(image)
-        self.sorted_values = np.sort(values)
-        low, high = float(self.sorted_values[0]), float(self.sorted_values[-1])
-        if not math.isfinite(high - low):  # NaN sorts last
+        self.values = values = np.empty(len(region.voxels))
+        self.low, self.high = _gather(image.ravel(), region.image_positions, values)
+        if not math.isfinite(self.high - self.low):
             require_finite(values)
         self.levels = np.empty(len(values), np.uint16)
         """The gray level, from 1, of each of the region's voxels."""
         self.grid = np.zeros(len(region.grid), np.uint16)
         """The same levels on the region's grid; 0 outside the region."""
-        histogram = _place_levels(values, bin_edges(low, high, options), region.voxels, self.levels, self.grid)
-        self.histogram = histogram[: np.flatnonzero(histogram)[-1] + 1]
+        edges = bin_edges(self.low, self.high, options)
+        histogram = np.zeros(len(edges), np.int64)
+        self.n_levels = _place_levels(values, edges, region.voxels, self.levels, self.grid, histogram)
+        self.histogram = histogram[1 : self.n_levels + 1]
         """Voxels at each level from 1 to the highest that occurs."""
-        self.n_levels = len(self.histogram)
 
     @cached_property
-    def links(self) -> tuple[np.ndarray, np.ndarray]:
-        """The voxels that have the same level as the next one along a line; runs and zones are made of these.
-
-        Those for the direction `region.line_steps[d]` are `linked[starts[d] : starts[d + 1]]`, in rising order.
-        """
-        linked = np.empty(len(self.region.line_steps) * len(self.region.voxels), np.uint32)
-        return linked, _find_links(self.grid, self.levels, self.region.voxels, self.region.line_steps, linked)
+    def links(self) -> Links:
+        return find_links(self.grid, self.region)
 
 
 def bin_edges(low: float, high: float, options: Options) -> np.ndarray:
@@ -49,15 +45,30 @@ def bin_edges(low: float, high: float, options: Options) -> np.ndarray:
 
 
 @kernel
+def _gather(image: np.ndarray, positions: np.ndarray, values: np.ndarray) -> tuple[float, float]:
+    """Fill in the values, and return the least and the greatest; NaN if any is."""
+    low, high, any_nan = np.inf, -np.inf, False
+    for n in range(len(positions)):
+        values[n] = value = image[positions[n]]
+        low, high = value if value < low else low, value if value > high else high
+        any_nan |= value != value
+    return (np.nan, np.nan) if any_nan else (low, high)
+
+
+@kernel
 def _place_levels(
-    values: np.ndarray, edges: np.ndarray, voxels: np.ndarray, levels: np.ndarray, grid: np.ndarray
-) -> np.ndarray:
-    """A value on an edge goes up, except on the last edge. Returns the histogram."""
+    values: np.ndarray,
+    edges: np.ndarray,
+    voxels: np.ndarray,
+    levels: np.ndarray,
+    grid: np.ndarray,
+    histogram: np.ndarray,
+) -> int:
+    """A value on an edge goes up, except on the last edge. Returns the highest level that occurs."""
     lowest, top = edges[0], len(edges) - 1
     bins_per_unit = top / (edges[-1] - lowest) if edges[-1] > lowest else 0.0
     for n in range(len(values)):
         levels[n] = np.int32(max(1.0, min((values[n] - lowest) * bins_per_unit + 1, float(top))))
-    histogram = np.zeros(top + 1, np.int64)
     for n in range(len(values)):
         value, level = values[n], levels[n]
         while value < edges[np.uint16(level - 1)] and level > 1:  # rounding can put the guess off
@@ -66,21 +77,6 @@ def _place_levels(
             level = np.uint16(level + 1)
         levels[n] = grid[voxels[n]] = level
         histogram[level] += 1
-    return histogram[1:]
-
-
-@kernel
-def _find_links(
-    grid: np.ndarray, levels: np.ndarray, voxels: np.ndarray, steps: np.ndarray, linked: np.ndarray
-) -> np.ndarray:
-    starts = np.zeros(len(steps) + 1, np.int64)
-    found = np.uint64(0)
-    for direction, step in enumerate(steps):
-        ahead = grid[step:]
-        for n in range(len(voxels)):
-            voxel = voxels[n]
-            # Always write, and move on only after a match: a branch here would be mispredicted too often.
-            linked[found] = voxel
-            found += np.uint64(levels[n] == ahead[voxel])
-        starts[direction + 1] = found
-    return starts
+    while not histogram[top]:
+        top -= 1
+    return top

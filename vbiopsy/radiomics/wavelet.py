@@ -1,5 +1,6 @@
 """pyradiomics' undecimated wavelet bands, computed only within a box of the image."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -34,11 +35,12 @@ def wavelet_bands(image: np.ndarray, box: Box, options: Options) -> Iterator[tup
 
 def _periodic_window(image: np.ndarray, box: Box, axes: tuple[int, ...], before: int, after: int) -> np.ndarray:
     """The box with margins. The image repeats, after an odd axis has gained a copy of its first slice."""
-    indices = []
     for axis, (side, length) in enumerate(zip(box, image.shape, strict=True)):
         start, stop = (side.start - before, side.stop + after) if axis in axes else (side.start, side.stop)
-        indices.append(np.arange(start, stop) % (length + length % 2) % length)
-    return np.ascontiguousarray(image[np.ix_(*indices)], np.float64)
+        wraps = start < 0 or stop > length
+        cut = np.arange(start, stop) % (length + length % 2) % length if wraps else slice(start, stop)
+        image = image[(slice(None),) * axis + (cut,)]
+    return np.ascontiguousarray(image, np.float64)
 
 
 def _split(
@@ -52,8 +54,8 @@ def _split(
     for letter, taps in filters.items():
         shape = list(window.shape)
         shape[axis] -= len(taps) - 1
-        filtered = np.zeros(shape)
-        rows, step = int(np.prod(shape[:axis])), int(np.prod(shape[axis + 1 :]))
+        filtered = np.empty(shape)
+        rows, step = math.prod(shape[:axis]), math.prod(shape[axis + 1 :])
         _convolve(window.reshape(rows, -1), taps, step, filtered.reshape(rows, -1))
         yield from _split(filtered, axes[1:], filters, letters + letter)
 
@@ -63,7 +65,8 @@ def _convolve(rows: np.ndarray, taps: np.ndarray, step: int, filtered: np.ndarra
     """Sums in PyWavelets' order, so that a value on a bin edge falls on the same side of it."""
     for row in range(len(rows)):
         target = filtered[row]
-        for k in range(len(taps)):
-            source, tap = rows[row, (len(taps) - 1 - k) * step :], taps[k]
+        for k in range(0, len(taps), 2):  # every wavelet has an even number of taps
+            source, next_source = rows[row, (len(taps) - 1 - k) * step :], rows[row, (len(taps) - 2 - k) * step :]
+            tap, next_tap = taps[k], taps[k + 1]
             for n in range(len(target)):
-                target[n] += tap * source[n]
+                target[n] = (target[n] if k else 0.0) + tap * source[n] + next_tap * next_source[n]

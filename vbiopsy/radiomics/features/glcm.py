@@ -1,106 +1,169 @@
 """Gray level co-occurrence matrix: p(i, j) for neighboring voxels, symmetric, for each of 13 directions."""
 
+import math
+
 import numpy as np
 
-from vbiopsy.radiomics.features.distributions import LOG2, entropy
-from vbiopsy.radiomics.features.mcc import maximal_correlation
-from vbiopsy.radiomics.kernel import kernel
+from vbiopsy.radiomics.features.distributions import TIMES_LOG2
+from vbiopsy.radiomics.features.mcc import maximal_correlations
+from vbiopsy.radiomics.kernel import kernel, subroutine
+from vbiopsy.radiomics.names import FEATURES
 from vbiopsy.radiomics.sample import Sample
+
+_NAMES = FEATURES["glcm"]
+_ROW = np.dtype([(name, np.float64) for name in _NAMES])
+_CELLS_AT_ONCE = 2**18  # directions are taken together, unless their matrices are large
 
 
 def features(sample: Sample) -> dict[str, float]:
     n_levels, steps = sample.n_levels, sample.region.steps
-    i, k_sum, k = np.arange(1.0, n_levels + 1), np.arange(2.0, 2 * n_levels + 1), np.arange(0.0, n_levels)
-    px, p_sum, p_diff = (np.zeros((len(steps), len(values))) for values in (i, k_sum, k))  # of i, i + j and |i − j|
-    joint_energy, joint_entropy, most_likely, mcc = np.empty((4, len(steps)))
-    for d, step in enumerate(steps.tolist()):
-        pairs = _count_pairs(sample.grid, sample.levels, sample.region.voxels, step, n_levels)
-        joint_energy[d], joint_entropy[d], most_likely[d] = _summarize(pairs, px[d], p_sum[d], p_diff[d])
-        mcc[d] = maximal_correlation(pairs, px[d])
-
-    mean, level_variance, level_entropy = px @ i, _variance(px, i), entropy(px)
-    cluster = k_sum - 2 * mean[:, None]
-    cluster_squared = cluster**2
-    tendency, contrast = np.vecdot(p_sum, cluster_squared), p_diff @ k**2
-    covariance = (tendency - contrast) / 4
-    varies = (px > 0).sum(axis=1) > 1
-    information = np.maximum(2 * level_entropy - joint_entropy, 0) * varies  # HXY1 = HXY2 = HX + HY
-    return _mean_over_directions(
-        {
-            "JointAverage": mean,
-            "SumSquares": level_variance,
-            "Autocorrelation": covariance + mean**2,
-            "Correlation": np.divide(covariance, level_variance, out=np.ones(len(steps)), where=varies),
-            "ClusterTendency": tendency,
-            "ClusterShade": np.vecdot(p_sum, cluster_squared * cluster),
-            "ClusterProminence": np.vecdot(p_sum, cluster_squared**2),
-            "SumAverage": 2 * mean,
-            "SumEntropy": entropy(p_sum),
-            "Contrast": contrast,
-            "DifferenceAverage": p_diff @ k,
-            "DifferenceVariance": _variance(p_diff, k),
-            "DifferenceEntropy": entropy(p_diff),
-            "Id": p_diff @ (1 / (1 + k)),
-            "Idn": p_diff @ (1 / (1 + k / n_levels)),
-            "Idm": p_diff @ (1 / (1 + k**2)),
-            "Idmn": p_diff @ (1 / (1 + (k / n_levels) ** 2)),
-            "InverseVariance": p_diff[:, 1:] @ (1 / k[1:] ** 2),
-            "JointEnergy": joint_energy,
-            "JointEntropy": joint_entropy,
-            "MaximumProbability": most_likely,
-            "Imc1": np.divide(-information, level_entropy, out=np.zeros(len(steps)), where=varies),
-            "Imc2": np.sqrt(1 - np.exp(-2 * information)),
-            "MCC": mcc if np.count_nonzero(sample.histogram) > 1 else np.ones(len(steps)),
-        }
-    )
-
-
-def _variance(p: np.ndarray, x: np.ndarray) -> np.ndarray:
-    return np.vecdot(p, (x - (p @ x)[:, None]) ** 2)
-
-
-def _mean_over_directions(features: dict[str, np.ndarray]) -> dict[str, float]:
-    """NaN for a region so scattered that no two of its voxels are neighbors."""
-    table = np.array(list(features.values()))
-    means = table.sum(axis=1) / table.shape[1] if table.size else np.full(len(table), np.nan)
-    return dict(zip(features, means.tolist(), strict=True))
+    if not len(steps):  # a region so scattered that no two of its voxels are neighbors
+        return dict.fromkeys(_NAMES, math.nan)
+    numbers, mcc = np.zeros((len(steps), len(_NAMES))), np.empty(len(steps))
+    table = np.frombuffer(numbers.data, _ROW)  # the same numbers, by name
+    at_once = max(_CELLS_AT_ONCE // n_levels**2, 2)
+    for start in range(0, len(steps), at_once):
+        some = slice(start, start + at_once)
+        pairs = np.empty((len(steps[some]), n_levels, n_levels), np.int32)
+        px = np.empty(pairs.shape[:2])
+        _count_pairs(sample.grid, sample.levels, sample.region.voxels, steps[some], pairs)
+        _fill_rows(pairs, px, table[some])
+        maximal_correlations(pairs, px, mcc[some])
+    table["MCC"] = mcc if sample.histogram[-1] < len(sample.levels) else 1  # 1 for a region of one level
+    return dict(zip(_NAMES, (numbers.sum(axis=0) / len(steps)).tolist(), strict=True))
 
 
 @kernel
-def _count_pairs(grid: np.ndarray, levels: np.ndarray, voxels: np.ndarray, step: int, n_levels: int) -> np.ndarray:
-    """`pairs[i - 1, j - 1]`, counted both ways."""
-    one_way = np.zeros((n_levels + 1, n_levels + 1), np.int32)  # column 0 takes the neighbors outside the region
-    ahead = grid[step:]
-    for n in range(len(voxels)):
-        one_way[levels[n], ahead[voxels[n]]] += 1
-    pairs = np.empty((n_levels, n_levels), np.int32)
-    for i in range(n_levels):
-        for j in range(i + 1):
-            pairs[i, j] = pairs[j, i] = one_way[i + 1, j + 1] + one_way[j + 1, i + 1]
-    return pairs
+def _count_pairs(
+    grid: np.ndarray, levels: np.ndarray, voxels: np.ndarray, steps: np.ndarray, pairs: np.ndarray
+) -> None:
+    """Fill in `pairs[direction, i - 1, j - 1]`, counted both ways."""
+    width = np.uint64(pairs.shape[1] + 1)  # column 0 takes the neighbors outside the region
+    for d in range(0, len(steps), 2):  # two take hardly longer than one, since the processor overlaps them
+        e = min(d + 1, len(steps) - 1)
+        one, other = np.zeros(width * width, np.int32), np.zeros(width * width, np.int32)
+        ahead, other_ahead = grid[steps[d] :], grid[steps[e] :]
+        for n in range(len(voxels)):
+            row, j, other_j = levels[n] * width, ahead[voxels[n]], other_ahead[voxels[n]]
+            one[row + j] += 1
+            other[row + other_j] += 1
+        _add_mirror(one, pairs[d])
+        if e != d:
+            _add_mirror(other, pairs[e])
 
 
-@kernel
-def _summarize(pairs: np.ndarray, px: np.ndarray, p_sum: np.ndarray, p_diff: np.ndarray) -> tuple[float, float, float]:
-    """Fill in the three marginal distributions, and return Σ p², −Σ p log2 p and the largest p."""
-    total = largest = 0
-    squares = count_logs = 0.0
+@subroutine
+def _add_mirror(one_way: np.ndarray, pairs: np.ndarray) -> None:
+    width = len(pairs) + 1
     for i in range(len(pairs)):
-        row = pairs[i]
-        in_row = 0
-        for j in range(len(row)):
-            in_row += row[j]
-        px[i] = in_row
-        total += in_row
+        row, column = one_way[(i + 1) * width + 1 :], one_way[width + i + 1 :]
         for j in range(i + 1):
-            count = np.uint32(row[j])
-            with_mirror = float(count if i == j else 2 * count)
-            p_sum[np.uint32(i + j)] += with_mirror
-            p_diff[np.uint32(i - j)] += with_mirror
-            squares += with_mirror * count
-            count_logs += with_mirror * (LOG2[count] if count < len(LOG2) else np.log2(float(count)))
-            largest = max(largest, row[j])
-    for marginal in (px, p_sum, p_diff):
-        for n in range(len(marginal)):
-            marginal[n] /= total
+            pairs[i, j] = pairs[j, i] = row[j] + column[np.uint64(j * width)]
+
+
+@kernel
+def _fill_rows(pairs: np.ndarray, px: np.ndarray, table: np.ndarray) -> None:
+    """All features but MCC, in a row for each direction, and `px[direction]`, the distribution of i."""
+    p_sum, p_diff = np.empty(2 * px.shape[1] - 1), np.empty(px.shape[1])
+    for d in range(len(table)):
+        row = table[d]
+        by_level, by_sum, by_difference, total = _marginal_counts(pairs[d])
+        row["JointEnergy"], row["JointEntropy"], row["MaximumProbability"] = _joint_statistics(pairs[d], total)
+        level_entropy = _normalize(by_level, total, px[d])
+        row["SumEntropy"] = _normalize(by_sum, total, p_sum)
+        row["DifferenceEntropy"] = _normalize(by_difference, total, p_diff)
+        mean, variance, _, _ = _moments(px[d], 1)
+        _, row["ClusterTendency"], row["ClusterShade"], row["ClusterProminence"] = _moments(p_sum, 2)
+        row["DifferenceAverage"], row["DifferenceVariance"], _, _ = _moments(p_diff, 0)
+        row["Id"], row["Idn"], row["Idm"], row["Idmn"], row["InverseVariance"] = _inverse_differences(p_diff)
+        row["JointAverage"], row["SumAverage"], row["SumSquares"] = mean, 2 * mean, variance
+        row["Contrast"] = row["DifferenceVariance"] + row["DifferenceAverage"] ** 2
+        covariance = (row["ClusterTendency"] - row["Contrast"]) / 4
+        row["Autocorrelation"] = covariance + mean**2
+        if variance == 0:
+            row["Correlation"], row["Imc1"], row["Imc2"] = 1.0, 0.0, 0.0
+            continue
+        information = max(2 * level_entropy - row["JointEntropy"], 0.0)  # HXY1 = HXY2 = HX + HY
+        row["Correlation"] = covariance / variance
+        row["Imc1"] = -information / level_entropy
+        row["Imc2"] = math.sqrt(1 - math.exp(-2 * information))
+
+
+@subroutine
+def _marginal_counts(pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
+    """The pairs by i, by i + j, by |i − j| and in all."""
+    size = len(pairs)
+    by_level = np.zeros(size, np.int32)
+    by_sum, signed = np.zeros(2 * size - 1, np.int32), np.zeros(2 * size - 1, np.int32)
+    for i in range(size):
+        row, sums, differences = pairs[i], by_sum[i:], signed[size - 1 - i :]
+        for j in range(size):
+            count = row[j]
+            by_level[j] += count
+            sums[j] += count
+            differences[j] += count
+    by_difference = signed[size - 1 :]
+    total = np.int64(by_difference[0])
+    for k in range(1, size):
+        by_difference[k] *= 2
+        total += by_difference[k]
+    return by_level, by_sum, by_difference, int(total)
+
+
+@subroutine
+def _joint_statistics(pairs: np.ndarray, total: int) -> tuple[float, float, float]:
+    """Σ p², −Σ p log2 p and the largest p."""
+    cells, squares, largest = pairs.ravel(), np.uint64(0), np.uint32(0)
+    for n in range(len(cells)):
+        count = np.uint32(cells[n])
+        squares += np.uint64(count) * count
+        largest = max(largest, count)
+    count_logs, all_listed = 0.0, largest < len(TIMES_LOG2)
+    for i in range(len(pairs)):
+        row, below_diagonal = pairs[i], 0.0
+        for j in range(i):
+            below_diagonal += TIMES_LOG2[np.uint32(row[j])] if all_listed else _times_log2(row[j])
+        count_logs += 2 * below_diagonal + _times_log2(row[i])
     return squares / total**2, np.log2(total) - count_logs / total, largest / total
+
+
+@subroutine
+def _normalize(counts: np.ndarray, total: int, p: np.ndarray) -> float:
+    """Fill in the distribution, and return its entropy."""
+    count_logs = 0.0
+    for n in range(len(counts)):
+        p[n] = counts[n] / total
+        count_logs += _times_log2(counts[n])
+    return np.log2(total) - count_logs / total
+
+
+@subroutine
+def _times_log2(count: int) -> float:
+    return TIMES_LOG2[np.uint32(count)] if count < len(TIMES_LOG2) else count * np.log2(float(count))
+
+
+@subroutine
+def _moments(p: np.ndarray, first: int) -> tuple[float, float, float, float]:
+    """The mean and the central moments 2 to 4 of a distribution on the whole numbers from `first`."""
+    mean = m2 = m3 = m4 = 0.0
+    for n in range(len(p)):
+        mean += p[n] * (first + n)
+    for n in range(len(p)):
+        deviation = first + n - mean
+        m2 += p[n] * deviation**2
+        m3 += p[n] * deviation**3
+        m4 += p[n] * deviation**4
+    return mean, m2, m3, m4
+
+
+@subroutine
+def _inverse_differences(p_diff: np.ndarray) -> tuple[float, float, float, float, float]:
+    plain = normalized = moment = moment_normalized = p_diff[0]
+    variance, n_levels = 0.0, len(p_diff)
+    for k in range(1, n_levels):
+        plain += p_diff[k] / (1 + k)
+        normalized += p_diff[k] / (1 + k / n_levels)
+        moment += p_diff[k] / (1 + k**2)
+        moment_normalized += p_diff[k] / (1 + (k / n_levels) ** 2)
+        variance += p_diff[k] / k**2
+    return plain, normalized, moment, moment_normalized, variance

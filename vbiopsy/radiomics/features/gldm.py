@@ -4,12 +4,17 @@ import numpy as np
 
 from vbiopsy.radiomics.features.size_matrix import size_statistics
 from vbiopsy.radiomics.kernel import kernel
+from vbiopsy.radiomics.region import Batch
 from vbiopsy.radiomics.sample import Sample
 
 
 def features(sample: Sample) -> dict[str, float]:
-    tolerance = min(sample.options.gldm_a, sample.n_levels)
-    counts = _count_dependences(sample.grid, sample.region.voxels, sample.region.steps, tolerance, sample.n_levels)
+    region, tolerance = sample.region, min(sample.options.gldm_a, sample.n_levels)
+    dependent = np.zeros(len(sample.grid), np.uint16)
+    for steps in region.neighbor_batches:
+        _add_dependents(sample.grid, region.voxels, steps, tolerance, dependent)
+    counts = np.zeros((2 * len(region.steps) + 1, sample.n_levels), np.int32)
+    _count_dependences(dependent, sample.levels, region.voxels, counts)
     groups = size_statistics(counts[None], sizes=np.arange(1, len(counts) + 1))
     return {
         "SmallDependenceEmphasis": groups.small,
@@ -30,23 +35,23 @@ def features(sample: Sample) -> dict[str, float]:
 
 
 @kernel
-def _count_dependences(
-    grid: np.ndarray, voxels: np.ndarray, steps: np.ndarray, tolerance: int, n_levels: int
-) -> np.ndarray:
+def _add_dependents(grid: np.ndarray, voxels: np.ndarray, steps: Batch, tolerance: int, dependent: np.ndarray) -> None:
     # Sweeping the whole grid in 16-bit vectors is faster than visiting the region's voxels one by one.
-    first, last = voxels[0], voxels[-1] + 1
-    own, alpha = grid[first:last], np.uint16(tolerance)
-    dependent = np.zeros(len(own), np.uint16)
+    alpha, itself = np.uint16(tolerance), 0
     for step in steps:
-        ahead, behind = grid[first + step :], grid[first - step :]
-        for n in range(len(own)):
-            dependent[n] += _depends(ahead[n], own[n], alpha) + _depends(behind[n], own[n], alpha)
-    counts = np.zeros((2 * len(steps) + 1, n_levels + 1), np.int32)
-    for voxel in voxels:
-        counts[dependent[voxel - first], grid[voxel]] += 1
-    return counts[:, 1:].copy()
+        itself += step == 0  # the filling of a batch
+    for cell in range(np.uint64(voxels[0]), np.uint64(voxels[-1] + 1)):
+        lowest = np.uint16(max(grid[cell], np.uint16(alpha + 1)) - alpha)  # never 0, which is outside the region
+        width = np.uint16(grid[cell] + alpha - lowest)
+        count = np.uint16(dependent[cell] - itself)
+        for d in range(len(steps)):
+            above_lowest = np.uint16(grid[cell + np.uint64(steps[d])] - lowest)  # a lower level wraps around
+            count = np.uint16(count + (above_lowest <= width))
+        dependent[cell] = count
 
 
 @kernel
-def _depends(neighbor: np.uint16, level: np.uint16, alpha: np.uint16) -> np.uint16:
-    return np.uint16((np.uint16(max(neighbor, level) - min(neighbor, level)) <= alpha) & (neighbor != 0))
+def _count_dependences(dependent: np.ndarray, levels: np.ndarray, voxels: np.ndarray, counts: np.ndarray) -> None:
+    """`counts[k, i - 1]` voxels of level i have k dependent neighbors."""
+    for n in range(len(voxels)):
+        counts[dependent[voxels[n]], np.uint16(levels[n] - 1)] += 1

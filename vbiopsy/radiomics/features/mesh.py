@@ -19,9 +19,10 @@ _CORNER_KEPT_OUTSIDE = (1, 1, 0)
 
 def area_and_volume(inside: np.ndarray, spacing_mm: np.ndarray, mesh: Mesh) -> tuple[float, float]:
     """`inside` is the region's bounding box with one empty voxel on every side."""
-    triangles = _triangles(inside) if mesh == "closed" else _triangles_as_pyradiomics(inside)
+    # A triangle that occurs many times is listed once, with its count, where it lies on average.
+    triangles, counts = (_triangles(inside), np.ones(1)) if mesh == "closed" else _triangles_as_pyradiomics(inside)
     a, b, c = np.moveaxis(triangles * spacing_mm, 1, 0)
-    normals = np.cross(b - a, c - a)
+    normals = np.cross(b - a, c - a) * counts[:, None]
     volume = np.vecdot(a, normals).sum() / 6
     return np.linalg.norm(normals, axis=1).sum() / 2, abs(volume)
 
@@ -32,15 +33,16 @@ def _triangles(inside: np.ndarray) -> np.ndarray:
     return vertices[triangles]
 
 
-def _triangles_as_pyradiomics(inside: np.ndarray) -> np.ndarray:
+def _triangles_as_pyradiomics(inside: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     cases = np.zeros(np.subtract(inside.shape, 1), np.uint8)
     for bit, corner in enumerate(_CORNERS):
         cases |= inside[tuple(map(slice, corner, np.add(corner, cases.shape)))].astype(np.uint8) << bit
     cut = np.flatnonzero((cases != 0) & (cases != 255))
-    cut_cases = cases.ravel()[cut]
-    origins = np.transpose(np.unravel_index(cut, cases.shape))
-    placed = (origins[cut_cases == case, None, None] + _cube(case) for case in np.unique(cut_cases).tolist())
-    return np.concatenate([triangles.reshape(-1, 3, 3) for triangles in placed])
+    occurring, kind, counts = np.unique(cases.ravel()[cut], return_inverse=True, return_counts=True)
+    origins = np.transpose([np.bincount(kind, along) / counts for along in np.unravel_index(cut, cases.shape)])
+    cubes = [_cube(case) for case in occurring.tolist()]
+    cube = np.repeat(np.arange(len(cubes)), [len(triangles) for triangles in cubes])
+    return np.concatenate(cubes) + origins[cube, None], counts[cube]
 
 
 @cache

@@ -9,46 +9,53 @@ _FLAT_COARSENESS = 1e6
 
 
 def features(sample: Sample) -> dict[str, float]:
-    region, n_voxels = sample.region, len(sample.region.voxels)
-    differences = _sum_differences(sample.grid, region.voxels, region.steps, region.neighbor_counts, sample.n_levels)
-    present = np.flatnonzero(sample.histogram)
-    i, p, s = present + 1.0, sample.histogram[present] / n_voxels, differences[present]
-    contrast, busyness, complexity, strength = _sums_over_level_pairs(i, p, s)
-    weighted, total, level_pairs = p @ s, s.sum(), len(i) * (len(i) - 1)
+    region = sample.region
+    around, differences = region.neighbor_sums(sample.grid, sample.n_levels), np.zeros(sample.n_levels)
+    _sum_differences(sample.levels, region.voxels, around, region.neighbor_counts, differences)
+    coarseness, contrast, busyness, complexity, strength = _from_differences(sample.histogram, differences)
     return {
-        "Coarseness": 1 / weighted if weighted else _FLAT_COARSENESS,
-        "Contrast": contrast / level_pairs * total / n_voxels if level_pairs else 0,
-        "Busyness": weighted / busyness if busyness else 0,
-        "Complexity": complexity / n_voxels,
-        "Strength": strength / total if total else 0,
+        "Coarseness": coarseness,
+        "Contrast": contrast,
+        "Busyness": busyness,
+        "Complexity": complexity,
+        "Strength": strength,
     }
 
 
 @kernel
-def _sums_over_level_pairs(i: np.ndarray, p: np.ndarray, s: np.ndarray) -> tuple[float, float, float, float]:
-    contrast = busyness = complexity = strength = 0.0
-    for a in range(len(i)):
-        for b in range(len(i)):
-            contrast += p[a] * p[b] * (i[a] - i[b]) ** 2
-            busyness += abs(i[a] * p[a] - i[b] * p[b])
-            complexity += abs(i[a] - i[b]) * (p[a] * s[a] + p[b] * s[b]) / (p[a] + p[b])
-            strength += (p[a] + p[b]) * (i[a] - i[b]) ** 2
-    return contrast, busyness, complexity, strength
+def _from_differences(histogram: np.ndarray, s: np.ndarray) -> tuple[float, float, float, float, float]:
+    n_voxels = present = 0
+    for count in histogram:
+        n_voxels += count
+        present += count > 0
+    weighted = total = contrast = busyness = complexity = strength = 0.0
+    for a in range(len(s)):
+        if not histogram[a]:
+            continue
+        p = histogram[a] / n_voxels
+        weighted += p * s[a]
+        total += s[a]
+        for b in range(a):  # each pair of levels counts both ways
+            if histogram[b]:
+                q = histogram[b] / n_voxels
+                contrast += 2 * p * q * (a - b) ** 2
+                busyness += 2 * abs((a + 1) * p - (b + 1) * q)
+                complexity += 2 * (a - b) * (p * s[a] + q * s[b]) / (p + q)
+                strength += 2 * (p + q) * (a - b) ** 2
+    return (
+        1 / weighted if weighted else _FLAT_COARSENESS,
+        contrast / (present * (present - 1)) * total / n_voxels if present > 1 else 0.0,
+        weighted / busyness if busyness else 0.0,
+        complexity / n_voxels,
+        strength / total if total else 0.0,
+    )
 
 
 @kernel
 def _sum_differences(
-    grid: np.ndarray, voxels: np.ndarray, steps: np.ndarray, neighbor_counts: np.ndarray, n_levels: int
-) -> np.ndarray:
+    levels: np.ndarray, voxels: np.ndarray, around: np.ndarray, neighbor_counts: np.ndarray, s: np.ndarray
+) -> None:
     """s(i): the sum of |i − mean level of the neighbors| over the voxels of level i that have any."""
-    first, last = voxels[0], voxels[-1] + 1
-    around = np.zeros(last - first, np.uint32)
-    for step in steps:
-        ahead, behind = grid[first + step :], grid[first - step :]
-        for n in range(len(around)):
-            around[n] += np.uint16(ahead[n] + behind[n])
-    s = np.zeros(n_levels + 1)
     for n in range(len(voxels)):
-        level, count = grid[voxels[n]], neighbor_counts[n]
-        s[level] += abs(np.int64(level) * count - np.int64(around[voxels[n] - first])) / max(count, 1)
-    return s[1:]
+        level, count = levels[n], neighbor_counts[n]
+        s[np.uint16(level - 1)] += abs(np.int64(level) * count - np.int64(around[voxels[n]])) / max(count, 1)

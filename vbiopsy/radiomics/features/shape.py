@@ -15,11 +15,12 @@ def features(inside: np.ndarray, spacing_mm: np.ndarray, mesh: Mesh) -> dict[str
     inside = np.ascontiguousarray(np.pad(inside[bounding_box(inside)], 1))
     area, volume = area_and_volume(inside, spacing_mm, mesh)
     sphericity = (36 * math.pi * volume**2) ** (1 / 3) / area
-    centers_mm = _points(inside) * spacing_mm
-    least, minor, major = 4 * np.sqrt(np.linalg.eigvalsh(np.cov(centers_mm.T, bias=True)).clip(0))
+    n_voxels = int(np.count_nonzero(inside))
+    covariance = _covariance(inside, n_voxels) * np.outer(spacing_mm, spacing_mm)
+    least, minor, major = 4 * np.sqrt(np.linalg.eigvalsh(covariance).clip(0))
     return {
         "MeshVolume": volume,
-        "VoxelVolume": len(centers_mm) * spacing_mm.prod(),
+        "VoxelVolume": n_voxels * spacing_mm.prod(),
         "SurfaceArea": area,
         "SurfaceVolumeRatio": area / volume,
         "Sphericity": sphericity,
@@ -38,6 +39,18 @@ def features(inside: np.ndarray, spacing_mm: np.ndarray, mesh: Mesh) -> dict[str
     }
 
 
+def _covariance(inside: np.ndarray, n_voxels: int) -> np.ndarray:
+    """Of the voxels' indices. Two axes need only the region's projection along the third."""
+    covariance = np.empty((3, 3))
+    for a, b, across in ((0, 1, 2), (1, 2, 0), (2, 0, 1)):
+        share = inside.transpose(a, b, across).sum(axis=2, dtype=np.uint32) / n_voxels
+        marginals = share.sum(axis=1), share.sum(axis=0)
+        along_a, along_b = (np.arange(len(p)) - p @ np.arange(len(p)) for p in marginals)
+        covariance[a, a] = marginals[0] @ along_a**2
+        covariance[a, b] = covariance[b, a] = along_a @ share @ along_b
+    return covariance
+
+
 def _planar_diameter(inside: np.ndarray, spacing_mm: np.ndarray, across: int) -> float:
     """Mesh vertices are the centers of outer faces, so they lie in slices and halfway between slices."""
     axes = tuple(axis for axis in range(3) if axis != across)
@@ -49,34 +62,30 @@ def _span(inside: np.ndarray, spacing_mm: np.ndarray, axes: tuple[int, ...], *, 
     """The greatest distance between the centers, or the faces, of two voxels that differ only along `axes`."""
     across = [axis for axis in range(3) if axis not in axes]
     # A voxel between two others cannot end a diameter, which leaves few to compare.
-    flat, corners = inside.ravel(), inside.flatten()
+    flat, between = inside.ravel(), np.zeros(inside.size, bool)
     for direction in itertools.product((-1, 0, 1), repeat=len(axes)):
         if (step := sum(sign * inside.strides[axis] for sign, axis in zip(direction, axes, strict=True))) > 0:
-            corners[step:-step] &= ~(flat[: -2 * step] & flat[2 * step :])
-    points = _points(corners.reshape(inside.shape))
+            between[step:-step] |= flat[: -2 * step] & flat[2 * step :]
+    points = np.transpose(np.unravel_index(np.flatnonzero(flat & ~between), inside.shape))
     plane = points[:, across].sum(axis=1)
     order = np.argsort(plane)
-    sides_mm = spacing_mm.take(axes)
-    return _widest(points[order].take(axes, axis=1) * sides_mm, plane[order], sides_mm * to_faces)
-
-
-def _points(inside: np.ndarray) -> np.ndarray:
-    """Like `np.argwhere`, which is several times slower."""
-    return np.transpose(np.unravel_index(np.flatnonzero(inside), inside.shape))
+    sides_mm = spacing_mm * to_faces
+    sides_mm[across] = 0
+    return _widest(np.ascontiguousarray((points[order] * spacing_mm).T), plane[order], sides_mm)
 
 
 @kernel
 def _widest(centers_mm: np.ndarray, plane: np.ndarray, sides_mm: np.ndarray) -> float:
     """Voxels are sorted by plane. From face to face, two of them span one side more, along the axis that gains most."""
-    widest, start = 0.0, 0
-    for a in range(len(centers_mm)):
+    widest, start = np.zeros(len(plane)), 0  # one for each voxel, so that the inner loop runs in vectors
+    side_z, side_y, side_x = sides_mm[0], sides_mm[1], sides_mm[2]
+    for a in range(len(plane)):
         if plane[a] != plane[start]:
             start = a
-        for b in range(start, a + 1):
-            squared = gain = 0.0
-            for axis, side in enumerate(sides_mm):
-                apart = abs(centers_mm[a, axis] - centers_mm[b, axis])
-                squared += apart**2
-                gain = max(gain, (apart + side) ** 2 - apart**2)
-            widest = max(widest, squared + gain)
-    return math.sqrt(widest)
+        z, y, x, found = centers_mm[0, start:], centers_mm[1, start:], centers_mm[2, start:], widest[start:]
+        own_z, own_y, own_x = centers_mm[0, a], centers_mm[1, a], centers_mm[2, a]
+        for b in range(a + 1 - start):
+            dz, dy, dx = abs(z[b] - own_z), abs(y[b] - own_y), abs(x[b] - own_x)
+            gain = max(side_z * (2 * dz + side_z), side_y * (2 * dy + side_y), side_x * (2 * dx + side_x))
+            found[b] = max(found[b], dz**2 + dy**2 + dx**2 + gain)
+    return math.sqrt(max(widest))

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vbiopsy.radiomics.features.distributions import LOG2
-from vbiopsy.radiomics.kernel import kernel
+from vbiopsy.radiomics.features.distributions import TIMES_LOG2
+from vbiopsy.radiomics.kernel import kernel, subroutine
 
 
 class SizeStatistics(NamedTuple):
@@ -30,39 +30,46 @@ class SizeStatistics(NamedTuple):
     entropy: float
 
 
-_N_STATISTICS = len(SizeStatistics._fields)
-
-
 def size_statistics(counts: np.ndarray, sizes: np.ndarray) -> SizeStatistics:
-    """The mean over directions. `counts[direction, column, i - 1]` groups have the size j = `sizes[column]`."""
-    return SizeStatistics(*_mean_statistics(counts, sizes).tolist())
+    """The mean over directions. `counts[direction, column, i - 1]` groups have the size j = `sizes[column]`.
+
+    Columns beyond the last size are not read.
+    """
+    means = np.zeros(len(SizeStatistics._fields))
+    _mean_statistics(counts, sizes, means)
+    return SizeStatistics._make(means.tolist())
 
 
 @kernel
-def _mean_statistics(counts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    sums = np.zeros(_N_STATISTICS)
+def _mean_statistics(counts: np.ndarray, sizes: np.ndarray, means: np.ndarray) -> None:
     for direction in range(len(counts)):
         for n, value in enumerate(_statistics(counts[direction], sizes)):
-            sums[n] += value
-    return sums / len(counts)
+            means[n] += value
+    for n in range(len(means)):
+        means[n] /= len(counts)
 
 
-@kernel
+@subroutine
 def _statistics(counts: np.ndarray, sizes: np.ndarray) -> SizeStatistics:
-    groups = float(counts.sum())
-    p_size, p_level = np.zeros(counts.shape[0]), np.zeros(counts.shape[1])
+    total = 0
+    for column in range(len(sizes)):
+        for row in range(counts.shape[1]):
+            total += counts[column, row]
+    groups, p_size, p_level = float(total), np.zeros(len(sizes)), np.zeros(counts.shape[1])
     small = large = low = high = small_low = small_high = large_low = large_high = count_logs = 0.0
     for column in range(len(p_size)):
         j = float(sizes[column])
         of_size = low_of_size = high_of_size = 0.0
         for row in range(len(p_level)):
-            i, p = row + 1.0, counts[column, row] / groups
+            count = np.uint32(counts[column, row])
+            if not count:
+                continue
+            i, p = row + 1.0, count * (1 / groups)
             p_level[row] += p
             of_size += p
             low_of_size += p / i**2
             high_of_size += p * i**2
-        for count in counts[column]:
-            count_logs += count * (LOG2[count] if count < len(LOG2) else np.log2(float(count)))
+            count_logs += TIMES_LOG2[count] if count < len(TIMES_LOG2) else count * np.log2(float(count))
         p_size[column] = of_size
         small, large = small + of_size / j**2, large + of_size * j**2
         low, high = low + low_of_size, high + high_of_size
@@ -90,7 +97,7 @@ def _statistics(counts: np.ndarray, sizes: np.ndarray) -> SizeStatistics:
     )
 
 
-@kernel
+@subroutine
 def _uniformity_and_variance(p: np.ndarray, x: np.ndarray) -> tuple[float, float]:
     uniformity = mean = variance = 0.0
     for n in range(len(p)):
