@@ -1,8 +1,8 @@
-"""The native engine against pyradiomics on the full default set, in CPU seconds on one thread.
+"""The native engine against pyradiomics and pictologics on the full default set, in CPU seconds on one thread.
 
-    python benchmarks/radiomics_engines.py [--pictologics /path/to/python3.12]
+    python benchmarks/radiomics_engines.py [--pictologics /path/to/python3.12] [--pyradiomics preCrop|plain|no]
 
-Each pyradiomics pass is timed between native ones, so a machine whose speed drifts gives the same ratios.
+Each pass of another library is timed between native ones, so a machine whose speed drifts gives the same ratios.
 """
 
 import argparse
@@ -24,7 +24,9 @@ from radiomics_study import LARGE_MM, SMALL_MM, maps_and_regions
 from vbiopsy.radiomics import RadiomicsSettings, extract_study
 
 SETTINGS = RadiomicsSettings()
-PRE_CROP = {"preCrop": True, "additionalInfo": False}
+CALLS = {"preCrop": {"preCrop": True, "additionalInfo": False}, "plain": {}}
+TUMORS_MM = {"25 mm tumor": SMALL_MM, "10 times the volume": LARGE_MM}
+PICTOLOGICS_ROUNDS = 9
 
 
 def timed(work, *arguments):
@@ -45,7 +47,7 @@ def pyradiomics_pass(map_name, image, regions, setting, with_shape):
     }
 
 
-def compare(label, maps, regions, setting, target):
+def against_pyradiomics(label, maps, regions, setting):
     native_s, library_s, expected = [], 0.0, {}
     for map_name, image in maps.items():
         seconds, row = timed(extract_study, maps, regions, SETTINGS)
@@ -58,10 +60,25 @@ def compare(label, maps, regions, setting, target):
     native = statistics.median(native_s)
     print(
         f"{label}: native {native:.3f} s, pyradiomics {library_s:.1f} s, {library_s / native:.0f} times "
-        f"(target {target}); {len(row):,} values, largest relative difference {worst:.0e}",
+        f"(target 100); {len(row):,} values, largest relative difference {worst:.0e}",
         flush=True,
     )
-    return native
+
+
+def against_pictologics(label, maps, regions, diameter_mm, python):
+    native_s, library_s = [], []
+    command = [python, Path(__file__).with_name("radiomics_pictologics.py")]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as library:
+        for _ in range(PICTOLOGICS_ROUNDS):
+            print(diameter_mm, file=library.stdin, flush=True)
+            library_s.append(float(library.stdout.readline()))
+            native_s.append(timed(extract_study, maps, regions, SETTINGS)[0])
+    ratios = [theirs / ours for theirs, ours in zip(library_s, native_s, strict=True)]
+    print(
+        f"{label}: native {statistics.median(native_s):.3f} s, pictologics {statistics.median(library_s):.3f} s, "
+        f"{statistics.median(ratios):.2f} times (target 2; rounds from {min(ratios):.2f} to {max(ratios):.2f})",
+        flush=True,
+    )
 
 
 def study(diameter_mm):
@@ -74,17 +91,17 @@ def study(diameter_mm):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--pictologics", type=Path, help="the Python of an environment that has pictologics")
-    pictologics = parser.parse_args().pictologics
+    parser.add_argument("--pyradiomics", choices=[*CALLS, "no"], default="preCrop", help="how it is called")
+    arguments = parser.parse_args()
     logging.getLogger("radiomics").setLevel(logging.ERROR)
 
-    small = study(SMALL_MM)
-    extract_study(*small, SETTINGS)  # loads or compiles the kernels
-    small_s = compare("25 mm tumor, preCrop", *small, PRE_CROP, target=30)
-    compare("25 mm tumor, plain call", *small, {}, target=100)
-    large_s = compare("10 times the volume, preCrop", *study(LARGE_MM), PRE_CROP, target=30)
-    print(f"10 times the volume takes {large_s / small_s:.1f} times as long (target: at most 10)", flush=True)
-    if pictologics:
-        subprocess.run([pictologics, Path(__file__).with_name("radiomics_pictologics.py")], check=True)
+    for label, diameter_mm in TUMORS_MM.items():
+        maps, regions = study(diameter_mm)
+        extract_study(maps, regions, SETTINGS)  # loads or compiles the kernels
+        if arguments.pictologics:
+            against_pictologics(label, maps, regions, diameter_mm, arguments.pictologics)
+        if arguments.pyradiomics != "no":
+            against_pyradiomics(f"{label}, {arguments.pyradiomics}", maps, regions, CALLS[arguments.pyradiomics])
 
 
 if __name__ == "__main__":

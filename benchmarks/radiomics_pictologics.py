@@ -1,11 +1,14 @@
 """pictologics on the same work as radiomics_engines.py, which runs this file under that library's own Python.
 
 It follows IBSI's definitions and has further features in each class, so only its time is comparable.
+For each tumor diameter in mm on the standard input, it prints the CPU seconds of one extraction.
 """
 
 import itertools
 import os
+import sys
 import time
+from functools import lru_cache
 
 os.environ["PICTOLOGICS_DISABLE_WARMUP"] = "1"  # the first pass below compiles only the kernels that it needs
 
@@ -16,7 +19,7 @@ from pictologics.features.morphology import calculate_morphology_features
 from pictologics.features.texture import calculate_all_texture_features
 from pictologics.filters import wavelet_transform
 from pictologics.preprocessing import apply_mask, discretise_image
-from radiomics_study import LARGE_MM, SMALL_MM, maps_and_regions
+from radiomics_study import maps_and_regions
 from scipy import ndimage
 
 BINS = 64
@@ -36,17 +39,23 @@ def extract(maps, regions):
                 found.append(calculate_intensity_features(apply_mask(image, mask)))
                 levels = discretise_image(image, "FBN", mask, n_bins=BINS)
                 found.append(calculate_all_texture_features(levels, mask, BINS, families=FAMILIES))
-    return sum(map(len, found))
+    return found
+
+
+@lru_cache(maxsize=1)
+def warmed_up(diameter_mm):
+    study = maps_and_regions(diameter_mm)
+    extract(*study)
+    return study
 
 
 def main():
     pictologics.set_num_threads(1)
-    for label, diameter_mm in {"25 mm tumor": SMALL_MM, "10 times the volume": LARGE_MM}.items():
-        study = maps_and_regions(diameter_mm)
-        extract(*study)
+    for line in sys.stdin:
+        study = warmed_up(float(line))
         start = time.process_time()
-        count = extract(*study)
-        print(f"{label}: pictologics {pictologics.__version__} {time.process_time() - start:.3f} s; {count:,} values")
+        extract(*study)
+        print(time.process_time() - start, flush=True)
 
 
 if __name__ == "__main__":
