@@ -137,7 +137,7 @@ def test_features_that_change_with_the_mask_are_filtered_out():
 def test_the_second_term_lowers_the_tiles_error_at_a_small_cost_to_the_first(pack):
     training, test = split(study_inputs(160, 30, 64), 80)
     weights = [parameter.clone() for parameter in pack.generator.parameters()]
-    fit = fitted(training, pack)
+    fit = fitted(training, pack, generator_trial=False)
     both, first_only = fit.encoder.predict(test), fit.first_term_only.predict(test)
     assert l1(pack.redraw(both), test) < l1(pack.redraw(first_only), test)
     assert l1(both, test) < 1.01 * l1(first_only, test)
@@ -147,7 +147,7 @@ def test_the_second_term_lowers_the_tiles_error_at_a_small_cost_to_the_first(pac
 class BiasedPack:
     """A round trip that is off by far more than any prediction."""
 
-    def round_trip(self, features):
+    def round_trip(self, features, layouts=None):
         return 3 * features + 2
 
 
@@ -156,6 +156,25 @@ def test_a_badly_biased_generator_cannot_spoil_the_features(link):
     training, test = split(study_inputs(260, 30, 64, link), 60)
     fit = fitted(training, BiasedPack(), generator_epochs=20, generator_weight=10)
     assert l1(fit.encoder.predict(test), test) < 1.01 * l1(fit.first_term_only.predict(test), test)
+
+
+class FaithfulPack:
+    """A round trip with nothing to correct, which counts its tiles."""
+
+    tiles = 0
+
+    def round_trip(self, features, layouts):
+        self.tiles += len(features)
+        return features
+
+
+def test_the_second_term_stops_after_a_small_trial_where_it_cannot_help():
+    training, _ = split(study_inputs(410, 30, 64), 400)
+    pack = FaithfulPack()
+    fit = fitted(training, pack)
+    assert not fit.choices.second_term_used
+    assert 0 < pack.tiles <= 400 / 5
+    assert fitted(training, BiasedPack()).choices.second_term_used
 
 
 def test_the_paper_recipe_is_the_notebooks_training_loop():

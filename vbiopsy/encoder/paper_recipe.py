@@ -28,7 +28,7 @@ def train_as_published(
         predicted = layers(given[rows])
         loss = (predicted - wanted[rows]).abs().mean()
         if pack is not None:
-            loss = loss + generator_weight * second_term(pack, predicted, wanted[rows])
+            loss = loss + generator_weight * second_term(pack, predicted, wanted[rows]).mean()
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()

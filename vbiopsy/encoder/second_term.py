@@ -2,17 +2,20 @@
 
 The round trip is lossy and biased. Left free, the second term would bend the predictions to offset that bias until they
 were worse than a constant. So the change is capped, and kept only if patients who did not drive it confirm the gain.
+It is slow, too, so it is first tried on a few patients.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 
 from vbiopsy.encoder.network import Trained
+from vbiopsy.encoder.ridge import clearly_lower
 from vbiopsy.encoder.settings import EncoderSettings
+from vbiopsy.learn.adam import Adam
 from vbiopsy.packs.pack import Pack
-from vbiopsy.stats.folds import hold_out
+from vbiopsy.stats.folds import first_rows, hold_out
 
 BATCH = 16
 MAX_COST = 0.005
@@ -20,11 +23,53 @@ MAX_COST = 0.005
 _MIN_COST = 0.001
 _SHARE_OF_GAIN = 0.1
 _MAX_CHECK_PERSONS = 64
+_TRIAL_SHARE, _LEAST_TRIAL_ROWS = 1 / 20, 4
+"""Of the rows that drive the trial. Half as many again judge it."""
 
 
-def second_term(pack: Pack, predicted: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
-    """L1(extractor(generator(predicted)), targets)"""
-    return (pack.round_trip(predicted) - targets).abs().mean()
+def second_term(
+    pack: Pack, predicted: torch.Tensor, targets: torch.Tensor, layouts: torch.Tensor | None = None
+) -> torch.Tensor:
+    """L1(extractor(generator(predicted)), targets), for each row."""
+    return (pack.round_trip(predicted, layouts) - targets).abs().mean(dim=1)
+
+
+@dataclass(frozen=True)
+class _Problem:
+    """A change adds `basis @ change` to the predictions. Tiles keep their layouts, or its effect would be lost."""
+
+    pack: Pack
+    basis: np.ndarray
+    predicted: np.ndarray
+    targets: np.ndarray
+    weight: float
+    reach: float
+
+    def descend(self, rows: np.ndarray, epochs: int, rng: np.random.Generator) -> np.ndarray:
+        basis, start, wanted = (torch.tensor(array).float() for array in (self.basis, self.predicted, self.targets))
+        batches = [batch for _ in range(epochs) for batch in _batches(rng.permutation(rows))]
+        change = torch.zeros(basis.shape[1], wanted.shape[1], requires_grad=True)
+        optimizer = Adam([change], 2 * self.reach / len(batches), eps=1e-12)
+        for batch in batches:
+            output = start[batch] + basis[batch] @ change
+            second = second_term(self.pack, output, wanted[batch], start[batch]).mean()
+            optimizer.descend((output - wanted[batch]).abs().mean() + self.weight * second)
+        found = change.detach().double().numpy()
+        size = np.abs(self.basis @ found).mean()
+        return found * min(1.0, self.reach / size) if 0 < size < np.inf else np.zeros_like(found)
+
+    @torch.no_grad()
+    def errors(self, rows: np.ndarray, change: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's first term, and its sum of both."""
+        changed = self.predicted if change is None else self.predicted + self.basis @ change
+        seconds = [
+            second_term(
+                self.pack, *(torch.tensor(each[batch]).float() for each in (changed, self.targets, self.predicted))
+            )
+            for batch in _batches(rows)
+        ]
+        first = np.abs(changed - self.targets)[rows].mean(axis=1)
+        return first, first + self.weight * torch.cat(seconds).numpy()
 
 
 def train_through_generator(
@@ -47,16 +92,16 @@ def train_through_generator(
     center = hidden.mean(axis=0)
     spread = np.abs(hidden - center).sum(axis=1).mean() or 1.0
     basis = np.column_stack([(hidden - center) / spread, np.ones(len(hidden))])
+    problem = _Problem(pack, basis, start.left_out, targets, settings.generator_weight, float(reach))
     check, driving = hold_out(persons, min(len(set(persons)) // 4, _MAX_CHECK_PERSONS), rng)
-    change = _descend(basis[driving], start.left_out[driving], targets[driving], pack, settings, reach, rng)
-    if not np.isfinite(change).all() or not change.any():
+    if settings.generator_trial and not _shows_promise(problem, driving[first_rows(persons[driving])], rng):
         return start
-    change *= min(1.0, reach / np.abs(basis @ change).mean())
+    change = problem.descend(driving, settings.generator_epochs, rng)
 
-    before = _both_terms(pack, start.left_out[check], targets[check])
+    first_before, both_before = problem.errors(check)
     for step in (change, change / 2):
-        first, second = _both_terms(pack, start.left_out[check] + basis[check] @ step, targets[check]) - before
-        if first <= cost * before[0] and first + settings.generator_weight * second < 0:
+        first, both = problem.errors(check, step)
+        if first.mean() <= (1 + cost) * first_before.mean() and both.mean() < both_before.mean():
             weight = step[:-1] / spread
             network = replace(
                 start.network,
@@ -67,37 +112,13 @@ def train_through_generator(
     return start
 
 
-def _descend(
-    basis: np.ndarray,
-    predicted: np.ndarray,
-    targets: np.ndarray,
-    pack: Pack,
-    settings: EncoderSettings,
-    reach: float,
-    rng: np.random.Generator,
-) -> np.ndarray:
-    inputs, start, wanted = (torch.tensor(array).float() for array in (basis, predicted, targets))
-    batches = [
-        rows
-        for _ in range(settings.generator_epochs)
-        for rows in np.array_split(rng.permutation(len(wanted)), -(-len(wanted) // BATCH))
-    ]
-    change = torch.zeros(inputs.shape[1], wanted.shape[1], requires_grad=True)
-    optimizer = torch.optim.Adam([change], lr=2 * reach / len(batches), eps=1e-12)
-    for rows in batches:
-        output = start[rows] + inputs[rows] @ change
-        loss = (output - wanted[rows]).abs().mean() + settings.generator_weight * second_term(
-            pack, output, wanted[rows]
-        )
-        optimizer.zero_grad()
-        loss.backward()
-        optimizer.step()
-    return change.detach().double().numpy()
+def _shows_promise(problem: _Problem, rows: np.ndarray, rng: np.random.Generator) -> bool:
+    """Whether one pass over a few persons clearly helps a few others. Each person has one of `rows`."""
+    count = min(max(round(_TRIAL_SHARE * len(rows)), _LEAST_TRIAL_ROWS), len(rows) // 2)
+    driving, judging = np.split(rng.permutation(rows)[: 5 * count // 2], [count])
+    change = problem.descend(driving, 1, rng)
+    return clearly_lower(problem.errors(judging, change)[1], problem.errors(judging)[1], judging)
 
 
-@torch.no_grad()
-def _both_terms(pack: Pack, predicted: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    outputs, wanted = torch.tensor(predicted).float(), torch.tensor(targets).float()
-    batches = zip(outputs.split(BATCH), wanted.split(BATCH), strict=True)
-    second = sum(float(second_term(pack, output, target)) * len(target) for output, target in batches) / len(wanted)
-    return np.array([np.abs(predicted - targets).mean(), second])
+def _batches(rows: np.ndarray) -> list[np.ndarray]:
+    return np.array_split(rows, -(-len(rows) // BATCH))

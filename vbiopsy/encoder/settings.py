@@ -29,6 +29,8 @@ class EncoderSettings(Settings):
     """Weight of the second loss term, which passes through the generator and the extractor."""
     generator_epochs: NonNegativeInt = 2
     """For the tuned recipe: how often each training patient passes through the generator and back."""
+    generator_trial: bool = True
+    """Try those passes on a few patients first, and skip them unless that clearly helps. Off, every fit makes them."""
     mosaic_tiles: Literal[1, 4, 9, 16, 25, 36, 49, 64] | None = None
     """Tiles in each patient's mosaic, from which the scores are read. Empty: 16, or 1 for the paper's recipe."""
 

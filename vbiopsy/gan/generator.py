@@ -55,14 +55,11 @@ class Generator(TileGenerator):
         of_convs = dict(zip(self.convs, layer_sizes_px(self.architecture), strict=True))
         return of_convs | {to_rgb: 4 << level for level, to_rgb in enumerate(self.to_rgb)}
 
-    def forward(self, features: Tensor, window_px: int | None = None) -> Tensor:
-        """With `window_px`, only that central square is computed."""
-        with torch.autocast(features.device.type, enabled=False):
-            styles = self.styles(features)
-            if styles.requires_grad or len(styles) < 2 or not faster_singly(styles.device, self.resolution):
-                return self.synthesize(features, styles, window_px)
-            pairs = zip(features.split(1), styles.split(1), strict=True)
-            return torch.cat([self.synthesize(*pair, window_px) for pair in pairs])
+    def _draw(self, layouts: Tensor, styles: Tensor, window_px: int | None) -> Tensor:
+        if styles.requires_grad or len(styles) < 2 or not faster_singly(styles.device, self.resolution):
+            return self.synthesize(layouts, styles, window_px)
+        pairs = zip(layouts.split(1), styles.split(1), strict=True)
+        return torch.cat([self.synthesize(*pair, window_px) for pair in pairs])
 
     def styles(self, features: Tensor) -> Tensor:
         x = self.normalize(features)

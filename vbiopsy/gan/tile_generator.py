@@ -51,9 +51,13 @@ class TileGenerator(nn.Module, ABC):
     def synthesize(self, features: Tensor, styles: Tensor, window_px: int | None = None) -> Tensor:
         """Draw the tile, or its central `window_px`, from styles. `features` decide only the layout."""
 
-    def forward(self, features: Tensor, window_px: int | None = None) -> Tensor:
+    def forward(self, features: Tensor, window_px: int | None = None, layouts: Tensor | None = None) -> Tensor:
+        """With `window_px`, only that central square. `layouts` are other features, whose layouts the tiles take."""
         with torch.autocast(features.device.type, enabled=False):
-            return self.synthesize(features, self.styles(features), window_px)
+            return self._draw(features if layouts is None else layouts.to(features), self.styles(features), window_px)
+
+    def _draw(self, layouts: Tensor, styles: Tensor, window_px: int | None) -> Tensor:
+        return self.synthesize(layouts, styles, window_px)
 
     def normalize(self, features: Tensor) -> Tensor:
         if features.ndim != 2 or features.shape[1] != self.feature_dim:

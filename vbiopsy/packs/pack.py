@@ -128,11 +128,14 @@ class Pack:
             redrawn[rows] = self.embed(drawn, normalize=False)
         return redrawn
 
-    def round_trip(self, features: Tensor, *, half: bool = True) -> Tensor:
-        """E(G(z)) for training: differentiable, unclamped, and in 16 bits where the device is faster for it."""
+    def round_trip(self, features: Tensor, layouts: Tensor | None = None, *, half: bool = True) -> Tensor:
+        """E(G(z)) for training: differentiable, unclamped, and in 16 bits where the device is faster for it.
+
+        Each tile has the layout of a row of `layouts`, or else its own.
+        """
         generator = copy.copy(self.generator)  # shares the weights, and leaves others' precision alone
         generator.precision = training_precision(self.device, half)
-        images = generator(features.to(self.device), window_px=self.space.window_px)
+        images = generator(features.to(self.device), self.space.window_px, layouts)
         extractor = self.extractor
         with mixed_precision(self.device, half):
             redrawn = extractor(images)
