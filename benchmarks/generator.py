@@ -1,4 +1,4 @@
-"""Speed of the published-size generator (random weights), as ratios measured in one run.
+"""Speed of the bundled generator and of the published size (random weights), as ratios measured in one run.
 
 python benchmarks/generator.py [--device cuda] [--cpu-time]
 """
@@ -9,15 +9,18 @@ from collections.abc import Callable
 
 import torch
 import typer
+from torch.utils.flop_counter import FlopCounterMode
 
 from vbiopsy.core.device import half_precision, pick_device
 from vbiopsy.gan.generator import Generator
 from vbiopsy.gan.layers import central
 from vbiopsy.learn.pixels import to_uint8
+from vbiopsy.packs.pack import load_pack
 
 TILE_GFLOP = 120.4
 REFERENCE_GFLOP = 2 * 512 * 512 * 9 * 64 * 64 / 1e9
 WINDOW_PX = 224
+MOSAIC_TILES = 16
 
 
 def median_seconds(jobs: dict[str, Callable[[], object]], rounds: int, clock: Callable[[], float]) -> dict[str, float]:
@@ -66,7 +69,16 @@ def main(device: str = "cpu", rounds: int = 5, batch: int = 2, cpu_time: bool = 
             torch.cuda.synchronize()
         return time.process_time() if cpu_time else time.perf_counter()
 
+    pack = load_pack("pancancer", place)
+    vectors = pack.generator.feature_mean + pack.generator.feature_scale * torch.randn(MOSAIC_TILES, 768, device=place)
+    vectors = vectors.cpu().numpy()
+    with FlopCounterMode(display=False) as counter:
+        pack.reconstruct(vectors[:1])
+    bundled_gflop = counter.get_flop_counts()["Global"][torch.ops.aten.convolution] / 1e9
+
     jobs: dict[str, Callable[[], object]] = {
+        "in a mosaic": lambda: pack.draw(vectors, vectors, pack.space.tile_px),
+        "one by one": lambda: pack.reconstruct(vectors),
         "reference": lambda: [torch.conv2d(maps, filters, padding=1).shape for _ in range(4)],
         "whole": lambda: gradient(torch.float32, 512),
     }
@@ -78,6 +90,10 @@ def main(device: str = "cpu", rounds: int = 5, batch: int = 2, cpu_time: bool = 
     floor = seconds["reference"] / 4 * TILE_GFLOP / REFERENCE_GFLOP
     tile, slope = draw(torch.float32), gradient(torch.float32, 512)
     print(f"{place}, {torch.get_num_threads()} threads, 16-bit type {half}; floor {floor:.3f} s a tile")
+    for how in "in a mosaic", "one by one":
+        tile_s = seconds[how] / MOSAIC_TILES
+        ratio = tile_s / (floor * bundled_gflop / TILE_GFLOP)
+        print(f"pancancer, {bundled_gflop:.1f} GFLOP, {how}: {tile_s:.3f} s a tile, {ratio:.2f} times its floor")
     print(f"forward and backward, whole tile, float32: {seconds['whole'] / batch:.3f} s a tile (batch of {batch})")
     for name, (drawing, training) in precisions.items():
         drawn, tile_s, window_s = draw(drawing), seconds[f"tile {name}"], seconds[f"window {name}"]

@@ -10,6 +10,7 @@ from vbiopsy.encoder.patients import Patients
 from vbiopsy.encoder.uncertainty import Uncertainty
 
 FINAL = "final"
+BY_ROW = ("features", "redrawn", "scores", "vector_scores", "low", "high")
 
 
 @dataclass(frozen=True)
@@ -28,8 +29,7 @@ class Biopsies:
     uncertainty: Uncertainty
 
     def take(self, rows: np.ndarray) -> "Biopsies":
-        by_row = ("names", "features", "redrawn", "scores", "vector_scores", "low", "high")
-        return replace(self, **{name: getattr(self, name)[rows] for name in by_row})
+        return replace(self, **{name: getattr(self, name)[rows] for name in ("names", *BY_ROW)})
 
 
 def take_biopsies(

@@ -11,7 +11,7 @@ from vbiopsy.core.errors import InputError
 from vbiopsy.core.files import atomic_folder
 from vbiopsy.core.settings import Document
 from vbiopsy.encoder.fit import Encoder
-from vbiopsy.encoder.model import encoder_of, encoder_tensors
+from vbiopsy.encoder.tensors import encoder_of, encoder_tensors
 
 FOLD_ENCODERS = "fold_encoders"
 _INDEX_FILE = "folds.json"

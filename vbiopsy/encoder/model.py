@@ -15,17 +15,13 @@ from vbiopsy.encoder.card import FACTS_FILE, CardFacts
 from vbiopsy.encoder.card_words import model_card
 from vbiopsy.encoder.fit import Encoder
 from vbiopsy.encoder.manifest import MANIFEST_FILE, PACK_FOLDER, ModelManifest, find_model, read_model_manifest
-from vbiopsy.encoder.network import Network
 from vbiopsy.encoder.novelty import RangeGuard, UsualRange
 from vbiopsy.encoder.patients import Patients, fingerprints
-from vbiopsy.encoder.preprocessing import Preprocessing
-from vbiopsy.encoder.ridge import Reduction
-from vbiopsy.encoder.scaling import LinearScaler, RankScaler, Scaler
+from vbiopsy.encoder.tensors import encoder_of, encoder_tensors, flattened, part
 from vbiopsy.encoder.uncertainty import Uncertainty
 from vbiopsy.packs.manifest import CARD_FILE, is_bundled
 from vbiopsy.packs.mosaic import Mosaic
 from vbiopsy.packs.pack import Pack
-from vbiopsy.stats.combat import Combat
 
 WEIGHTS_FILE = "weights.safetensors"
 
@@ -73,7 +69,7 @@ class Model:
 
 
 def save_model(model: Model, folder: Path, pack: Pack | None) -> None:
-    tensors = encoder_tensors(model.encoder) | _flattened(
+    tensors = encoder_tensors(model.encoder) | flattened(
         uncertainty=vars(model.uncertainty),
         range=vars(model.guard.usual) | {"limits": model.guard.limits},
         mosaic={} if model.mosaic is None else vars(model.mosaic),
@@ -105,47 +101,8 @@ def load_model(folder: str | Path) -> Model:
         raise InputError(f"{path} cannot be read ({error}); copy the model again") from error
 
 
-def encoder_tensors(encoder: Encoder) -> dict[str, np.ndarray]:
-    preprocessing = encoder.preprocessing
-    return _flattened(
-        inputs=vars(preprocessing.scaler) | {"columns": preprocessing.columns},
-        combat={"gain": preprocessing.combat.gain, "offset": preprocessing.combat.offset},
-        reduction=vars(encoder.reduction) if encoder.reduction else {},
-        network=vars(encoder.network),
-        targets=vars(encoder.target_scaler) | {"mean": encoder.target_mean},
-    )
-
-
-def encoder_of(tensors: Mapping[str, np.ndarray], harmonized_sites: tuple[str, ...]) -> Encoder:
-    def scaler(prefix: str) -> Scaler:
-        knots = tensors.get(f"{prefix}.knots")
-        return LinearScaler(*_part(tensors, prefix, "center spread")) if knots is None else RankScaler(knots)
-
-    combat = Combat(harmonized_sites, *_part(tensors, "combat", "gain offset"))
-    return Encoder(
-        Preprocessing(tensors["inputs.columns"], scaler("inputs"), combat),
-        Reduction(*_part(tensors, "reduction", "center axes")) if "reduction.axes" in tensors else None,
-        Network(*_part(tensors, "network", "linear hidden_weight hidden_bias output_weight output_bias")),
-        scaler("targets"),
-        tensors["targets.mean"],
-    )
-
-
 def _assemble(manifest: ModelManifest, tensors: Mapping[str, np.ndarray], facts: CardFacts | None) -> Model:
-    uncertainty = Uncertainty(*_part(tensors, "uncertainty", "margin compatible within_tumor"))
-    guard = RangeGuard(UsualRange(*_part(tensors, "range", "median below above axes")), tensors["range.limits"])
-    mosaic = Mosaic(*_part(tensors, "mosaic", "offsets layouts")) if manifest.mosaic_tiles > 1 else None
+    uncertainty = Uncertainty(*part(tensors, "uncertainty", "margin compatible within_tumor"))
+    guard = RangeGuard(UsualRange(*part(tensors, "range", "median below above axes")), tensors["range.limits"])
+    mosaic = Mosaic(*part(tensors, "mosaic", "offsets layouts")) if manifest.mosaic_tiles > 1 else None
     return Model(manifest, encoder_of(tensors, manifest.harmonized_sites), uncertainty, guard, mosaic, facts)
-
-
-def _flattened(**parts: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-    return {
-        f"{part}.{name}": np.ascontiguousarray(array)
-        for part, arrays in parts.items()
-        for name, array in arrays.items()
-        if not name.startswith("_")
-    }
-
-
-def _part(tensors: Mapping[str, np.ndarray], prefix: str, names: str) -> list[np.ndarray]:
-    return [tensors[f"{prefix}.{name}"] for name in names.split()]

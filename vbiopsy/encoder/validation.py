@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import numpy as np
 
@@ -10,25 +11,13 @@ from vbiopsy.encoder.baselines import baseline_features, direct_scores
 from vbiopsy.encoder.biopsies import Biopsies, take_biopsies
 from vbiopsy.encoder.drawing import Drawing
 from vbiopsy.encoder.fit import Encoder, fit_encoder, target_scaling
+from vbiopsy.encoder.fold_result import FoldResult, HeldOut
 from vbiopsy.encoder.folds import assign_folds
 from vbiopsy.encoder.manifest import Choices
 from vbiopsy.encoder.patients import Patients
 from vbiopsy.encoder.scaling import Scaler, fit_scaler
 from vbiopsy.encoder.settings import EncoderSettings, Scaling, ValidationSettings
 from vbiopsy.encoder.uncertainty import fit_uncertainty
-
-
-@dataclass(frozen=True)
-class HeldOut:
-    """Rows in the order of the patients. Features are on the scale on which errors are measured."""
-
-    truth: np.ndarray
-    features: Mapping[str, np.ndarray]
-    """By predictor: `encoder`, `constant` and so on."""
-    scores: Mapping[str, np.ndarray]
-    """By route: `virtual`, `without_generator`, `direct`."""
-    covered: np.ndarray
-    """Whether each real score is inside its interval."""
 
 
 @dataclass(frozen=True)
@@ -48,40 +37,70 @@ class Validation:
 
 
 def cross_validate(
-    patients: Patients, settings: EncoderSettings, design: ValidationSettings, drawing: Drawing, seed: int
+    patients: Patients,
+    settings: EncoderSettings,
+    design: ValidationSettings,
+    drawing: Drawing,
+    seed: int,
+    finished: Path | None = None,
 ) -> Validation:
-    pack = drawing.pack
+    """Each fold's result is kept in the folder `finished`, and one that is there already is taken from it."""
     folds = assign_folds(patients, design, seed)
     real_scores = drawing.scores(patients.histology)
     # Errors need one unit over all folds. This decides only how they are measured; no fold's fit depends on it.
-    scaling = target_scaling(patients.histology, settings, pack)
+    scaling = target_scaling(patients.histology, settings, drawing.pack)
     parts: list[list[HeldOut]] = [[] for _ in folds]
-    biopsies, choices, encoders = [], {}, {}
+    first: dict[str, FoldResult] = {}
     splits = [(repeat, int(fold)) for repeat, labels in enumerate(folds) for fold in np.unique(labels)]
     for repeat, fold in track(splits, "Cross-validating"):
-        rows, rng = folds[repeat] == fold, np.random.default_rng([seed, repeat, fold])
-        training, test = patients.take(~rows), patients.take(rows)
-        fit = fit_encoder(training, settings, pack, rng)
-        uncertainty = fit_uncertainty(training, fit.left_out, drawing, design, rng)
-        kept = drawing if repeat == 0 else replace(drawing, keep=None)
-        made = take_biopsies(test, str(fold), fit.encoder, uncertainty, kept)
-
-        features, scores = baseline_features(fit, training, test), {}
-        if pack is not None:
-            features["encoder_without_generator"] = fit.first_term_only.predict(test)
-            if pack.score_names:
-                scores["without_generator"] = drawing.scores(features["encoder_without_generator"])
-                scores["direct"] = direct_scores(fit, real_scores[~rows], test)
+        rows = folds[repeat] == fold
+        place = finished and finished / f"{repeat}-{fold}"
+        if place and place.is_dir():
+            result = FoldResult.read(place, patients.names[rows])
         else:
-            features["encoder_without_generator"], scores["direct"] = made.features, features["ridge"]
-        measure = fit_scaler(training.histology, scaling)
-        parts[repeat].append(_held_out(test, real_scores[rows], made, fit.encoder, measure, drawing, features, scores))
+            rng = np.random.default_rng([seed, repeat, fold])
+            kept = drawing if repeat == 0 else replace(drawing, keep=None)
+            result = _one_fold(patients, real_scores, rows, str(fold), settings, design, kept, scaling, rng)
+            if place:
+                result.write(place)
+        parts[repeat].append(result.held_out)
         if repeat == 0:
-            biopsies.append(made)
-            choices[made.fold] = fit.choices
-            encoders[made.fold] = fit.encoder
+            first[str(fold)] = result
     repeats = tuple(_join(part, labels) for part, labels in zip(parts, folds, strict=True))
-    return Validation(patients, real_scores, folds, repeats, True, scaling, tuple(biopsies), choices, encoders)
+    biopsies = tuple(result.biopsies for result in first.values())
+    choices = {fold: result.choices for fold, result in first.items()}
+    encoders = {fold: result.encoder for fold, result in first.items()}
+    return Validation(patients, real_scores, folds, repeats, True, scaling, biopsies, choices, encoders)
+
+
+def _one_fold(
+    patients: Patients,
+    real_scores: np.ndarray,
+    rows: np.ndarray,
+    fold: str,
+    settings: EncoderSettings,
+    design: ValidationSettings,
+    drawing: Drawing,
+    scaling: Scaling,
+    rng: np.random.Generator,
+) -> FoldResult:
+    pack = drawing.pack
+    training, test = patients.take(~rows), patients.take(rows)
+    fit = fit_encoder(training, settings, pack, rng)
+    uncertainty = fit_uncertainty(training, fit.left_out, drawing, design, rng)
+    made = take_biopsies(test, fold, fit.encoder, uncertainty, drawing)
+
+    features, scores = baseline_features(fit, training, test), {}
+    if pack is not None:
+        features["encoder_without_generator"] = fit.first_term_only.predict(test)
+        if pack.score_names:
+            scores["without_generator"] = drawing.scores(features["encoder_without_generator"])
+            scores["direct"] = direct_scores(fit, real_scores[~rows], test)
+    else:
+        features["encoder_without_generator"], scores["direct"] = made.features, features["ridge"]
+    measure = fit_scaler(training.histology, scaling)
+    held_out = _held_out(test, real_scores[rows], made, fit.encoder, measure, drawing, features, scores)
+    return FoldResult(held_out, made, fit.choices, fit.encoder)
 
 
 def validate_externally(

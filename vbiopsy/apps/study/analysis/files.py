@@ -1,17 +1,16 @@
 """The tables and tiles of a study."""
 
 import json
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+import shutil
+from collections.abc import Mapping
 from dataclasses import astuple
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
 
 from vbiopsy.apps.study.analysis.exchange import PatientTiles, StudyInputs
-from vbiopsy.core.files import TEMPORARY_PREFIX, atomic_folder, file_stems
+from vbiopsy.core.files import atomic_folder, file_stems
 from vbiopsy.core.progress import track
 from vbiopsy.encoder.drawing import Keep
 from vbiopsy.encoder.evaluation import Evaluation
@@ -118,17 +117,18 @@ def _stems(inputs: StudyInputs) -> dict[str, str]:
     return file_stems([*inputs.cohort.index, *inputs.radiomics.index])
 
 
-@contextmanager
-def keeping_mosaics(folder: ResultsFolder, inputs: StudyInputs) -> Iterator[Keep]:
+def mosaic_keeper(waiting: Path, inputs: StudyInputs) -> Keep:
     """Mosaics are saved as they are scored, and become an output only once the study has succeeded."""
     stems = _stems(inputs)
-    with TemporaryDirectory(prefix=TEMPORARY_PREFIX, dir=folder.private) as waiting:
-        yield lambda name, tiles: write_tile(Path(waiting, f"{stems[name]}.png"), as_picture(tiles), synthetic=True)
-        drawn = list(Path(waiting).iterdir())
-        if drawn:
-            with atomic_folder(folder.claim(MOSAICS)) as temporary:
-                for file in drawn:
-                    file.rename(temporary / file.name)
+    return lambda name, tiles: write_tile(waiting / f"{stems[name]}.png", as_picture(tiles), synthetic=True)
+
+
+def write_mosaics(folder: ResultsFolder, waiting: Path, findings: Findings, inputs: StudyInputs) -> None:
+    stems = _stems(inputs)
+    if findings.manifest.mosaic_tiles > 1 and len(findings.folds):
+        with atomic_folder(folder.claim(MOSAICS)) as temporary:
+            for name in findings.folds.index:
+                shutil.copyfile(waiting / f"{stems[name]}.png", temporary / f"{stems[name]}.png")
 
 
 def write_tiles(folder: ResultsFolder, findings: Findings, pack: Pack, inputs: StudyInputs) -> dict[str, PatientTiles]:

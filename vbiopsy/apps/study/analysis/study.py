@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ import pandas as pd
 from vbiopsy.apps.study.analysis import notes
 from vbiopsy.apps.study.analysis.checks import check_fitting
 from vbiopsy.apps.study.analysis.exchange import StudyInputs, StudyResult
-from vbiopsy.apps.study.analysis.files import keeping_mosaics, write_tables, write_tiles
+from vbiopsy.apps.study.analysis.files import mosaic_keeper, write_mosaics, write_tables, write_tiles
 from vbiopsy.apps.study.analysis.patients import (
     build_patients,
     read_derived,
@@ -17,6 +18,7 @@ from vbiopsy.apps.study.analysis.patients import (
     read_origins,
     read_sizes,
 )
+from vbiopsy.apps.study.analysis.unfinished import unfinished_work
 from vbiopsy.apps.study.report.account import Account, ModelAccount
 from vbiopsy.apps.study.report.methods import study_methods
 from vbiopsy.apps.study.report.verdict import headline, verdict
@@ -55,18 +57,32 @@ def run_study(
 ) -> StudyResult:
     """Cross-validate the paired patients, fit a model and predict the others; or apply `model` to everyone."""
     pack = pack and study_scores(pack, config, model)
+    with unfinished_work(folder, inputs, config, pack, model) as waiting:
+        return _study(inputs, folder, config, pack, model, extrapolate, waiting)
+
+
+def _study(
+    inputs: StudyInputs,
+    folder: ResultsFolder,
+    config: Config,
+    pack: Pack | None,
+    model: Model | None,
+    extrapolate: bool,
+    waiting: Path,
+) -> StudyResult:
     histology = _histology(inputs.histology, pack, model)
     score_names = tuple(histology.columns) if pack is None else pack.score_names
     measurements = read_measurements(inputs.cohort, config.validation, score_names)
-    with keeping_mosaics(folder, inputs) as keep:
-        if model is None:
-            drawing = Drawing.of(pack, config.encoder.tiles_drawn, keep)
-            findings, model, by_fold = _fit(inputs, histology, score_names, config, drawing, extrapolate)
-            save_model(model, folder.claim("model"), pack)
-            if pack is not None:
-                save_fold_encoders(by_fold, folder.claim(FOLD_ENCODERS))
-        else:
-            findings = _apply(inputs, histology, model, config, Drawing(pack, model.mosaic, keep), extrapolate)
+    keep = mosaic_keeper(waiting, inputs)
+    if model is None:
+        drawing = Drawing.of(pack, config.encoder.tiles_drawn, keep)
+        findings, model, by_fold = _fit(inputs, histology, score_names, config, drawing, extrapolate, waiting)
+        save_model(model, folder.claim("model"), pack)
+        if pack is not None:
+            save_fold_encoders(by_fold, folder.claim(FOLD_ENCODERS))
+    else:
+        findings = _apply(inputs, histology, model, config, Drawing(pack, model.mosaic, keep), extrapolate)
+    write_mosaics(folder, waiting, findings, inputs)
 
     scores = findings.table("scores")
     measured = pd.DataFrame()
@@ -164,6 +180,7 @@ def _fit(
     config: Config,
     drawing: Drawing,
     extrapolate: bool,
+    finished_folds: Path,
 ) -> tuple[Findings, Model, dict[str, Encoder]]:
     if config.encoder.min_stability is not None and not inputs.perturbed:
         raise InputError(
@@ -172,7 +189,7 @@ def _fit(
     everyone = build_patients(inputs, config.validation, list(inputs.radiomics.columns), histology)
     paired = everyone.take(everyone.paired)
     check_fitting(paired, config, with_pack=drawing.pack is not None)
-    validation = cross_validate(paired, config.encoder, config.validation, drawing, config.seed)
+    validation = cross_validate(paired, config.encoder, config.validation, drawing, config.seed, finished_folds)
     evaluation = evaluate(validation, score_names, config.validation.fdr, config.seed)
     model = _final_model(paired, inputs, list(histology.columns), evaluation, config, drawing)
     others, out_of_range = _predict(everyone.take(~everyone.paired), model, drawing, extrapolate, validation)

@@ -136,9 +136,7 @@ def _encoder(findings: Findings, encoder: EncoderSettings) -> str:
             f"({n_terms} of {len(models)} models)."
         )
     elif generator and encoder.generator_epochs:
-        text += (
-            " Training through the generator was tried and discarded, for lack of a clear gain in the training fold."
-        )
+        text += " Training through the generator was tried and discarded, for lack of a clear gain within training."
     return text
 
 
