@@ -43,15 +43,15 @@ MODES = {
 
 def measure_modes(runner: Runner, case: Case, job: Job, asked: Collection[str]) -> Iterator[tuple[str, Measurement]]:
     """The modes that were asked for and that the case has, each after the one that it needs."""
-    failed = set()
+    failed: dict[str, str] = {}
     for name in _modes_of(case, job, asked):
         mode = MODES[name]
         if mode.after in failed:
-            measured = Measurement("not run", f"{mode.after} failed")
+            measured = Measurement("not run", f"{failed[mode.after]} failed")
         else:
             measured = _measure(runner, case, job, name)
         if measured.failed:
-            failed.add(name)
+            failed.setdefault(mode.after or name, name)
         yield name, measured
 
 

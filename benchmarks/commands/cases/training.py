@@ -40,7 +40,8 @@ def train_ensemble(at: Setup) -> Job:
 
 def train_augmented(at: Setup) -> Job:
     quick = at.if_quick(folds=2, patches=2, epochs=1, tile_px=32)
-    return Job("train augmented", tiles(at, usual=80), positive="high", generator_saw="nobody", pack=at.pack, **quick)
+    folder = tiles(at, quick=32, usual=80)
+    return Job("train augmented", folder, positive="high", generator_saw="nobody", pack=at.pack, **quick)
 
 
 def train_mapper(at: Setup) -> Job:
