@@ -19,6 +19,7 @@ import resource
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -39,6 +40,7 @@ from vbiopsy.histology.embedding import slide_bag
 from vbiopsy.histology.extractors import PUBLISHED, Extractor, published_space
 from vbiopsy.histology.extractors.networks import Network, build_timm
 from vbiopsy.histology.patient import embed_patient
+from vbiopsy.histology.rejection import why_no_tissue
 from vbiopsy.histology.sampling import reference_distance
 from vbiopsy.histology.settings import HistologySettings
 from vbiopsy.histology.slide import Slide
@@ -197,6 +199,13 @@ def plain_features(path, model, space):
     return torch.cat(features).numpy()
 
 
+def is_tissue(path, settings):
+    """A crop can be mostly glass, and is then no part of the mean that is to be estimated."""
+    with Slide(path) as slide:
+        corners = product(range(0, slide.height, STORED_PX), range(0, slide.width, STORED_PX))
+        return [why_no_tissue(slide, left, top, STORED_PX, settings) is None for top, left in corners]
+
+
 def study_means(data, n_slides, scratch):
     os.environ["VBIOPSY_HOME"] = str(scratch / "home")
     pack = vbiopsy.load_pack("pancancer", "cpu")
@@ -217,7 +226,8 @@ def study_means(data, n_slides, scratch):
         stroma = [fields(*(data / "tiles-tcga-brca" / name for name in STROMA))] if is_auto else []
         path = write_mosaic(scratch / "a.tif", [fields(patient), *stroma], np.random.default_rng(number))
         (_, plain_s), features = timed(plain_features, path, model, pack.space)
-        tumor = features[finder.probabilities(features) > finder.threshold] if is_auto else features
+        tissue = features[is_tissue(path, settings)]
+        tumor = tissue[finder.probabilities(tissue) > finder.threshold] if is_auto else tissue
         reference_distance.cache_clear()  # A worker pays for it once; here every slide does.
         source = HistologySource(path, AUTO if is_auto else None)
         store = TileStore(scratch / "out")
