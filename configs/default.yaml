@@ -55,6 +55,8 @@ segmentation:
     held_out: 0.2
     # Without a cohort, accuracy is measured on this many simulated studies. Every other one is a hard one.
     simulated_held_out: 20
+    # Then fit a second look at its answers on this many simulated studies, of 3 s each. Under 500 do little good.
+    second_look_studies: 0
     # The weights that training starts from. With a cohort, the bundled network for anatomy is kept either way.
     start: bundled
 

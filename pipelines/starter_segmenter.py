@@ -25,8 +25,10 @@ from vbiopsy.report.page import Section, Table, render_page
 from vbiopsy.runs.config import Config
 from vbiopsy.runs.folder import ResultsFolder
 
-FULL = SegmenterTraining(steps=19500, start="random", learning_rate=0.003, simulated_held_out=50)
-QUICK = SegmenterTraining(steps=120, start="random", learning_rate=0.003, simulated_held_out=2)
+FULL = SegmenterTraining(
+    steps=19500, start="random", learning_rate=0.003, second_look_studies=1000, simulated_held_out=50
+)
+QUICK = SegmenterTraining(steps=120, start="random", learning_rate=0.003, second_look_studies=2, simulated_held_out=2)
 NOTICE = "This segmenter has learnt from simulated studies alone. Three real studies are no validation."
 
 

@@ -50,6 +50,11 @@ def read_torch_file(path: Path, remedy: str, *, mmap: bool = False) -> Any:
         raise InputError(f"{path} {cause}", remedy) from error
 
 
+def tensors_under(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """Those of one part of a network, by their names within it."""
+    return {name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)}
+
+
 def require_fit(tensors: Mapping[str, Tensor], expected: Mapping[str, Tensor], path: Path) -> None:
     """The same names and shapes as the network that is described beside the file."""
     found, wanted = ({name: each.shape for name, each in own.items()} for own in (tensors, expected))

@@ -126,7 +126,7 @@ def test_a_cohort_is_split_by_patient_trained_on_and_resumed(cohort, tmp_path, m
     assert result.held_out["patient"].tolist() == status.index[status == "held out"].tolist()
     assert result.held_out["dice"].item() > 0.7
     assert "HD95" in (out / "report.html").read_text()
-    assert load_segmenter(SegmentationSettings(segmenter=str(out))).network.manifest == NetworkManifest()
+    assert load_segmenter(SegmentationSettings(segmenter=str(out))).manifest == NetworkManifest()
 
 
 def test_a_cohort_without_masks_is_refused(cohort, tmp_path):

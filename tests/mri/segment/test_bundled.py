@@ -85,25 +85,19 @@ def test_on_the_real_nact_study(shared, alter):
     assert not found.message
 
 
-@pytest.fixture(scope="module")
-def beside_the_heart(shared):
-    return trial(real_case(shared / "data", "NACT UCSF-BR-08"))
-
-
-def test_a_real_study_with_the_heart_in_view_gets_the_tumor(beside_the_heart):
-    assert beside_the_heart.accuracy.on_tumor_share > 0.8
-    assert beside_the_heart.accuracy.dice > 0.7
-
-
-@pytest.mark.xfail(strict=True, reason="the bundled weights reach a Dice of 0.746, and raise no doubt")
-def test_that_study_is_withheld_unless_its_mask_is_whole(beside_the_heart):
-    assert beside_the_heart.accuracy.dice >= 0.75 or beside_the_heart.message
+@pytest.mark.parametrize("alter", [None, "reoriented"])
+def test_a_real_study_with_the_heart_in_view_gets_the_tumor(shared, alter):
+    case = real_case(shared / "data", "NACT UCSF-BR-08")
+    found = trial(COPIES[alter](case) if alter else case)
+    assert found.accuracy.dice >= 0.75
+    assert not found.message
 
 
 def test_on_the_real_duke_study(shared):
     found = trial(real_case(shared / "data", "Duke 153"))
     assert 0.5 < found.preview.volume_mm3 / 3869 < 2
     assert found.accuracy.on_tumor_share >= 0.8
+    assert not found.message
 
 
 @pytest.mark.parametrize("name", REAL)

@@ -8,6 +8,7 @@ import pandas as pd
 from vbiopsy.apps.segmenter.data import cohort_data, simulated_data
 from vbiopsy.apps.segmenter.options import TrainSegmenterOptions
 from vbiopsy.apps.segmenter.report import training_section
+from vbiopsy.apps.segmenter.second_look import fit_second_look
 from vbiopsy.apps.segmenter.trial import trial_table, try_segmenter
 from vbiopsy.core.device import pick_device
 from vbiopsy.core.files import atomic_folder
@@ -57,6 +58,9 @@ def train_segmenter(options: TrainSegmenterOptions) -> TrainedSegmenter:
         losses = train_network(
             network, data.volume_at, settings, resume, steps_a_study=data.steps_a_study, seed=config.seed, device=device
         )
+        if settings.second_look_studies:
+            first_look = NetworkSegmenter(network.manifest, weights_of(network), device)
+            network.set_second_look(fit_second_look(first_look, settings.second_look_studies, config.seed))
         with atomic_folder(folder.claim("segmenter")) as temporary:
             save_network(network, temporary)
 
@@ -87,6 +91,7 @@ def _starting_network(options: TrainSegmenterOptions) -> TumorNetwork:
     if options.training.start == "random" and not options.cohort:
         return new_network(NetworkManifest(), options.config.seed)
     network = load_network(BUNDLED)
+    network.set_second_look(None)  # it corrects the errors of the weights that are about to change
     if options.training.start == "random":  # tumor masks cannot teach the anatomy, so that part stays
         network.unet = new_network(network.manifest, options.config.seed).unet
     return network

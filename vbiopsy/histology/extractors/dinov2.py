@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from vbiopsy.histology.extractors.tokens import class_and_mean
+from vbiopsy.learn.weights import tensors_under
 
 MODEL = "vit_small_patch14_dinov2.lvd142m"
 REPOSITORY = f"timm/{MODEL}"
@@ -26,22 +27,18 @@ class SmallDinov2(nn.Module):
         super().__init__()
         self.is_cut_short = blocks is not None
         self.patches = nn.Conv2d(3, _WIDTH, PATCH_PX, PATCH_PX)
-        self.patches.load_state_dict(_under("patch_embed.proj.", tensors))
+        self.patches.load_state_dict(tensors_under("patch_embed.proj.", tensors))
         self.register_buffer("class_token", tensors["cls_token"] + tensors["pos_embed"][:, :1])
         self.register_buffer("positions", _resampled(tensors["pos_embed"][:, 1:], input_px // PATCH_PX))
-        self.blocks = nn.Sequential(*(_block(_under(f"blocks.{n}.", tensors)) for n in range(blocks or BLOCKS)))
+        self.blocks = nn.Sequential(*(_block(tensors_under(f"blocks.{n}.", tensors)) for n in range(blocks or BLOCKS)))
         self.norm = nn.LayerNorm(_WIDTH, _EPSILON)
-        self.norm.load_state_dict(_under("norm.", tensors))
+        self.norm.load_state_dict(tensors_under("norm.", tensors))
 
     def forward(self, images: Tensor) -> Tensor:
         patches = (self.patches(images) + self.positions).flatten(2).transpose(1, 2)
         tokens = torch.cat([self.class_token.expand(len(images), -1, -1), patches], dim=1)
         tokens = self.norm(self.blocks(tokens))
         return class_and_mean(tokens, prefix_tokens=1) if self.is_cut_short else tokens[:, 0]
-
-
-def _under(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
-    return {name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)}
 
 
 def _resampled(positions: Tensor, side: int) -> Tensor:
@@ -61,7 +58,9 @@ def _block(tensors: dict[str, Tensor]) -> nn.Module:
         "mlp.fc1.": "linear1.",
         "mlp.fc2.": "linear2.",
     }
-    weights = {new + name: tensor for old, new in places.items() for name, tensor in _under(old, tensors).items()}
+    weights = {
+        new + name: tensor for old, new in places.items() for name, tensor in tensors_under(old, tensors).items()
+    }
     # torch's layer has no LayerScale, so that goes into the layer before it.
     for layer, scale in ("self_attn.out_proj", tensors["ls1.gamma"]), ("linear2", tensors["ls2.gamma"]):
         weights[f"{layer}.weight"] = weights[f"{layer}.weight"] * scale[:, None]

@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 from torch.nn.utils import fuse_conv_bn_weights
 
+from vbiopsy.learn.weights import tensors_under
 from vbiopsy.mri.segment.inputs import channels
 
 _SLOPE, _NORM_EPSILON = 0.01, 1e-5
@@ -16,7 +17,7 @@ class FrozenUNet:
     """`name` is that of one of a `TumorNetwork`'s U-Nets, and `weights` are the whole network's."""
 
     def __init__(self, weights: Mapping[str, Tensor], name: str, levels: int, device: torch.device) -> None:
-        own = {key.removeprefix(f"{name}."): each.to(device) for key, each in weights.items() if key.startswith(name)}
+        own = {key: each.to(device) for key, each in tensors_under(f"{name}.", weights).items()}
         downs = ["input_block", *(f"downsamples.{level}" for level in range(levels - 2)), "bottleneck"]
         ups = [f"upsamples.{level}" for level in range(levels - 1)]
         self._downs = [_Block(own, down, stride=2) for down in downs]

@@ -18,6 +18,7 @@ class NetworkManifest(Document):
     filters: Filters = (32, 48, 64, 96)
     anatomy_filters: Filters | None = (16, 32, 48, 64)
     """None in a segmenter that marks tumors only."""
+    second_look: bool = False
 
     @classmethod
     def migrate(cls, fields: dict[str, object], version: int) -> dict[str, object]:

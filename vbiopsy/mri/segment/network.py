@@ -13,6 +13,7 @@ from vbiopsy.mri.segment.folders import MANIFEST, WEIGHTS
 from vbiopsy.mri.segment.frozen import voxels_of
 from vbiopsy.mri.segment.inputs import CHANNELS, channels
 from vbiopsy.mri.segment.manifest import NetworkManifest
+from vbiopsy.mri.segment.second_look import SecondLook
 
 
 class TumorNetwork(torch.nn.Module):
@@ -26,7 +27,12 @@ class TumorNetwork(torch.nn.Module):
         self.manifest = manifest
         self.unet = _unet(manifest.filters, 1)
         self.anatomy = _unet(manifest.anatomy_filters, len(Region)) if manifest.anatomy_filters else None
+        self.second_look = SecondLook() if manifest.second_look else None
         torch.nn.init.constant_(self.get_parameter("unet.output_block.conv.conv.bias"), -7)  # tumor is rare
+
+    def set_second_look(self, second_look: SecondLook | None) -> None:
+        self.second_look = second_look
+        self.manifest = self.manifest.model_copy(update={"second_look": second_look is not None})
 
     def forward(self, phases: torch.Tensor) -> torch.Tensor:
         """[n, 3, z, y, x] coarse phases to [n, 1, z, y, x] tumor logits."""

@@ -1,19 +1,24 @@
 """Segmentation with vbiopsy's own network: find the breasts, then the lesions in them, then draw their edges."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import torch
 from scipy import ndimage
+from scipy.special import expit
 from torch.nn import functional
 
 from vbiopsy.core.device import full_precision
-from vbiopsy.mri.grid import bounds, widen
+from vbiopsy.learn.seeding import seeded
+from vbiopsy.learn.weights import tensors_under
+from vbiopsy.mri.grid import Window, bounds, widen
 from vbiopsy.mri.regions import Region
+from vbiopsy.mri.segment.clues import Clues
 from vbiopsy.mri.segment.edges import faint_lesions, refine
 from vbiopsy.mri.segment.frozen import FrozenUNet
 from vbiopsy.mri.segment.inputs import coarse_phases, overview, resize
 from vbiopsy.mri.segment.manifest import NetworkManifest
+from vbiopsy.mri.segment.second_look import SecondLook
 from vbiopsy.mri.study import Study
 
 BREAST_PROBABILITY = 0.2
@@ -31,6 +36,11 @@ class NetworkSegmenter:
         self._anatomy = None
         if manifest.anatomy_filters:
             self._anatomy = FrozenUNet(weights, "anatomy", len(manifest.anatomy_filters), device)
+        self._second_look = None
+        if manifest.second_look:
+            with seeded():
+                self._second_look = SecondLook()
+            self._second_look.load_state_dict(tensors_under("second_look.", weights))
 
     def detect(self, study: Study, box: np.ndarray | None) -> np.ndarray:
         phases = coarse_phases(study, self.manifest.voxel_mm)
@@ -39,20 +49,29 @@ class NetworkSegmenter:
             region |= resize(box, region.shape) > 0
         probability = np.zeros(region.shape, np.float32)
         if region.any():
-            window = widen(bounds(region), np.full(3, _CONTEXT_VOXELS), region.shape)
-            probability[window] = self._mirrored(self._tumor, phases[:, *window])[0].sigmoid().numpy()
+            window, logits = self.first_look(phases, region)
+            # A box says which lesion is meant, so it need not compete with the others.
+            if self._second_look and box is None:
+                clues = Clues.of(phases[:, *window], logits, region[window], self.manifest.voxel_mm)
+                logits = self._second_look.corrected(logits, clues)
+            probability[window] = expit(logits)
         return refine(study, _lesions_in(region, probability))
+
+    def first_look(self, phases: np.ndarray, region: np.ndarray) -> tuple[Window, np.ndarray]:
+        """The part of the coarse grid around a region that is not empty, and the U-Net's logits there."""
+        window = widen(bounds(region), np.full(3, _CONTEXT_VOXELS), region.shape)
+        return window, self._mirrored(self._tumor, phases[:, *window], _FLIPS[:2])[0].numpy()
 
     def breast(self, phases: np.ndarray) -> np.ndarray:
         """Where tumors are looked for, on the grid of the coarse phases: the breasts, with a margin."""
         if self._anatomy is None:
             return np.ones(phases.shape[1:], bool)
-        probability = self._mirrored(self._anatomy, overview(phases)).softmax(dim=0).numpy()
+        probability = self._mirrored(self._anatomy, overview(phases), _FLIPS).softmax(dim=0).numpy()
         breast = ndimage.binary_fill_holes(probability[Region.BREAST] > BREAST_PROBABILITY)
         return resize(ndimage.binary_dilation(breast), phases.shape[1:]) > 0.5
 
     @torch.inference_mode()
-    def _mirrored(self, predict: FrozenUNet, phases: np.ndarray) -> torch.Tensor:
+    def _mirrored(self, predict: FrozenUNet, phases: np.ndarray, flips: Sequence[tuple[int, ...]]) -> torch.Tensor:
         """The mean logits over mirror images. At these voxel sizes a whole study is small, so it needs no windows."""
         shape = phases.shape[1:]
         least = self.manifest.patch_voxels  # in training, a small view lay in a whole patch of zeros
@@ -60,8 +79,8 @@ class NetworkSegmenter:
         padding = [side for margin in reversed(margins) for side in (margin // 2, margin - margin // 2)]
         padded = functional.pad(torch.from_numpy(phases), padding).to(self.device)
         with full_precision():
-            answers = predict(torch.stack([padded.flip(axes) for axes in _FLIPS]))
-        mean = torch.stack([answer.flip(axes) for answer, axes in zip(answers, _FLIPS, strict=True)]).mean(dim=0)
+            answers = predict(torch.stack([padded.flip(axes) for axes in flips]))  # singly, torch takes a slow path
+        mean = torch.stack([answer.flip(axes) for answer, axes in zip(answers, flips, strict=True)]).mean(dim=0)
         inner = (slice(margin // 2, margin // 2 + length) for margin, length in zip(margins, shape, strict=True))
         return mean[:, *inner].cpu()
 

@@ -43,7 +43,7 @@ class Example:
             if weight.any()
         ]
         centers = 2 * np.stack(np.unravel_index(np.concatenate(picks), tumor.shape), axis=1)
-        weighted = np.concatenate([volume[:4], _lesion_weights(volume[3])[None]], dtype=np.float32)
+        weighted = np.concatenate([volume[:4], lesion_weights(volume[3])[None]], dtype=np.float32)
         return cls(weighted, centers, overview(volume) if has_regions else None)
 
 
@@ -63,7 +63,7 @@ def _bright_spots(uptake: np.ndarray) -> np.ndarray:
     return np.clip(peaks, 0.005, 1).astype(np.float64) ** 3
 
 
-def _lesion_weights(tumor: np.ndarray) -> np.ndarray:
+def lesion_weights(tumor: np.ndarray) -> np.ndarray:
     """Higher on and around a small lesion, so that missing it costs about as much as missing a large one."""
     weights = np.zeros(tumor.shape, np.float32)
     labels, _ = ndimage.label(ndimage.maximum_filter(tumor > 0.1, 3))

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from vbiopsy.core.settings import Settings
 
@@ -20,6 +20,8 @@ class SegmenterTraining(Settings):
     """This share of a cohort's patients is kept out of training, to measure Dice and HD95."""
     simulated_held_out: int = Field(default=20, ge=1)
     """Without a cohort, accuracy is measured on this many simulated studies. Every other one is a hard one."""
+    second_look_studies: NonNegativeInt = 0
+    """Then fit a second look at its answers on this many simulated studies, of 3 s each. Under 500 do little good."""
     start: Literal["bundled", "random"] = "bundled"
     """The weights that training starts from. With a cohort, the bundled network for anatomy is kept either way."""
 
