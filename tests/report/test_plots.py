@@ -2,9 +2,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.colors import to_hex
 
+from vbiopsy.report.colors import BLUE, GRAY
 from vbiopsy.report.page import Plot
 from vbiopsy.report.plots import Roc, draw_loss, draw_roc, interval_plot, loss_plot, pairs_plot, panel_grid
-from vbiopsy.report.style import BLUE, GRAY, new_figure
+from vbiopsy.report.style import new_figure
 from vbiopsy.stats.bootstrap import Estimate
 
 NO_FORMULA = "$\\frac{$"

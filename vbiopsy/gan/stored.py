@@ -11,6 +11,7 @@ from vbiopsy.gan.generator import Generator
 from vbiopsy.gan.layers import StyledConv
 from vbiopsy.gan.sketching.generator import SketchingGenerator
 from vbiopsy.gan.tile_generator import TileGenerator
+from vbiopsy.learn.seeding import seeded
 from vbiopsy.learn.weights import read_tensors, write_tensors
 
 ARCHITECTURE_FILE = "generator.json"
@@ -40,9 +41,10 @@ def load_generator(folder: Path) -> TileGenerator:
 
 
 def with_weights(architecture: Architecture, weights: dict[str, Tensor]) -> TileGenerator:
-    """A frozen generator that holds these tensors. It allocates nothing else and draws no random number."""
+    """A frozen generator that holds these tensors. The global random state is left as it was."""
     kind = SketchingGenerator if architecture.sketch_steps else Generator
-    with torch.device("meta"):
+    # The meta device allocates nothing, but loads torch's compiler, which takes longer than building a small network.
+    with seeded() if _is_small(architecture) else torch.device("meta"):
         generator = kind(**architecture.model_dump())
     widened = {name: value.float() if value.dtype == torch.float16 else value for name, value in weights.items()}
     generator.load_state_dict(widened, assign=True)
@@ -50,3 +52,8 @@ def with_weights(architecture: Architecture, weights: dict[str, Tensor]) -> Tile
         if isinstance(layer, StyledConv | SketchingGenerator):
             layer.arrange()
     return generator.requires_grad_(False).eval()
+
+
+def _is_small(architecture: Architecture) -> bool:
+    widest = max(architecture.resolution, architecture.style_dim, *architecture.channels)
+    return widest <= 256 and architecture.feature_dim <= 2048

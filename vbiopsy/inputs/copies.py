@@ -52,6 +52,9 @@ def _chance_of(row: np.ndarray, distinct: np.ndarray, spread: np.ndarray) -> flo
 
 def close_pairs(table: pd.DataFrame) -> list[tuple[str, str]]:
     """Pairs that are far closer to each other than either is to the rest, as two scans of one person are."""
+    if len(table) <= 2 * _NEIGHBOR_COMPARED:
+        return []
+
     from sklearn.neighbors import NearestNeighbors
 
     varying = table.loc[:, table.nunique() > 2].dropna(how="all")

@@ -1,10 +1,14 @@
 """Estimates with intervals, as the columns of a table."""
 
+from typing import TYPE_CHECKING
+
 import pandas as pd
 
 from vbiopsy.report.words import interval_cell
 from vbiopsy.stats.bootstrap import Estimate
-from vbiopsy.stats.classification import Accuracy
+
+if TYPE_CHECKING:
+    from vbiopsy.stats.classification import Accuracy
 
 MIXED_PATIENTS = "Where many patients have tiles of several classes, the class is judged by tile instead."
 
@@ -29,7 +33,7 @@ def interval_column(table: pd.DataFrame, name: str, limits: str = "", form: str 
     return [interval_cell(estimate, form) for estimate in estimates_in(table, name, limits)]
 
 
-def accuracy_columns(auroc: Estimate, calls: Accuracy) -> dict[str, float]:
+def accuracy_columns(auroc: Estimate, calls: "Accuracy") -> dict[str, float]:
     """One row of a results table: the counts, and each of MEASURES with its interval."""
     positives = calls.true_positives + calls.false_negatives
     row: dict[str, float] = {"n": positives + calls.true_negatives + calls.false_positives, "positives": positives}

@@ -11,7 +11,8 @@ from matplotlib.figure import Figure
 from shapely.geometry.base import BaseGeometry
 
 from vbiopsy.histology.thumbnail import Overview
-from vbiopsy.report.style import PAGE_WIDTH_IN, RED, new_figure, styled
+from vbiopsy.report.colors import RED
+from vbiopsy.report.style import PAGE_WIDTH_IN, new_figure, styled
 from vbiopsy.report.words import short_name
 
 DEFAULT_HEATMAPS = 2

@@ -7,8 +7,8 @@ import numpy as np
 
 from vbiopsy.mri.phases import phase_name
 from vbiopsy.mri.preview import PLANE_PX, PLANES, MaskPreview
+from vbiopsy.report.colors import BLUE, GRAY, INK, ORANGE
 from vbiopsy.report.page import Card, Cards, Picture, Section, Text
-from vbiopsy.report.style import BLUE, GRAY, INK, ORANGE
 
 _MOST_SHOWN = 40
 _LEAST_SHOWN = 12

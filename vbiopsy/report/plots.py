@@ -13,20 +13,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullLocator
 from numpy.typing import ArrayLike
 
+from vbiopsy.report.colors import BLUE, GRAY, LIGHT, ORANGE
 from vbiopsy.report.page import Plot
-from vbiopsy.report.style import (
-    BLUE,
-    CURVE_STYLES,
-    GRAY,
-    LIGHT,
-    ORANGE,
-    PAGE_WIDTH_IN,
-    TWO_COLUMNS_IN,
-    new_figure,
-    styled,
-    text_width_in,
-    wrapped,
-)
+from vbiopsy.report.style import CURVE_STYLES, PAGE_WIDTH_IN, TWO_COLUMNS_IN, new_figure, styled, text_width_in, wrapped
 from vbiopsy.report.words import short_names, with_interval
 from vbiopsy.stats.bootstrap import Estimate
 

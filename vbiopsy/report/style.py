@@ -11,9 +11,8 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.rcsetup import cycler
 from matplotlib.textpath import text_to_path
 
-# Okabe and Ito's colors, which readers with color blindness can tell apart.
-BLUE, ORANGE, GREEN, RED, PURPLE, SKY = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9"
-INK, GRAY, LIGHT = "#1f2328", "#8a9099", "#d9dde2"
+from vbiopsy.report.colors import BLUE, GREEN, INK, ORANGE, PURPLE, RED, SKY
+
 PAGE_WIDTH_IN = 9.0
 COLUMN_IN, TWO_COLUMNS_IN = 89 / 25.4, 183 / 25.4
 """A journal's figures."""

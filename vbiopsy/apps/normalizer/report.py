@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 
 from vbiopsy.apps.normalizer.checks import Restained
+from vbiopsy.report.colors import BLUE, LIGHT, ORANGE
 from vbiopsy.report.page import Block, Plot, Section, Table, Text
 from vbiopsy.report.plots import loss_plot, sheet_plot
-from vbiopsy.report.style import BLUE, LIGHT, ORANGE, PAGE_WIDTH_IN, new_figure, styled
+from vbiopsy.report.style import PAGE_WIDTH_IN, new_figure, styled
 from vbiopsy.report.tile_rows import named_rows
 from vbiopsy.report.words import worded
 

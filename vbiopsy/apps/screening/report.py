@@ -6,9 +6,10 @@ from matplotlib.figure import Figure
 
 from vbiopsy.apps.screening.trials import Screen
 from vbiopsy.report.accuracy import estimates_in, readable
+from vbiopsy.report.colors import INK
 from vbiopsy.report.page import Block, Notice, Plot, Section, Table, Text
 from vbiopsy.report.plots import auroc_plot
-from vbiopsy.report.style import INK, PAGE_WIDTH_IN, new_figure, styled
+from vbiopsy.report.style import PAGE_WIDTH_IN, new_figure, styled
 from vbiopsy.report.words import counted, short_names
 
 MOST_PLOTTED = 25

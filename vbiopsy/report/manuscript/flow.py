@@ -110,7 +110,8 @@ def _boxes(flow: Flow) -> Iterable[_Box]:
 def _draw(boxes: Sequence[_Box], panel: "Axes", right_in: float) -> None:
     from matplotlib.patches import Rectangle
 
-    from vbiopsy.report.style import INK, SMALLEST_PT
+    from vbiopsy.report.colors import INK
+    from vbiopsy.report.style import SMALLEST_PT
 
     arrow = {"arrowstyle": "-|>", "color": INK, "linewidth": 0.7, "shrinkA": 0, "shrinkB": 0, "mutation_scale": 7}
     top = spine_from = 0.0

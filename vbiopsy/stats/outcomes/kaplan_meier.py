@@ -4,8 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from lifelines import KaplanMeierFitter
-from lifelines.statistics import multivariate_logrank_test
 
 from vbiopsy.stats.bootstrap import Estimate
 from vbiopsy.stats.outcomes.sample import Sample
@@ -42,6 +40,8 @@ class ScoreCurves:
 
 
 def fit_curve(label: str, time: np.ndarray, event: np.ndarray) -> Curve:
+    from lifelines import KaplanMeierFitter
+
     fitted = KaplanMeierFitter().fit(time, event)
     steps = pd.concat([fitted.survival_function_, fitted.confidence_interval_], axis=1)
     return Curve(label, steps.set_axis(["survival", "low", "high"], axis=1), time, event)
@@ -55,6 +55,8 @@ def median_follow_up(time: np.ndarray, event: np.ndarray) -> Estimate:
 
 def curves_by_score(score: pd.Series, sample: Sample, groups: int) -> ScoreCurves:
     """Cut at the quantiles of each fold. Equal scores stay together."""
+    from lifelines.statistics import multivariate_logrank_test
+
     known = np.isfinite(score.to_numpy(float))
     sample, by_fold = sample.take(known), score[known].groupby(sample.fold[known])
     group = ((by_fold.rank() - 0.5) * groups // by_fold.transform("size")).to_numpy(int)

@@ -13,8 +13,9 @@ from vbiopsy.apps.classifiers.report.ensemble import accuracy_row, roc_plot
 from vbiopsy.classifiers.performance import Performance
 from vbiopsy.learn.tile_sets import Tiles
 from vbiopsy.report.accuracy import estimate_columns, estimate_in, readable
+from vbiopsy.report.colors import BLUE, GRAY, INK
 from vbiopsy.report.page import Card, Cards, Picture, Plot, Section, Table, Text
-from vbiopsy.report.style import BLUE, GRAY, INK, PAGE_WIDTH_IN, new_figure, styled
+from vbiopsy.report.style import PAGE_WIDTH_IN, new_figure, styled
 from vbiopsy.report.words import with_interval
 from vbiopsy.stats.classification import auroc_difference
 

@@ -15,9 +15,10 @@ from vbiopsy.classifiers.performance import Performance
 from vbiopsy.classifiers.predictions import Predictions
 from vbiopsy.classifiers.settings import ClassifierSettings
 from vbiopsy.report.accuracy import accuracy_columns, estimate_in, readable
+from vbiopsy.report.colors import INK
 from vbiopsy.report.page import Block, Plot, Section, Table, Text
 from vbiopsy.report.plots import MOST_CURVES, Roc, draw_roc, panel_grid
-from vbiopsy.report.style import INK, PAGE_WIDTH_IN, new_figure, styled
+from vbiopsy.report.style import PAGE_WIDTH_IN, new_figure, styled
 from vbiopsy.report.words import short_names, with_interval
 from vbiopsy.stats.classification import accuracy_of_calls, auroc
 

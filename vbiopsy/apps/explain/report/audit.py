@@ -9,9 +9,10 @@ from vbiopsy.apps.explain.methods.audit import REACH_DEVIATIONS, STAIN_DRIVEN_FR
 from vbiopsy.apps.explain.methods.restaining import STAIN_NAMES
 from vbiopsy.apps.explain.report.walks import HOW_DRAWN
 from vbiopsy.gan.crops import STAIN_STRENGTH_SD
+from vbiopsy.report.colors import BLUE, LIGHT, ORANGE
 from vbiopsy.report.page import Block, Plot, Section, Table, Text
 from vbiopsy.report.plots import panel_grid
-from vbiopsy.report.style import BLUE, LIGHT, ORANGE, styled
+from vbiopsy.report.style import styled
 from vbiopsy.report.words import format_number, worded
 
 

@@ -7,8 +7,9 @@ import pandas as pd
 
 from vbiopsy.apps.explain.methods.attribution import GROUPINGS, OTHER, Attribution
 from vbiopsy.apps.explain.report.walks import HOW_DRAWN
+from vbiopsy.report.colors import BLUE, INK, ORANGE
 from vbiopsy.report.page import Block, Plot, Section, Table, Text
-from vbiopsy.report.style import BLUE, INK, ORANGE, PAGE_WIDTH_IN, new_figure, styled
+from vbiopsy.report.style import PAGE_WIDTH_IN, new_figure, styled
 from vbiopsy.report.words import counted, short_names, worded
 
 MOST_PATIENTS_SHOWN = 24

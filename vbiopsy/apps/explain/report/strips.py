@@ -10,8 +10,8 @@ from PIL import Image, ImageDraw, ImageFont
 
 from vbiopsy.apps.explain.methods.strips import Sheet, Strip
 from vbiopsy.histology.tiles import SYNTHETIC_NOTICE
+from vbiopsy.report.colors import BLUE, INK, ORANGE
 from vbiopsy.report.page import Block, Card, Cards, Picture, Plot, format_cell
-from vbiopsy.report.style import BLUE, INK, ORANGE
 from vbiopsy.report.words import short_name
 
 MOST_COLUMNS = 7

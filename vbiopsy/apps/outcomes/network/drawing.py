@@ -14,7 +14,8 @@ from matplotlib.patches import FancyArrowPatch, FancyBboxPatch
 from matplotlib.path import Path
 
 from vbiopsy.apps.outcomes.network.model import BayesianNetwork, Node
-from vbiopsy.report.style import BLUE, GRAY, INK, RED, new_figure, styled
+from vbiopsy.report.colors import BLUE, GRAY, INK, RED
+from vbiopsy.report.style import new_figure, styled
 from vbiopsy.report.words import short_name
 
 # In inches.

@@ -7,19 +7,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from vbiopsy.report.accuracy import estimates_in
+from vbiopsy.report.colors import BLUE, GRAY, INK, ORANGE, RED
 from vbiopsy.report.plots import DASHED, interval_plot
-from vbiopsy.report.style import (
-    BLUE,
-    COLUMN_IN,
-    GRAY,
-    INK,
-    ORANGE,
-    RED,
-    SMALLEST_PT,
-    TWO_COLUMNS_IN,
-    new_figure,
-    styled,
-)
+from vbiopsy.report.style import COLUMN_IN, SMALLEST_PT, TWO_COLUMNS_IN, new_figure, styled
 from vbiopsy.report.words import with_interval
 from vbiopsy.stats.prognosis.model import CLINICAL, COMBINED, SCORES
 

@@ -8,8 +8,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from vbiopsy.report.accuracy import estimates_in
+from vbiopsy.report.colors import BLUE, GREEN, INK, ORANGE, RED
 from vbiopsy.report.plots import interval_plot, ratio_ticks
-from vbiopsy.report.style import BLUE, COLUMN_IN, GREEN, INK, ORANGE, RED, SMALLEST_PT, new_figure, styled, wrapped
+from vbiopsy.report.style import COLUMN_IN, SMALLEST_PT, new_figure, styled, wrapped
 from vbiopsy.report.words import format_p, format_ratio, short_name
 from vbiopsy.stats.outcomes.kaplan_meier import Curve
 

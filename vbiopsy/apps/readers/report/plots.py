@@ -9,8 +9,9 @@ from matplotlib.figure import Figure
 from vbiopsy.apps.readers.answers import AFTER
 from vbiopsy.apps.readers.study import READER, READING
 from vbiopsy.report.accuracy import estimates_in
+from vbiopsy.report.colors import BLUE, LIGHT
 from vbiopsy.report.plots import auroc_plot, interval_plot, panel_grid, ratio_ticks
-from vbiopsy.report.style import BLUE, LIGHT, styled
+from vbiopsy.report.style import styled
 from vbiopsy.report.words import short_names
 from vbiopsy.stats.odds_ratios import ALPHA
 

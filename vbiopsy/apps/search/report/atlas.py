@@ -7,8 +7,9 @@ from matplotlib.figure import Figure
 from vbiopsy.apps.search.index.index import Index
 from vbiopsy.histology.pictures import decode_picture
 from vbiopsy.histology.tiles import resize_tile
+from vbiopsy.report.colors import BLUE, GREEN, INK, LIGHT, ORANGE, PURPLE, RED, SKY
 from vbiopsy.report.page import Block, Card, Cards, Picture, Plot, Section, Text
-from vbiopsy.report.style import BLUE, GREEN, INK, LIGHT, ORANGE, PAGE_WIDTH_IN, PURPLE, RED, SKY, new_figure, styled
+from vbiopsy.report.style import PAGE_WIDTH_IN, new_figure, styled
 from vbiopsy.report.words import counted, short_names
 
 CELLS = 22

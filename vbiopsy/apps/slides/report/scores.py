@@ -1,16 +1,20 @@
 """Scores of tiles and slides, and how well new scorers did."""
 
 from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from vbiopsy.report.accuracy import interval_column
+from vbiopsy.report.colors import BLUE
 from vbiopsy.report.page import Block, Plot, Section, Table, Text
 from vbiopsy.report.plots import DASHED, Roc, draw_roc, panel_grid
-from vbiopsy.report.style import BLUE, styled
+from vbiopsy.report.style import styled
 from vbiopsy.report.words import counted, format_number, worded
-from vbiopsy.scoring.crossval import ScorerValidation
+
+if TYPE_CHECKING:
+    from vbiopsy.scoring.crossval import ScorerValidation
 
 _MOST_COLUMNS = 6
 _MOST_CURVES = 6
@@ -39,7 +43,7 @@ def heatmaps_section(plots: Sequence[Plot]) -> Section:
     return Section("Heat maps", [Text(text), *plots])
 
 
-def validation_section(validation: ScorerValidation, held_out: str, left_out: Mapping[str, str]) -> Section:
+def validation_section(validation: "ScorerValidation", held_out: str, left_out: Mapping[str, str]) -> Section:
     blocks: list[Block] = [
         Text(
             f"{len(validation.folds)} patients in {len(np.unique(validation.folds))} folds by {held_out}. Each was "
@@ -69,7 +73,7 @@ def _performance_table(performance: pd.DataFrame) -> pd.DataFrame:
 
 
 @styled()
-def _validation_plot(validation: ScorerValidation) -> Plot:
+def _validation_plot(validation: "ScorerValidation") -> Plot:
     ranked = validation.performance.sort_values("whole_bag", ascending=False)
     numbers, classes = (ranked[ranked["metric"] == metric] for metric in ("r", "AUROC"))
     figure, axes = panel_grid(ranked["metric"].nunique(), 4.2, 3.2)
@@ -89,7 +93,7 @@ def _validation_plot(validation: ScorerValidation) -> Plot:
     return Plot.of(figure, " ".join(captions))
 
 
-def _curve(validation: ScorerValidation, name: str, auroc: float) -> Roc:
+def _curve(validation: "ScorerValidation", name: str, auroc: float) -> Roc:
     known = validation.truth[name].notna()
     ranks = validation.scores[name][known].groupby(validation.folds[known.to_numpy()]).rank(pct=True)
     return Roc(f"{name} ({format_number(auroc)})", validation.truth[name][known], ranks)

@@ -9,6 +9,7 @@ from vbiopsy.runs.executors.each import run_each
 from vbiopsy.runs.executors.outcome import Failure
 
 MOST_GPU_WORKERS = 2
+SMALL_STUDY_BYTES = 500e6
 
 
 def run_jobs(
@@ -25,7 +26,16 @@ def run_jobs(
                 failed.add(job.patient)
                 yield job, outcome
     pending = [job for job in jobs if not job.done and job.patient not in failed]
-    yield from run_each(analyze_patient, pending, config, description)
+    yield from run_each(analyze_patient, pending, config, description, is_small=_is_one_small_study(jobs))
+
+
+def _is_one_small_study(jobs: Sequence[ImagingJob]) -> bool:
+    """A worker would then only double the imports. DICOM keeps its worker, since a decoder can crash."""
+    if len(jobs) != 1:
+        return False
+    paths = jobs[0].source.paths
+    all_nifti = all(path.name.lower().endswith((".nii", ".nii.gz")) and path.is_file() for path in paths)
+    return all_nifti and sum(path.stat().st_size for path in paths) < SMALL_STUDY_BYTES
 
 
 def _share_a_gpu(config: Config) -> bool:

@@ -1,10 +1,10 @@
 """A study's patients, as a paper describes them."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from vbiopsy.apps.study.report.account import Account
 from vbiopsy.core.tables import column_key
 from vbiopsy.report.manuscript.characteristics import Characteristics
 from vbiopsy.report.manuscript.flow import Flow, Step
@@ -12,6 +12,9 @@ from vbiopsy.report.manuscript.wording import Wording
 from vbiopsy.runs.status import Status
 from vbiopsy.stats.outcomes.persons import AVERAGED
 from vbiopsy.stats.settings import SurvivalSettings
+
+if TYPE_CHECKING:
+    from vbiopsy.apps.study.report.account import Account
 
 COMPARED = "Compared with real histology"
 DESCRIBED = "The patients who got a result"
@@ -31,7 +34,7 @@ def with_derived(table: pd.DataFrame, derived: pd.DataFrame) -> pd.DataFrame:
     return facts
 
 
-def study_flow(statuses: Sequence[Status], account: Account, first: str, last: str) -> Flow:
+def study_flow(statuses: Sequence[Status], account: "Account", first: str, last: str) -> Flow:
     """`first` and `last` say who went in, and who got a result."""
     start = Step(first, len(statuses))
     reasons = [
@@ -52,7 +55,7 @@ def study_flow(statuses: Sequence[Status], account: Account, first: str, last: s
 
 
 def study_characteristics(
-    facts: pd.DataFrame, account: Account, wording: Wording, coding: SurvivalSettings
+    facts: pd.DataFrame, account: "Account", wording: Wording, coding: SurvivalSettings
 ) -> Characteristics:
     """A person is described by their first row, of those with histology if there are any."""
     persons = pd.Series(account.persons, dtype=object)
@@ -62,5 +65,5 @@ def study_characteristics(
     return Characteristics.of(facts.loc[firsts], groups, wording, coding)
 
 
-def _compared(account: Account) -> list[str]:
+def _compared(account: "Account") -> list[str]:
     return [] if account.evaluation is None else list(account.evaluation.real_scores.index)

@@ -13,21 +13,11 @@ from vbiopsy.apps.study.report.labels import PREDICTORS, listed
 from vbiopsy.encoder.evaluation import Evaluation
 from vbiopsy.encoder.scaling import fill_missing
 from vbiopsy.report.accuracy import estimates_in
+from vbiopsy.report.colors import BLUE, GRAY, LIGHT, ORANGE, SKY
 from vbiopsy.report.manuscript.wording import Wording
 from vbiopsy.report.page import Plot
 from vbiopsy.report.plots import draw_intervals, interval_plot
-from vbiopsy.report.style import (
-    BLUE,
-    COLUMN_IN,
-    GRAY,
-    LIGHT,
-    ORANGE,
-    SKY,
-    SMALLEST_PT,
-    TWO_COLUMNS_IN,
-    new_figure,
-    styled,
-)
+from vbiopsy.report.style import COLUMN_IN, SMALLEST_PT, TWO_COLUMNS_IN, new_figure, styled
 from vbiopsy.report.words import percent, short_names, with_interval
 from vbiopsy.stats.bootstrap import Estimate
 
