@@ -37,11 +37,11 @@ def voxel_at(point_mm):
 class Doubling:
     """It marks whatever doubles in brightness."""
 
-    def detect(self, study, box):
+    def detect(self, study, box, side=None):
         return ((study.voxels[1] > 2 * study.voxels[0]) & (study.voxels[0] > 100)).astype(np.float32)
 
 
-def _in_this_process(work, jobs, *_):
+def _in_this_process(work, jobs, *_, **__):
     return [(one, attempt(work, one)) for one in jobs]
 
 

@@ -38,7 +38,7 @@ def marked(*windows, shape=(20, 40, 150)):
 class Finds:
     confidence: np.ndarray
 
-    def detect(self, study, box):
+    def detect(self, study, box, side=None):
         return self.confidence
 
 

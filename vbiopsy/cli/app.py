@@ -136,7 +136,7 @@ def _show_version(asked: bool) -> None:
 
 class _Echo(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        typer.echo(record.getMessage())
+        print(record.getMessage(), flush=True)  # typer.echo would write past the progress display, into its line
 
 
 @app.callback()

@@ -69,7 +69,7 @@ class Embedder:
         """`are_tissue` skips the filters for background and ink, which these tiles have passed."""
         embedded = embed_stream(corners, partial(self._read, are_tissue), self.extractor)
         for (left, top), features in zip(corners[embedded.kept].tolist(), embedded.features, strict=True):
-            if (left, top) not in self._known:
+            if (left, top) not in self._known and np.isfinite(features).all():
                 self._known[left, top] = features
                 self._new[left, top] = features
         return embedded

@@ -184,6 +184,7 @@ def test_a_killed_command_goes_on_from_its_last_slide(pack, slides, tmp_path, mo
     resumed = run("killed")
 
     assert read == ["Nomura", "Okoye"]
+    assert not (tmp_path / "killed/.vbiopsy/cache" / command).exists()
     assert resumed | {"config.yaml": b""} == whole | {"config.yaml": b""}
     write_slide(slides / "Miller.svs", tissue(1, 2))
     run("changed")

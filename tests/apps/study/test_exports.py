@@ -52,7 +52,7 @@ def worked(monkeypatch):
     """Does the work in this process, and lists for each step the patients for whom it succeeded."""
     done = {}
 
-    def run_each(work, jobs, config, description):
+    def run_each(work, jobs, config, description, **_):
         for job in jobs:
             outcome = attempt(work, job)
             if not isinstance(outcome, Failure):

@@ -18,7 +18,7 @@ def worked_on(monkeypatch):
     """The patients whose images were read."""
     patients = []
 
-    def recording(work, jobs, *_):
+    def recording(work, jobs, *_, **__):
         patients.extend(job.patient for job in jobs)
         return run_here(work, jobs)
 

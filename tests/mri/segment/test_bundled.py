@@ -14,6 +14,7 @@ from vbiopsy.mri.segment.inputs import coarse_phases, resize
 from vbiopsy.mri.segment.segmentation import segment_study
 from vbiopsy.mri.segment.segmenters import load_segmenter
 from vbiopsy.mri.segment.settings import SegmentationSettings
+from vbiopsy.mri.segment.sides import on_side
 from vbiopsy.simulate.mri import simulate_study, simulate_varied_study
 from vbiopsy.simulate.mri.studies import varied_phantom
 
@@ -103,3 +104,16 @@ def test_on_the_real_duke_study(shared):
 @pytest.mark.parametrize("name", REAL)
 def test_a_real_study_with_its_tumor_painted_out_is_withheld_or_fails(shared, name):
     assert trial(painted_out(real_case(shared / "data", name))).message
+
+
+def test_a_tumor_on_the_other_side_does_not_compete_with_the_one_on_the_named_side():
+    phantom = varied_phantom(np.random.default_rng([99, 0]), voxel_mm=2.4, lesions=2, hard=True)
+    study, segmenter = phantom.study, load_segmenter(SegmentationSettings())
+    left = on_side(study, "left")
+    tumors = mask_voxels(phantom.mask, study)
+    assert (tumors & left).any()
+    assert (tumors & ~left).any()
+    alone, beside_the_other = (segmenter.detect(study, None, side)[tumors & left].max() for side in (left, None))
+    assert alone > 0.9 > beside_the_other
+    found = segment_study(study, segmenter, SegmentationSettings(), side="left")
+    assert dice(mask_voxels(found.mask, study), tumors & left) > 0.7

@@ -26,6 +26,10 @@ from vbiopsy.runs.command import command
 from vbiopsy.runs.results import Result, Results
 
 SIMULATED_NOTICE = "Every study here is simulated. Accuracy on real scans will be lower."
+NO_SECOND_LOOK = (
+    "Unlike the bundled one, this segmenter has no second look, so it may more often take parenchyma for the tumor. "
+    "--second-look-studies fits one."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,10 +82,11 @@ def train_segmenter(options: TrainSegmenterOptions) -> TrainedSegmenter:
         folder.write_table("held_out.csv", table)
         failures = tuple(str(status) for status in data.statuses if status.is_open)
         left_out = [f"{len(failures)} patients could not be used; status.csv says why."] if failures else []
+        lacking = [] if network.second_look else [NO_SECOND_LOOK]
         if options.cohort:
-            folder.finish("Segmenter", sections, [*left_out, *data.reviewed.sentences], data.statuses)
+            folder.finish("Segmenter", sections, [*left_out, *data.reviewed.sentences, *lacking], data.statuses)
         else:
-            folder.finish("Segmenter", sections, [SIMULATED_NOTICE])
+            folder.finish("Segmenter", sections, [SIMULATED_NOTICE, *lacking])
     headline = f"{_accuracy(table)} Use it with --segmenter {folder.path / 'segmenter'}"
     headline = "\n".join([headline, *data.reviewed.sentences])
     return TrainedSegmenter(folder.path, headline, failures, table, tuple(sections))

@@ -9,7 +9,7 @@ import pandas as pd
 from vbiopsy.apps.slides.heatmaps import choose_scores, tile_layout, write_heatmaps
 from vbiopsy.apps.slides.options import ScoreOptions
 from vbiopsy.apps.slides.report.scores import heatmaps_section, scores_section
-from vbiopsy.apps.slides.resuming import SlideRecord, each_slide
+from vbiopsy.apps.slides.resuming import SlideRecord, each_slide, forget_slides
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.files import atomic_folder, file_stems
 from vbiopsy.inputs.options import wanted_heatmaps
@@ -75,6 +75,7 @@ def score(options: ScoreOptions) -> ScoreResult:
             input_section(pack, status_table(specimens.statuses), specimens.notes),
         ]
         folder.finish("Scores", sections, pack_notices(pack.manifest), specimens.statuses)
+        forget_slides(folder)  # A patient who is later withdrawn must not linger there.
     unit = "row" if specimens.kind == "table" else specimens.kind
     headline = f"Scored {counted(len(scores), unit)} with {pack.name} ({counted(scores.shape[1], 'score')})."
     return ScoreResult(folder.path, headline, specimens.failures, scores)

@@ -51,7 +51,7 @@ class Bundle:
     exclusive: bool
     device: torch.device
 
-    def detect(self, study: Study, box: np.ndarray | None) -> np.ndarray:
+    def detect(self, study: Study, box: np.ndarray | None, side: np.ndarray | None = None) -> np.ndarray:
         data, windows = {"image": self._as_loaded(study)}, self.windows
         try:
             for transform in self.preprocessing:

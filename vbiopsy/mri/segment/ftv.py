@@ -15,7 +15,7 @@ from vbiopsy.mri.study import Study
 class FunctionalTumorVolume:
     settings: SegmentationSettings
 
-    def detect(self, study: Study, box: np.ndarray | None) -> np.ndarray:
+    def detect(self, study: Study, box: np.ndarray | None, side: np.ndarray | None = None) -> np.ndarray:
         if box is None:
             raise InputError("the ftv segmenter works only inside a box; fill the `box` column, or use another one")
         window = bounds(box)

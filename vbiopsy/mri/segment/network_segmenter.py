@@ -27,6 +27,8 @@ MIN_SHARE_IN_BREAST = 1 / 3
 _FLIPS = ((), (-1, -2), (-1, -3), (-2, -3))
 _CONTEXT_VOXELS = 8
 _STRIDE = 16
+_RULED_OUT = np.float32(-10)
+"""The logit of the other side, as the second look sees it."""
 
 
 class NetworkSegmenter:
@@ -42,25 +44,28 @@ class NetworkSegmenter:
                 self._second_look = SecondLook()
             self._second_look.load_state_dict(tensors_under("second_look.", weights))
 
-    def detect(self, study: Study, box: np.ndarray | None) -> np.ndarray:
+    def detect(self, study: Study, box: np.ndarray | None, side: np.ndarray | None = None) -> np.ndarray:
         phases = coarse_phases(study, self.manifest.voxel_mm)
         region = self.breast(phases)
         if box is not None:  # the user knows better, as of a tumor in the armpit
             region |= resize(box, region.shape) > 0
         probability = np.zeros(region.shape, np.float32)
         if region.any():
-            window, logits = self.first_look(phases, region)
             # A box says which lesion is meant, so it need not compete with the others.
             if self._second_look and box is None:
-                clues = Clues.of(phases[:, *window], logits, region[window], self.manifest.voxel_mm)
+                window, logits = self.first_look(phases, region)
+                rivals = logits if side is None else np.where(_coarse(side, region)[window[2]], logits, _RULED_OUT)
+                clues = Clues.of(phases[:, *window], rivals, region[window], self.manifest.voxel_mm)
                 logits = self._second_look.corrected(logits, clues)
+            else:
+                window, logits = self.first_look(phases, region, len(_FLIPS))
             probability[window] = expit(logits)
         return refine(study, _lesions_in(region, probability))
 
-    def first_look(self, phases: np.ndarray, region: np.ndarray) -> tuple[Window, np.ndarray]:
+    def first_look(self, phases: np.ndarray, region: np.ndarray, mirrors: int = 2) -> tuple[Window, np.ndarray]:
         """The part of the coarse grid around a region that is not empty, and the U-Net's logits there."""
         window = widen(bounds(region), np.full(3, _CONTEXT_VOXELS), region.shape)
-        return window, self._mirrored(self._tumor, phases[:, *window], _FLIPS[:2])[0].numpy()
+        return window, self._mirrored(self._tumor, phases[:, *window], _FLIPS[:mirrors])[0].numpy()
 
     def breast(self, phases: np.ndarray) -> np.ndarray:
         """Where tumors are looked for, on the grid of the coarse phases: the breasts, with a margin."""
@@ -83,6 +88,10 @@ class NetworkSegmenter:
         mean = torch.stack([answer.flip(axes) for answer, axes in zip(answers, flips, strict=True)]).mean(dim=0)
         inner = (slice(margin // 2, margin // 2 + length) for margin, length in zip(margins, shape, strict=True))
         return mean[:, *inner].cpu()
+
+
+def _coarse(columns: np.ndarray, region: np.ndarray) -> np.ndarray:
+    return resize(columns[None, None], (1, 1, region.shape[2]))[0, 0] > 0.5
 
 
 def _lesions_in(region: np.ndarray, probability: np.ndarray) -> np.ndarray:

@@ -37,7 +37,7 @@ class NnUNet:
         answers = [fold(batch.flip(axes)).flip(axes) for fold in self.folds for axes in self.flips]
         return torch.stack(answers).mean(dim=0)
 
-    def detect(self, study: Study, box: np.ndarray | None) -> np.ndarray:
+    def detect(self, study: Study, box: np.ndarray | None, side: np.ndarray | None = None) -> np.ndarray:
         plans, target = self.plans, np.array(self.plans.spacing)
         image = np.stack([self._oriented(study, foreign.channel_voxels(study, name)) for name in self.channels])
         spacing = study.grid.spacing[np.argsort(self._reader_axes(study).order)][list(plans.transpose_forward)]

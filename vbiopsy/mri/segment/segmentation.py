@@ -62,9 +62,9 @@ def segment_study(
 ) -> Segmentation:
     """Raises InputError, with the reason, if the mask would be empty or implausible."""
     region = None if box is None else mask_voxels(box, study)
-    columns = on_side(study, side) if side else True
-    everywhere = segmenter.detect(study, region)
-    confidence = everywhere * columns
+    columns = on_side(study, side) if side else None
+    everywhere = segmenter.detect(study, region, columns)
+    confidence = everywhere * (True if columns is None else columns)
     if region is not None:
         confidence *= region
     found = choose_tumor(study, confidence, settings)

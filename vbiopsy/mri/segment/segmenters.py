@@ -15,10 +15,11 @@ from vbiopsy.mri.study import Study
 
 
 class Segmenter(Protocol):
-    def detect(self, study: Study, box: np.ndarray | None) -> np.ndarray:
+    def detect(self, study: Study, box: np.ndarray | None, side: np.ndarray | None = None) -> np.ndarray:
         """On the study's grid: zero outside lesions, and inside them the confidence, up to 1.
 
-        `box` is where the user says to look. What is found outside it is removed later.
+        `box` is where the user says to look, and so is `side`, along the last axis. What is found outside them is
+        removed later.
         """
 
 

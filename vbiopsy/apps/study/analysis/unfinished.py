@@ -23,7 +23,7 @@ _CODE = ("apps/study/analysis", "encoder", "gan", "histology", "learn", "packs",
 def unfinished_work(
     folder: ResultsFolder, inputs: StudyInputs, config: Config, pack: Pack | None, model: Model | None
 ) -> Iterator[Path]:
-    """A folder that holds only what this very study left there. It is removed when the study succeeds."""
+    """A folder that holds only what this very study left there. All such folders go when a study succeeds."""
     tables = [inputs.radiomics, inputs.histology, *inputs.perturbed]
     key = fingerprint(
         [_table_digest(table) for table in tables],
@@ -36,8 +36,6 @@ def unfinished_work(
     )
     root = folder.private / "cache" / "unfinished"
     (root / key).mkdir(parents=True, exist_ok=True)
-    for outdated in set(root.iterdir()) - {root / key}:
-        shutil.rmtree(outdated, ignore_errors=True)
     yield root / key
     shutil.rmtree(root)
 
