@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from vbiopsy.core.errors import InputError
-from vbiopsy.learn.weights import read_with_metadata, write_tensors
+from vbiopsy.learn.weights import read_with_metadata, tensors_under, write_tensors
 
 VERSION = "2"
 
@@ -62,7 +62,7 @@ class Checkpoint:
             optimizer.load_state_dict({"state": state, "param_groups": optimizer.state_dict()["param_groups"]})
 
     def _under(self, prefix: str) -> dict[str, Tensor]:
-        return {name.removeprefix(prefix): value for name, value in self.tensors.items() if name.startswith(prefix)}
+        return tensors_under(prefix, self.tensors)
 
 
 def write_checkpoint(

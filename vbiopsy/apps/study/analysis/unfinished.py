@@ -14,7 +14,7 @@ from vbiopsy.encoder.model import Model
 from vbiopsy.packs.pack import Pack
 from vbiopsy.runs.config import Config
 from vbiopsy.runs.folder import ResultsFolder
-from vbiopsy.runs.resume import code_digest, fingerprint
+from vbiopsy.runs.resume import code_digest, fingerprint, stage_folder
 
 _CODE = ("apps/study/analysis", "encoder", "gan", "histology", "learn", "packs", "scoring", "stats")
 
@@ -34,7 +34,7 @@ def unfinished_work(
         model and model.manifest.weights_digest,
         code_digest(*_CODE),
     )
-    root = folder.private / "cache" / "unfinished"
+    root = stage_folder(folder, "unfinished")
     (root / key).mkdir(parents=True, exist_ok=True)
     yield root / key
     shutil.rmtree(root)
