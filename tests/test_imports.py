@@ -39,7 +39,7 @@ def headers(root):
     [
         (one_tile, {"sklearn", "scipy.stats", "SimpleITK"}),
         (one_study, {"sklearn", "scipy.stats", "matplotlib"}),
-        (two_tables, {"SimpleITK"}),
+        (two_tables, {"SimpleITK", "torch"}),
         (headers, {"torch"}),
     ],
 )

@@ -1,12 +1,17 @@
 """How a study turns predicted vectors into tiles, and reads them back."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from vbiopsy.packs.mosaic import Mosaic
-from vbiopsy.packs.pack import Pack
+
+if TYPE_CHECKING:
+    from vbiopsy.packs.pack import Pack
 
 CALIBRATION_MOSAICS = 10
 
@@ -24,7 +29,7 @@ class Drawing:
     keep: Keep | None = None
 
     @classmethod
-    def of(cls, pack: Pack | None, tiles: int, keep: Keep | None = None) -> "Drawing":
+    def of(cls, pack: Pack | None, tiles: int, keep: Keep | None = None) -> Drawing:
         return cls(pack, Mosaic.of(pack, tiles) if pack and tiles > 1 else None, keep)
 
     @property

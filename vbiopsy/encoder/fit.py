@@ -1,20 +1,23 @@
 """Fitting an encoder, with everything before and after it, to one set of training patients."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from vbiopsy.encoder.hidden_layer import train_hidden_layer
 from vbiopsy.encoder.manifest import Choices
 from vbiopsy.encoder.network import Network, Trained
-from vbiopsy.encoder.paper_recipe import left_out_as_published, train_as_published
 from vbiopsy.encoder.patients import Patients
 from vbiopsy.encoder.preprocessing import Preprocessing, fit_preprocessing, usable_columns
 from vbiopsy.encoder.ridge import Reduction, Ridge, clearly_lower, fit_reduction, fit_ridge
 from vbiopsy.encoder.scaling import Scaler, fill_missing, fit_scaler, natural_scaling
-from vbiopsy.encoder.second_term import train_through_generator
 from vbiopsy.encoder.settings import EncoderSettings, Scaling
-from vbiopsy.packs.pack import Pack
+
+if TYPE_CHECKING:
+    from vbiopsy.packs.pack import Pack
 
 
 @dataclass(frozen=True)
@@ -86,6 +89,8 @@ def fit_encoder(training: Patients, settings: EncoderSettings, pack: Pack | None
     persons = training.persons
 
     if settings.recipe == "paper":
+        from vbiopsy.encoder.paper_recipe import left_out_as_published, train_as_published  # loads torch
+
         inputs, seed, reduction = linear.preprocessing.apply(training), int(rng.integers(2**32)), None
         left_out = left_out_as_published(inputs, targets, persons, seed)
         first = final = Trained(train_as_published(inputs, targets, seed), left_out)
@@ -96,6 +101,8 @@ def fit_encoder(training: Patients, settings: EncoderSettings, pack: Pack | None
         reduction = linear.reduction
         first = final = train_hidden_layer(linear.components, targets, persons, linear.ridge, rng)
         if generator is not None and settings.generator_epochs:
+            from vbiopsy.encoder.second_term import train_through_generator  # loads torch
+
             final = train_through_generator(first, linear.components, targets, persons, generator, settings, rng)
 
     encoder = Encoder(linear.preprocessing, reduction, final.network, scaler, linear.ridge.intercept)

@@ -1,9 +1,12 @@
 """What a study learns, and its folder: model.json, weights.safetensors, its card, and a copy of a bundled pack."""
 
+from __future__ import annotations
+
 import shutil
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from safetensors import SafetensorError
@@ -21,7 +24,9 @@ from vbiopsy.encoder.tensors import encoder_of, encoder_tensors, flattened, part
 from vbiopsy.encoder.uncertainty import Uncertainty
 from vbiopsy.packs.manifest import CARD_FILE, is_bundled
 from vbiopsy.packs.mosaic import Mosaic
-from vbiopsy.packs.pack import Pack
+
+if TYPE_CHECKING:
+    from vbiopsy.packs.pack import Pack
 
 WEIGHTS_FILE = "weights.safetensors"
 

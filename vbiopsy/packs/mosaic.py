@@ -1,13 +1,18 @@
 """A virtual biopsy of several tiles. One tile is a poor reading of a vector: most of what it shows is its layout."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from vbiopsy.core.errors import InputError
 from vbiopsy.histology.examples import example_windows
-from vbiopsy.packs.pack import Pack
+
+if TYPE_CHECKING:
+    from vbiopsy.packs.pack import Pack
 
 MOST_TILES = 64
 
@@ -22,7 +27,7 @@ class Mosaic:
     """[tiles, features]: the vectors whose layouts the tiles take."""
 
     @classmethod
-    def of(cls, pack: Pack, tiles: int) -> "Mosaic":
+    def of(cls, pack: Pack, tiles: int) -> Mosaic:
         """From the bundled real tumors, so nothing is fitted to the study's patients, and tables of means will do."""
         if not 1 < tiles <= MOST_TILES or math.isqrt(tiles) ** 2 != tiles:
             raise InputError(f"a mosaic has a square number of tiles from 4 to {MOST_TILES}, such as 16; got {tiles}")

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -22,7 +23,6 @@ from vbiopsy.encoder.manifest import find_model, find_model_pack
 from vbiopsy.encoder.model import Model, load_model
 from vbiopsy.encoder.settings import TRAINED_NOTE
 from vbiopsy.histology.tiles import read_tile
-from vbiopsy.packs.pack import Pack, load_pack
 from vbiopsy.report.left_out import left_out_section
 from vbiopsy.report.manuscript.paper import Paper
 from vbiopsy.report.manuscript.wording import Wording
@@ -34,6 +34,9 @@ from vbiopsy.runs.latest import record_latest
 from vbiopsy.runs.pack_choice import announce_pack, recorded_pack, with_pack
 from vbiopsy.runs.results import Results
 from vbiopsy.runs.status import Status, status_table
+
+if TYPE_CHECKING:
+    from vbiopsy.packs.pack import Pack
 
 MOST_PATIENTS_PICTURED = 60
 FITTING_OPTIONS = ("design", "folds", "repeats", "stratify", "perturbed")
@@ -87,25 +90,27 @@ def crossval(options: CrossvalOptions) -> CrossvalResult:
     return CrossvalResult(folder.path, study.headline, failures, study, tuple(notes))
 
 
-def _for_fitting(options: CrossvalOptions) -> tuple[CrossvalOptions, Pack | None]:
+def _for_fitting(options: CrossvalOptions) -> tuple[CrossvalOptions, "Pack | None"]:
     if options.histology is None:
         raise InputError("give --histology, or apply a saved model with --model; see `vbiopsy crossval --help`")
     return with_pack(options) if options.pack or recorded_pack(options.out) else (options, None)
 
 
-def _for_applying(options: CrossvalOptions, folder: Path, model: Model) -> Pack | None:
+def _for_applying(options: CrossvalOptions, folder: Path, model: Model) -> "Pack | None":
     require_no_study(options.out)
     idle = [f"--{name}" for name in FITTING_OPTIONS if options.was_given(name)]
     if idle:
         raise InputError(f"--model fits nothing, so it has no use for {some_of(idle)}; leave out one or the other")
     if model.manifest.pack is None and options.pack is None:
         return None
+    from vbiopsy.packs.pack import load_pack  # tables alone need no torch
+
     found = find_model_pack(folder, options.pack)
     announce_pack(found, ", the model's own")
     return load_pack(found, options.device, options.config.histology.extractor_weights)
 
 
-def _score_names(inputs: StudyInputs, pack: Pack | None, model: Model | None, config: Config) -> Sequence[str]:
+def _score_names(inputs: StudyInputs, pack: "Pack | None", model: Model | None, config: Config) -> Sequence[str]:
     if pack is not None:
         return study_scores(pack, config, model).score_names
     return model.manifest.score_names if model else [str(name) for name in inputs.histology.columns]

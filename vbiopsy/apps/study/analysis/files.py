@@ -1,10 +1,13 @@
 """The tables and tiles of a study."""
 
+from __future__ import annotations
+
 import json
 import shutil
 from collections.abc import Mapping
 from dataclasses import astuple
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -17,10 +20,12 @@ from vbiopsy.encoder.evaluation import Evaluation
 from vbiopsy.encoder.findings import Findings
 from vbiopsy.histology.tiles import write_tile
 from vbiopsy.packs.mosaic import as_picture
-from vbiopsy.packs.pack import Pack
 from vbiopsy.packs.scores import MEANINGS_FILE
 from vbiopsy.runs.folder import ResultsFolder
 from vbiopsy.stats.bootstrap import Estimate
+
+if TYPE_CHECKING:
+    from vbiopsy.packs.pack import Pack
 
 SUMMARY_VERSION = 1
 MOSAICS = "mosaics"
@@ -142,8 +147,9 @@ def write_tiles(folder: ResultsFolder, findings: Findings, pack: Pack, inputs: S
             spread = part.uncertainty
             compatible = [f"compatible/{stem}-{number + 1}.png" for number in range(len(spread.compatible))]
             within = [f"within-tumor/{stem}-{number + 1}.png" for number in range(len(spread.within_tumor))]
-            offsets = np.vstack([np.zeros(part.features.shape[1]), spread.compatible, spread.within_tumor])
-            drawn = pack.reconstruct(part.features[row] + offsets)
+            others = part.features[row] + np.vstack([spread.compatible, spread.within_tumor])
+            # As in a mosaic, the others' neighbors never change, so they can share a batch.
+            drawn = [*pack.reconstruct(part.features[[row]]), *pack.draw(others, others, pack.space.tile_px)]
             for name, tile in zip([f"{stem}.png", *compatible, *within], drawn, strict=True):
                 write_tile(temporary / name, tile, synthetic=True)
             tiles[part.names[row]] = PatientTiles(

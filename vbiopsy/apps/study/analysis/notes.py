@@ -1,5 +1,9 @@
 """What the reader of a study should know about its patients."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 import pandas as pd
 
@@ -11,12 +15,14 @@ from vbiopsy.encoder.model import Model
 from vbiopsy.encoder.patients import Patients
 from vbiopsy.inputs.copies import close_pairs
 from vbiopsy.inputs.persons import persons_note
-from vbiopsy.packs.pack import Pack
 from vbiopsy.packs.scores import backwards_warnings
 from vbiopsy.report.words import counted
 from vbiopsy.runs.config import Config
 from vbiopsy.stats.combat import MIN_SITE_PATIENTS
 from vbiopsy.stats.folds import first_rows
+
+if TYPE_CHECKING:
+    from vbiopsy.packs.pack import Pack
 
 
 def on_fitting(inputs: StudyInputs, everyone: Patients, model: Model, config: Config) -> tuple[str, ...]:

@@ -1,8 +1,11 @@
 """A study from its tables onwards: validate, fit or apply a model, and write what it found."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -38,11 +41,13 @@ from vbiopsy.encoder.novelty import fit_range_guard
 from vbiopsy.encoder.patients import Patients, fingerprints
 from vbiopsy.encoder.uncertainty import fit_uncertainty
 from vbiopsy.encoder.validation import Validation, cross_validate, validate_externally
-from vbiopsy.packs.pack import Pack
 from vbiopsy.packs.scores import names_for_tissue
 from vbiopsy.runs.config import Config
 from vbiopsy.runs.folder import ResultsFolder
 from vbiopsy.stats.folds import first_rows
+
+if TYPE_CHECKING:
+    from vbiopsy.packs.pack import Pack
 
 CARD_FACTS_SHOWN = ("Cohort", "Sites", "Scanners", "Input", "Pack", "Scores", "Range")
 

@@ -1,8 +1,11 @@
 """The tables of `crossval` as a study's inputs: who is in both, and which columns are features."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -20,9 +23,10 @@ from vbiopsy.inputs.identifiers import identifier_column, require_identifiers
 from vbiopsy.inputs.join import Join, join_identifiers
 from vbiopsy.inputs.persons import person_column
 from vbiopsy.packs.columns import feature_columns
-from vbiopsy.packs.likeness import require_like_pack
-from vbiopsy.packs.pack import Pack
 from vbiopsy.runs.config import Config
+
+if TYPE_CHECKING:
+    from vbiopsy.packs.pack import Pack
 
 
 @dataclass(frozen=True)
@@ -31,7 +35,7 @@ class _Source:
     table: FeatureTable
 
     @classmethod
-    def read(cls, path: Path) -> "_Source":
+    def read(cls, path: Path) -> _Source:
         table = read_features(path)
         require_identifiers(table.identifier, table.values.index, path)
         return cls(path, table)
@@ -230,4 +234,6 @@ def _require_space(targets: pd.DataFrame, path: Path, config: Config, pack: Pack
     if stated:
         pack.space.require_same(stated, ours="the pack", theirs=f"{path}, by histology.foreign_space,")
     else:
+        from vbiopsy.packs.likeness import require_like_pack  # loads torch
+
         require_like_pack(targets.to_numpy(), pack.folder, str(path))

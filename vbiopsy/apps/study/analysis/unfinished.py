@@ -1,20 +1,25 @@
 """Where a study keeps its finished folds and mosaics until it has succeeded, so that a killed one can go on."""
 
+from __future__ import annotations
+
 import hashlib
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from vbiopsy.apps.study.analysis.exchange import StudyInputs
 from vbiopsy.encoder.model import Model
-from vbiopsy.packs.pack import Pack
 from vbiopsy.runs.config import Config
 from vbiopsy.runs.folder import ResultsFolder
 from vbiopsy.runs.resume import code_digest, fingerprint, stage_folder
+
+if TYPE_CHECKING:
+    from vbiopsy.packs.pack import Pack
 
 _CODE = ("apps/study/analysis", "encoder", "gan", "histology", "learn", "packs", "scoring", "stats")
 

@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from importlib.metadata import version
 
 from vbiopsy.apps.study.report.labels import PREDICTORS, SCALES, listed
-from vbiopsy.encoder import hidden_layer, paper_recipe, second_term
+from vbiopsy.encoder import hidden_layer, unit_groups
 from vbiopsy.encoder.drawing import CALIBRATION_MOSAICS
 from vbiopsy.encoder.evaluation import Evaluation
 from vbiopsy.encoder.findings import Findings
@@ -105,6 +105,8 @@ def _encoder(findings: Findings, encoder: EncoderSettings) -> str:
     generator = findings.manifest.pack is not None and encoder.generator_weight > 0
     term = f"the L1 error of the features of the generated tile (weight {encoder.generator_weight:g})"
     if encoder.recipe == "paper":
+        from vbiopsy.encoder import paper_recipe  # loads torch
+
         return (
             f"The encoder, with one hidden layer of {paper_recipe.HIDDEN_UNITS} leaky-ReLU units, was trained from a "
             f"random start for {paper_recipe.EPOCHS} epochs (Adam, learning rate {paper_recipe.LEARNING_RATE:g}) on "
@@ -122,13 +124,15 @@ def _encoder(findings: Findings, encoder: EncoderSettings) -> str:
     n_terms = sum(one.second_term_used for one in models)
     if n_layers:
         text += (
-            f" A hidden layer of {hidden_layer.INNER_FOLDS * hidden_layer.UNITS_A_FOLD} leaky-ReLU units was trained "
+            f" A hidden layer of {hidden_layer.INNER_FOLDS * unit_groups.UNITS} leaky-ReLU units was trained "
             f"on the L1 error, stopped early on {hidden_layer.INNER_FOLDS} inner folds, and kept where it lowered "
             f"their error ({n_layers} of {len(models)} models)."
         )
     else:
         text += " A hidden layer was tried and discarded, as it did not lower the error of held-out training patients."
     if n_terms:
+        from vbiopsy.encoder import second_term  # loads torch
+
         text += (
             f" The output layer was then trained for {encoder.generator_epochs} epochs on the L1 error plus {term}, "
             "through the frozen generator and extractor; the change was kept where it lowered the sum in held-out "
