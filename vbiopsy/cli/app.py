@@ -23,7 +23,7 @@ from vbiopsy.apps.slides import options as slides
 from vbiopsy.apps.study import options as study
 from vbiopsy.cli.sections import Sections
 from vbiopsy.core.errors import InputError
-from vbiopsy.core.startup import collect_garbage_rarely
+from vbiopsy.core.startup import tune_own_process
 from vbiopsy.runs.command_line import typer_command
 from vbiopsy.runs.default_config import default_config
 from vbiopsy.runs.options import Options
@@ -151,7 +151,7 @@ def _options(
 
 
 def main() -> None:
-    collect_garbage_rarely()
+    tune_own_process()
     try:
         app()
     except InputError as error:

@@ -2,11 +2,17 @@
 
 import atexit
 import gc
+import os
+from pathlib import Path
 
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
+_HUGE_PAGES = Path("/sys/kernel/mm/transparent_hugepage")
 
 
-def collect_garbage_rarely() -> None:
-    """Loading torch makes a million objects that never die, and Python would search them again and again."""
+def tune_own_process() -> None:
+    # Loading torch makes a million objects that never die, and Python would search them again and again.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
+    # torch then faults a large tensor in by 2 MB at a time, as NumPy does. Without such pages it would warn.
+    if _HUGE_PAGES.exists():
+        os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")

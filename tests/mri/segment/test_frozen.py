@@ -6,6 +6,7 @@ from monai.networks.utils import pixelshuffle
 
 from vbiopsy.mri.segment.folders import BUNDLED
 from vbiopsy.mri.segment.frozen import FrozenUNet, voxels_of
+from vbiopsy.mri.segment.inputs import channels
 from vbiopsy.mri.segment.manifest import NetworkManifest
 from vbiopsy.mri.segment.network import load_network, new_network, weights_of
 
@@ -26,7 +27,7 @@ def test_the_frozen_networks_give_monais_logits(name):
     parts = [("unet", manifest.filters, network), ("anatomy", manifest.anatomy_filters, network.regions)]
     for part, filters, by_monai in parts[: 2 if manifest.anatomy_filters else 1]:
         frozen = FrozenUNet(weights_of(network), part, len(filters), torch.device("cpu"))
-        torch.testing.assert_close(frozen(phases), by_monai(phases), atol=1e-3, rtol=1e-4)
+        torch.testing.assert_close(frozen(channels(phases)), by_monai(phases), atol=1e-3, rtol=1e-4)
 
 
 def test_cells_are_spread_as_monai_spreads_them():

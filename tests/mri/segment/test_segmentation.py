@@ -142,3 +142,5 @@ def test_resizing_averages_down_and_interpolates_up():
     np.testing.assert_allclose(resize(volume, (3, 2, 3)), volume.reshape(3, 2, 2, 4, 3, 3).mean((1, 3, 5)), atol=1e-6)
     larger = torch.nn.functional.interpolate(torch.from_numpy(volume)[None, None], (13, 20, 9), mode="trilinear")
     np.testing.assert_allclose(resize(volume, (13, 20, 9)), larger[0, 0], atol=1e-5)
+    window = slice(0, 4), slice(7, 12), slice(5, 9)
+    np.testing.assert_allclose(resize(volume, (13, 20, 9), window), larger[0, 0][window], atol=1e-5)

@@ -17,18 +17,16 @@ _NEIGHBORHOOD_MM = 4.0
 def refine(study: Study, coarse: np.ndarray) -> np.ndarray:
     """Lesion confidence on the study's grid, from probabilities on a coarser grid with the same field of view."""
     grid = study.grid
-    probability = resize(coarse, grid.shape)
     coarse_relative = _over_own_peak(coarse)
-    relative = resize(coarse_relative, grid.shape)
     found = np.zeros(grid.shape, np.float32)
     scale = np.array(grid.shape) / coarse.shape
     candidates, _ = ndimage.label(coarse_relative > 0.5, np.ones((3, 3, 3)))
     for spans in ndimage.find_objects(candidates):
         native = tuple(slice(int(s.start * k), int(np.ceil(s.stop * k))) for s, k in zip(spans, scale, strict=True))
         window = widen(native, 2 * _NEIGHBORHOOD_MM / grid.spacing, grid.shape)
-        near = relative[window]
+        near = resize(coarse_relative, grid.shape, window)
         inside = near + EDGE_WEIGHT * (_lesion_share(study, window, near) - 0.5) > 0.5
-        found[window] = np.maximum(found[window], probability[window] * inside)
+        found[window] = np.maximum(found[window], resize(coarse, grid.shape, window) * inside)
     return found
 
 

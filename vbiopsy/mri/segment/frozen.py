@@ -8,7 +8,6 @@ from torch.nn import functional
 from torch.nn.utils import fuse_conv_bn_weights
 
 from vbiopsy.learn.weights import tensors_under
-from vbiopsy.mri.segment.inputs import channels
 
 _SLOPE, _NORM_EPSILON = 0.01, 1e-5
 
@@ -24,9 +23,9 @@ class FrozenUNet:
         self._ups = [(own[f"{up}.transp_conv.conv.weight"], _Block(own, f"{up}.conv_block", stride=1)) for up in ups]
         self._head = own["output_block.conv.conv.weight"], own["output_block.conv.conv.bias"]
 
-    def __call__(self, phases: Tensor) -> Tensor:
-        """[n, 3, z, y, x] phases to [n, classes, z, y, x] logits."""
-        x, skipped = channels(phases).contiguous(memory_format=torch.channels_last_3d), []
+    def __call__(self, channels: Tensor) -> Tensor:
+        """[n, 4, z, y, x] channels to [n, classes, z, y, x] logits."""
+        x, skipped = channels.contiguous(memory_format=torch.channels_last_3d), []
         for block in self._downs:
             x = block(x)
             skipped.append(x)

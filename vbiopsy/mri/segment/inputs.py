@@ -14,9 +14,18 @@ _DARK = 0.2
 """Added under ratios, in units of typical tissue, so that noise in air and lung does not look like enhancement."""
 
 
-def resize(volume: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """The same field of view in other voxels: linear interpolation to enlarge, the mean over each voxel to shrink."""
-    along_z, along_y, along_x = (_overlaps(old, new) for old, new in zip(volume.shape, shape, strict=True))
+def resize(volume: np.ndarray, shape: tuple[int, ...], window: Window | None = None) -> np.ndarray:
+    """The same field of view in other voxels: linear interpolation to enlarge, the mean over each voxel to shrink.
+
+    With `window`, only that part of the result is computed.
+    """
+    overlaps = [_overlaps(old, new) for old, new in zip(volume.shape, shape, strict=True)]
+    if window is not None:
+        overlaps = [matrix[span] for matrix, span in zip(overlaps, window, strict=True)]
+        used = [matrix.any(axis=0) for matrix in overlaps]
+        volume = volume[np.ix_(*used)]
+        overlaps = [matrix[:, columns] for matrix, columns in zip(overlaps, used, strict=True)]
+    along_z, along_y, along_x = overlaps
     planes = np.stack([along_y @ plane.astype(np.float32) @ along_x.T for plane in volume])
     return np.tensordot(along_z, planes, axes=1)
 
@@ -59,4 +68,9 @@ def channels(phases: torch.Tensor) -> torch.Tensor:
     raw = torch.stack(
         [pre, 1.5 * uptake, 1.5 * uptake / (pre.abs() + _DARK), 3 * (late - early) / (early.abs() + _DARK)], 1
     )
-    return raw / (1 + raw.abs() / 4)
+    return compressed(raw)
+
+
+def compressed(values: torch.Tensor) -> torch.Tensor:
+    """In place, into -4 to 4. Small values stay as they are."""
+    return values.div_(values.abs().div_(4).add_(1))

@@ -16,7 +16,7 @@ from vbiopsy.mri.regions import Region
 from vbiopsy.mri.segment.clues import Clues
 from vbiopsy.mri.segment.edges import faint_lesions, refine
 from vbiopsy.mri.segment.frozen import FrozenUNet
-from vbiopsy.mri.segment.inputs import coarse_phases, overview, resize
+from vbiopsy.mri.segment.inputs import channels, coarse_phases, overview, resize
 from vbiopsy.mri.segment.manifest import NetworkManifest
 from vbiopsy.mri.segment.second_look import SecondLook
 from vbiopsy.mri.study import Study
@@ -82,7 +82,7 @@ class NetworkSegmenter:
         least = self.manifest.patch_voxels  # in training, a small view lay in a whole patch of zeros
         margins = [max(least - length, -length % _STRIDE) for length in shape]
         padding = [side for margin in reversed(margins) for side in (margin // 2, margin - margin // 2)]
-        padded = functional.pad(torch.from_numpy(phases), padding).to(self.device)
+        padded = functional.pad(channels(torch.from_numpy(phases)[None].to(self.device))[0], padding)
         with full_precision():
             answers = predict(torch.stack([padded.flip(axes) for axes in flips]))  # singly, torch takes a slow path
         mean = torch.stack([answer.flip(axes) for answer, axes in zip(answers, flips, strict=True)]).mean(dim=0)

@@ -9,7 +9,7 @@ from queue import SimpleQueue
 from threading import Thread
 from typing import BinaryIO
 
-from vbiopsy.core.startup import collect_garbage_rarely
+from vbiopsy.core.startup import tune_own_process
 from vbiopsy.runs.executors.outcome import attempt
 
 
@@ -45,7 +45,7 @@ def _take_standard_input() -> BinaryIO:
 
 
 def main() -> None:
-    collect_garbage_rarely()
+    tune_own_process()
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # what libraries print must not reach the replies
     messages = SimpleQueue[bytes]()
