@@ -2,6 +2,7 @@ import io
 import os
 import subprocess
 import sys
+import time
 
 import pytest
 from rich.console import Console
@@ -17,6 +18,7 @@ def test_a_log_is_told_how_far_the_work_is_until_the_command_ends(monkeypatch):
     with progress.signs_of_life("vbiopsy run"):
         eventually(lambda: "vbiopsy run is still working after 0:00:" in log.getvalue())
         for number in progress.track(range(3), "Segmenting"):
+            time.sleep(0.15)  # longer than rich counts for a hidden bar
             if number == 2:
                 eventually(lambda: "Segmenting: 2 of 3 done." in log.getvalue())
         log.truncate(0)

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from operator import length_hint
 from threading import Event, Thread
 from typing import TypeVar
 
@@ -33,8 +34,11 @@ _open_bars: list[Progress] = []
 def track(items: Iterable[Item], description: str, total: float | None = None) -> Iterator[Item]:
     with _display(_description(), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()) as bar:
         _open_bars.append(bar)
+        task = bar.add_task(description, total=total or length_hint(items) or None)
         try:
-            yield from bar.track(items, total=total, description=description)
+            for item in items:  # rich's own `track` stops counting where the bar is hidden, as in a log
+                yield item
+                bar.advance(task)
         finally:
             _open_bars.remove(bar)
 
