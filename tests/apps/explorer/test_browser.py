@@ -284,3 +284,13 @@ def test_nothing_is_clipped_or_too_small_to_read(page, width):
     choose(page, PAIRED)
     expect(page.get_by_role("slider").first).to_be_visible()
     assert layout_faults(page) == []
+
+
+def test_scores_names_keep_room_at_every_width(page):
+    choose(page, PAIRED)
+    name = page.locator(".scores tbody th").first
+    expect(name).to_be_visible()
+    name.evaluate("cell => cell.textContent = 'breast_risk_of_recurrence'")
+    for width in range(400, 1700, 100):
+        page.set_viewport_size({"width": width, "height": 768})
+        assert name.bounding_box()["height"] < 50, width

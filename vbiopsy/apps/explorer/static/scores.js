@@ -29,7 +29,7 @@ export function scoreTable(scores, atRest = null) {
   find.oninput = fill;
   fill();
   return {
-    element: make("div", {}, scores.length > MOST_SHOWN && find, table, rest, scores.some((score) => score.meaning) && about),
+    element: make("div.score-table", {}, scores.length > MOST_SHOWN && find, table, rest, scores.some((score) => score.meaning) && about),
     compare(values) {
       redrawn = values ?? atRest;
       fill();
