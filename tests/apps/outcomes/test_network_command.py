@@ -65,6 +65,14 @@ def test_the_command_joins_validates_and_draws(tables, tmp_path):
         assert (again.folder / name).read_text() == (out / name).read_text()
 
 
+def test_a_score_that_failed_its_cross_validation_is_marked(tables, tmp_path):
+    (tmp_path / "score_status.csv").write_text("score,passed_crossval\nscore,False\n")
+    result = bayesian_network(tables[0], clinical=tables[1], event="event", out=tmp_path / "out")
+    assert "to score †." in result.headline
+    assert "† failed cross-validation" in result.headline
+    assert "† failed cross-validation" in (result.folder / "report.html").read_text(encoding="utf-8")
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -40,6 +40,11 @@ def verdicts_of_scores(scores: Path) -> pd.Series | None:
     return None if scores.name in MEASURED_TABLES else read_verdicts(scores.parent)
 
 
+def failed_scores(scores: Path) -> frozenset[str]:
+    verdicts = verdicts_of_scores(scores)
+    return frozenset(() if verdicts is None else verdicts.index[~verdicts])
+
+
 def own_folder(options: OutcomeOptions) -> Path:
     """A subfolder, where `out` holds another command's results."""
     writers = {writer_of(path) for path in options.out.glob("*")}

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from vbiopsy.apps.outcomes.given import failed_scores
 from vbiopsy.apps.outcomes.network import report as page
 from vbiopsy.apps.outcomes.network.drawing import network_figure
 from vbiopsy.apps.outcomes.network.fitting import Learner, edge_table
@@ -14,8 +15,10 @@ from vbiopsy.apps.outcomes.network.validation import NetworkValidation, is_high,
 from vbiopsy.apps.outcomes.network.variables import UNKNOWN, Observations, encode
 from vbiopsy.apps.outcomes.options import NetworkOptions
 from vbiopsy.apps.outcomes.origin import origin_line
+from vbiopsy.encoder.settings import FAILED_NOTE
 from vbiopsy.report.accuracy import accuracy_columns, estimate_columns
-from vbiopsy.report.meanings import meanings_section
+from vbiopsy.report.manuscript.wording import PLAIN
+from vbiopsy.report.meanings import failed_note, meanings_section
 from vbiopsy.report.page import Section
 from vbiopsy.report.saving import save_figure
 from vbiopsy.runs.command import command
@@ -48,6 +51,7 @@ def bayesian_network(options: NetworkOptions) -> NetworkResult:
     patients = everyone.rows(known)
     require_enough(patients)
     learner = Learner(patients.names, chosen, options.seed)
+    wording = PLAIN.with_failed(failed_scores(options.scores) & set(joined.scores))
 
     with Results(options, *_TABLES, NETWORK_FILE, *_DRAWINGS) as folder:
         folder.settle(chosen)
@@ -62,24 +66,24 @@ def bayesian_network(options: NetworkOptions) -> NetworkResult:
         for name, table in zip(_TABLES, tables, strict=True):
             folder.write_table(name, table)
         network.write(folder.claim(NETWORK_FILE))
-        figure = network_figure(network, edges, joined.scores)
+        figure = network_figure(network, edges, joined.scores, wording.failed)
         for name in _DRAWINGS:
             save_figure(figure, folder.claim(name))
 
-        headline = page.network_headline(network, validation)
+        headline = page.network_headline(network, validation, wording)
         groups = []
         if joined.time is not None:
             groups = [page.risk_groups_section(validation.high_risk, joined.time.to_numpy()[known], patients.event)]
         sections = (
-            page.structure_section(network, figure, edges, headline),
-            page.validation_section(validation, performance),
+            page.structure_section(network, figure, edges, headline, failed_note(wording.scores(joined.scores))),
+            page.validation_section(validation, performance, wording),
             *groups,
             *([page.pairs_section(pairs, chosen.fdr)] if len(pairs) else []),
-            *([meanings_section(joined.meanings)] if len(joined.meanings) else []),
+            *([meanings_section(joined.meanings, wording)] if len(joined.meanings) else []),
             page.methods_section(chosen, [*joined.notes, _counts(joined, known), f"Seed {options.seed}."]),
         )
         folder.finish("Bayesian network", sections, [*origin_line(options.scores), *joined.notices], _statuses(joined))
-    headline = "\n".join([headline, *joined.notices, *joined.notes])
+    headline = "\n".join([headline, *([FAILED_NOTE] if "†" in headline else []), *joined.notices, *joined.notes])
     return NetworkResult(folder.path, headline, (), network, validation, risks, edges, pairs, sections)
 
 

@@ -16,7 +16,7 @@ from matplotlib.path import Path
 from vbiopsy.apps.outcomes.network.model import BayesianNetwork, Node
 from vbiopsy.report.colors import BLUE, GRAY, INK, RED
 from vbiopsy.report.style import new_figure, styled
-from vbiopsy.report.words import short_name
+from vbiopsy.report.words import marked, short_name
 
 # In inches.
 BOX_WIDTH, BOX_HEIGHT, LANE_WIDTH, GAP, LAYER_STEP = 1.6, 0.62, 0.1, 0.16, 1.15
@@ -68,7 +68,9 @@ def _layers(parents: Sequence[Sequence[int]]) -> list[int]:
 
 
 @styled()
-def network_figure(network: BayesianNetwork, edges: pd.DataFrame, scores: Collection[str]) -> Figure:
+def network_figure(
+    network: BayesianNetwork, edges: pd.DataFrame, scores: Collection[str], failed: Collection[str] = ()
+) -> Figure:
     layout = lay_out([node.parents for node in network.nodes])
     y = -layout.layer * LAYER_STEP
     margin = BOX_WIDTH / 2 + 0.1
@@ -78,7 +80,7 @@ def network_figure(network: BayesianNetwork, edges: pd.DataFrame, scores: Collec
     plot.set_axis_off()
     for place, node in enumerate(network.nodes):
         color = RED if node is network.nodes[-1] else BLUE if node.name in scores else GRAY
-        _draw_node(plot, node, layout.x[place], y[place], color)
+        _draw_node(plot, node, marked(node.name, failed), layout.x[place], y[place], color)
     found = edges.set_index(["parent", "child"])
     for (parent, child), route in layout.routes.items():
         edge = found.loc[network.nodes[parent].name, network.nodes[child].name]
@@ -93,11 +95,11 @@ def network_figure(network: BayesianNetwork, edges: pd.DataFrame, scores: Collec
     return figure
 
 
-def _draw_node(plot: Axes, node: Node, x: float, y: float, color: str) -> None:
+def _draw_node(plot: Axes, node: Node, title: str, x: float, y: float, color: str) -> None:
     corner = x - BOX_WIDTH / 2, y - BOX_HEIGHT / 2
     shape = "round,pad=0,rounding_size=0.08"
     plot.add_patch(FancyBboxPatch(corner, BOX_WIDTH, BOX_HEIGHT, shape, facecolor=(color, 0.12), edgecolor=color))
-    lines = textwrap.wrap(node.name.replace("_", " "), _LINE_CHARACTERS)
+    lines = textwrap.wrap(title.replace("_", " "), _LINE_CHARACTERS)
     name = "\n".join(lines if len(lines) <= 2 else [f"{lines[0]}…", " ".join(lines)[-_LINE_CHARACTERS:]])
     plot.text(x, y + 0.08, name, ha="center", va="center", fontsize=7.5, fontweight="bold")
     plot.text(x, y - 0.19, short_name(" | ".join(node.states), 30), ha="center", va="center", fontsize=6.5)

@@ -14,22 +14,26 @@ from vbiopsy.apps.outcomes.network.validation import FOLDS, REPEATS, NetworkVali
 from vbiopsy.apps.outcomes.report.plots import LEAST_P, kaplan_meier
 from vbiopsy.core.errors import some_of
 from vbiopsy.report.accuracy import readable
+from vbiopsy.report.manuscript.wording import Wording
 from vbiopsy.report.page import Block, Plot, Section, Table, Text
 from vbiopsy.report.plots import auroc_plot
 from vbiopsy.report.words import format_p, with_interval
 from vbiopsy.stats.outcomes.kaplan_meier import fit_curve
 
 
-def network_headline(network: BayesianNetwork, validation: NetworkValidation) -> str:
+def network_headline(network: BayesianNetwork, validation: NetworkValidation, wording: Wording) -> str:
     outcome = network.nodes[-1]
-    parents = some_of(network.nodes[parent].name for parent in outcome.parents) or "none of the variables"
+    names = wording.scores(network.nodes[parent].name for parent in outcome.parents)
+    parents = some_of(names) or "none of the variables"
     return (
         f"In {len(validation.risk)} patients, the network links {outcome.name} to {parents}. Held-out AUROC "
         f"{with_interval(validation.auroc)}; the scores add {with_interval(validation.gain_from_scores, signed=True)}."
     )
 
 
-def structure_section(network: BayesianNetwork, figure: Figure, edges: pd.DataFrame, headline: str) -> Section:
+def structure_section(
+    network: BayesianNetwork, figure: Figure, edges: pd.DataFrame, headline: str, notes: Sequence[Text]
+) -> Section:
     caption = (
         "Scores are blue, clinical factors gray and the outcome red. Thicker edges improve the AIC more. Dashed ones "
         "would not pass the stricter BIC, and chance alone gives some. An arrow is a dependence, not a cause: many fit "
@@ -39,6 +43,7 @@ def structure_section(network: BayesianNetwork, figure: Figure, edges: pd.DataFr
     blocks: list[Block] = [
         Text(headline),
         Plot.of(figure, caption),
+        *notes,
         Table(risks.iloc[:, [*range(risks.shape[1] - 2), -1]], "The risk, given the outcome's parents.", shown=24),
     ]
     if len(edges):
@@ -46,9 +51,9 @@ def structure_section(network: BayesianNetwork, figure: Figure, edges: pd.DataFr
     return Section("The network", blocks)
 
 
-def validation_section(validation: NetworkValidation, performance: pd.DataFrame) -> Section:
+def validation_section(validation: NetworkValidation, performance: pd.DataFrame, wording: Wording) -> Section:
     models = {"The network": validation.auroc, "The network without the scores": validation.without_scores}
-    models |= {f"{name} alone": estimate for name, estimate in validation.alone.items()}
+    models |= {f"{wording.score(name)} alone": estimate for name, estimate in validation.alone.items()}
     calls = (
         "Leave-one-out. A patient is at high risk if the risk is above the share of events among the other patients. "
         "The AUROC is that of the figure above."

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from vbiopsy.apps.outcomes.given import own_folder, verdicts_of_scores
+from vbiopsy.apps.outcomes.given import failed_scores, own_folder
 from vbiopsy.apps.outcomes.options import PrognosisOptions
 from vbiopsy.apps.outcomes.origin import origin_line
 from vbiopsy.apps.outcomes.prognosis import sections, words
@@ -59,8 +59,7 @@ class _Findings:
 def prognosis(options: PrognosisOptions) -> PrognosisResult:
     saved = load_prognosis(options.model) if options.model else None
     tables = read_tables(options, saved)
-    verdicts = verdicts_of_scores(options.scores)
-    failed = () if verdicts is None else verdicts.index[~verdicts]
+    failed = failed_scores(options.scores)
     wording = Wording.of(options.manuscript, tables.joined.facts, tables.joined.scores.columns, failed)
     read_described(tables.joined.facts, wording, options.survival)  # refuses before the long work
     with Results(options, *_ALWAYS_WRITTEN, *PAPER_OUTPUTS, path=own_folder(options), has_statuses=False) as folder:

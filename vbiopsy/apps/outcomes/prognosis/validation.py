@@ -105,7 +105,7 @@ def validate_by_site(participants: Participants, sites: pd.Series, validator: Va
     tested = [name for name in names if not patients.take(of_each != name).shortfall()]
     notes = []
     if untested := [name for name in names if name not in tested]:
-        notes.append(f"Site {some_of(untested)} is not held out, since the others have too few events for a model.")
+        notes.append(f"Not held out, since the other sites have too few events for a model: {some_of(untested)}.")
     if labels.isna().any():
         notes.append(f"Patients without a site ({labels.isna().sum()}) are never held out.")
     if not tested:
