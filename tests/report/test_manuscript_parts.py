@@ -9,11 +9,13 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 from vbiopsy.apps.outcomes.report.plots import forest, kaplan_meier
 from vbiopsy.core.errors import InputError
+from vbiopsy.report.manuscript.characteristics import Characteristics
 from vbiopsy.report.manuscript.flow import Flow, Step
 from vbiopsy.report.manuscript.settings import ManuscriptSettings
-from vbiopsy.report.manuscript.wording import Wording
+from vbiopsy.report.manuscript.wording import PLAIN, Wording
 from vbiopsy.report.page import Plot
 from vbiopsy.stats.outcomes.kaplan_meier import fit_curve
+from vbiopsy.stats.settings import SurvivalSettings
 
 WIDE = "MAMMOGRAM_SHOWED_A_WOMAN_WHOM_WE_KNOW_FROM_HOME_{}_AND_MORE_WORDS_WHICH_MAKE_A_NAME_GROW"
 
@@ -55,3 +57,9 @@ def test_scanners_can_be_labelled_before_the_images_are_read():
     settings = ManuscriptSettings(levels={"scanner": {"GE Signa": "GE"}})
     wording = Wording.of(settings, pd.DataFrame({"scanner": [None, None]}), [])
     assert list(wording.shown(pd.Series(["GE Signa", "Other"], name="scanner"))) == ["GE", "Other"]
+
+
+def test_three_patients_volumes_are_summarized_and_their_grades_counted():
+    facts = pd.DataFrame({"tumor_volume_mm3": [3931.0, 800.0, 12000.0], "grade": [1.0, 2.0, 3.0]})
+    table = Characteristics.of(facts, None, PLAIN, SurvivalSettings()).table
+    assert table["level"].tolist() == ["n", "median (quartiles)", "1", "2", "3"]

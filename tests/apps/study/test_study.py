@@ -122,6 +122,8 @@ def test_a_patient_out_of_range_gets_nothing_unless_the_study_extrapolates(fitte
     assert studied(alone, tmp_path, pack, model).scores.empty
     forced = studied(alone, tmp_path, pack, model, extrapolate=True)
     assert list(forced.out_of_range) == list(forced.tiles) == [OUTLIER]
+    assert f"an extrapolation: the results of 1 patient ({OUTLIER})" in " ".join(forced.account.notes)
+    assert "extrapolation" not in " ".join(result.account.notes)
 
 
 def test_a_saved_model_repeats_itself_and_validates_on_new_patients_only(fitted, cohort, pack, tmp_path):

@@ -59,7 +59,7 @@ class ReconstructOptions(Options):
 class ScoreOptions(Options):
     """Score features, tiles, slides or bags with a pack.
 
-    The tiles of a slide or bag are pooled by attention, and slides get heat maps of it.
+    The tiles of a slide or bag are pooled, by attention where the scorer has any. Slides get heat maps.
     """
 
     COMMAND = "score"

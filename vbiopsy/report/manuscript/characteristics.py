@@ -92,7 +92,7 @@ def read_described(facts: pd.DataFrame, wording: Wording, coding: SurvivalSettin
 def _rows(column: pd.Series, members: Sequence[np.ndarray]) -> Iterator[list[str]]:
     name = str(column.name)
     known = column.dropna()
-    if pd.api.types.is_float_dtype(column) and (known.nunique() > MOST_CODES or (known % 1 != 0).any()):
+    if pd.api.types.is_float_dtype(column) and not _are_codes(known):
         decimals = _decimals(known)
         yield [name, "median (quartiles)", *(_median(column[rows].dropna(), decimals) for rows in members)]
     else:
@@ -107,6 +107,12 @@ def _rows(column: pd.Series, members: Sequence[np.ndarray]) -> Iterator[list[str
             yield [name, level, *(_share(cells[rows].dropna() == level) for rows in members)]
     if column.isna().any():
         yield [name, "missing", *(f"{column[rows].isna().sum():,}" for rows in members)]
+
+
+def _are_codes(values: pd.Series) -> bool:
+    """The ages or volumes of a few patients are few whole numbers too, but they are large and do not repeat."""
+    are_measured = values.is_unique and values.abs().max() > MOST_LEVELS
+    return values.nunique() <= MOST_CODES and (values % 1 == 0).all() and not are_measured
 
 
 def _decimals(values: pd.Series) -> int:

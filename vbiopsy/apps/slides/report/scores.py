@@ -21,7 +21,8 @@ _MOST_CURVES = 6
 
 
 def scores_section(scores: pd.DataFrame, *, pooled: bool) -> Section:
-    reading = "Tiles are pooled by attention." if pooled else "Each vector is scored as a bag of one tile."
+    pooling = "Each score is read from the tiles' mean, weighted by attention where the scorer has any."
+    reading = pooling if pooled else "Each vector is scored as a bag of one tile."
     shown = scores.iloc[:, :_MOST_COLUMNS]
     part = f" The first {shown.shape[1]} of {scores.shape[1]} scores." if shown.shape != scores.shape else ""
     spread = pd.DataFrame({"score": scores.columns})

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -60,6 +61,14 @@ def on_applying(
     if 0 < n_external < MIN_EVALUATED_PATIENTS:
         notes.append(f"An external validation needs {MIN_EVALUATED_PATIENTS} paired patients, not {n_external}.")
     return tuple(notes)
+
+
+def on_extrapolating(out_of_range: Collection[str], extrapolate: bool) -> list[str]:
+    note = (
+        f"Far outside the training cohort, and so an extrapolation: the results of "
+        f"{counted(len(out_of_range), 'patient')} ({some_of(out_of_range)}). status.csv says what differs."
+    )
+    return [note] if extrapolate and out_of_range else []
 
 
 def on_model(patients: Patients, model: Model, pack: Pack | None) -> list[str]:

@@ -208,7 +208,7 @@ def _fit(
         n_paired=len(paired),
         persons=pd.Series(everyone.persons, everyone.names),
         out_of_range=out_of_range,
-        notes=notes.on_fitting(inputs, everyone, model, config),
+        notes=(*notes.on_fitting(inputs, everyone, model, config), *notes.on_extrapolating(out_of_range, extrapolate)),
     )
     return findings, model, validation.encoders
 
@@ -280,6 +280,7 @@ def _apply(
         out_of_range=out_of_range,
         notes=(
             *notes.on_applying(everyone, seen, external, model, drawing.pack),
+            *notes.on_extrapolating(out_of_range, extrapolate),
             *notes.on_differences(everyone.take(~seen), origins[~seen], model),
         ),
         seen_in_training=frozenset(everyone.names[seen]),

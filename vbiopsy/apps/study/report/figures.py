@@ -28,7 +28,7 @@ _COLORS = {"encoder": BLUE, "encoder_without_generator": SKY, "tile": ORANGE}
 _DISTANCES = {
     "within_patient": "Two tiles of one tumor",
     "encoder": "Predicted and real",
-    "tile": "Virtual tile and real",
+    "tile": "Virtual biopsy and real",
     "constant": "Constant and real",
     "between_patients": "Two patients",
 }

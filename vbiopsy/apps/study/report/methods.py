@@ -141,6 +141,11 @@ def _encoder(findings: Findings, encoder: EncoderSettings) -> str:
         )
     elif generator and encoder.generator_epochs:
         text += " Training through the generator was tried and discarded, for lack of a clear gain within training."
+    if generator and encoder.generator_epochs and encoder.generator_trial:
+        text += (
+            " In each fit, that training began with one pass over a few training patients, and went ahead only if "
+            "this clearly helped a few others."
+        )
     return text
 
 
