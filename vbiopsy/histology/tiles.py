@@ -1,6 +1,7 @@
 """Tiles as image files. In memory a tile is uint8 RGB, [h, w, 3]."""
 
 import io
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -89,7 +90,8 @@ def encode_tile(tile: Pixels, synthetic: bool = True) -> bytes:
     if synthetic:
         metadata.add_text("Synthetic", "true")
         metadata.add_text("Description", SYNTHETIC_NOTICE)
-    Image.fromarray(tile).save(content, "PNG", pnginfo=metadata)
+    # Tissue has no long repeats, and searching for them takes up to five times as long for 5% of the size.
+    Image.fromarray(tile).save(content, "PNG", pnginfo=metadata, compress_type=zlib.Z_RLE)
     return content.getvalue()
 
 
