@@ -55,7 +55,7 @@ segmentation:
     held_out: 0.2
     # Without a cohort, accuracy is measured on this many simulated studies. Every other one is a hard one.
     simulated_held_out: 20
-    # Then fit a second look at its answers on this many simulated studies, of 3 s each. Under 500 do little good.
+    # Then fit a second look at its answers on this many simulated studies. The bundled one had about 1,000.
     second_look_studies: 0
     # The weights that training starts from. With a cohort, the bundled network for anatomy is kept either way.
     start: bundled

@@ -21,7 +21,7 @@ class SegmenterTraining(Settings):
     simulated_held_out: int = Field(default=20, ge=1)
     """Without a cohort, accuracy is measured on this many simulated studies. Every other one is a hard one."""
     second_look_studies: NonNegativeInt = 0
-    """Then fit a second look at its answers on this many simulated studies, of 3 s each. Under 500 do little good."""
+    """Then fit a second look at its answers on this many simulated studies. The bundled one had about 1,000."""
     start: Literal["bundled", "random"] = "bundled"
     """The weights that training starts from. With a cohort, the bundled network for anatomy is kept either way."""
 
