@@ -6,10 +6,8 @@ from torch.optim.adamw import adamw
 
 
 class Adam:
-    """With `weight_decay`, it is AdamW."""
-
-    def __init__(self, weights: list[Tensor], rate: float, *, weight_decay: float = 0.0, eps: float = 1e-8) -> None:
-        self._weights, self._rate, self._weight_decay, self._eps = weights, rate, weight_decay, eps
+    def __init__(self, weights: list[Tensor], rate: float, *, eps: float = 1e-8) -> None:
+        self._weights, self._rate, self._eps = weights, rate, eps
         self._means = [torch.zeros_like(each) for each in weights]
         self._squares = [torch.zeros_like(each) for each in weights]
         self._steps = [each.new_zeros(()) for each in weights]
@@ -28,7 +26,7 @@ class Adam:
             beta1=0.9,
             beta2=0.999,
             lr=self._rate,
-            weight_decay=self._weight_decay,
+            weight_decay=0.0,
             eps=self._eps,
             maximize=False,
         )

@@ -68,9 +68,4 @@ def channels(phases: torch.Tensor) -> torch.Tensor:
     raw = torch.stack(
         [pre, 1.5 * uptake, 1.5 * uptake / (pre.abs() + _DARK), 3 * (late - early) / (early.abs() + _DARK)], 1
     )
-    return compressed(raw)
-
-
-def compressed(values: torch.Tensor) -> torch.Tensor:
-    """In place, into -4 to 4. Small values stay as they are."""
-    return values.div_(values.abs().div_(4).add_(1))
+    return raw.div_(raw.abs().div_(4).add_(1))  # in place, as it is large
