@@ -1,6 +1,6 @@
 """One group of hidden units for each inner fold, trained side by side.
 
-They are too small to need torch, whose import would take longer than a whole cross-validation of tables.
+They are too small to need torch, whose import would take longer than their training.
 """
 
 import numpy as np

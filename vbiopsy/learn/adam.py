@@ -6,7 +6,7 @@ from torch.optim.adamw import adamw
 
 
 class Adam:
-    def __init__(self, weights: list[Tensor], rate: float, *, eps: float = 1e-8) -> None:
+    def __init__(self, weights: list[Tensor], rate: float, *, eps: float) -> None:
         self._weights, self._rate, self._eps = weights, rate, eps
         self._means = [torch.zeros_like(each) for each in weights]
         self._squares = [torch.zeros_like(each) for each in weights]

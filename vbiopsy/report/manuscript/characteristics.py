@@ -20,6 +20,7 @@ from vbiopsy.stats.settings import SurvivalSettings
 TUMOR_VOLUME = "tumor_volume_mm3"
 MOST_CODES = 5
 """Whole numbers with no more values than this are counted, as grades are."""
+LARGEST_LONE_CODE = 12
 MOST_LEVELS = 12
 _WELL_KNOWN = re.compile(
     r"age(years|at(initialpathologic)?diagnosis|atmri\d?)?|sex|gender|race|(raceand)?ethnicity|"
@@ -111,7 +112,7 @@ def _rows(column: pd.Series, members: Sequence[np.ndarray]) -> Iterator[list[str
 
 def _are_codes(values: pd.Series) -> bool:
     """The ages or volumes of a few patients are few whole numbers too, but they are large and do not repeat."""
-    are_measured = values.is_unique and values.abs().max() > MOST_LEVELS
+    are_measured = values.is_unique and values.abs().max() > LARGEST_LONE_CODE
     return values.nunique() <= MOST_CODES and (values % 1 == 0).all() and not are_measured
 
 

@@ -15,7 +15,6 @@ from vbiopsy.apps.outcomes.network.validation import NetworkValidation, is_high,
 from vbiopsy.apps.outcomes.network.variables import UNKNOWN, Observations, encode
 from vbiopsy.apps.outcomes.options import NetworkOptions
 from vbiopsy.apps.outcomes.origin import origin_line
-from vbiopsy.encoder.settings import FAILED_NOTE
 from vbiopsy.report.accuracy import accuracy_columns, estimate_columns
 from vbiopsy.report.manuscript.wording import PLAIN
 from vbiopsy.report.meanings import failed_note, meanings_section
@@ -83,7 +82,7 @@ def bayesian_network(options: NetworkOptions) -> NetworkResult:
             page.methods_section(chosen, [*joined.notes, _counts(joined, known), f"Seed {options.seed}."]),
         )
         folder.finish("Bayesian network", sections, [*origin_line(options.scores), *joined.notices], _statuses(joined))
-    headline = "\n".join([headline, *([FAILED_NOTE] if "†" in headline else []), *joined.notices, *joined.notes])
+    headline = "\n".join([headline, *(note.text for note in failed_note([headline])), *joined.notices, *joined.notes])
     return NetworkResult(folder.path, headline, (), network, validation, risks, edges, pairs, sections)
 
 
