@@ -14,7 +14,9 @@ from torch.utils.flop_counter import FlopCounterMode
 from vbiopsy.core.device import half_precision, pick_device
 from vbiopsy.gan.generator import Generator
 from vbiopsy.gan.layers import central
+from vbiopsy.gan.stored import load_generator
 from vbiopsy.learn.pixels import to_uint8
+from vbiopsy.packs.manifest import GENERATOR_FOLDER
 from vbiopsy.packs.pack import load_pack
 
 TILE_GFLOP = 120.4
@@ -72,12 +74,12 @@ def main(device: str = "cpu", rounds: int = 5, batch: int = 2, cpu_time: bool = 
     pack = load_pack("pancancer", place)
     vectors = pack.generator.feature_mean + pack.generator.feature_scale * torch.randn(MOSAIC_TILES, 768, device=place)
     vectors = vectors.cpu().numpy()
-    with FlopCounterMode(display=False) as counter:
-        pack.reconstruct(vectors[:1])
+    with FlopCounterMode(display=False) as counter:  # of plain convolutions, which the pack's own layers are not
+        load_generator(pack.folder / GENERATOR_FOLDER)(torch.from_numpy(vectors[:1]))
     bundled_gflop = counter.get_flop_counts()["Global"][torch.ops.aten.convolution] / 1e9
 
     jobs: dict[str, Callable[[], object]] = {
-        "in a mosaic": lambda: pack.draw(vectors, vectors, pack.space.tile_px),
+        "together": lambda: pack.reconstruct(vectors, together=True),
         "one by one": lambda: pack.reconstruct(vectors),
         "reference": lambda: [torch.conv2d(maps, filters, padding=1).shape for _ in range(4)],
         "whole": lambda: gradient(torch.float32, 512),
@@ -90,7 +92,7 @@ def main(device: str = "cpu", rounds: int = 5, batch: int = 2, cpu_time: bool = 
     floor = seconds["reference"] / 4 * TILE_GFLOP / REFERENCE_GFLOP
     tile, slope = draw(torch.float32), gradient(torch.float32, 512)
     print(f"{place}, {torch.get_num_threads()} threads, 16-bit type {half}; floor {floor:.3f} s a tile")
-    for how in "in a mosaic", "one by one":
+    for how in "together", "one by one":
         tile_s = seconds[how] / MOSAIC_TILES
         ratio = tile_s / (floor * bundled_gflop / TILE_GFLOP)
         print(f"pancancer, {bundled_gflop:.1f} GFLOP, {how}: {tile_s:.3f} s a tile, {ratio:.2f} times its floor")

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 MODULE = """
-from vbiopsy.radiomics.kernel import kernel
+from vbiopsy.core.kernel import kernel
 
 @kernel
 def double(x):

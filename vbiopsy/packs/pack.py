@@ -87,7 +87,8 @@ class Pack:
 
     @cached_property
     def generator(self) -> TileGenerator:
-        return load_generator(self.folder / GENERATOR_FOLDER).to(self.device)
+        with torch.inference_mode(False):  # It is kept for later calls, which may want gradients.
+            return load_generator(self.folder / GENERATOR_FOLDER).to(self.device).settle()
 
     @cached_property
     def extractor(self) -> Extractor:
@@ -103,9 +104,10 @@ class Pack:
         with full_precision():
             return self.extractor.embed(np.asarray(tiles), normalize=normalize)
 
-    def reconstruct(self, features: ArrayLike) -> np.ndarray:
-        """[n, d] -> uint8 [n, h, w, 3]"""
-        return self.draw(features, None, self.space.tile_px)
+    def reconstruct(self, features: ArrayLike, *, together: bool = False) -> np.ndarray:
+        """[n, d] -> uint8 [n, h, w, 3]. `together` is faster, but a pixel's rounding then depends on the other rows."""
+        vectors = self._vectors(features)
+        return self.draw(vectors, vectors if together else None, self.space.tile_px)
 
     def draw(self, features: ArrayLike, layouts: np.ndarray | None, side_px: int) -> np.ndarray:
         """The central `side_px` of each tile, in the layout of a row of `layouts`, or else in its own."""

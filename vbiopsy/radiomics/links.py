@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vbiopsy.radiomics.kernel import kernel
+from vbiopsy.core.kernel import kernel
 from vbiopsy.radiomics.region import DIRECTIONS, Batch, Region
 
 _MARKS = np.arange(2**DIRECTIONS)

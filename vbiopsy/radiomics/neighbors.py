@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from vbiopsy.radiomics.kernel import kernel, subroutine
+from vbiopsy.core.kernel import kernel, subroutine
 
 
 @kernel

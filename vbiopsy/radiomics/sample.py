@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
+from vbiopsy.core.kernel import kernel
 from vbiopsy.radiomics.checks import require_few_levels, require_finite
-from vbiopsy.radiomics.kernel import kernel
 from vbiopsy.radiomics.links import Links, find_links
 from vbiopsy.radiomics.plan import Options
 from vbiopsy.radiomics.region import Region

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import pywt
 
-from vbiopsy.radiomics.kernel import kernel
+from vbiopsy.core.kernel import kernel
 from vbiopsy.radiomics.plan import Options
 from vbiopsy.radiomics.region import Box
 

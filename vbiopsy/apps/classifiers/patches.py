@@ -51,7 +51,8 @@ class PatchMaker:
         chosen = choose_patches(features, aggressive[examples], patients, self.pack.redraw, count, candidates, random)
         with atomic_folder(folder) as temporary:
             for start in track(range(0, count, _TILES_AT_ONCE), "Drawing the chosen patches"):
-                for number, tile in enumerate(self.pack.reconstruct(chosen.vectors[start:][:_TILES_AT_ONCE]), start):
+                drawn = self.pack.reconstruct(chosen.vectors[start:][:_TILES_AT_ONCE], together=True)
+                for number, tile in enumerate(drawn, start):
                     write_tile(temporary / f"{number + 1}.png", tile)
         tiles = TileSet(lambda row: read_tile(folder / f"{row + 1}.png"), count)
         return Patches(tiles, examples[chosen.anchors], chosen)

@@ -157,7 +157,7 @@ def _write_tiles(
 def _draw(batch: Sequence[_Job], specimen: Specimen, pack: Pack) -> tuple[np.ndarray, np.ndarray]:
     """The tiles, and the feature L1 of those that have a real one. Tables and bags thus need no extractor."""
     features = np.stack([job.features for job in batch])
-    tiles = pack.reconstruct(features)
+    tiles = pack.reconstruct(features, together=True)
     errors = np.full(len(batch), np.nan)
     real = [index for index, job in enumerate(batch) if specimen.tile and job.row is not None]
     if real:

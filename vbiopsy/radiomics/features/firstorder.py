@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from vbiopsy.radiomics.kernel import kernel, subroutine
+from vbiopsy.core.kernel import kernel, subroutine
 from vbiopsy.radiomics.sample import Sample
 
 _QUANTILES = (0.1, 0.25, 0.5, 0.75, 0.9)

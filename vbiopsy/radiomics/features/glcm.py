@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
+from vbiopsy.core.kernel import kernel, subroutine
 from vbiopsy.radiomics.features.distributions import TIMES_LOG2
 from vbiopsy.radiomics.features.mcc import maximal_correlations
-from vbiopsy.radiomics.kernel import kernel, subroutine
 from vbiopsy.radiomics.names import FEATURES
 from vbiopsy.radiomics.sample import Sample
 

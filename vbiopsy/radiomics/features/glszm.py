@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from vbiopsy.core.kernel import kernel
 from vbiopsy.radiomics.features.size_matrix import size_statistics
-from vbiopsy.radiomics.kernel import kernel
 from vbiopsy.radiomics.sample import Sample
 
 

@@ -7,7 +7,7 @@ that is taken out of A, a dozen Lanczos steps find the next, several times faste
 
 import numpy as np
 
-from vbiopsy.radiomics.kernel import kernel, subroutine
+from vbiopsy.core.kernel import kernel, subroutine
 
 _EPSILON = float(np.spacing(1))
 _SETTLED = 1e-13  # far below the accuracy wanted, since the estimate rests a while between two close eigenvalues

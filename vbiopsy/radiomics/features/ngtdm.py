@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from vbiopsy.radiomics.kernel import kernel
+from vbiopsy.core.kernel import kernel
 from vbiopsy.radiomics.sample import Sample
 
 _FLAT_COARSENESS = 1e6

@@ -5,8 +5,8 @@ import math
 
 import numpy as np
 
+from vbiopsy.core.kernel import kernel
 from vbiopsy.radiomics.features.mesh import area_and_volume
-from vbiopsy.radiomics.kernel import kernel
 from vbiopsy.radiomics.region import bounding_box
 from vbiopsy.radiomics.settings import Mesh
 

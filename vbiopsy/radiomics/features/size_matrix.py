@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from vbiopsy.core.kernel import kernel, subroutine
 from vbiopsy.radiomics.features.distributions import TIMES_LOG2
-from vbiopsy.radiomics.kernel import kernel, subroutine
 
 
 class SizeStatistics(NamedTuple):

@@ -67,7 +67,7 @@ def audit_model(
         for rank, axis in enumerate(axes, start=1)
     )
     some = features[:MOST_RESTAINED]
-    drawn = predictor.pack.reconstruct(some)
+    drawn = predictor.pack.reconstruct(some, together=True)
     tests = tuple(_test_component(predictor, some, drawn, one, seed) for one in directions[:tested])
     return Audit(
         directions, contributions, variances, tests, stain_swing(predictor, drawn if real is None else real, seed)

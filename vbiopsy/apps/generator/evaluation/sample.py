@@ -59,7 +59,7 @@ def draw_tiles(features: np.ndarray, pack: Pack, scratch: Path) -> Drawn:
     with TemporaryFile(dir=scratch) as file:  # The mapping outlives the file's name and handle.
         tiles = np.memmap(file, np.uint8, "w+", shape=(len(features), pack.space.tile_px, pack.space.tile_px, 3))
     for start in track(range(0, len(features), TILES_AT_ONCE), "Drawing tiles"):
-        tiles[start : start + TILES_AT_ONCE] = pack.reconstruct(features[start : start + TILES_AT_ONCE])
+        tiles[start : start + TILES_AT_ONCE] = pack.reconstruct(features[start : start + TILES_AT_ONCE], together=True)
     return Drawn(np.asarray(tiles), embed_tiles(tiles, pack))
 
 

@@ -149,7 +149,7 @@ def write_tiles(folder: ResultsFolder, findings: Findings, pack: Pack, inputs: S
             within = [f"within-tumor/{stem}-{number + 1}.png" for number in range(len(spread.within_tumor))]
             others = part.features[row] + np.vstack([spread.compatible, spread.within_tumor])
             # As in a mosaic, the others' neighbors never change, so they can share a batch.
-            drawn = [*pack.reconstruct(part.features[[row]]), *pack.draw(others, others, pack.space.tile_px)]
+            drawn = [*pack.reconstruct(part.features[[row]]), *pack.reconstruct(others, together=True)]
             for name, tile in zip([f"{stem}.png", *compatible, *within], drawn, strict=True):
                 write_tile(temporary / name, tile, synthetic=True)
             tiles[part.names[row]] = PatientTiles(

@@ -1,4 +1,4 @@
-"""How the native engine's loops are compiled."""
+"""How loops are compiled."""
 
 import warnings
 from collections.abc import Callable
@@ -8,7 +8,7 @@ import numba
 
 Loop = TypeVar("Loop", bound=Callable[..., object])
 
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "nogil": True}
 
 
 def kernel(loop: Loop) -> Loop:
@@ -23,7 +23,7 @@ def kernel(loop: Loop) -> Loop:
         compiled.enable_caching()
     except RuntimeError:
         warnings.warn(
-            "no folder is writable, so radiomics compiles anew in each process; set NUMBA_CACHE_DIR", stacklevel=1
+            "no folder is writable, so each process compiles its kernels anew; set NUMBA_CACHE_DIR", stacklevel=1
         )
     return cast(Loop, compiled)
 
