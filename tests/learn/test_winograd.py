@@ -7,7 +7,7 @@ from torch import nn
 
 from vbiopsy.gan.stored import load_generator
 from vbiopsy.learn.seeding import seeded
-from vbiopsy.learn.winograd import use_winograd
+from vbiopsy.learn.winograd import VolumeConv, use_winograd
 from vbiopsy.packs.pack import load_pack
 
 
@@ -34,6 +34,14 @@ def test_values_and_gradients_are_those_of_torch_in_float64(shape, bias, monkeyp
     torch.testing.assert_close(found.double(), expected, rtol=0, atol=2e-5)
     slopes = [torch.autograd.grad((each * probe).sum(), x)[0] for each in (found, expected)]
     torch.testing.assert_close(*slopes, rtol=0, atol=2e-5)
+
+
+@pytest.mark.parametrize("shape", [(2, 32, 1, 12, 12), (1, 35, 2, 8, 20), (2, 64, 5, 24, 8)])
+def test_volumes_get_the_values_of_torch_in_float64(shape, monkeypatch):
+    x, weight, bias = maps(*shape), maps(40, shape[1], 3, 3, 3) / 50, maps(40)
+    expected = torch.conv3d(x.double(), weight.double(), bias.double(), padding=1)
+    monkeypatch.delattr(torch, "conv3d")
+    torch.testing.assert_close(VolumeConv(weight, bias)(x).double(), expected, rtol=0, atol=2e-5)
 
 
 @pytest.mark.parametrize(

@@ -37,6 +37,42 @@ def _gains(layer: nn.Conv2d) -> bool:
     return plain and min(layer.in_channels, layer.out_channels) >= _LEAST_CHANNELS
 
 
+def _suits(x: Tensor, planes: int) -> bool:
+    """`planes` are multiplied at once."""
+    height, width = x.shape[-2:]
+    in_cells = height % CELL_PX == width % CELL_PX == 0 and planes * height * width >= _LEAST_CELLS * CELL_PX**2
+    return x.is_cpu and in_cells and x.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+
+
+class VolumeConv:
+    """A padded 3×3×3 convolution without gradients: each plane is the sum of three planes' 3×3 convolutions."""
+
+    def __init__(self, weight: Tensor, bias: Tensor) -> None:
+        self._weight, self._bias = weight, bias
+
+    @cached_property
+    def _at_points(self) -> list[Tensor]:
+        return [_Filters(tap).at_points for tap in self._weight.unbind(2)]
+
+    def __call__(self, x: Tensor) -> Tensor:
+        if min(self._weight.shape[:2]) < _LEAST_CHANNELS or not _suits(x, planes=1):
+            return torch.conv3d(x, self._weight, self._bias, padding=1)
+        for_before, for_own, for_after = self._at_points
+        y = torch.empty(len(x), len(self._bias), *x.shape[2:], memory_format=torch.channels_last_3d)
+        for source, result in zip(_channels_last(x), _channels_last(y), strict=True):
+            planes = (torch.from_numpy(_evaluate(plane[None])) for plane in source)
+            before, own = None, next(planes)
+            for plane in result:
+                products, after = own @ for_own, next(planes, None)
+                if before is not None:
+                    products.baddbmm_(before, for_before)
+                if after is not None:
+                    products.baddbmm_(after, for_after)
+                    before, own = own, after
+                _interpolate(products.numpy(), plane[None])
+        return y.add_(self._bias[:, None, None, None])
+
+
 class _FrozenConv(nn.Module):
     def __init__(self, layer: nn.Conv2d) -> None:
         super().__init__()
@@ -44,10 +80,7 @@ class _FrozenConv(nn.Module):
         self._filters: _Filters | None = None
 
     def forward(self, x: Tensor) -> Tensor:
-        count, _, height, width = x.shape
-        in_cells = height % CELL_PX == width % CELL_PX == 0 and count * height * width >= _LEAST_CELLS * CELL_PX**2
-        in_float32 = x.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
-        if not (x.is_cpu and in_cells and in_float32) or self.weight.requires_grad:
+        if self.weight.requires_grad or not _suits(x, planes=len(x)):
             return torch.conv2d(x, self.weight, self.bias, padding=1)
         if self._filters is None or not self._filters.are_of(self.weight):
             self._filters = _Filters(self.weight.detach())
@@ -80,7 +113,7 @@ class _Convolution(torch.autograd.Function):
         count, _, height, width = x.shape
         outputs = filters.at_points.shape[2]
         y = torch.empty(count, outputs, height, width, memory_format=torch.channels_last)
-        sources, results = (maps.detach().permute(0, 2, 3, 1).contiguous().numpy() for maps in (x, y))
+        sources, results = _channels_last(x), _channels_last(y)
         step = max(1, _CACHED_VALUES * CELL_PX**2 // (height * width * max(x.shape[1], outputs)))
         for start in range(0, count, step):
             products = torch.from_numpy(_evaluate(sources[start : start + step])) @ filters.at_points
@@ -90,6 +123,11 @@ class _Convolution(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None]:
         return _Convolution.apply(gradients[0], context.filters.backwards), None
+
+
+def _channels_last(maps: Tensor) -> np.ndarray:
+    """It shares the memory of maps that are stored so."""
+    return maps.detach().movedim(1, -1).contiguous().numpy()
 
 
 @subroutine

@@ -13,7 +13,6 @@ from typing import Literal
 import numpy as np
 import SimpleITK as sitk
 from pydicom import Dataset
-from pydicom.sr.coding import Code
 from pydicom.uid import UID, MRImageStorage
 from pydicom.valuerep import format_number_as_ds
 
@@ -27,11 +26,6 @@ from vbiopsy.mri.stack import Stack
 
 SERIES_NUMBER = 9900
 _UNNAMED = "2.25.0"
-_ABNORMAL_STRUCTURE = Code("49755003", "SCT", "Morphologically Abnormal Structure")
-_NEOPLASM = Code("108369006", "SCT", "Neoplasm")
-_BREAST = Code("76752008", "SCT", "Breast")
-_ARTIFICIAL_INTELLIGENCE = Code("123110", "DCM", "Artificial Intelligence")
-_NEIGHBORHOOD_ANALYSIS = Code("123101", "DCM", "Neighborhood Analysis")
 
 
 @dataclass(frozen=True)
@@ -97,18 +91,21 @@ def _segmentation(
 
 
 def _segment(highdicom: ModuleType, algorithm: Algorithm | None) -> Dataset:
-    tumor = (1, "Tumor", _ABNORMAL_STRUCTURE, _NEOPLASM)
+    from pydicom.sr.codedict import codes  # slow to load
+
+    tumor = (1, "Tumor", codes.SCT.MorphologicallyAbnormalStructure, codes.SCT.Neoplasm)
+    breast = [codes.SCT.Breast]
     if algorithm is None:
-        segment = highdicom.seg.SegmentDescription(*tumor, "MANUAL", anatomic_regions=[_BREAST])
+        segment = highdicom.seg.SegmentDescription(*tumor, "MANUAL", anatomic_regions=breast)
         segment.SegmentDescription = "The user's own mask. vbiopsy aligned it, and does not know how it was made."
         return segment
     identification = highdicom.AlgorithmIdentificationSequence(
         name=algorithm.name,
-        family=_ARTIFICIAL_INTELLIGENCE if algorithm.learned else _NEIGHBORHOOD_ANALYSIS,
+        family=codes.DCM.ArtificialIntelligence if algorithm.learned else codes.DCM.NeighborhoodAnalysis,
         version=version("vbiopsy"),
         parameters={"digest": algorithm.digest},
     )
-    return highdicom.seg.SegmentDescription(*tumor, algorithm.type, identification, anatomic_regions=[_BREAST])
+    return highdicom.seg.SegmentDescription(*tumor, algorithm.type, identification, anatomic_regions=breast)
 
 
 def _stand_in(post: Stack, depth: int, source: SourceSeries) -> Dataset:

@@ -1,6 +1,7 @@
 """A trained DynUNet's forward pass in plain torch, since importing MONAI takes longer than segmenting a study."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -8,6 +9,7 @@ from torch.nn import functional
 from torch.nn.utils import fuse_conv_bn_weights
 
 from vbiopsy.learn.weights import tensors_under
+from vbiopsy.learn.winograd import VolumeConv
 
 _SLOPE, _NORM_EPSILON = 0.01, 1e-5
 
@@ -45,7 +47,7 @@ class _Block:
     """Two convolutions, each with its batch normalization folded in."""
 
     def __init__(self, weights: Mapping[str, Tensor], name: str, stride: int) -> None:
-        self._layers = []
+        self._layers: list[Callable[[Tensor], Tensor]] = []
         for number, step in (1, stride), (2, 1):
             norm = {part: weights[f"{name}.norm{number}.{part}"] for part in ("running_mean", "running_var")}
             gain, shift = (weights[f"{name}.norm{number}.{part}"] for part in ("weight", "bias"))
@@ -53,9 +55,11 @@ class _Block:
             filters, bias = fuse_conv_bn_weights(
                 filters, None, norm["running_mean"], norm["running_var"], _NORM_EPSILON, gain, shift
             )
-            self._layers.append((filters.contiguous(memory_format=torch.channels_last_3d), bias, step))
+            filters = filters.detach().contiguous(memory_format=torch.channels_last_3d)
+            strided = partial(functional.conv3d, weight=filters, bias=bias, stride=step, padding=1)
+            self._layers.append(VolumeConv(filters, bias.detach()) if step == 1 else strided)
 
     def __call__(self, x: Tensor) -> Tensor:
-        for filters, bias, stride in self._layers:
-            x = functional.leaky_relu_(functional.conv3d(x, filters, bias, stride, padding=1), _SLOPE)
+        for layer in self._layers:
+            x = functional.leaky_relu_(layer(x), _SLOPE)
         return x
