@@ -9,7 +9,7 @@ from itertools import product
 import numpy as np
 
 from vbiopsy.apps.explain.methods.drawing import feature_radius
-from vbiopsy.apps.explain.methods.predictors import Predictor
+from vbiopsy.apps.explain.methods.predictors import Predictor, gradients_of
 from vbiopsy.core.errors import InputError
 
 LONGEST_STEP_RADII = 0.03
@@ -88,7 +88,7 @@ def _pace(predictor: Predictor, start: np.ndarray, reach_radii: float, tiles: in
 
 def _linearize(pair: tuple[Predictor, Predictor], start: np.ndarray, vector: np.ndarray) -> tuple[np.ndarray, ...]:
     """Both outputs [2], and their gradients [2, d]."""
-    return tuple(map(np.concatenate, zip(*(one.gradients(start, vector[None]) for one in pair), strict=True)))
+    return tuple(map(np.concatenate, zip(*gradients_of(pair, start, vector[None]), strict=True)))
 
 
 def _unit_moves(slopes: np.ndarray) -> np.ndarray:

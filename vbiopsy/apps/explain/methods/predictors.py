@@ -53,24 +53,19 @@ class Predictor:
     """What a reader must know before trusting its explanation."""
 
     def output(self, images: Tensor) -> Tensor:
-        return self.function(images if self.reads == "tiles" else self.pack.extractor(images))
+        return self.function(self._reading(images))
 
-    def output_of_drawn(self, start: Tensor, changed: Tensor) -> Tensor:
-        """M(G(v)): the output for the tile of `changed`, in the layout of `start`."""
+    def reading_of_drawn(self, start: Tensor, changed: Tensor) -> Tensor:
+        """What the model reads of the tile of `changed`, in the layout of `start`."""
         window_px = self.pack.space.window_px if self.reads == "features" else None
-        return self.output(as_saved(draw_changed(self.pack.generator, start, changed, window_px)))
+        return self._reading(as_saved(draw_changed(self.pack.generator, start, changed, window_px)))
+
+    def _reading(self, images: Tensor) -> Tensor:
+        return images if self.reads == "tiles" else self.pack.extractor(images)
 
     def gradients(self, start: np.ndarray, changed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The outputs [n] of the drawn tiles, and their gradients [n, d] with respect to `changed`."""
-        outputs, gradients = [], []
-        for layouts, vectors in in_batches(self.pack, np.broadcast_to(start, changed.shape), changed):
-            with torch.enable_grad(), full_precision():
-                output = self.output_of_drawn(layouts, vectors.requires_grad_())
-                if not output.requires_grad:
-                    raise InputError(f"{self.name} has no gradient; take no_grad and detach out of the model")
-                gradients.append(torch.autograd.grad(output.sum(), vectors)[0])
-            outputs.append(output.detach())
-        return self._finite(outputs), self._finite(gradients)
+        return gradients_of([self], start, changed)[0]
 
     def mosaic_gradients(self, mosaic: Mosaic, vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The same for each vector's mosaic, whose mean features this predictor reads."""
@@ -83,7 +78,7 @@ class Predictor:
                 parts = in_batches(self.pack, mosaic.layouts, vector + mosaic.offsets)
                 gradients.append(torch.cat([self._pulled_back(slopes, *part) for part in parts]).mean(0, keepdim=True))
             outputs.append(output.detach())
-        return self._finite(outputs), self._finite(gradients)
+        return self.finite(outputs), self.finite(gradients)
 
     def _pulled_back(self, slopes: Tensor, layouts: Tensor, vectors: Tensor) -> Tensor:
         tiles = draw_changed(self.pack.generator, layouts, vectors.requires_grad_(), self.pack.space.window_px)
@@ -98,16 +93,36 @@ class Predictor:
     def outputs_of(self, inputs: np.ndarray) -> np.ndarray:
         """For what the model reads."""
         with torch.no_grad(), full_precision():
-            return self._finite([self.function(batch) for (batch,) in in_batches(self.pack, inputs)])
+            return self.finite([self.function(batch) for (batch,) in in_batches(self.pack, inputs)])
 
     def score(self, outputs: np.ndarray) -> np.ndarray:
         return (1 + np.tanh(outputs / 2)) / 2 if self.probability else outputs
 
-    def _finite(self, parts: Sequence[Tensor]) -> np.ndarray:
+    def finite(self, parts: Sequence[Tensor]) -> np.ndarray:
         values = torch.cat(list(parts)).cpu().double().numpy()
         if not np.isfinite(values).all():
             raise InputError(f"{self.name} or its gradient is not a finite number on a drawn tile; check the model")
         return values
+
+
+def gradients_of(
+    predictors: Sequence[Predictor], start: np.ndarray, changed: np.ndarray
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """`Predictor.gradients` for each of several that read the same, with every tile drawn once."""
+    found: list[tuple[list[Tensor], list[Tensor]]] = [([], []) for _ in predictors]
+    for layouts, vectors in in_batches(predictors[0].pack, np.broadcast_to(start, changed.shape), changed):
+        with torch.enable_grad(), full_precision():
+            reading = predictors[0].reading_of_drawn(layouts, vectors.requires_grad_())
+            for predictor, (outputs, gradients) in zip(predictors, found, strict=True):
+                output = predictor.function(reading.clone())  # a user's model may work in place
+                if not output.requires_grad:
+                    raise InputError(f"{predictor.name} has no gradient; take no_grad and detach out of the model")
+                is_last = outputs is found[-1][0]
+                gradients.append(torch.autograd.grad(output.sum(), vectors, retain_graph=not is_last)[0])
+                outputs.append(output.detach())
+    return [
+        (each.finite(outputs), each.finite(slopes)) for each, (outputs, slopes) in zip(predictors, found, strict=True)
+    ]
 
 
 def pack_predictor(pack: Pack, score: str) -> Predictor:
