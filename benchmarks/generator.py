@@ -14,9 +14,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from vbiopsy.core.device import half_precision, pick_device
 from vbiopsy.gan.generator import Generator
 from vbiopsy.gan.layers import central
-from vbiopsy.gan.stored import load_generator
 from vbiopsy.learn.pixels import to_uint8
-from vbiopsy.packs.manifest import GENERATOR_FOLDER
 from vbiopsy.packs.pack import load_pack
 
 TILE_GFLOP = 120.4
@@ -74,8 +72,8 @@ def main(device: str = "cpu", rounds: int = 5, batch: int = 2, cpu_time: bool = 
     pack = load_pack("pancancer", place)
     vectors = pack.generator.feature_mean + pack.generator.feature_scale * torch.randn(MOSAIC_TILES, 768, device=place)
     vectors = vectors.cpu().numpy()
-    with FlopCounterMode(display=False) as counter:  # of plain convolutions, which the pack's own layers are not
-        load_generator(pack.folder / GENERATOR_FOLDER)(torch.from_numpy(vectors[:1]))
+    with FlopCounterMode(display=False) as counter:
+        pack.reconstruct(vectors[:1])
     bundled_gflop = counter.get_flop_counts()["Global"][torch.ops.aten.convolution] / 1e9
 
     jobs: dict[str, Callable[[], object]] = {

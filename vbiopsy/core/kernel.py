@@ -8,7 +8,7 @@ import numba
 
 Loop = TypeVar("Loop", bound=Callable[..., object])
 
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "nogil": True}
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def kernel(loop: Loop) -> Loop:

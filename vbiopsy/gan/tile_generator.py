@@ -1,7 +1,7 @@
 """What every generator does: features [n, d] -> tiles [n, 3, h, w] in about [-1, 1]."""
 
 from abc import ABC, abstractmethod
-from typing import Any, Self
+from typing import Any
 
 import torch
 from pydantic import ValidationError
@@ -58,10 +58,6 @@ class TileGenerator(nn.Module, ABC):
 
     def _draw(self, layouts: Tensor, styles: Tensor, window_px: int | None) -> Tensor:
         return self.synthesize(layouts, styles, window_px)
-
-    def settle(self) -> Self:
-        """Once it is trained: take whatever form draws fastest."""
-        return self
 
     def normalize(self, features: Tensor) -> Tensor:
         if features.ndim != 2 or features.shape[1] != self.feature_dim:

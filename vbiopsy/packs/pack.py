@@ -20,6 +20,7 @@ from vbiopsy.core.device import (
 from vbiopsy.core.display import COLUMNS_SHOWN, Description
 from vbiopsy.core.errors import InputError, as_path, some_of
 from vbiopsy.gan.generator import faster_singly
+from vbiopsy.gan.sketching.blocks import by_winograd
 from vbiopsy.gan.stored import load_generator
 from vbiopsy.gan.tile_generator import TileGenerator
 from vbiopsy.histology.extractors import Extractor, load_extractor
@@ -87,8 +88,7 @@ class Pack:
 
     @cached_property
     def generator(self) -> TileGenerator:
-        with torch.inference_mode(False):  # It is kept for later calls, which may want gradients.
-            return load_generator(self.folder / GENERATOR_FOLDER).to(self.device).settle()
+        return load_generator(self.folder / GENERATOR_FOLDER).to(self.device)
 
     @cached_property
     def extractor(self) -> Extractor:
@@ -153,7 +153,8 @@ class Pack:
             rows = slice(start, start + step)
             features = torch.tensor(vectors[rows], device=self.device)
             layout = features if layouts is None else torch.tensor(layouts[rows], device=self.device)
-            with torch.no_grad(), full_precision(), torch.autocast(self.device.type, enabled=False):
+            in_float32 = torch.autocast(self.device.type, enabled=False)
+            with torch.no_grad(), full_precision(), in_float32, by_winograd(self.device.type == "cpu" and not singly):
                 images = self.generator.synthesize(layout, self.generator.styles(features), side_px)
             yield rows, to_uint8(images)
 

@@ -1,8 +1,36 @@
 """The residual block of both networks. Maps are [n, channels, h, w], stored channels-last."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+
+_by_winograd = ContextVar("by Winograd", default=False)
+
+
+@contextmanager
+def by_winograd(wanted: bool) -> Iterator[None]:
+    """Batches are then drawn sooner, but by steps that torch can neither trace nor differentiate."""
+    token = _by_winograd.set(wanted)
+    try:
+        yield
+    finally:
+        _by_winograd.reset(token)
+
+
+class Conv3x3(nn.Conv2d):
+    def __init__(self, inputs: int, outputs: int, bias: bool = True) -> None:
+        super().__init__(inputs, outputs, 3, padding=1, bias=bias)
+
+    def forward(self, input: Tensor) -> Tensor:
+        if not _by_winograd.get():
+            return super().forward(input)
+        from vbiopsy.learn.winograd import convolve  # loads numba
+
+        return convolve(self, input)
 
 
 class Block(nn.Module):
@@ -10,8 +38,8 @@ class Block(nn.Module):
 
     def __init__(self, width: int, summary_dim: int) -> None:
         super().__init__()
-        self.first = nn.Conv2d(width, width, 3, padding=1, bias=False)
-        self.second = nn.Conv2d(width, width, 3, padding=1, bias=False)
+        self.first = Conv3x3(width, width, bias=False)
+        self.second = Conv3x3(width, width, bias=False)
         self.modulation = nn.Linear(summary_dim, 2 * width)
         nn.init.normal_(self.second.weight, std=0.1 / (9 * width) ** 0.5)
 

@@ -1,7 +1,7 @@
 """The sketcher and the painter as one generator."""
 
 import math
-from typing import Any, Self
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -56,12 +56,6 @@ class SketchingGenerator(TileGenerator):
     def arrange(self) -> None:
         """Lay the filters out in memory as the convolutions want them."""
         self.to(memory_format=torch.channels_last)
-
-    def settle(self) -> Self:
-        from vbiopsy.learn.winograd import use_winograd  # loads numba
-
-        use_winograd(self)
-        return self
 
     def calibrate(self, features: Tensor) -> None:
         """Take the styles' axes from real tiles' features: their principal components, partly whitened."""

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from vbiopsy.gan import thumbnail
-from vbiopsy.gan.sketching.blocks import Block, summarizer, unfold_pixels
+from vbiopsy.gan.sketching.blocks import Block, Conv3x3, summarizer, unfold_pixels
 from vbiopsy.gan.sketching.sketcher import REDUCTION, colors_of
 
 GRAIN_MAPS = 13
@@ -25,7 +25,7 @@ class Painter(nn.Module):
         self.summary = nn.Sequential(summarizer(style_dim, summary_dim), nn.SiLU())
         self.first = nn.Conv2d(thumbnail.MAPS + GRAIN_MAPS, coarse, 3, padding=1)
         self.coarse = nn.ModuleList(Block(coarse, summary_dim) for _ in range(COARSE_BLOCKS))
-        self.widen = nn.Conv2d(coarse, 4 * fine, 3, padding=1)
+        self.widen = Conv3x3(coarse, 4 * fine)
         self.fine = Block(fine, summary_dim)
         self.last = nn.Conv2d(fine, 4 * 3, 3, padding=1)
         self.tint = Tint(summary_dim)

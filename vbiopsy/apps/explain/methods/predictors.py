@@ -109,6 +109,7 @@ def gradients_of(
     predictors: Sequence[Predictor], start: np.ndarray, changed: np.ndarray
 ) -> list[tuple[np.ndarray, np.ndarray]]:
     """`Predictor.gradients` for each of several that read the same, with every tile drawn once."""
+    assert len({predictor.reads for predictor in predictors}) == 1
     found: list[tuple[list[Tensor], list[Tensor]]] = [([], []) for _ in predictors]
     for layouts, vectors in in_batches(predictors[0].pack, np.broadcast_to(start, changed.shape), changed):
         with torch.enable_grad(), full_precision():
@@ -117,8 +118,7 @@ def gradients_of(
                 output = predictor.function(reading.clone())  # a user's model may work in place
                 if not output.requires_grad:
                     raise InputError(f"{predictor.name} has no gradient; take no_grad and detach out of the model")
-                is_last = outputs is found[-1][0]
-                gradients.append(torch.autograd.grad(output.sum(), vectors, retain_graph=not is_last)[0])
+                gradients.append(torch.autograd.grad(output.sum(), vectors, retain_graph=len(found) > 1)[0])
                 outputs.append(output.detach())
     return [
         (each.finite(outputs), each.finite(slopes)) for each, (outputs, slopes) in zip(predictors, found, strict=True)
