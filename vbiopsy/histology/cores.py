@@ -31,7 +31,9 @@ def tissue_mask(core: Pixels) -> Mask:
         return np.zeros(core.shape[:2], bool)
     if chroma.min() > MAX_GLASS_CHROMA:
         return np.ones(core.shape[:2], bool)
-    mixture = GaussianMixture(2, reg_covar=1, means_init=[[chroma.min()], [chroma.max()]], random_state=0)
+    # Started from the strongest stain, one class would keep to a few red fibers, and pale tissue would join the glass.
+    start = [[chroma.min()], [np.median(chroma[chroma > MAX_GLASS_CHROMA])]]
+    mixture = GaussianMixture(2, reg_covar=1, means_init=start, random_state=0)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         mixture.fit(np.sort(chroma, axis=0)[:: max(1, len(chroma) // _PIXELS_FOR_MIXTURE)])

@@ -23,6 +23,13 @@ def test_tissue_is_told_from_clear_tinted_or_black_surroundings(glass):
     assert (tissue_mask(image) == disc).mean() > 0.995
 
 
+@pytest.mark.parametrize("green", [175, 180])
+def test_a_pale_core_is_tissue_beside_a_few_strongly_stained_fibers(green):
+    image, disc = core(color=(200, green, 197), radius=58)
+    image[62, 40:80] = 210, 90, 150
+    assert tissue_mask(image)[disc].mean() > 0.9
+
+
 def test_an_image_of_one_kind_is_not_split_in_two():
     pale_and_dark, _ = core(color=(110, 50, 160), glass=(225, 185, 210))
     pale_and_dark[:2, :2] = 255

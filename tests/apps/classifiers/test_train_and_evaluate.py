@@ -143,7 +143,7 @@ def test_a_fault_of_the_training_tiles_names_their_own_options(home, tmp_path):
 def test_a_generator_that_memorized_its_training_tiles_is_caught(home, tmp_path, monkeypatch):
     training = np.stack([read_tile(file) for file in sorted((home / "seen").glob("*.png"))])
 
-    def recall(pack, features):
+    def recall(pack, features, together=False):
         return orient(training[cdist(features, pack.embed(training), "cityblock").argmin(1)], 3)
 
     monkeypatch.setattr(Pack, "reconstruct", recall)
