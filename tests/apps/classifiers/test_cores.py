@@ -11,9 +11,9 @@ from vbiopsy.histology.tiles import read_tile, write_tile
 from vbiopsy.inputs.labelled_tiles import read_labelled_tiles
 
 
-def core(color=(200, 120, 170), radius=50, glass=(238, 236, 240), side=128):
+def core(color=(200, 120, 170), radius=50, glass=(238, 236, 240), side=128, seed=0):
     disc = np.hypot(*(np.indices((side, side)) - side / 2)) < radius
-    noise = np.random.default_rng(0).normal(size=(side, side, 3))
+    noise = np.random.default_rng(seed).normal(size=(side, side, 3))
     return np.where(disc[..., None], color + 10 * noise, glass + noise).clip(0, 255).astype(np.uint8), disc
 
 
@@ -52,7 +52,8 @@ def test_patches_overlap_by_half_and_are_half_tissue():
 
 
 def test_cores_become_patches_that_training_pools_by_core(tmp_path):
-    names = {"a1": core()[0], "a2": core((150, 60, 140))[0], "b1": core((190, 130, 200))[0], "b2": core(radius=0)[0]}
+    of_another = core((190, 130, 200), seed=1)[0]  # with the same grain, its matched patches would be copies
+    names = {"a1": core()[0], "a2": core((150, 60, 140))[0], "b1": of_another, "b2": core(radius=0)[0]}
     for name, image in names.items():
         write_tile(tmp_path / f"cores/{name}.png", image, synthetic=False)
     (tmp_path / "cores/labels.csv").write_text(
