@@ -2,7 +2,7 @@
 
 import numpy as np
 import torch
-from scipy import ndimage
+from scipy import ndimage, sparse
 
 from vbiopsy.core.errors import InputError
 from vbiopsy.mri.grid import Window
@@ -25,9 +25,9 @@ def resize(volume: np.ndarray, shape: tuple[int, ...], window: Window | None = N
         used = [matrix.any(axis=0) for matrix in overlaps]
         volume = volume[np.ix_(*used)]
         overlaps = [matrix[:, columns] for matrix, columns in zip(overlaps, used, strict=True)]
-    along_z, along_y, along_x = overlaps
-    planes = np.stack([along_y @ plane.astype(np.float32) @ along_x.T for plane in volume])
-    return np.tensordot(along_z, planes, axes=1)
+    along_y, along_x = map(sparse.csr_array, overlaps[1:])
+    planes = np.stack([(along_x @ (along_y @ plane.astype(np.float32)).T).T for plane in volume])
+    return np.tensordot(overlaps[0], planes, axes=1)
 
 
 def _overlaps(old: int, new: int) -> np.ndarray:
