@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
+from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
 from vbiopsy.core.files import atomic_folder
@@ -67,10 +68,13 @@ class FoldResult:
             (temporary / _RECORD_FILE).write_text(record.model_dump_json(), encoding="utf-8")
 
     @classmethod
-    def read(cls, folder: Path, names: np.ndarray) -> "FoldResult":
-        """`names` are those of the fold's patients."""
-        arrays = load_file(folder / _ARRAYS_FILE)
-        record = _Record.model_validate_json((folder / _RECORD_FILE).read_bytes())
+    def read(cls, folder: Path, names: np.ndarray) -> "FoldResult | None":
+        """`names` are those of the fold's patients. None if it is not there, or damaged, as by a power cut."""
+        try:
+            arrays = load_file(folder / _ARRAYS_FILE)
+            record = _Record.model_validate_json((folder / _RECORD_FILE).read_bytes())
+        except (OSError, SafetensorError, ValidationError):
+            return None
 
         def part(prefix: str, keys: tuple[str, ...]) -> dict[str, np.ndarray]:
             return {key: arrays[f"{prefix}.{key}"] for key in keys}

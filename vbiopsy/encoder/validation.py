@@ -55,9 +55,8 @@ def cross_validate(
     for repeat, fold in track(splits, "Cross-validating"):
         rows = folds[repeat] == fold
         place = finished and finished / f"{repeat}-{fold}"
-        if place and place.is_dir():
-            result = FoldResult.read(place, patients.names[rows])
-        else:
+        result = FoldResult.read(place, patients.names[rows]) if place else None
+        if result is None:
             rng = np.random.default_rng([seed, repeat, fold])
             kept = drawing if repeat == 0 else replace(drawing, keep=None)
             result = _one_fold(patients, real_scores, rows, str(fold), settings, design, kept, scaling, rng)

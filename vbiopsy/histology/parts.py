@@ -19,6 +19,7 @@ from vbiopsy.histology.embedder import Embedder, Store
 from vbiopsy.histology.embedding import checked_bag, embed_stream, slide_bag
 from vbiopsy.histology.plan import Item, Plan, describe_resizing, describe_skipped, require_positions
 from vbiopsy.histology.region import Region, read_region, region_on
+from vbiopsy.histology.rejection import NoTissue
 from vbiopsy.histology.sampling import sample_tiles
 from vbiopsy.histology.settings import HistologySettings
 from vbiopsy.histology.slide import Slide, UnusableSlide
@@ -42,6 +43,8 @@ class Part:
     """The rows whose image is marked as a generator's."""
     weights: NDArray[np.float64] | None = None
     """Where the bag is a sample, how many of the slide's tiles each row stands for."""
+    is_whole: bool = True
+    """Whether every tile could be read."""
 
 
 @dataclass(frozen=True)
@@ -105,7 +108,7 @@ def each_usable(
 
 def _gather(parts: list[Part], errors: list[InputError], plan: Plan) -> Parts:
     left_out = tuple(map(str, errors))
-    is_final = all(isinstance(error, NoTumor) for error in errors)
+    is_final = all(isinstance(error, NoTumor) for error in errors) and all(part.is_whole for part in parts)
     if not parts:
         raise (NoTumor if is_final else UnusableSlide)(" | ".join(left_out))
     named = len(parts) + len(left_out) > 1
@@ -140,7 +143,8 @@ def _slide_part(
     bag = replace(bag, origins=(bag.origins[0].model_copy(update={"name": item.name}),))
     synthetic_rows = frozenset(range(len(bag.features)) if slide.synthetic else ())
     weights = tiles.sample.weights if tiles.sample else None
-    return Part(item.name, bag, note, partial(_slide_tile, item.path, bag), synthetic_rows, weights)
+    tile = partial(_slide_tile, item.path, bag)
+    return Part(item.name, bag, note, tile, synthetic_rows, weights, is_whole=not slide.met_read_error)
 
 
 def _slide_tile(path: Path, bag: Bag, row: int) -> Pixels:
@@ -173,7 +177,10 @@ def _tiles_part(plan: Plan, extractor: Extractor) -> Part:
     origins = tuple(Origin(name=item.name, n_tiles=1, region="tiles") for item in kept)
     bag = checked_bag(Path(plan.name), embedded.features, space, None, origins)
     synthetic_rows = frozenset(row for row, item in enumerate(kept) if item.path in synthetic)
-    return Part(plan.name, bag, note, lambda row: read_tile(kept[row].path, space.tile_px), synthetic_rows)
+    is_whole = not embedded.rejected
+    return Part(
+        plan.name, bag, note, lambda row: read_tile(kept[row].path, space.tile_px), synthetic_rows, is_whole=is_whole
+    )
 
 
 def _fields_part(plan: Plan, extractor: Extractor, settings: HistologySettings) -> Part:
@@ -185,7 +192,9 @@ def _fields_part(plan: Plan, extractor: Extractor, settings: HistologySettings) 
     readers = [partial(part.tile, row) for part in parts if part.tile for row in range(len(part.bag.features))]
     synthetic = np.concatenate([np.full(len(part.bag.features), bool(part.synthetic_rows)) for part in parts])
     note = f"{len(readers)} tiles cut from {len(parts)} images at {plan.mpp:g} µm per pixel (as given){skipped}"
-    return Part(plan.name, bag, note, lambda row: readers[row](), frozenset(np.flatnonzero(synthetic).tolist()))
+    synthetic_rows = frozenset(np.flatnonzero(synthetic).tolist())
+    is_whole = all(part.is_whole for part in parts) and all(isinstance(problem, NoTissue) for problem in problems)
+    return Part(plan.name, bag, note, lambda row: readers[row](), synthetic_rows, is_whole=is_whole)
 
 
 def _tumor_of(part: Part, finder: TumorFinder | None) -> Part:
@@ -205,6 +214,7 @@ def _tumor_of(part: Part, finder: TumorFinder | None) -> Part:
         f"{part.note}; {note}",
         (lambda row: read(rows[row])) if read else None,
         frozenset(row for row, earlier in enumerate(rows) if earlier in part.synthetic_rows),
+        is_whole=part.is_whole,
     )
 
 

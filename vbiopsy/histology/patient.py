@@ -50,6 +50,8 @@ class PatientHistology:
     """That tile, and a few more that are ever farther from the mean."""
     sampled: tuple[tuple[int, int], ...] = ()
     """For each slide that was sampled, how many of its tumor's tiles were embedded, and how many there are."""
+    is_final: bool = True
+    """Whether a second try would give the same."""
 
 
 def embed_patient(
@@ -74,7 +76,8 @@ def embed_patient(
     mean = np.average(bag.features, 0, np.concatenate(weights)).astype(np.float32) if sampled else bag.mean
     even = _evenly(weights)
     gallery = tuple(_gallery(parts, even, mean))
-    return PatientHistology(bag.rows(even), mean, gallery[0] if gallery else None, embedded.notes, gallery, sampled)
+    example = gallery[0] if gallery else None
+    return PatientHistology(bag.rows(even), mean, example, embedded.notes, gallery, sampled, embedded.is_final)
 
 
 def _evenly(weights: list[NDArray[np.float64]]) -> NDArray[np.bool_]:

@@ -10,6 +10,10 @@ BACKGROUND, INK, BLURRED, UNREADABLE = "background", "ink", "blurred", "unreadab
 NO_TILES_REMEDY = "look at the slide, and at histology.max_gray_fraction, max_ink_fraction and min_sharpness"
 
 
+class NoTissue(UnusableSlide):
+    """All of it was read, and filtered out."""
+
+
 def why_no_tissue(slide: Slide, left: int, top: int, side: int, settings: HistologySettings) -> str | None:
     """BACKGROUND or INK, each judged on the coarsest level that shows enough of the tile. Raises OpenSlideError."""
     found = tissue_picture(slide, left, top, side, settings)
@@ -36,7 +40,7 @@ def require_tiles(slide: Slide, n_kept: int, n_unreadable: int, counts: str) -> 
     if n_kept < n_unreadable:
         raise UnusableSlide(f"{slide.name} is mostly unreadable ({counts}); copy or scan it again")
     if not n_kept:
-        raise UnusableSlide(f"{slide.name} gives no tiles ({counts}); {NO_TILES_REMEDY}")
+        raise NoTissue(f"{slide.name} gives no tiles ({counts}); {NO_TILES_REMEDY}")
 
 
 def is_blurred(image: Image.Image, settings: HistologySettings) -> bool:

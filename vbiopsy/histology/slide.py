@@ -35,6 +35,8 @@ class Slide:
     def __init__(self, path: Path, mpp: float | None = None, name: str = "") -> None:
         self.path, self.synthetic = path, False
         self.name = name or path.name
+        self.met_read_error = False
+        self._as_opened = _size_and_time(path)
         self._handles, self._decoding = threading.local(), threading.Lock()
         self._decoded: Image.Image | None = None
         vendor = OpenSlide.detect_format(path)
@@ -68,8 +70,11 @@ class Slide:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *error: object) -> None:
+    def __exit__(self, kind: type[BaseException] | None, *error: object) -> None:
         self._drop_handle()  # Other threads' handles close as those threads end.
+        # Each thread opens the file anew, so the tiles may be of two slides.
+        if (kind is None or issubclass(kind, UnusableSlide)) and _size_and_time(self.path) != self._as_opened:
+            raise UnusableSlide(f"{self.name} changed or went missing while it was being read; repeat the command")
 
     def read(self, left: float, top: float, width: float, height: float, size: tuple[int, int]) -> Image.Image:
         """A rectangle resampled to `size`, from the coarsest level that is fine enough. Raises OpenSlideError."""
@@ -95,6 +100,7 @@ class Slide:
         try:
             return on_background(self._handle().read_region((left, top), level, size))
         except OpenSlideError:
+            self.met_read_error = True
             self._drop_handle()  # After one error, OpenSlide fails every call on that handle.
             raise
 
@@ -150,6 +156,14 @@ class Slide:
         if mpp_y and abs(mpp_y / mpp - 1) > SQUARE_PIXEL_TOLERANCE:
             raise InputError(f"{claim} across but {mpp_y:.4g} down; if its pixels are square, {_GIVE_MPP}")
         return mpp
+
+
+def _size_and_time(path: Path) -> tuple[int, int] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns
 
 
 def _remedy(path: Path, error: Exception) -> str:

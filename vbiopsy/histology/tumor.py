@@ -81,6 +81,11 @@ class TumorFinder:
         region = None if why_none else self._region(tiles.centers, tiles.grid.side_px)
         self._show(slide, name, tiles, region)
         tissue.require_some(slide)
+        if region is None and slide.met_read_error:
+            raise UnusableSlide(
+                f"{self.chooser} finds no tumor in what can be read of {slide.name} ({tiles.counts}); "
+                "copy or scan it again"
+            )
         if region is None:
             raise self._no_tumor(slide.name, why_none)
         return tiles if chooser is embedder else embedder.all_in(region), region

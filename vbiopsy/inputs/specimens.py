@@ -51,6 +51,8 @@ class Specimen:
     """Reads the real tile of one row."""
     bag: Bag | None = None
     slide: Path | None = None
+    is_whole: bool = True
+    """Whether every tile could be read."""
 
 
 class SpecimenReader(ABC):
@@ -96,7 +98,8 @@ class SpecimenReader(ABC):
             return None
         self.statuses.append(Status(name, message=part.note))
         rows = tuple(f"{name}_{number}" for number in range(1, len(part.bag.features) + 1))
-        return Specimen(name, part.bag.features, rows, part.tile, part.bag, file if self.kind == "slide" else None)
+        slide = file if self.kind == "slide" else None
+        return Specimen(name, part.bag.features, rows, part.tile, part.bag, slide, part.is_whole)
 
     @cached_property
     def _files(self) -> dict[str, Path]:

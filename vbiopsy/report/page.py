@@ -67,10 +67,11 @@ class Plot:
     files: "FigureFiles | None" = None
 
     @classmethod
-    def of(cls, figure: "Figure", caption: str) -> "Plot":
+    def of(cls, figure: "Figure", caption: str, png: bytes | None = None) -> "Plot":
+        """`png` is the figure, if it has been rendered already."""
         from vbiopsy.report.saving import least_width_px, rendered
 
-        uri = data_uri("png", io.BytesIO(rendered(figure, "png")))
+        uri = data_uri("png", io.BytesIO(png or rendered(figure, "png")))
         return cls(uri, round(figure.get_figwidth() * SCREEN_DPI), caption, least_width_px(figure))
 
     @classmethod

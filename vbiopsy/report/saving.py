@@ -46,10 +46,12 @@ def rendered(figure: Figure, kind: str, dpi: int | None = None) -> bytes:
     return content.getvalue()
 
 
-def save_figure(figure: Figure, path: Path) -> None:
-    """PNG or SVG, by the path's ending."""
+def save_figure(figure: Figure, path: Path) -> bytes:
+    """PNG or SVG, by the path's ending. Returns what was written."""
+    content = rendered(figure, path.suffix.removeprefix("."))
     with atomic_file(path) as temporary:
-        temporary.write_bytes(rendered(figure, path.suffix.removeprefix(".")))
+        temporary.write_bytes(content)
+    return content
 
 
 def least_width_px(figure: Figure) -> int:

@@ -18,6 +18,7 @@ from vbiopsy.core.space import FeatureSpace
 from vbiopsy.runs.folder import ResultsFolder
 
 PACKAGE = Path(__file__).parent.parent
+_INCOMPLETE_FILE = "incomplete"
 
 Record = TypeVar("Record")
 
@@ -40,6 +41,10 @@ class Entry:
     def done(self) -> bool:
         return self.path.is_dir()
 
+    @property
+    def is_final(self) -> bool:
+        return self.done and not (self.path / _INCOMPLETE_FILE).exists()
+
     @contextmanager
     def writing(self) -> Iterator[Path]:
         """Yield a folder to fill. It replaces this patient's earlier entries, so the cache does not grow."""
@@ -47,6 +52,11 @@ class Entry:
             yield temporary
         for outdated in set(self.path.parent.iterdir()) - {self.path}:
             shutil.rmtree(outdated, ignore_errors=True)
+
+
+def mark_incomplete(stored: Path) -> None:
+    """Tell an entry that is being written that some input could not be read. The fault may be the network's."""
+    (stored / _INCOMPLETE_FILE).touch()
 
 
 def stage_folder(folder: ResultsFolder, stage: str) -> Path:

@@ -50,8 +50,12 @@ class TileStore:
 
     def shelf(self, slide: Path, space: FeatureSpace, side_px: int) -> "SlideShelf":
         slide = slide.resolve()
-        state = fingerprint(file_stamps(with_companions(slide)), code_digest("core", "histology", "learn"))
-        return SlideShelf(self.out and self.out.resolve(), fingerprint(ascii(slide), space, side_px), state, side_px)
+        key = fingerprint(ascii(slide), space, side_px)
+        return SlideShelf(self.out and self.out.resolve(), key, slide_state(slide), side_px)
+
+
+def slide_state(slide: Path) -> str:
+    return fingerprint(file_stamps(with_companions(slide.resolve())), code_digest("core", "histology", "learn"))
 
 
 @dataclass(frozen=True)

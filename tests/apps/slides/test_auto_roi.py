@@ -12,7 +12,7 @@ from shapely.geometry import shape
 import vbiopsy
 from tests.support.commons import dicom_slide
 from tests.support.packs import tiny_pack
-from tests.support.slides import GLASS, PINK, PURPLE, painted, write_slide
+from tests.support.slides import GLASS, PINK, PURPLE, damage_tiles, painted, write_slide
 from vbiopsy.apps.slides import embed as embed_command
 from vbiopsy.apps.study.run import histology_stage
 from vbiopsy.classifiers.settings import Cutting
@@ -291,3 +291,12 @@ def test_pancancer_keeps_real_breast_carcinoma_of_patients_that_it_never_saw(sha
     result = vbiopsy.embed(slide, roi="auto", pack="pancancer", out=tmp_path / "out")
     assert read_bag(result.bags["a"]).centers_px[:, 0].tolist() == [128, 384, 640]
     assert "4 not tumor" in result.statuses[0].message
+
+
+def test_a_slide_whose_tumor_cannot_be_read_is_not_said_to_have_none(pack, tmp_path):
+    slide = slide_of(tmp_path / "a.svs", ["Tss", "sss"])
+    damage_tiles(slide, [0])
+
+    (failure,) = vbiopsy.embed(slide, roi="auto", pack=pack.folder, out=tmp_path / "out").failures
+
+    assert "finds no tumor in what can be read of a.svs (0 tiles kept, 5 not tumor, 1 unreadable)" in failure

@@ -1,8 +1,12 @@
 """No tile is embedded twice across commands, and a killed command goes on from its last slide."""
 
+import os
 import shutil
+from contextlib import contextmanager
+from unittest import mock
 
 import numpy as np
+import openslide
 import pandas as pd
 import pytest
 
@@ -15,11 +19,13 @@ from vbiopsy.apps.study.run import histology_stage
 from vbiopsy.histology import sampling
 from vbiopsy.histology.bags import read_bag
 from vbiopsy.histology.extractors import Extractor
+from vbiopsy.histology.slide import Slide
 from vbiopsy.inputs.cohort import read_cohort
 from vbiopsy.inputs.specimens import Specimens
 from vbiopsy.report.tumor import sampling_methods
 from vbiopsy.runs.executors.outcome import attempt
 from vbiopsy.runs.folder import ResultsFolder
+from vbiopsy.runs.results import Results
 from vbiopsy.stats.nearest import unit
 
 
@@ -189,3 +195,97 @@ def test_a_killed_command_goes_on_from_its_last_slide(pack, slides, tmp_path, mo
     write_slide(slides / "Miller.svs", tissue(1, 2))
     run("changed")
     assert read == ["Miller", "Nomura", "Okoye"]
+
+
+@contextmanager
+def outage(wanted):
+    """Reads at the level-0 positions that are `wanted` fail, as when a network drive falters."""
+    read_region = openslide.OpenSlide.read_region
+
+    def failing(self, location, *others):
+        if wanted(location):
+            raise openslide.OpenSlideError("Input/output error")
+        return read_region(self, location, *others)
+
+    with mock.patch.object(openslide.OpenSlide, "read_region", failing):
+        yield
+
+
+def last_tile(location):
+    return location[0] > 48 and location[1] > 16
+
+
+def test_a_repeat_of_embed_gains_the_tiles_that_could_not_be_read(pack, slides, tmp_path, embedded):
+    def n_tiles():
+        bags = vbiopsy.embed(slides / "Miller.svs", pack=pack.folder, out=tmp_path / "bags").bags
+        return len(read_bag(bags["Miller"]).features)
+
+    with outage(last_tile):
+        assert n_tiles() == 5
+    embedded.clear()
+    assert n_tiles() == 6
+    assert len(embedded) == 1
+
+
+@pytest.mark.parametrize("lost", ["tile", "slide"])
+def test_a_repeat_of_a_study_gains_what_could_not_be_read_and_fits_anew(pack, slides, tmp_path, lost):
+    for slide in slides.iterdir():
+        write_geojson(tmp_path / f"roi/{slide.stem}.geojson", feature(ring(0, 0, 96, 64)))
+    (tmp_path / "cohort.csv").write_text("patient,histology,roi\n1,slides,roi\n")
+    cohort = read_cohort(tmp_path / "cohort.csv", needs_mri=False)
+
+    def study():
+        with ResultsFolder(tmp_path / "study", "run") as folder:
+            targets = histology_stage.embed_targets(cohort, folder, vbiopsy.Config(), pack.folder)
+            return targets.means(["1"]).loc["1"], targets.keys(["1"])
+
+    def opening(slide):
+        if slide.path.stem == "Ngata":
+            raise OSError("Input/output error")
+        return openslide.OpenSlide(slide.path)
+
+    with outage(last_tile) if lost == "tile" else mock.patch.object(Slide, "_open", opening):
+        partial_mean, partial_keys = study()
+        assert study()[1] == partial_keys
+    mean, keys = study()
+
+    expected = pack.embed(np.concatenate([tiles_of(tissue(2, 3, seed=seed)) for seed in range(3)])).mean(axis=0)
+    np.testing.assert_allclose(mean, expected, atol=1e-5)
+    assert not np.allclose(partial_mean, expected, atol=1e-5)
+    assert keys != partial_keys
+
+
+def test_a_killed_command_reads_again_what_it_could_not_read_whole(pack, slides, tmp_path):
+    killed_at_the_end = mock.patch.object(Results, "finish", side_effect=KeyboardInterrupt)
+    with outage(last_tile), killed_at_the_end, pytest.raises(KeyboardInterrupt):
+        score(slides, pack, tmp_path / "killed")
+
+    resumed = score(slides, pack, tmp_path / "killed").scores
+
+    pd.testing.assert_frame_equal(resumed, score(slides, pack, tmp_path / "whole").scores)
+
+
+@pytest.mark.parametrize("keeps_size_and_time", [False, True])
+def test_a_slide_that_is_replaced_while_it_is_read_never_gets_the_old_features(
+    pack, slides, tmp_path, keeps_size_and_time
+):
+    slide, new = slides / "Miller.svs", tissue(2, 3, seed=9)
+    replacement = write_slide(tmp_path / "new.svs", new)
+    if keeps_size_and_time:
+        for file in slide, replacement:
+            os.truncate(file, 2**16)
+            os.utime(file, (0, 0))
+
+    def replacing(self, tiles, embed=Extractor.embed, **options):
+        replacement.replace(slide)
+        return embed(self, tiles, **options)
+
+    def embed():
+        return vbiopsy.embed(slide, pack=pack.folder, out=tmp_path / "bags")
+
+    with mock.patch.object(Extractor, "embed", replacing):
+        failures = embed().failures
+
+    if not keeps_size_and_time:
+        assert failures == ("Miller: Miller.svs changed or went missing while it was being read; repeat the command",)
+    np.testing.assert_allclose(read_bag(embed().bags["Miller"]).features, pack.embed(tiles_of(new)), atol=1e-5)

@@ -59,3 +59,12 @@ def test_the_folds_of_another_study_are_not_reused(changed, tmp_path):
         table = getattr(inputs, changed).copy()
         table.iloc[3, 2] += 1e-9
         assert folds_fitted(replace(inputs, **{changed: table}), tmp_path, None) == 3
+
+
+@pytest.mark.parametrize("file", ["arrays.safetensors", "record.json"])
+def test_a_fold_that_was_stored_damaged_is_fitted_again(file, tmp_path):
+    inputs = study_inputs()
+    with pytest.raises(KeyboardInterrupt):
+        folds_fitted(inputs, tmp_path, None, killed_after=2)
+    next(tmp_path.glob(f".vbiopsy/cache/unfinished/**/{file}")).write_bytes(b"")
+    assert folds_fitted(inputs, tmp_path, None) == 2

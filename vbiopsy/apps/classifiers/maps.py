@@ -56,9 +56,9 @@ def write_maps(
             for score, stem in file_stems(chosen).items():
                 panels = _panels(ensemble, scores[score].iloc[rows], spreads[score].to_numpy()[rows])
                 figure = maps_figure(layout, f"{name}: {score}", panels)
-                save_figure(figure, maps / f"{stem}.png")
+                png = save_figure(figure, maps / f"{stem}.png")
                 if len(plots) < MOST_HEATMAPS:
-                    plots.append(Plot.of(figure, f"{name}, {score}: {len(rows)} tiles."))
+                    plots.append(Plot.of(figure, f"{name}, {score}: {len(rows)} tiles.", png))
     return plots
 
 

@@ -74,9 +74,9 @@ def detect(options: DetectOptions) -> DetectResult:
             figure = maps_figure(
                 layout, f"{name}: tumor = {found.scores[0]:.3g}", [attention_map(found.attention[:, 0]), tiles]
             )
-            save_figure(figure, folder.claim(f"heatmaps/{stems[name]}.png"))
+            png = save_figure(figure, folder.claim(f"heatmaps/{stems[name]}.png"))
             if len(plots) < MOST_HEATMAPS:
-                plots.append(Plot.of(figure, f"{name}: {tumor.sum()} of {len(tumor)} tiles are outlined."))
+                plots.append(Plot.of(figure, f"{name}: {tumor.sum()} of {len(tumor)} tiles are outlined.", png))
         table = pd.DataFrame(rows, columns=_COLUMNS)
         folder.write_table("slides.csv", table)
         about = (

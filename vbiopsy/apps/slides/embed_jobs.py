@@ -19,7 +19,7 @@ from vbiopsy.histology.tumor import Choice, NoTumor
 from vbiopsy.inputs.auto_roi import load_finder, write_choice
 from vbiopsy.packs.tumor import TumorScore
 from vbiopsy.runs.resume import Entry
-from vbiopsy.runs.tile_store import BagRows, TileStore
+from vbiopsy.runs.tile_store import BagRows, TileStore, slide_state
 from vbiopsy.runs.worker_extractor import worker_extractor
 
 RECORD_FILE = "record.json"
@@ -35,7 +35,7 @@ class Record(Document):
     mean: tuple[float, ...] = ()
     left_out: tuple[str, ...] = ()
     is_final: bool = False
-    """Whether every file was either used or found to hold no tumor."""
+    """Whether every file was either read whole or found to hold no tumor."""
     digests: dict[str, str] = Field(default_factory=dict)
     """Of each output, by its name in the results folder."""
 
@@ -66,6 +66,7 @@ class BagJob:
 def make_bag(job: BagJob) -> None:
     """Fill the job's entry with its outputs, laid out as in the results folder, and a record."""
     extractor = partial(worker_extractor, job.space, job.device, job.settings.extractor_weights)
+    states = {item.name: slide_state(item.path) for item in job.plan.items if job.plan.kind == "slide"}
     with job.entry.writing() as entry:
         pictures = entry / "thumbnails" / job.stem
 
@@ -81,7 +82,7 @@ def make_bag(job: BagJob) -> None:
             bag = parts.bag
             write_bag(entry / job.bag_name, bag)
             if job.plan.kind == "slide":
-                _refer_to_bag(job, parts, file_digest(entry / job.bag_name))
+                _refer_to_bag(job, parts, file_digest(entry / job.bag_name), states)
             record = Record(
                 message="; ".join(parts.notes),
                 n_tiles=len(bag.features),
@@ -96,8 +97,8 @@ def make_bag(job: BagJob) -> None:
         record.model_copy(update={"digests": digests}).write(entry / RECORD_FILE)
 
 
-def _refer_to_bag(job: BagJob, parts: Parts, digest: str) -> None:
-    """Later commands then take these tiles' features from the bag."""
+def _refer_to_bag(job: BagJob, parts: Parts, digest: str, states: dict[str, str]) -> None:
+    """Later commands then take these tiles' features from the bag, while each slide is as it was before it was read."""
     slides = {item.name: item.path for item in job.plan.items}
     start = 0
     for part in parts.parts:
@@ -106,5 +107,7 @@ def _refer_to_bag(job: BagJob, parts: Parts, digest: str) -> None:
         assert origin.side_px
         assert bag.centers_px is not None
         rows = BagRows(name=job.bag_name, digest=digest, start=start, stop=start + origin.n_tiles)
-        job.store.shelf(slides[part.name], bag.space, int(origin.side_px)).refer_to(rows, bag.centers_px)
+        shelf = job.store.shelf(slides[part.name], bag.space, int(origin.side_px))
+        if shelf.state == states[part.name]:
+            shelf.refer_to(rows, bag.centers_px)
         start = rows.stop

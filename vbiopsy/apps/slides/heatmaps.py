@@ -71,9 +71,9 @@ def write_heatmaps(
         about = pack.scores[score]
         meaning = f"higher: {about.higher_means}" if about.note.higher_means else about.meaning
         figure = heatmap_figure(layout, attention, alone, title, meaning, about.probability)
-        save_figure(figure, folder / f"{stem}.png")
+        png = save_figure(figure, folder / f"{stem}.png")
         if len(plots) < most_plots:
-            plots.append(Plot.of(figure, f"{name}, {score}: {len(attention)} tiles."))
+            plots.append(Plot.of(figure, f"{name}, {score}: {len(attention)} tiles.", png))
     positions = {"x_px": layout.centers_px[:, 0], "y_px": layout.centers_px[:, 1]}
     write_table(pd.DataFrame(positions | columns), folder / "tiles.csv")
     write_tile_values(folder / "tiles.geojson", layout.centers_px, layout.side_px, columns, bounds_corner(specimen))

@@ -14,7 +14,15 @@ from vbiopsy.report.tumor import ShownChoice
 from vbiopsy.runs.config import Config
 from vbiopsy.runs.folder import ResultsFolder
 from vbiopsy.runs.pack_choice import remembering_pack
-from vbiopsy.runs.resume import Entry, code_digest, fingerprint, keep_outputs, note_outputs, stage_folder
+from vbiopsy.runs.resume import (
+    Entry,
+    code_digest,
+    fingerprint,
+    keep_outputs,
+    mark_incomplete,
+    note_outputs,
+    stage_folder,
+)
 from vbiopsy.runs.status import Status
 
 _CODE = ("apps/slides", "core", "gan", "histology", "inputs", "learn", "packs", "report", "scoring")
@@ -57,7 +65,7 @@ def each_slide(
     with remembering_pack(folder, config):
         for name in track(specimens.found.names, f"Reading {specimens.kind}s"):
             entry = Entry.of(folder, folder.command, name, specimens.key_of(name), depends_on(name), shared)
-            if keep_outputs(folder, entry):
+            if entry.is_final and keep_outputs(folder, entry):
                 reading = _Reading.model_validate_json((entry.path / _READING_FILE).read_bytes())
                 specimens.statuses.append(reading.status)
                 specimens.choices += reading.choices
@@ -85,4 +93,6 @@ def _fill(
         (stored / _RECORD_FILE).write_text(work(specimen, stored).model_dump_json(), encoding="utf-8")
         (stored / _READING_FILE).write_text(reading.model_dump_json(), encoding="utf-8")
         note_outputs(folder, stored, folder.claimed[n_claimed:])
+        if not specimen.is_whole:
+            mark_incomplete(stored)
     return True

@@ -1,7 +1,7 @@
 """Each paired patient's training target: the mean feature vector of the tumor's tiles."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -12,7 +12,7 @@ import pandas as pd
 from pydantic import TypeAdapter
 
 from vbiopsy.apps.study.analysis.exchange import TILES_SAMPLED
-from vbiopsy.core.files import file_stems
+from vbiopsy.core.files import file_digest, file_stems
 from vbiopsy.core.space import FeatureSpace
 from vbiopsy.histology.source import HistologySource, is_auto
 from vbiopsy.inputs.cohort import Cohort
@@ -23,7 +23,7 @@ from vbiopsy.runs.config import Config
 from vbiopsy.runs.executors.each import run_each
 from vbiopsy.runs.executors.outcome import Failure
 from vbiopsy.runs.folder import ResultsFolder
-from vbiopsy.runs.resume import Entry, code_digest, file_stamps, weights_stamp
+from vbiopsy.runs.resume import Entry, code_digest, file_stamps, mark_incomplete, weights_stamp
 from vbiopsy.runs.status import Status
 from vbiopsy.runs.tumor_key import tumor_score_key
 from vbiopsy.runs.worker_extractor import worker_extractor
@@ -58,6 +58,11 @@ class Targets:
     """For each slide whose roi is `auto`, also of patients who failed for want of tumor."""
     chooser: str = ""
     """The score that made those choices, in words."""
+
+    def keys(self, patients: Iterable[str]) -> list[tuple[str, ...]]:
+        """What a stage depends on when it takes these patients. A second try can change a mean under the same key."""
+        entries = ((patient, self.entries[patient]) for patient in patients)
+        return [(name, entry.key, file_digest(entry.path / MEAN_FILE), *self.notes(name)) for name, entry in entries]
 
     def means(self, patients: Sequence[str]) -> pd.DataFrame:
         vectors = [np.load(self.entries[patient].path / MEAN_FILE) for patient in patients]
@@ -113,7 +118,7 @@ def embed_targets(cohort: Cohort, folder: ResultsFolder, config: Config, pack: P
         auto = (chooser_key, stem) if score else None
         entry = Entry.of(folder, "histology", name, source, file_stamps(source.paths), auto, shared)
         jobs.append(_Job(name, source, weights, space, config, entry, score, stem, folder.path.resolve()))
-    pending = [job for job in jobs if not job.entry.done]
+    pending = [job for job in jobs if not job.entry.is_final]
     failed = {
         job.patient: Status(job.patient, "failed", "histology", outcome.message)
         for job, outcome in run_each(_embed, pending, config, "Histology", default_most=DEFAULT_WORKERS)
@@ -178,6 +183,8 @@ def _write_target(found: "PatientHistology", folder: Path) -> None:
         vectors=np.array([tile.features for tile in found.gallery]).reshape(-1, vectors.shape[1]),
         synthetic=np.array([tile.synthetic for tile in found.gallery], bool),
     )
+    if not found.is_final:
+        mark_incomplete(folder)
     example = found.example_tile
     if example:
         write_tile(folder / TILE_FILE, example.pixels, example.synthetic)

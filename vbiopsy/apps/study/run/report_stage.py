@@ -53,7 +53,7 @@ def report_stage(
         imaging.exported.notes,
         imaging.standings,
         imaging.strangers,
-        keys_of(targets.entries),
+        targets.keys(targets.entries),
         targets.choices,
         failed,
         cohort.names,

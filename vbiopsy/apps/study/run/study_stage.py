@@ -41,7 +41,7 @@ def study_stage(cohort: Cohort, imaging: Imaging, targets: Targets, folder: Resu
     persons = cohort.persons.loc[patients]
     key = fingerprint(
         keys_of({name: imaging.radiomics[name] for name in patients}),
-        keys_of({name: targets.entries[name] for name in paired}),
+        targets.keys(paired),
         (table.to_csv(), persons.to_csv(), cohort.n_simulated),
         (config.seed, config.device, config.tissue, config.encoder, config.validation, plan.extrapolate),
         code_digest(*STUDY_CODE),
