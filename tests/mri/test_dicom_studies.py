@@ -1,3 +1,5 @@
+import errno
+import os
 import shutil
 
 import numpy as np
@@ -292,3 +294,25 @@ def test_a_folder_without_dicom_is_refused(tmp_path):
 def test_a_credible_time_of_injection_chooses_post(tmp_path, injection, times_s, post_index):
     study = read(dce=export(tmp_path, *a_series_each(ContrastBolusStartTime=injection)))
     assert (study.times_s, study.post_index) == (times_s, post_index)
+
+
+@pytest.mark.parametrize("number", [errno.EIO, errno.EACCES, errno.ENOENT])
+def test_a_phase_that_the_drive_will_not_give_fails_the_study_instead_of_going_missing(tmp_path, monkeypatch, number):
+    for name, series in zip(("pre", "early", "late"), a_series_each(), strict=True):
+        export(tmp_path / name, series)
+
+    def faltering(path, read_file=pydicom.dcmread, **options):
+        if path.parent.name == "late":
+            raise OSError(number, os.strerror(number))
+        return read_file(path, **options)
+
+    monkeypatch.setattr(pydicom, "dcmread", faltering)
+    assert f"a file cannot be read ({os.strerror(number)}); check its permissions" in refusal(dce=tmp_path)
+
+
+def test_a_stray_file_that_is_cut_short_anywhere_is_passed_over(tmp_path):
+    export(tmp_path, *a_series_each())
+    whole = next(tmp_path.iterdir()).read_bytes()
+    for length in range(0, 400, 7):
+        (tmp_path / f"stray-{length}").write_bytes(whole[:length])
+    assert_phases(read(dce=tmp_path), IMAGES)

@@ -3,6 +3,7 @@
 pydicom's warnings and errors quote header values, and exported files are often named after their UID. Neither is shown.
 """
 
+import errno
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -31,6 +32,10 @@ _GROUPS = (
 )
 
 
+class DriveFault(InputError):
+    """The system would not read a file, which may well be sound."""
+
+
 @contextmanager
 def discreetly(problem: str) -> Iterator[None]:
     """Silence pydicom, and report `problem` in place of any of the many errors that a damaged file raises."""
@@ -39,7 +44,11 @@ def discreetly(problem: str) -> Iterator[None]:
             yield
         except (InputError, MemoryError):
             raise
-        except Exception:
+        except Exception as error:
+            # pydicom's own OSErrors have no number, and a damaged length can make it seek before the start.
+            if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
+                remedy = "check its permissions and the drive, and repeat the command"
+                raise DriveFault(f"a file cannot be read ({error.strerror}); {remedy}") from None
             raise InputError(problem) from None
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from pydicom import Dataset
 
 from vbiopsy.core.errors import InputError
-from vbiopsy.mri.dicom.dataset import Attributes, discreetly, files_in, looks_like_dicom, read_dataset
+from vbiopsy.mri.dicom.dataset import Attributes, DriveFault, discreetly, files_in, looks_like_dicom, read_dataset
 from vbiopsy.mri.dicom.names import says_derived, says_localizer
 
 MAX_FRAMES = 200_000
@@ -126,6 +126,8 @@ def read_frames(path: Path) -> Folder:
         try:
             with discreetly("damaged"):
                 frames.update(_frames_of(file) if looks_like_dicom(file) else {})
+        except DriveFault:  # passing over it could take a whole phase out of the study
+            raise
         except InputError:
             unreadable += 1
         if len(frames) > MAX_FRAMES:
