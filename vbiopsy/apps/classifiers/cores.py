@@ -1,6 +1,8 @@
 """`vbiopsy cores`: images of tissue cores become patches of one color, with a table that training can read."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -101,9 +103,9 @@ def _cut(
         )
     matched = core if colors is None else match_histograms(core, tissue, colors)
     files = [f"{folder.name}_{left}_{top}.png" for left, top in corners]
-    synthetic = is_synthetic(path)
-    for file, (left, top) in zip(files, corners, strict=True):
-        write_tile(folder / file, matched[top : top + side, left : left + side], synthetic)
+    patches = (matched[top : top + side, left : left + side] for left, top in corners)
+    with ThreadPoolExecutor() as threads:  # compressing is most of the work
+        list(threads.map(partial(write_tile, synthetic=is_synthetic(path)), map(folder.joinpath, files), patches))
     every = slice(None, None, max(1, max(tissue.shape) // (2 * _PICTURE_PX)))
     small = core[every, every]
     views = {
