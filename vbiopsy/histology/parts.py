@@ -108,12 +108,16 @@ def each_usable(
 
 def _gather(parts: list[Part], errors: list[InputError], plan: Plan) -> Parts:
     left_out = tuple(map(str, errors))
-    is_final = all(isinstance(error, NoTumor) for error in errors) and all(part.is_whole for part in parts)
     if not parts:
-        raise (NoTumor if is_final else UnusableSlide)(" | ".join(left_out))
+        raise (NoTumor if all(isinstance(error, NoTumor) for error in errors) else UnusableSlide)(" | ".join(left_out))
+    is_final = _all_was_read(parts, errors)
     named = len(parts) + len(left_out) > 1
     notes = [f"{part.name}: {part.note}" if named else part.note for part in parts]
     return Parts(tuple(parts), left_out, (*(f"left out: {why}" for why in left_out), *notes, *plan.notes), is_final)
+
+
+def _all_was_read(parts: list[Part], errors: list[InputError]) -> bool:
+    return all(part.is_whole for part in parts) and all(isinstance(error, NoTissue | NoTumor) for error in errors)
 
 
 def _slide_part(
@@ -193,7 +197,7 @@ def _fields_part(plan: Plan, extractor: Extractor, settings: HistologySettings) 
     synthetic = np.concatenate([np.full(len(part.bag.features), bool(part.synthetic_rows)) for part in parts])
     note = f"{len(readers)} tiles cut from {len(parts)} images at {plan.mpp:g} µm per pixel (as given){skipped}"
     synthetic_rows = frozenset(np.flatnonzero(synthetic).tolist())
-    is_whole = all(part.is_whole for part in parts) and all(isinstance(problem, NoTissue) for problem in problems)
+    is_whole = _all_was_read(parts, problems)
     return Part(plan.name, bag, note, lambda row: readers[row](), synthetic_rows, is_whole=is_whole)
 
 

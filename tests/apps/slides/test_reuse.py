@@ -12,7 +12,7 @@ import pytest
 
 import vbiopsy
 from tests.support.packs import tiny_pack
-from tests.support.slides import feature, ring, tissue, write_geojson, write_slide
+from tests.support.slides import GLASS, feature, ring, tissue, write_geojson, write_slide
 from vbiopsy.apps.search.index.index import Index
 from vbiopsy.apps.slides import embed as embed_command
 from vbiopsy.apps.study.run import histology_stage
@@ -289,3 +289,16 @@ def test_a_slide_that_is_replaced_while_it_is_read_never_gets_the_old_features(
     if not keeps_size_and_time:
         assert failures == ("Miller: Miller.svs changed or went missing while it was being read; repeat the command",)
     np.testing.assert_allclose(read_bag(embed().bags["Miller"]).features, pack.embed(tiles_of(new)), atol=1e-5)
+
+
+def test_a_blank_slide_among_a_patients_others_is_not_read_again(pack, slides, tmp_path):
+    write_slide(slides / "blank.svs", np.full((64, 96, 3), GLASS, np.uint8))
+    (tmp_path / "cohort.csv").write_text("patient,histology\n1,slides\n")
+    first = vbiopsy.embed(tmp_path / "cohort.csv", pack=pack.folder, out=tmp_path / "bags")
+
+    with mock.patch.object(embed_command, "make_bag") as make_bag:
+        again = vbiopsy.embed(tmp_path / "cohort.csv", pack=pack.folder, out=tmp_path / "bags")
+
+    make_bag.assert_not_called()
+    assert "blank.svs gives no tiles" in first.failures[0]
+    assert again.failures == first.failures
