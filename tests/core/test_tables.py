@@ -18,6 +18,7 @@ from vbiopsy.core.tables import (
     table_notes,
     write_table,
 )
+from vbiopsy.core.tables.cells import table_decimal_mark
 
 CLEAN = "patient,size,dose\n007,1.5,1200\nNA,-0.25,\nb,3,7\n"
 VALUES = pd.DataFrame(
@@ -175,6 +176,28 @@ def test_floats_survive_writing_exactly(tmp_path_factory, values):
     path = tmp_path_factory.mktemp("table") / "out.csv"
     write_table(pd.DataFrame({"patient": [f"p{k}" for k in range(len(values))], "x": values}), path)
     np.testing.assert_array_equal(read_features(path).values["x"], values)
+
+
+def test_every_type_of_column_is_written_as_pandas_writes_it(tmp_path):
+    floats = [0.1, 0.0, -0.0, 0.1, np.nan, 1e-5, 1e16, -np.inf]
+    texts = ["a,b", 'say "x"', "two\nlines", "", None, " µ ", "a,b", "-1.5"]
+    table = pd.DataFrame({"a,b": texts, "single": np.float32(floats), "double": floats, "whole": range(-4, 4)})
+    table = table.assign(
+        again=table["single"],
+        small=table["whole"].astype(np.int8),
+        flag=table["whole"] > 0,
+        gaps=pd.array([-1, None] * 4, "Int64"),
+        mixed=[1, 1.0, True, "1"] * 2,
+        kind=pd.Categorical(texts),
+    )
+    for shown in table, table[["double"]], table[:0]:
+        write_table(shown, tmp_path / "out.csv")
+        assert (tmp_path / "out.csv").read_bytes() == shown.to_csv(index=False, lineterminator="\n").encode()
+
+
+@pytest.mark.parametrize(("cells", "mark"), [(["1.5", "2.25"], "."), (["1.234"], ""), (["1.5", "1.234.567"], "")])
+def test_one_plain_decimal_does_not_hide_a_cell_that_shows_the_other_mark(cells, mark):
+    assert table_decimal_mark(cells, ";") == mark
 
 
 def test_duke_workbook_equals_its_cleaned_copy(shared):

@@ -19,6 +19,7 @@ MISSING_WORDS = frozenset(
 _NO_COUNT = re.compile(r"grad|stag|scor|class|type|code|(?<![a-z])age|time|day|week|month|year", re.IGNORECASE)
 _DASHES = frozenset({"-", "–", "—"})
 _DECIMAL_OR_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_PLAIN_DECIMAL = re.compile(r"-?[0-9]+\.[0-9]+")
 _WITH_DECIMAL_MARK = {
     mark: re.compile(
         rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+)?"
@@ -64,7 +65,13 @@ def counts_rows(cells: Iterable[str]) -> bool:
 
 def table_decimal_mark(cells: Iterable[str], separator: str | None) -> str:
     """The mark that settles cells such as 1.234, or "" where the table does not show one."""
-    seen = {marks.pop() for cell in cells if len(marks := possible_marks(cell)) == 1}
+    seen: set[str] = set()
+    for cell in cells:
+        if "." in seen and _PLAIN_DECIMAL.fullmatch(cell):  # most cells, which then tell nothing new
+            continue
+        marks = possible_marks(cell)
+        if len(marks) == 1:
+            seen |= marks
     if separator is None:  # a workbook's numbers arrive with points, so a decimal comma was typed as text
         return "" if "," in seen else "."
     if len(seen) == 1:

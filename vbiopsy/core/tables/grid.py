@@ -8,13 +8,12 @@ import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
-
-from bs4 import UnicodeDammit
 
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.tables.held import held_text
@@ -96,11 +95,21 @@ def _text(path: Path) -> str:
                 _check_size(path, len(content))  # a compressed file's header does not give its true size
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"{path} cannot be read ({error}); copy it again") from error
-    decoded = UnicodeDammit(bytes(content), user_encodings=ENCODINGS)
-    text = decoded.unicode_markup or ""
-    if (text and decoded.contains_replacement_characters) or "\0" in text:
+    text = _decoded(bytes(content))
+    if text is None or "\0" in text:
         raise InputError(f'{path} is not text in UTF-8, UTF-16 or Windows-1252; save it as "CSV UTF-8" or as XLSX')
     return text
+
+
+def _decoded(content: bytes) -> str | None:
+    with suppress(UnicodeDecodeError):
+        return content.decode("utf-8-sig")
+
+    from bs4 import UnicodeDammit  # slow to import, and few tables need it
+
+    decoded = UnicodeDammit(content, user_encodings=ENCODINGS)
+    text = decoded.unicode_markup or ""
+    return None if text and decoded.contains_replacement_characters else text
 
 
 def _separator(lines: list[str]) -> str:
