@@ -39,7 +39,7 @@ def headers(root):
     [
         (one_tile, {"sklearn", "scipy.stats", "SimpleITK"}),
         (one_study, {"sklearn", "scipy.stats", "matplotlib"}),
-        (two_tables, {"SimpleITK", "torch"}),
+        (two_tables, {"sklearn", "scipy.stats", "SimpleITK", "torch"}),
         (headers, {"torch"}),
     ],
 )

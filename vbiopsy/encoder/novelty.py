@@ -11,6 +11,7 @@ import numpy as np
 
 from vbiopsy.encoder.differences import cohort_differences, patient_differences
 from vbiopsy.encoder.scaling import quantiles
+from vbiopsy.stats.axes import main_axes
 from vbiopsy.stats.conformal import tail_limit
 from vbiopsy.stats.folds import random_folds
 
@@ -92,8 +93,6 @@ def fit_range_guard(values: np.ndarray, rng: np.random.Generator) -> RangeGuard:
 
 
 def _fit_usual(values: np.ndarray) -> UsualRange:
-    from sklearn.utils.extmath import randomized_svd
-
     lowest, low, median, high, highest = quantiles(values, np.array([0, 0.1, 0.5, 0.9, 1])).T
     whole = np.where(highest > lowest, highest - lowest, np.inf)
     below, above = (np.where(side > 0, side / _DECILE, whole) for side in (median - low, high - median))
@@ -102,4 +101,4 @@ def _fit_usual(values: np.ndarray) -> UsualRange:
     if count == 0:
         return plain
     deviations = np.nan_to_num(plain.deviations(values).astype(np.float32), posinf=0, neginf=0)
-    return UsualRange(median, below, above, randomized_svd(deviations, count, n_iter=2, random_state=0)[2])
+    return UsualRange(median, below, above, main_axes(deviations, count))

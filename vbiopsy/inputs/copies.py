@@ -5,6 +5,8 @@ from collections import defaultdict
 import numpy as np
 import pandas as pd
 
+from vbiopsy.stats.closest import closest_others
+
 _COLUMNS_WEIGHED = 64
 _MOST_CHANCE_MATCHES = 0.01
 _NARROW_COLUMNS = 2
@@ -52,16 +54,12 @@ def _chance_of(row: np.ndarray, distinct: np.ndarray, spread: np.ndarray) -> flo
 
 def close_pairs(table: pd.DataFrame) -> list[tuple[str, str]]:
     """Pairs that are far closer to each other than either is to the rest, as two scans of one person are."""
-    if len(table) <= 2 * _NEIGHBOR_COMPARED:
-        return []
-
-    from sklearn.neighbors import NearestNeighbors
-
-    varying = table.loc[:, table.nunique() > 2].dropna(how="all")
+    has_third_value = ((table > table.min()) & (table < table.max())).any()
+    varying = table.loc[:, has_third_value].dropna(how="all")
     if varying.empty or len(varying) <= 2 * _NEIGHBOR_COMPARED:
         return []
     ranks = varying.rank(pct=True).fillna(0.5).to_numpy(np.float32)
-    distances, neighbors = NearestNeighbors(n_neighbors=_NEIGHBOR_COMPARED).fit(ranks).kneighbors()
+    distances, neighbors = closest_others(ranks, _NEIGHBOR_COMPARED)
     # In d columns, a neighbor lies within a share r of the usual distance with a chance of r**d.
     ratio = min(_CLOSE_RATIO, (_CHANCE_CLOSE_PAIRS / len(ranks)) ** (1 / ranks.shape[1]))
     nearest, usual = neighbors[:, 0], distances[:, -1]

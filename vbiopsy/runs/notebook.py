@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 from functools import cached_property
 from html import escape
+from typing import TYPE_CHECKING
 
-from bs4 import BeautifulSoup
+if TYPE_CHECKING:
+    from bs4 import BeautifulSoup
 
 REPORT_FILE = "report.html"
 _HEIGHT_PX = 700
@@ -30,7 +32,9 @@ class Report:
         return paragraph.get_text() if paragraph else ""
 
     @cached_property
-    def _opening(self) -> BeautifulSoup:
+    def _opening(self) -> "BeautifulSoup":
+        from bs4 import BeautifulSoup
+
         return BeautifulSoup(self.html.partition("</section>")[0], "html.parser")
 
     def __repr__(self) -> str:

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import linalg, stats
+from scipy import linalg
+from scipy.special import ndtr, ndtri
 
 from vbiopsy.stats.bootstrap import Estimate, patient_weights
 from vbiopsy.stats.discovery import q_values
@@ -52,9 +53,9 @@ def agreement(predicted: np.ndarray, real: pd.DataFrame, design: Design, fdr: fl
             fisher[columns], rank_fisher[columns], error[columns] = _fisher_z(
                 predicted[:, rows][:, :, columns], truth[rows][:, columns], design, rows
             )
-    p = stats.norm.sf(np.minimum(fisher, rank_fisher) / error)
+    p = ndtr(-np.minimum(fisher, rank_fisher) / error)
     q = q_values(p)
-    margin = stats.norm.ppf(0.975) * error
+    margin = ndtri(0.975) * error
     return pd.DataFrame(
         {
             "target": real.columns,
@@ -73,7 +74,7 @@ def _fisher_z(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     # Repeats reuse the same patients: their mean keeps the standard error of one.
     values, ranks, freedom = [], [], []
-    truth_ranks = stats.rankdata(truth, axis=0)
+    truth_ranks = _ranks(truth)
     for repeat, prediction in enumerate(predicted):
         nuisance = design.nuisance(repeat, rows)
         values.append(_partial_r(prediction, truth, nuisance))
@@ -85,11 +86,16 @@ def _fisher_z(
     return fisher, rank_fisher, np.full(truth.shape[1], np.sqrt(design.variance_inflation / min(freedom)))
 
 
+def _ranks(values: np.ndarray) -> np.ndarray:
+    """Within each column. scipy.stats gives the same, but importing it takes half a second."""
+    return pd.DataFrame(values).rank().to_numpy()
+
+
 def _ranks_within(values: np.ndarray, folds: np.ndarray) -> np.ndarray:
     ranks = np.empty(values.shape)
     for fold in np.unique(folds):
         rows = folds == fold
-        ranks[rows] = stats.rankdata(values[rows], axis=0) / (rows.sum() + 1)
+        ranks[rows] = _ranks(values[rows]) / (rows.sum() + 1)
     return ranks
 
 
@@ -122,7 +128,7 @@ def overall_p(predicted: np.ndarray, truth: np.ndarray, design: Design) -> float
         variance *= (len(folds) - len(products)) / max(len(folds) - nuisance.shape[1], 1)
         total = sum(np.trace(block) for block in products)
         z_scores.append(total / np.sqrt(variance * design.variance_inflation) if variance > 0 else 0.0)
-    return float(stats.norm.sf(np.mean(z_scores)))
+    return float(ndtr(-np.mean(z_scores)))
 
 
 def mean_correlation(predicted: np.ndarray, truth: np.ndarray, design: Design, seed: int) -> Estimate:

@@ -5,7 +5,9 @@ once, and a fit is a few cumulative sums.
 """
 
 import numpy as np
-from scipy import sparse, stats
+import pandas as pd
+from scipy import sparse
+from scipy.special import chdtrc
 
 from vbiopsy.stats.outcomes.newton import Fit, Slope
 
@@ -19,7 +21,7 @@ class Cox:
         _, starts, sizes = np.unique(stratum, return_index=True, return_counts=True)
         self._strata = [slice(start, start + size) for start, size in zip(starts, sizes, strict=True)]
         self._events = events = np.flatnonzero(event)
-        self._event_ranks = stats.rankdata(time[events])
+        self._event_ranks = pd.Series(time[events]).rank().to_numpy()
 
         _, self._tie_starts, self._tie_sizes = np.unique(
             np.column_stack([stratum[events], time[events]]), axis=0, return_index=True, return_counts=True
@@ -73,7 +75,7 @@ class Cox:
         gradient = drift @ (x[self._events] - means)
         cross, square = (self._information(x, risk, totals, means, weights) for weights in (drift, drift**2))
         variance = np.diag(square - cross @ fit.covariance @ cross)
-        return stats.chi2.sf(gradient**2 / np.where((variance > 1e-9) & ~fit.infinite, variance, np.nan), 1)
+        return chdtrc(1, gradient**2 / np.where((variance > 1e-9) & ~fit.infinite, variance, np.nan))
 
     def _at_risk(self, x: np.ndarray, beta: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each patient's relative risk; for each event, its risk set's total and its risk-weighted mean of x."""

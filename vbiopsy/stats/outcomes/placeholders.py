@@ -1,7 +1,6 @@
 """Refusing gaps and stand-in values that fall on one side of the outcome, where they would bias every ratio."""
 
 import pandas as pd
-from scipy import stats
 
 from vbiopsy.core.errors import InputError
 from vbiopsy.stats.outcomes.coding import is_usual_code, refuse_codes
@@ -61,6 +60,9 @@ def _refuse_one_sided(marked: pd.Series, happened: pd.Series, what: str, remedy:
     difference = abs(with_event.mean() - without.mean())
     if not difference > ONE_SIDED or with_event.sum() + without.sum() < FEWEST_GAPS:
         return
+
+    from scipy import stats  # slow to import, and few tables get this far
+
     counts = [[side.sum(), (~side).sum()] for side in (with_event, without)]
     if difference > PLAINLY_ONE_SIDED or stats.fisher_exact(counts).pvalue < BEYOND_CHANCE:
         raise InputError(
