@@ -16,6 +16,8 @@ from vbiopsy.runs.parameters import Parameter, parameters_of
 
 # Not within a word, a relative path, a closing tag, an address or base64.
 _START_OF_ABSOLUTE_PATH = re.compile(r"(?<![\w/\\+.<:~-])(?=/|\\\\|[A-Za-z]:[/\\])")
+# Pictures are most of a page, and hold no path.
+_PICTURE = re.compile(r'(;base64,[A-Za-z0-9+/=]+")')
 
 
 @dataclass
@@ -57,7 +59,9 @@ class Invocation:
         escaped = Invocation()
         for path, called in self._words.items():
             escaped._call(str(escape(path)), str(escape(called)))
-        return escaped.shorten(page)
+        pieces = _PICTURE.split(page)
+        pieces[::2] = map(escaped.shorten, pieces[::2])
+        return "".join(pieces)
 
     def _call(self, path: str, called: str) -> None:
         for spelling in (path, repr(path)[1:-1]):  # an OSError quotes it

@@ -1,6 +1,7 @@
 """Bootstrap intervals over patients. One seed gives the same resamples, so that comparisons are paired."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -22,10 +23,13 @@ class Estimate:
         return cls(float(statistics[0]), float(low), float(high))
 
 
+@lru_cache(maxsize=1)  # a study asks for the same ones for each of its intervals
 def patient_weights(patients: int, seed: int) -> np.ndarray:
     """[1 + RESAMPLES, patients], each row summing to 1: the cohort itself, then its resamples."""
     counts = np.random.default_rng(seed).multinomial(patients, np.full(patients, 1 / patients), RESAMPLES)
-    return np.vstack([np.ones(patients), counts]) / patients
+    weights = np.vstack([np.ones(patients), counts]) / patients
+    weights.flags.writeable = False
+    return weights
 
 
 def mean(values: np.ndarray, seed: int) -> Estimate:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
+import numpy as np
 import pandas as pd
 
 from vbiopsy.core.errors import InputError, naming, some_of
@@ -28,8 +29,8 @@ class Wording:
         cls, settings: ManuscriptSettings, table: pd.DataFrame, scores: Iterable[str], failed: Collection[str] = ()
     ) -> "Wording":
         """`table` holds the facts about patients, as text. Raises for whatever names nothing."""
-        of_scores = pd.DataFrame(columns=list(scores))
-        known = pd.DataFrame(columns=list(dict.fromkeys([*table.columns, *of_scores.columns])))
+        of_scores = _only_names(list(scores))
+        known = _only_names(list(dict.fromkeys([*table.columns, *of_scores.columns])))
 
         def found(setting: str, given: Mapping[str, Value], among: pd.DataFrame) -> dict[str, Value]:
             with naming(f"manuscript.{setting}"):
@@ -111,6 +112,10 @@ class Wording:
 
 
 PLAIN = Wording()
+
+
+def _only_names(columns: list[str]) -> pd.DataFrame:
+    return pd.DataFrame(np.empty((0, len(columns))), columns=columns)  # without an array, pandas makes them one by one
 
 
 def _also_by_number(cells: pd.Series, labels: Mapping[str, str]) -> dict[str, str]:
