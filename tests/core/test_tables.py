@@ -195,6 +195,16 @@ def test_every_type_of_column_is_written_as_pandas_writes_it(tmp_path):
         assert (tmp_path / "out.csv").read_bytes() == shown.to_csv(index=False, lineterminator="\n").encode()
 
 
+@pytest.mark.parametrize("kind", [np.float32, np.float64])
+def test_floats_of_every_size_are_written_in_numpys_fewest_digits(kind, tmp_path):
+    rng = np.random.default_rng(0)
+    edges = kind([1e-4, 1e6, *2.0 ** np.arange(-16, 24), *10.0 ** np.arange(-6, 8)])
+    spread = kind(rng.normal(size=5000) * 10 ** rng.uniform(-7, 9, 5000))
+    values = np.concatenate([spread, edges, np.nextafter(edges, 0), np.nextafter(edges, np.inf)])
+    write_table(pd.DataFrame({"x": values}), tmp_path / "out.csv")
+    assert (tmp_path / "out.csv").read_text().split()[1:] == list(map(str, values))
+
+
 @pytest.mark.parametrize(("cells", "mark"), [(["1.5", "2.25"], "."), (["1.234"], ""), (["1.5", "1.234.567"], "")])
 def test_one_plain_decimal_does_not_hide_a_cell_that_shows_the_other_mark(cells, mark):
     assert table_decimal_mark(cells, ";") == mark

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from pydantic import TypeAdapter
 
 from vbiopsy.core.files import atomic_file
 
@@ -15,6 +16,9 @@ CELLS_AT_ONCE = 500_000
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _NEEDS_QUOTES = re.compile(r'[,"\r\n]')
 _NUMBER = re.compile(r"-\d+(\.\d+)?([eE][+-]?\d+)?")
+# Between these, a float prints without an exponent, and a float32 needs at most so many decimals.
+_LEAST_PLAIN, _MOST_PLAIN, _MOST_DECIMALS = 1e-4, 1e6, 12
+_FLOATS = TypeAdapter(list[float])
 
 
 def escape(text: str) -> str:
@@ -57,7 +61,7 @@ def _cells(columns: pd.DataFrame) -> np.ndarray:
     kind = columns.dtypes.iloc[0]
     if kind in (np.float32, np.float64, np.int64, bool):
         return _number_cells(columns.to_numpy())
-    texts = np.frompyfunc(str, 1, 1)(columns.to_numpy(object))
+    texts = np.asarray(np.frompyfunc(str, 1, 1)(columns.to_numpy(object)))
     return texts if pd.api.types.is_numeric_dtype(kind) else np.frompyfunc(cache(_text_cell), 1, 1)(texts)
 
 
@@ -65,6 +69,25 @@ def _number_cells(values: np.ndarray) -> np.ndarray:
     """Finding a float's fewest digits is slow, so a repeated number is spelt once."""
     codes, bits = pd.factorize(values.ravel().view(f"i{values.itemsize}"))  # as floats, 0 and -0 would be one
     distinct = bits.view(values.dtype)
-    # Python's own numbers print quicker, but a float32 would then print 17 digits.
-    texts = map(str, distinct if values.dtype == np.float32 else distinct.tolist())
-    return np.fromiter(texts, object)[codes].reshape(values.shape)
+    texts = np.empty(len(distinct), object)
+    is_plain = np.zeros(len(distinct), bool)
+    if values.dtype.kind == "f":
+        sizes = np.abs(distinct)
+        is_plain = (sizes > _LEAST_PLAIN) & (sizes < _MOST_PLAIN)
+    if is_plain.any():
+        # pydantic prints these as Python does, and four times as fast.
+        texts[is_plain] = _FLOATS.dump_json(_as_decimals(distinct[is_plain]).tolist()).decode()[1:-1].split(",")
+    texts[~is_plain] = distinct[~is_plain].astype(str)
+    return texts[codes].reshape(values.shape)
+
+
+def _as_decimals(values: np.ndarray) -> np.ndarray:
+    """Doubles that print as these floats do. A float32 that is merely widened would print 17 digits."""
+    exact = values.astype(float)
+    if values.dtype == np.float64:
+        return exact
+    shortest = exact
+    for decimals in range(_MOST_DECIMALS, -1, -1):
+        rounded = exact.round(decimals)
+        shortest = np.where(rounded.astype(np.float32) == values, rounded, shortest)
+    return shortest
