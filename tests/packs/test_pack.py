@@ -155,7 +155,7 @@ def test_a_remembered_digest_notices_one_changed_byte_under_the_old_date(copied,
 
 def test_adding_scorers_makes_a_new_pack_and_leaves_the_old_one(pack, tmp_path):
     before, extra = pack.digest, Scorers([random_stack([Network(targets=(Target(name="new"),))], 64)])
-    extended = vbiopsy.load_pack(extend_pack(pack, extra, tmp_path / "more", name="more"))
+    extended = vbiopsy.load_pack(extend_pack(pack, extra, tmp_path / "more", name="more"), "cpu")
     assert pack.digest == before != extended.digest
     pd.testing.assert_frame_equal(extended.score(FEATURES).drop(columns="new"), pack.score(FEATURES))
     assert np.array_equal(extended.redraw(FEATURES), pack.redraw(FEATURES))

@@ -31,7 +31,7 @@ class LeftRedness(nn.Module):
         self.cells, self.shift, self.scale = nn.AdaptiveAvgPool2d(8), 0.0, 1.0
 
     def forward(self, images):
-        left = torch.arange(images.shape[-1]) < images.shape[-1] // 3
+        left = torch.arange(images.shape[-1], device=images.device) < images.shape[-1] // 3
         return (self.cells((images[:, :1] + 1) * left).mean((1, 2, 3)) - self.shift) * self.scale
 
 

@@ -8,6 +8,7 @@ from torch.nn import functional
 from torch.nn.utils.parametrizations import spectral_norm
 
 from vbiopsy.gan.layers import SLOPE
+from vbiopsy.learn.constants import constant
 
 WIDTH = 64
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
@@ -22,17 +23,17 @@ class Head(nn.Module):
     mean: Tensor
     scale: Tensor
 
-    def __init__(self, channels: int, feature_dim: int, kernel: int, strides: tuple[int, int]) -> None:
+    def __init__(self, channels: int, feature_dim: int, kernel: int, strides: tuple[int, int], width: int) -> None:
         super().__init__()
         self.register_buffer("mean", torch.zeros(channels, 1, 1))
         self.register_buffer("scale", torch.ones(channels, 1, 1))
         self.patches = nn.Sequential(
-            spectral_norm(nn.Conv2d(channels, WIDTH, kernel, strides[0], kernel // 2)),
+            spectral_norm(nn.Conv2d(channels, width, kernel, strides[0], kernel // 2)),
             nn.LeakyReLU(SLOPE),
-            spectral_norm(nn.Conv2d(WIDTH, WIDTH, 3, strides[1], 1)),
+            spectral_norm(nn.Conv2d(width, width, 3, strides[1], 1)),
             nn.LeakyReLU(SLOPE),
         )
-        self.direction = nn.Linear(feature_dim, WIDTH)
+        self.direction = nn.Linear(feature_dim, width)
 
     def calibrate(self, maps: Tensor) -> None:
         scale, mean = torch.std_mean(maps.float(), (0, 2, 3))
@@ -50,14 +51,14 @@ class Head(nn.Module):
 class Critic(nn.Module):
     """`backbone` is a timm network made with `features_only`, for ImageNet-normalized input."""
 
-    def __init__(self, backbone: nn.Module, channels: list[int], feature_dim: int) -> None:
+    def __init__(self, backbone: nn.Module, channels: list[int], feature_dim: int, width: int = WIDTH) -> None:
         super().__init__()
         self.backbone = backbone.requires_grad_(False).eval().to(memory_format=torch.channels_last)
-        shapes = [(3, 5, (3, 2)), (channels[0], 3, (1, 2)), *((width, 1, (1, 1)) for width in channels[1:])]
-        self.heads = nn.ModuleList(Head(width, feature_dim, kernel, strides) for width, kernel, strides in shapes)
+        shapes = [(3, 5, (3, 2)), (channels[0], 3, (1, 2)), *((count, 1, (1, 1)) for count in channels[1:])]
+        self.heads = nn.ModuleList(Head(count, feature_dim, kernel, steps, width) for count, kernel, steps in shapes)
 
     def maps(self, images: Tensor) -> list[Tensor]:
-        mean, std = (images.new_tensor(values)[:, None, None] for values in (IMAGENET_MEAN, IMAGENET_STD))
+        mean, std = (constant(values, images)[:, None, None] for values in (IMAGENET_MEAN, IMAGENET_STD))
         pixels = (((images + 1) / 2 - mean) / std).contiguous(memory_format=torch.channels_last)
         levels = zip([pixels, *self.backbone(pixels)], self.heads, strict=True)
         return [cast(Head, head).standardize(maps) for maps, head in levels]
@@ -104,4 +105,4 @@ def color_distance(drawn: Tensor, real: Tensor) -> Tensor:
 
 def _colors(images: Tensor, block_px: int) -> Tensor:
     blocks = functional.avg_pool2d(images, block_px, ceil_mode=True).flatten(2)
-    return (blocks[:, None] * images.new_tensor(COLOR_AXES)[:, :, None]).sum(2).sort().values
+    return (blocks[:, None] * constant(COLOR_AXES, images)[:, :, None]).sum(2).sort().values

@@ -10,6 +10,7 @@ from torch.nn import functional
 
 from vbiopsy.gan.layers import central
 from vbiopsy.gan.layout import MARGIN_PX
+from vbiopsy.learn.constants import constant
 
 SIDE_PX = 8
 AXES = ((1.45, 1.45, 1.45), (7.0, 0.0, -7.0), (4.1, -8.2, 4.1))
@@ -23,7 +24,7 @@ FLOW_STEPS = 16
 def thumbnails_of(images: Tensor, side_px: int = SIDE_PX) -> Tensor:
     """[n, 3, h, w] in [-1, 1] -> [n, 3, side, side], less each tile's mean color, which is the styles' to set."""
     blocks = functional.adaptive_avg_pool2d(images, side_px)
-    return centered((blocks[:, None] * images.new_tensor(AXES)[:, :, None, None]).sum(2))
+    return centered((blocks[:, None] * constant(AXES, images)[:, :, None, None]).sum(2))
 
 
 def centered(maps: Tensor) -> Tensor:

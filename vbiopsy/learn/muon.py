@@ -49,4 +49,4 @@ class Muon(torch.optim.Optimizer):
                 update = orthogonalize(weight.grad.lerp(velocity, group["momentum"]).flatten(1), self.precision)
                 weight.mul_(1 - group["lr"] * group["weight_decay"])
                 inputs = 1 if self.equalized else update.shape[1]
-                weight.add_(update.reshape(weight.shape), alpha=-group["lr"] * (max(update.shape) / inputs) ** 0.5)
+                weight.sub_(update.reshape(weight.shape) * (group["lr"] * (max(update.shape) / inputs) ** 0.5))

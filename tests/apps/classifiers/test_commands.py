@@ -90,7 +90,7 @@ def test_the_next_stage_keeps_the_folds_and_starts_each_from_its_own_backbone(mu
     starts = ["fold_starts/fold-1", "fold_starts/fold-2", "ensemble/member-1"]
     learned = [load_classifier(mutations.folder / name, "cpu").network.layer4[0].conv1.weight for name in starts]
     for stage, (classifier, _) in enumerate(fits[::2]):
-        same = [torch.equal(classifier.network.layer4[0].conv1.weight, weight) for weight in learned]
+        same = [torch.equal(classifier.network.layer4[0].conv1.weight.cpu(), weight) for weight in learned]
         assert same == [position == stage for position in range(3)]
     assert list(subtypes.performance["score"][:3]) == ["label_brown", "label_pink", "label_purple"]
     assert subtypes.ensemble.spec.tuned

@@ -136,7 +136,7 @@ def test_of_two_processes_only_the_first_writes_and_both_learn_of_its_errors(bar
     (tmp_path / "tiles/1.png").write_bytes(b"damaged")
 
     def pair():
-        options = "--recipe", "stylegan", "--tile-um", 8, *BRIEFLY, *NARROW, "--batch", 8
+        options = "--recipe", "stylegan", "--tile-um", 8, *BRIEFLY, *NARROW, "--batch", 8, "--device", "cpu"
         start = "train", "generator", tmp_path / "tiles", *options, "--out"
         statuses = in_processes(command, *((tmp_path / f"{rank}.log", *start, tmp_path / rank) for rank in "01"))
         return statuses, [(tmp_path / f"{rank}.log").read_text() for rank in "01"]

@@ -19,7 +19,7 @@ from vbiopsy.core.files import atomic_file
 from vbiopsy.core.space import FeatureSpace
 from vbiopsy.gan.architecture import Architecture
 from vbiopsy.gan.crew import ALONE, Crew
-from vbiopsy.gan.critic import Critic
+from vbiopsy.gan.critic import WIDTH, Critic
 from vbiopsy.gan.fast_recipe import FastRecipe
 from vbiopsy.gan.generator import Generator
 from vbiopsy.gan.logbook import HISTORY_FILE, Logbook, latest_sheet
@@ -129,7 +129,7 @@ def _recipe(
     start: TileGenerator | None,
 ) -> Recipe:
     if settings.recipe == "sketch" and extractor and (start is None or isinstance(start, SketchingGenerator)):
-        critic = _critic(space, critic_weights, "sketch")
+        critic = load_critic(space, critic_weights, "sketch")
         return SketchRecipe(space, extractor, critic, precision, settings.steps, start, **settings.sizes)
     if settings.recipe == "sketch" or not (start is None or isinstance(start, Generator)):
         raise InputError(f"the {settings.recipe} recipe cannot train this pack's kind of generator; leave out --recipe")
@@ -143,16 +143,16 @@ def _recipe(
         generator = start or Generator(space.feature_dim, space.tile_px, **settings.sizes)
         generator.precision = precision
         return PaperRecipe(generator, extractor, settings)
-    return FastRecipe(space, extractor, _critic(space, critic_weights, "fast"), precision, start, **settings.sizes)
+    return FastRecipe(space, extractor, load_critic(space, critic_weights, "fast"), precision, start, **settings.sizes)
 
 
-def _critic(space: FeatureSpace, weights: Path | None, recipe: str) -> Critic:
+def load_critic(space: FeatureSpace, weights: Path | None, recipe: str, width: int = WIDTH) -> Critic:
     try:
         backbone = FeatureListNet(load_network(CRITIC_BACKBONE, space.window_px, weights).module, (1, 2, 3))
     except InputError as error:
         remedy = f"the {recipe} recipe needs {CRITIC_BACKBONE}: give --critic-weights FILE"
         raise InputError(error.cause, remedy) from error
-    return Critic(backbone, backbone.feature_info.channels(), space.feature_dim)
+    return Critic(backbone, backbone.feature_info.channels(), space.feature_dim, width)
 
 
 def _digest(generator: TileGenerator) -> str:

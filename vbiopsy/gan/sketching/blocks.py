@@ -26,7 +26,7 @@ class Conv3x3(nn.Conv2d):
         super().__init__(inputs, outputs, 3, padding=1, bias=bias)
 
     def forward(self, input: Tensor) -> Tensor:
-        if not _by_winograd.get():
+        if torch.compiler.is_compiling() or not _by_winograd.get():
             return super().forward(input)
         from vbiopsy.learn.winograd import convolve  # loads numba
 

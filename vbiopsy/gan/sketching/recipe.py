@@ -129,13 +129,9 @@ class SketchRecipe(Recipe):
             sketches = generator.sketcher(styles[:, 0], noise, taught_step=step % generator.sketcher.steps)
             drawn = generator.painter(sketches, grain, styles[:, 1:])
         images = drawn.detach().requires_grad_()
-        redrawn = self.extract(images).float()
-        feature_l1 = functional.l1_loss(redrawn, batch.features)
-        # Styles weigh the faint components more, which scores depend on and plain L1 neglects.
-        style_l1 = functional.l1_loss(self._styles(redrawn), styles)
-        likeness = feature_l1 / generator.feature_scale.mean() + STYLE_WEIGHT * style_l1
+        unlike, feature_l1 = unlikeness(generator, self.extract(images).float(), batch.features)
         realism, losses = self._criticize(self.critic.maps(images), self.critic.maps(batch.images), batch.features)
-        gradient = unit_gradient(likeness, images) + JOINT_CRITIC_SHARE * unit_gradient(realism, images)
+        gradient = unit_gradient(unlike, images) + JOINT_CRITIC_SHARE * unit_gradient(realism, images)
         gradient += COLOR_SHARE * unit_gradient(color_distance(images, batch.images), images)
         self.backward(drawn, (gradient + HABIT_WEIGHT * self.habit.detach()) / len(drawn))
         self._follow_habit(drawn.detach().float())
@@ -143,8 +139,7 @@ class SketchRecipe(Recipe):
 
     def _follow_habit(self, drawn: Tensor) -> None:
         """A running mean of the detail, kept by descent so that it is averaged over processes as all else is."""
-        detail = drawn - functional.avg_pool2d(drawn, HABIT_PX, 1, HABIT_PX // 2, count_include_pad=False)
-        self.backward((self.habit - detail.mean(0)).square().sum() / 2)
+        self.backward((self.habit - shared_detail(drawn)).square().sum() / 2)
 
     def _criticize(self, drawn: list[Tensor], real: list[Tensor], features: Tensor) -> tuple[Tensor, Losses]:
         """Teaches the critic, and gives the generator's loss."""
@@ -156,6 +151,29 @@ class SketchRecipe(Recipe):
     def _styles(self, features: Tensor) -> Tensor:
         with torch.autocast(features.device.type, enabled=False):
             return self.generator.styles(features)
+
+
+def unlikeness(generator: SketchingGenerator, redrawn: Tensor, features: Tensor) -> tuple[Tensor, Tensor]:
+    """The loss on the features of drawn tiles, and their plain L1."""
+    with torch.autocast(features.device.type, enabled=False):
+        feature_l1 = functional.l1_loss(redrawn, features)
+        # Styles weigh the faint components more, which scores depend on and plain L1 neglects.
+        style_l1 = functional.l1_loss(generator.styles(redrawn), generator.styles(features))
+    return feature_l1 / generator.feature_scale.mean() + STYLE_WEIGHT * style_l1, feature_l1
+
+
+def shared_detail(images: Tensor) -> Tensor:
+    """The fine detail of their mean."""
+    mean = images.mean(0)
+    return mean - functional.avg_pool2d(mean, HABIT_PX, 1, HABIT_PX // 2, count_include_pad=False)
+
+
+def matrices_and_vectors(network: nn.Module) -> tuple[list[nn.Parameter], list[nn.Parameter]]:
+    """The weights for Muon, and those for Adam."""
+    ranks = {weights: min(weights.shape[:2]) if weights.ndim > 1 else 1 for weights in network.parameters()}
+    least_rank = min(LEAST_MUON_RANK, max(ranks.values()))
+    matrices = [weights for weights, rank in ranks.items() if rank >= least_rank]
+    return matrices, [weights for weights, rank in ranks.items() if rank < least_rank]
 
 
 def _with_habit(recipe: SketchRecipe, state: dict[str, Tensor], prefix: str, *_: object) -> None:
@@ -186,10 +204,7 @@ def _on_half(phase: Phase, half: int, batch: Batch, step: int, progress: float, 
 def _optimizers(
     network: nn.Module, rates: tuple[float, float], momentum: float, precision: torch.dtype
 ) -> tuple[torch.optim.Optimizer, ...]:
-    ranks = {weights: min(weights.shape[:2]) if weights.ndim > 1 else 1 for weights in network.parameters()}
-    least_rank = min(LEAST_MUON_RANK, max(ranks.values()))
-    matrices = [weights for weights, rank in ranks.items() if rank >= least_rank]
-    vectors = [weights for weights, rank in ranks.items() if rank < least_rank]
+    matrices, vectors = matrices_and_vectors(network)
     return (
         Muon(matrices, rates[0], momentum, weight_decay=0.03, precision=precision, equalized=False),
         torch.optim.Adam(vectors, rates[1], betas=(momentum, 0.99)),

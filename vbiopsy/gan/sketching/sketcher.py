@@ -14,6 +14,7 @@ from torch.nn import functional
 
 from vbiopsy.gan import thumbnail
 from vbiopsy.gan.sketching.blocks import Block, fold_pixels, summarizer, unfold_pixels
+from vbiopsy.learn.constants import constant
 
 REDUCTION = 4
 AXIS_WEIGHTS = (0.8, 0.45, 0.4)
@@ -27,18 +28,24 @@ GUIDED_UNTIL = 0.3
 ROUGH_COMPONENTS = 4
 COARSE_WEIGHT = 3.0
 """Of the error over 16 px of the tile. Few of the sketch's numbers are that coarse, but they make the glands."""
+_TO_SKETCH = torch.tensor(thumbnail.AXES, device="cpu") * torch.tensor(AXIS_WEIGHTS, device="cpu")[:, None]
+_TO_COLORS = tuple(map(tuple, _TO_SKETCH.inverse().tolist()))
 
 
 def sketches_of(images: Tensor) -> Tensor:
     """[n, 3, h, w] in [-1, 1] -> [n, 3, h / 4, w / 4], less each tile's mean color."""
-    weights = images.new_tensor(AXIS_WEIGHTS)[:, None, None]
+    weights = constant(AXIS_WEIGHTS, images)[:, None, None]
     return thumbnail.thumbnails_of(images, images.shape[-1] // REDUCTION) * weights
 
 
 def colors_of(sketches: Tensor) -> Tensor:
     """Back to red, green and blue, about the tile's mean."""
-    axes = torch.tensor(thumbnail.AXES) * torch.tensor(AXIS_WEIGHTS)[:, None]
-    return (sketches[:, None] * axes.inverse().to(sketches)[:, :, None, None]).sum(2)
+    return (sketches[:, None] * constant(_TO_COLORS, sketches)[:, :, None, None]).sum(2)
+
+
+def roughly(style: Tensor) -> Tensor:
+    """Only its first few components."""
+    return style * (torch.arange(style.shape[1], device=style.device) < ROUGH_COMPONENTS)
 
 
 class Sketcher(nn.Module):
@@ -74,8 +81,7 @@ class Sketcher(nn.Module):
         With `taught_step`, gradients pass through that step alone.
         """
         times = [(step / self.steps) ** EARLY_BIAS for step in range(self.steps + 1)]
-        rough = style * (torch.arange(style.shape[1], device=style.device) < ROUGH_COMPONENTS)
-        summaries = self.summary(torch.cat([style, rough]))
+        summaries = self.summary(torch.cat([style, roughly(style)]))
         maps, earlier = noise, None
         for step, (now, then) in enumerate(pairwise(times)):
             if step == taught_step:
