@@ -7,7 +7,6 @@ reconstructions.jpg to docs/images.
 """
 
 import shutil
-from functools import partial
 from pathlib import Path
 from string import Template
 from typing import Annotated
@@ -19,6 +18,7 @@ from pancancer import scorers
 from pancancer.evaluation import evaluate
 from pancancer.examples import write_examples
 from pancancer.fields import TILE_PX, TILE_UM, list_fields, training_sources
+from pancancer.second_round import PLAN, QUICK_PLAN, Plan, teach_glands
 from PIL import Image
 from tumor.fields import labelled_fields
 from tumor.fitting import QUICK_TILES, TILES, add_tumor_scorer
@@ -27,37 +27,34 @@ from vbiopsy.apps.generator.fit import fit_generator, progress_section
 from vbiopsy.core.device import pick_device
 from vbiopsy.core.files import atomic_file, atomic_folder
 from vbiopsy.gan.settings import GeneratorTraining
+from vbiopsy.gan.sketching.generator import SketchingGenerator
 from vbiopsy.gan.tile_generator import TileGenerator
 from vbiopsy.histology.extractors import Extractor, load_extractor, timm_space
 from vbiopsy.packs.manifest import CARD_FILE
 from vbiopsy.packs.pack import load_pack
 from vbiopsy.packs.saving import save_pack
 from vbiopsy.report.page import Section, Table, format_cell, render_page
-from vbiopsy.report.plots import sheet_plot
+from vbiopsy.report.plots import loss_plot, sheet_plot
 from vbiopsy.runs.folder import ResultsFolder
 
 EXTRACTOR, INPUT_PX = "vit_small_patch14_dinov2.lvd142m@6", 112
 FIRST_ROUND = GeneratorTraining(
-    recipe="sketch", images=750_000, batch=32, pool=4096, stain_variation=0.5, checkpoint_images=16_000, patience=0
+    recipe="sketch", images=1_360_000, batch=32, pool=4096, stain_variation=0.5, checkpoint_images=16_000, patience=0
 )
-SECOND_ROUND = FIRST_ROUND.model_copy(update={"images": 640_000, "learning_rate": 2.0})
-QUICK_SECOND_ROUND = GeneratorTraining(recipe="sketch", images=40, batch=2, pool=16)
-QUICK_FIRST_ROUND = QUICK_SECOND_ROUND.model_copy(update={"channels": (16,) * 5, "style_dim": 16})
+QUICK_FIRST_ROUND = GeneratorTraining(recipe="sketch", images=40, batch=2, pool=16, channels=(16,) * 5, style_dim=16)
 QUICK_PATIENTS = 30
 SHUFFLES, HELD_OUT_TILES, REFERENCE_TILES = 20, 256, 4096
 
 
 def train(
-    fields: pd.DataFrame,
-    extractor: Extractor,
-    rounds: tuple[GeneratorTraining, GeneratorTraining],
-    folder: ResultsFolder,
-) -> TileGenerator:
-    """First on all tissue alike. Few of those tiles show a gland, so a second round dwells on them."""
-    fit = partial(fit_generator, data_identity=fields["file"][~fields["held_out"]].tolist(), device=pick_device())
-    with ResultsFolder(folder.private / "first-round", folder.command) as own:
-        first = fit(training_sources(fields), extractor, rounds[0], own, seed=0)
-    return fit(training_sources(fields, for_glands=True), extractor, rounds[1], folder, seed=1, start=first)
+    fields: pd.DataFrame, extractor: Extractor, first_round: GeneratorTraining, plan: Plan, folder: ResultsFolder
+) -> tuple[TileGenerator, dict[str, pd.Series]]:
+    """First on all tissue, and then on glands. Also gives the second round's losses."""
+    files = fields["file"][~fields["held_out"]].tolist()
+    sources = training_sources(fields)
+    first = fit_generator(sources, extractor, first_round, folder, data_identity=files, seed=0, device=pick_device())
+    assert isinstance(first, SketchingGenerator)
+    return teach_glands(first, fields, extractor, plan, folder.private, [files, first_round.model_dump(mode="json")])
 
 
 def build_pack(
@@ -118,10 +115,10 @@ def main(
     quick: Annotated[bool, typer.Option("--quick", help="Only show that the pipeline runs.")] = False,
 ) -> None:
     fields = a_few_patients(list_fields(data)) if quick else list_fields(data)
-    rounds = (QUICK_FIRST_ROUND, QUICK_SECOND_ROUND) if quick else (FIRST_ROUND, SECOND_ROUND)
+    first_round, plan = (QUICK_FIRST_ROUND, QUICK_PLAN) if quick else (FIRST_ROUND, PLAN)
     extractor = load_extractor(timm_space(EXTRACTOR, tile_um=TILE_UM, tile_px=TILE_PX, input_px=INPUT_PX))
     with ResultsFolder(out, "pipelines/pancancer_pack.py") as folder:
-        generator = train(fields, extractor, rounds, folder)
+        generator, losses = train(fields, extractor, first_round, plan, folder)
         of_scorers = build_pack(data, fields, extractor, generator, folder, quick)
         tumor_tiles = QUICK_TILES if quick else TILES["pancancer"]
         add_tumor_scorer(out / "pancancer", labelled_fields(data), extractor, tumor_tiles)
@@ -132,9 +129,7 @@ def main(
         card = Template(Path(__file__).with_name("pancancer").joinpath("card.md").read_text(encoding="utf-8"))
         with atomic_file(pack.folder / CARD_FILE) as temporary:
             figures = {"fidelity": markdown(fidelity), "scorers": markdown(of_scorers)}
-            temporary.write_text(
-                card.substitute(figures, images=f"{sum(each.images for each in rounds):,}"), encoding="utf-8"
-            )
+            temporary.write_text(card.substitute(figures), encoding="utf-8")
         with atomic_file(folder.claim("reconstructions.jpg")) as temporary:
             Image.fromarray(sheet).save(temporary, quality=85, optimize=True)
         blocks = [
@@ -143,7 +138,8 @@ def main(
             Table(of_scorers, "Scorers, cross-validated on all of a tissue's patients."),
         ]
         notices = ["A quick run: the generator is all but untrained, and these figures mean nothing."] if quick else []
-        sections = [Section("Held-out figures", blocks), progress_section(folder)]
+        on_glands = Section("The second round, on glands", [loss_plot(losses, "Step", "On training tiles.")])
+        sections = [Section("Held-out figures", blocks), progress_section(folder), on_glands]
         folder.write_text("report.html", render_page("The pancancer pack", sections, notices))
     typer.echo(f"Open {out / 'report.html'}")
 

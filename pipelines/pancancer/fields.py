@@ -1,6 +1,7 @@
 """The H&E fields that the pack learns from, each with its cancer, its patient and its scale."""
 
 import math
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -17,20 +18,19 @@ UCSB, NODES, KATHER = "tiles-breast-ucsb", "tiles-breast-camelyon16", "tiles-crc
 SMALL_SETS = {UCSB: ("group", 0.35), NODES: ("slide", 0.243), KATHER: ("slide", 0.495)}
 """What stands for a patient, and µm per pixel. The first two scales are not recorded, and are estimates."""
 SHARES = {
-    BREAST: 0.32,
-    UCSB: 0.07,
+    BREAST: 0.29,
+    UCSB: 0.06,
     NODES: 0.01,
-    COLORECTAL: 0.35,
+    COLORECTAL: 0.45,
     KATHER: 0.01,
-    "lung": 0.12,
-    "brain": 0.045,
-    "head and neck": 0.045,
-    "bone": 0.03,
+    "lung": 0.1,
+    "brain": 0.03,
+    "head and neck": 0.03,
+    "bone": 0.02,
 }
-"""Of the training tiles. Within each, every patient weighs the same."""
-GLAND_SHARES = SHARES | {BREAST: 0.27, UCSB: 0.06, COLORECTAL: 0.5, "lung": 0.1, "brain": 0.02}
-GLAND_SHARES |= {"head and neck": 0.02, "bone": 0.01}
-"""Of the second round, which dwells on glands and nests."""
+"""Of the training tiles."""
+EVEN_SHARE = 1 / 3
+"""Of each part's tiles, in which every patient weighs the same. Few of them show a gland, so the rest favor glands."""
 STRUCTURE_UM = 16
 ORGANS = {
     "LUAD": "lung",
@@ -44,7 +44,6 @@ IN_PUBLIC_COHORT = ("TCGA-OL-A66L", "TCGA-OL-A66N", "TCGA-OL-A66O")
 """They have MRI in the Imaging Data Commons, so a study may test on them. No shipped weight sees them."""
 FIELDS_OF_UNKNOWN_PATIENT = 4
 SCALE_JITTER = 1.08
-TURNS_DEGREES = (15, 30, 45, 60, 75)
 
 
 def list_fields(data: Path) -> pd.DataFrame:
@@ -65,25 +64,20 @@ def list_fields(data: Path) -> pd.DataFrame:
     return fields.assign(mpp=fields["mpp"].astype(float), held_out=fields["patient"].isin(held_out))
 
 
-def training_sources(fields: pd.DataFrame, *, for_glands: bool = False) -> list[TileSource]:
-    """`for_glands` draws a field in proportion to its large structures, which an even sheet of cells lacks."""
+def training_sources(fields: pd.DataFrame, side_um: int = TILE_UM) -> list[TileSource]:
     fields = fields[~fields["held_out"]]
     patients = fields.groupby("part")["patient"].transform("nunique")
     own_fields = fields.groupby(["part", "patient"])["path"].transform("size")
-    weights = 1 / patients / own_fields
-    if for_glands:
-        weights *= [_structure(path, mpp) for path, mpp in zip(fields["path"], fields["mpp"], strict=True)]
-        weights /= weights.groupby(fields["part"]).transform("sum")
-    weights *= fields["part"].map(GLAND_SHARES if for_glands else SHARES)
+    even = 1 / patients / own_fields
+    with ThreadPoolExecutor() as threads:
+        images = list(threads.map(read_tile, fields["path"]))
+        glandular = even * list(threads.map(_structure, images, fields["mpp"]))
+    glandular /= glandular.groupby(fields["part"]).transform("sum")
+    weights = (EVEN_SHARE * even + (1 - EVEN_SHARE) * glandular) * fields["part"].map(SHARES)
     sources = []
-    for path, mpp, weight in zip(fields["path"], fields["mpp"], weights, strict=True):
-        side_px = TILE_UM / mpp
-        image = _mirrored_to(read_tile(path), math.ceil(side_px * SCALE_JITTER))
-        # Turning blurs, unless the field is then reduced. Those fields are also the scarce ones.
-        turned = [_turned(image, angle) for angle in TURNS_DEGREES] if mpp <= 0.5 else []
-        views = [image, image, *(view for view in turned if len(view) > side_px * SCALE_JITTER + 1)]
-        sides_px = side_px / SCALE_JITTER, side_px * SCALE_JITTER
-        sources += [TileSource(view.view, sides_px, weight / len(views)) for view in views]
+    for image, mpp, weight in zip(images, fields["mpp"], weights, strict=True):
+        sides_px = side_um / mpp / SCALE_JITTER, side_um / mpp * SCALE_JITTER
+        sources.append(TileSource(_mirrored_to(image, math.ceil(sides_px[1])).view, sides_px, weight))
     return sources
 
 
@@ -99,9 +93,9 @@ def tiles_of(path: Path, mpp: float, across: int) -> np.ndarray:
     return np.stack([field[top : top + TILE_PX, left : left + TILE_PX] for top in tops for left in lefts])
 
 
-def _structure(path: Path, mpp: float) -> float:
+def _structure(image: np.ndarray, mpp: float) -> float:
     """The median squared step in brightness between squares larger than a cell. One edge of glass hardly counts."""
-    squares = np.asarray(Image.fromarray(at_one_um(path, mpp)).convert("L").reduce(STRUCTURE_UM), float)
+    squares = np.asarray(Image.fromarray(image).convert("L").reduce(round(STRUCTURE_UM / mpp)), float)
     steps = np.concatenate([np.diff(squares, axis=axis).ravel() for axis in (0, 1)])
     return float(np.median(np.square(steps))) + 1
 
@@ -110,11 +104,3 @@ def _mirrored_to(image: np.ndarray, side_px: int) -> np.ndarray:
     """A field smaller than a tile is continued by its mirror images, which keeps its scale true."""
     missing = [(0, max(0, side_px - length)) for length in image.shape[:2]]
     return np.pad(image, [*missing, (0, 0)], mode="symmetric")
-
-
-def _turned(image: np.ndarray, degrees: float) -> np.ndarray:
-    """The largest central square of the turned image."""
-    side_px = int(min(image.shape[:2]) / (math.cos(math.radians(degrees)) + math.sin(math.radians(degrees)))) - 4
-    top, left = ((length - side_px) // 2 for length in image.shape[:2])
-    turned = Image.fromarray(image).rotate(degrees, Image.Resampling.BICUBIC)
-    return np.asarray(turned.crop((left, top, left + side_px, top + side_px)))

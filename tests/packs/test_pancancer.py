@@ -59,6 +59,13 @@ def test_a_fifth_of_each_tcga_set_is_held_out_and_the_public_cohorts_patients_ar
     assert not IN_PUBLIC_COHORT & {file.stem.split("-", 1)[1] for file in example_files()}
 
 
+def test_glands_were_labelled_in_training_fields_alone(fields):
+    labels = pd.read_csv(PIPELINES / "pancancer/glands.csv")
+    found = labels.merge(fields, on=["tiles", "file"])
+    assert len(found) == len(labels) > 0
+    assert not found["held_out"].any()
+
+
 @pytest.mark.parametrize("tile_set", ["tiles-tcga-brca", "tiles-tcga-crc"])
 def test_held_out_tiles_come_back_with_under_55_percent_of_the_error_of_unrelated_ones(pack, fields, tile_set):
     from pancancer.evaluation import held_out_tiles

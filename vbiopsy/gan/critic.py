@@ -23,17 +23,17 @@ class Head(nn.Module):
     mean: Tensor
     scale: Tensor
 
-    def __init__(self, channels: int, feature_dim: int, kernel: int, strides: tuple[int, int], width: int) -> None:
+    def __init__(self, channels: int, feature_dim: int, kernel: int, strides: tuple[int, int]) -> None:
         super().__init__()
         self.register_buffer("mean", torch.zeros(channels, 1, 1))
         self.register_buffer("scale", torch.ones(channels, 1, 1))
         self.patches = nn.Sequential(
-            spectral_norm(nn.Conv2d(channels, width, kernel, strides[0], kernel // 2)),
+            spectral_norm(nn.Conv2d(channels, WIDTH, kernel, strides[0], kernel // 2)),
             nn.LeakyReLU(SLOPE),
-            spectral_norm(nn.Conv2d(width, width, 3, strides[1], 1)),
+            spectral_norm(nn.Conv2d(WIDTH, WIDTH, 3, strides[1], 1)),
             nn.LeakyReLU(SLOPE),
         )
-        self.direction = nn.Linear(feature_dim, width)
+        self.direction = nn.Linear(feature_dim, WIDTH)
 
     def calibrate(self, maps: Tensor) -> None:
         scale, mean = torch.std_mean(maps.float(), (0, 2, 3))
@@ -51,11 +51,11 @@ class Head(nn.Module):
 class Critic(nn.Module):
     """`backbone` is a timm network made with `features_only`, for ImageNet-normalized input."""
 
-    def __init__(self, backbone: nn.Module, channels: list[int], feature_dim: int, width: int = WIDTH) -> None:
+    def __init__(self, backbone: nn.Module, channels: list[int], feature_dim: int) -> None:
         super().__init__()
         self.backbone = backbone.requires_grad_(False).eval().to(memory_format=torch.channels_last)
         shapes = [(3, 5, (3, 2)), (channels[0], 3, (1, 2)), *((count, 1, (1, 1)) for count in channels[1:])]
-        self.heads = nn.ModuleList(Head(count, feature_dim, kernel, steps, width) for count, kernel, steps in shapes)
+        self.heads = nn.ModuleList(Head(count, feature_dim, kernel, steps) for count, kernel, steps in shapes)
 
     def maps(self, images: Tensor) -> list[Tensor]:
         mean, std = (constant(values, images)[:, None, None] for values in (IMAGENET_MEAN, IMAGENET_STD))

@@ -19,7 +19,7 @@ from vbiopsy.core.files import atomic_file
 from vbiopsy.core.space import FeatureSpace
 from vbiopsy.gan.architecture import Architecture
 from vbiopsy.gan.crew import ALONE, Crew
-from vbiopsy.gan.critic import WIDTH, Critic
+from vbiopsy.gan.critic import Critic
 from vbiopsy.gan.fast_recipe import FastRecipe
 from vbiopsy.gan.generator import Generator
 from vbiopsy.gan.logbook import HISTORY_FILE, Logbook, latest_sheet
@@ -146,13 +146,13 @@ def _recipe(
     return FastRecipe(space, extractor, load_critic(space, critic_weights, "fast"), precision, start, **settings.sizes)
 
 
-def load_critic(space: FeatureSpace, weights: Path | None, recipe: str, width: int = WIDTH) -> Critic:
+def load_critic(space: FeatureSpace, weights: Path | None, recipe: str) -> Critic:
     try:
         backbone = FeatureListNet(load_network(CRITIC_BACKBONE, space.window_px, weights).module, (1, 2, 3))
     except InputError as error:
         remedy = f"the {recipe} recipe needs {CRITIC_BACKBONE}: give --critic-weights FILE"
         raise InputError(error.cause, remedy) from error
-    return Critic(backbone, backbone.feature_info.channels(), space.feature_dim, width)
+    return Critic(backbone, backbone.feature_info.channels(), space.feature_dim)
 
 
 def _digest(generator: TileGenerator) -> str:

@@ -1,0 +1,35 @@
+"""Which crops show a gland. Only one in ten does, too few for a generator to learn them from.
+
+glands.csv is model-labelled: whether the central tile of a training field holds a lumen that epithelium lines.
+"""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from pancancer.bank import centers_of
+from pancancer.fields import tiles_of
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from vbiopsy.histology.extractors import Extractor
+
+LABELS = Path(__file__).with_name("glands.csv")
+PENALTY_C = 0.003
+TURNS = 4
+
+
+def gland_chances(crops: np.ndarray, fields: pd.DataFrame, extractor: Extractor) -> np.ndarray:
+    """For each crop, by a logistic regression on those of `fields` that have a label."""
+    labelled = fields[~fields["held_out"]].merge(pd.read_csv(LABELS), on=["tiles", "file"])
+    tiles = np.concatenate([tiles_of(row.path, row.mpp, 1) for row in labelled.itertuples()])
+    features = extractor.embed(np.concatenate([np.rot90(tiles, turns, (1, 2)) for turns in range(TURNS)]))
+    model = make_pipeline(StandardScaler(), LogisticRegression(C=PENALTY_C, max_iter=500))
+    model.fit(features, np.tile(labelled["gland"], TURNS))
+    return model.predict_proba(extractor.embed(centers_of(crops)))[:, 1]
+
+
+def favoring_glands(chances: np.ndarray, share: float) -> np.ndarray:
+    """How often to draw each crop. `share` of the draws go by the square of its chance, and the rest to all alike."""
+    return share * chances**2 / np.sum(chances**2) + (1 - share) / len(chances)
