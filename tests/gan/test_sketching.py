@@ -99,6 +99,18 @@ def test_training_passes_through_all_stages_and_learns_the_colors(tmp_path, monk
     assert error < 0.6 * (FEATURES - FEATURES.mean(0)).abs().mean()
 
 
+@pytest.mark.parametrize(("guidance", "by_flow"), [(0.8, True), (0.0, False)])
+def test_a_sketcher_that_learned_from_a_guided_teacher_is_not_fine_tuned_by_flow_matching(tmp_path, guidance, by_flow):
+    with seeded():
+        start = SketchingGenerator(3, 32, channels=(8,) * 5, style_dim=8, sketch_guidance=guidance)
+    before = start.sketcher.first.weight.clone()
+    training = make_training("sketch", start=start, images=80, checkpoint_images=80)
+    tuned = run(training, tmp_path)
+    losses = {name for row in training.logbook.rows for name in row}
+    assert ("sketch" in losses, {"painting", "feature_l1"} <= losses) == (by_flow, True)
+    assert not torch.equal(tuned.sketcher.first.weight, before)
+
+
 def test_a_resumed_training_equals_an_unbroken_one(tmp_path, monkeypatch):
     settings = {"images": 80, "checkpoint_images": 72}
     unbroken = run(make_training("sketch", **settings), tmp_path / "unbroken")

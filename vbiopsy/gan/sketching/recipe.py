@@ -21,6 +21,8 @@ from vbiopsy.learn.steps import set_rates
 
 SKETCHING_ENDS, PAINTING_ENDS = 0.85, 0.95
 """Shares of the training's tiles. A tile costs the last stage about six times what it costs the others."""
+DISTILLED_ENDS = 0.0, 0.5
+"""The same for a sketcher that learned its few steps from a guided teacher. Flow matching would undo that."""
 SKETCHER_RATES, PAINTER_RATES = (0.012, 0.002), (0.008, 0.001)
 """Muon's for the matrices, and Adam's for the rest."""
 LEAST_MUON_RANK = 13
@@ -64,7 +66,9 @@ class SketchRecipe(Recipe):
         self.generator = start or SketchingGenerator(space.feature_dim, space.tile_px, **sizes)
         self.generator.precision, self.untrained = precision, start is None
         self.extract, self.critic = extractor.forward, critic
-        self.painting_from, self.joint_from = round(steps * SKETCHING_ENDS), round(steps * PAINTING_ENDS)
+        is_distilled = start is not None and not start.architecture.sketch_guidance
+        self.sketching_ends, self.painting_ends = DISTILLED_ENDS if is_distilled else (SKETCHING_ENDS, PAINTING_ENDS)
+        self.painting_from, self.joint_from = round(steps * self.sketching_ends), round(steps * self.painting_ends)
         self.of_sketcher = _optimizers(self.generator.sketcher, SKETCHER_RATES, 0.9, precision)
         self.of_painter = _optimizers(self.generator.painter, PAINTER_RATES, 0.7, precision)
         self.of_critic = (torch.optim.Adam(critic.heads.parameters(), CRITIC_RATE, betas=(0.0, 0.99)),)
@@ -87,7 +91,8 @@ class SketchRecipe(Recipe):
         return [partial(_on_half, phase, half) for half in range(2)]
 
     def step(self, batch: Batch, step: int, progress: float, draws: Draws) -> Losses:
-        set_rates(self.of_sketcher, min((step + 1) / WARM_UP_STEPS, 1, (1 - progress / SKETCHING_ENDS) / 0.7 + 0.01))
+        done = progress / self.sketching_ends
+        set_rates(self.of_sketcher, min((step + 1) / WARM_UP_STEPS, 1, (1 - done) / 0.7 + 0.01))
         style = self._styles(batch.features)[:, 0]
         blurred = style + STYLE_NOISE * draws.uniform(1) * draws.normal(style.shape[1])
         real = _sketches(batch.images)
@@ -99,7 +104,7 @@ class SketchRecipe(Recipe):
 
     def _paint(self, batch: Batch, step: int, progress: float, draws: Draws) -> Losses:
         """From real tiles' sketches, so the right answer is known. A quarter of a tile is enough to learn cells."""
-        done = (progress - SKETCHING_ENDS) / (PAINTING_ENDS - SKETCHING_ENDS)
+        done = (progress - self.sketching_ends) / (self.painting_ends - self.sketching_ends)
         set_rates(self.of_painter, min((step - self.painting_from + 1) / WARM_UP_STEPS, 1, 1.3 - done))
         real, sketches = _quarter(batch.images, step), _quarter(_sketches(batch.images), step)
         sketches = sketches + SKETCH_NOISE * draws.uniform(1, 1, 1) * draws.normal(*sketches.shape[1:])
@@ -117,7 +122,7 @@ class SketchRecipe(Recipe):
 
     def _draw(self, batch: Batch, step: int, progress: float, draws: Draws) -> Losses:
         """Whole tiles from features alone, as in use, judged by the extractor and the critic."""
-        done = (progress - PAINTING_ENDS) / (1 - PAINTING_ENDS)
+        done = (progress - self.painting_ends) / (1 - self.painting_ends)
         share = min(3 * (step - self.joint_from + 1) / WARM_UP_STEPS, 1, (1 - done) / 0.8 + 0.02)
         set_rates(self.of_sketcher, share * JOINT_SKETCHER_RATE)
         set_rates(self.of_painter, share * JOINT_PAINTER_RATE)
