@@ -1,4 +1,4 @@
-"""Which crops show a gland. Only one in ten does, too few for a generator to learn them from.
+"""Which crops show a gland. Unless they are favored, too few do for a generator to learn them from.
 
 glands.csv is model-labelled: whether the central tile of a training field holds a lumen that epithelium lines.
 """

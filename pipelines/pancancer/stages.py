@@ -122,7 +122,7 @@ class Drawing(_Stage):
     """Whole tiles from features alone, as in use, judged by the extractor and the critic.
 
     The sketcher has few steps. Distribution matching (Yin et al., 2024) teaches it what the teacher would sketch in
-    many: `follower` learns the flow of the sketcher's own sketches, and they move by the difference of the two flows.
+    many: `follower` learns the flow of the sketcher's own sketches, and the two flows' difference is a gradient.
     """
 
     def __init__(

@@ -74,6 +74,12 @@ def test_a_column_of_masks_under_another_name_is_refused(cohort_of, tmp_path, co
     assert cohort_of(f"patient,dce,_{column}\na,x,drawn.nii.gz\n").usable[0].study.mask is None
 
 
+def test_a_column_of_dicom_folders_under_another_name_is_told_its_name(cohort_of, tmp_path):
+    (tmp_path / "scans/b").mkdir(parents=True)
+    with pytest.raises(InputError, match="`dce` for a whole MRI study"):
+        cohort_of("patient,dicom,pre,post1\na,,x,y\nb,scans/b,,\n")
+
+
 def test_a_column_of_folders_is_refused_but_a_word_that_names_one_is_not(cohort_of, tmp_path):
     (tmp_path / "A/seg").mkdir(parents=True)
     with pytest.raises(InputError, match="would not be read"):

@@ -44,7 +44,7 @@ class Architecture(Document):
     `channels` are then the widths at 1/32, 1/16, 1/8, 1/4 and 1/2 of the resolution.
     """
     sketch_guidance: float = Field(0.0, ge=0, le=10)
-    """How strongly a sketch is pushed toward what is particular to its features."""
+    """How strongly a sketch is pushed toward what is particular to its features. A distilled sketcher has 0."""
 
     @model_validator(mode="after")
     def _widths_suit_the_resolution(self) -> Self:

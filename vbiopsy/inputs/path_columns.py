@@ -52,7 +52,7 @@ def _naming(table: pd.DataFrame, meant: list[str], cell: str) -> str:
     likely = "mask" if _VOLUME.fullmatch(cell) and meant[:1] != ["box"] else next(iter(meant), None)
     if likely and likely not in table:
         return f"name it `{likely}`" + (" if these are the tumor's masks" if not meant else "")
-    return "move them to the column for such files (`mask`, `histology`, `roi`, `post2`, ...)"
+    return "move them to the column for such files (`dce` for a whole MRI study, `post2`, `mask`, `histology`, ...)"
 
 
 def _require_slide_annotations(path: Path, table: pd.DataFrame) -> None:
