@@ -22,9 +22,8 @@ from vbiopsy.gan.sketching.painter import GRAIN_MAPS
 from vbiopsy.gan.sketching.sketcher import EARLY_BIAS, REDUCTION, Sketcher, roughly, sketches_of
 from vbiopsy.histology.extractors import Extractor
 from vbiopsy.learn.learner import Learner
-from vbiopsy.learn.muon import Muon
 from vbiopsy.learn.seeding import seeded
-from vbiopsy.learn.steps import descend
+from vbiopsy.learn.steps import descend, follow
 
 WARM_UP_SHARE, DECAY_SHARE = 0.01, 0.7
 AVERAGE_RATE = 0.004
@@ -81,13 +80,6 @@ class _Stage(Learner):
         with self.computing():
             return images, self.extract(images).float()
 
-    def muon_and_adam(
-        self, network: nn.Module, rates: Sequence[float], momentum: float
-    ) -> tuple[torch.optim.Optimizer, ...]:
-        matrices, vectors = recipe.matrices_and_vectors(network)
-        muon = Muon(matrices, rates[0], momentum, weight_decay=0.03, precision=self.precision, equalized=False)
-        return muon, _adam(vectors, rates[1], momentum)
-
     def teach_flow(self, sketcher: Sketcher, style: Tensor, sketches: Tensor) -> Tensor:
         with self.computing():
             loss = sketcher.loss(style, torch.randn_like(sketches), sketches, torch.rand_like(style[:, 0]))
@@ -103,7 +95,7 @@ class Sketching(_Stage):
     ) -> None:
         super().__init__(["flow"], generator, extractor, bank, stage)
         self.sketcher, self.average = sketcher, copy.deepcopy(sketcher)
-        self.optimizers = self.muon_and_adam(sketcher, (stage.rate, stage.rate / 8), 0.9)
+        self.optimizers = recipe.muon_and_adam(sketcher, (stage.rate, stage.rate / 8), 0.9, self.precision)
 
     def update(self) -> Sequence[Tensor]:
         images, features = self.real()
@@ -114,7 +106,7 @@ class Sketching(_Stage):
         loss = self.teach_flow(self.sketcher, style, sketches_of(images).repeat(DRAWS_A_TILE, 1, 1, 1))
         for optimizer in self.optimizers:
             descend(optimizer)
-        _follow(self.average, self.sketcher)
+        follow(self.average, self.sketcher, AVERAGE_RATE)
         return [loss]
 
 
@@ -141,7 +133,7 @@ class Drawing(_Stage):
         self.optimizers = (
             _adam(self.follower.parameters(), FOLLOWER_RATE, 0.5),
             _adam(generator.sketcher.parameters(), stage.rate, 0.5),
-            *self.muon_and_adam(generator.painter, PAINTER_RATES, 0.7),
+            *recipe.muon_and_adam(generator.painter, PAINTER_RATES, 0.7, self.precision),
             _adam(critic.heads.parameters(), CRITIC_RATE, 0.0),
         )
 
@@ -159,7 +151,7 @@ class Drawing(_Stage):
         followed = self.teach_flow(self.follower, styles[:, 0], sketches.detach())
         for optimizer in self.optimizers:
             descend(optimizer)
-        _follow(self.average, self.generator)
+        follow(self.average, self.generator, AVERAGE_RATE)
         return [feature_l1, hinge, followed]
 
     def _noise(self, maps: int) -> Tensor:
@@ -199,9 +191,3 @@ def _adam(weights: Iterable[nn.Parameter], rate: float, momentum: float) -> torc
 
 def _unit(gradient: Tensor) -> Tensor:
     return gradient / (gradient.norm() + 1e-20)
-
-
-@torch.no_grad()
-def _follow(average: nn.Module, network: nn.Module) -> None:
-    for kept, current in zip(average.parameters(), network.parameters(), strict=True):
-        kept.lerp_(current, AVERAGE_RATE)

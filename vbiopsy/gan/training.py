@@ -33,6 +33,7 @@ from vbiopsy.gan.supply import Source, TileSupply
 from vbiopsy.gan.tile_generator import TileGenerator
 from vbiopsy.learn.checkpoint import Checkpoint, write_checkpoint
 from vbiopsy.learn.pixels import as_images, to_uint8
+from vbiopsy.learn.steps import follow
 
 SHEET_TILES, SHEET_COLUMNS = 30, 10
 AVERAGE_RAMP = 0.05
@@ -138,8 +139,7 @@ class Training:
         self.crew.average([style])
         live.mean_style.lerp_(style, max(1 / (step + 1), MEAN_STYLE_RATE))
         half_life = min(self.recipe.average_images, AVERAGE_RAMP * (step + 1) * size)
-        for kept, current in zip(self._average.parameters(), live.parameters(), strict=True):
-            kept.lerp_(current, 1 - 0.5 ** (size / half_life))
+        follow(self._average, live, 1 - 0.5 ** (size / half_life))
         for kept_buffer, buffer in zip(self._average.buffers(), live.buffers(), strict=True):
             kept_buffer.copy_(buffer)
 

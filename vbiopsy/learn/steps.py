@@ -1,4 +1,4 @@
-"""Setting optimizers' rates, and taking their steps."""
+"""Setting optimizers' rates, taking their steps, and averaging the weights that they give."""
 
 from collections.abc import Sequence
 
@@ -16,3 +16,10 @@ def descend(optimizer: torch.optim.Optimizer) -> None:
         optimizer.step()
     optimizer.zero_grad()
     torch.clear_autocast_cache()  # It holds 16-bit copies of the weights as they were.
+
+
+@torch.no_grad()
+def follow(average: torch.nn.Module, network: torch.nn.Module, share: float) -> None:
+    """Move the average's weights that share of the way to the network's."""
+    for kept, current in zip(average.parameters(), network.parameters(), strict=True):
+        kept.lerp_(current, share)

@@ -69,8 +69,8 @@ class SketchRecipe(Recipe):
         is_distilled = start is not None and not start.architecture.sketch_guidance
         self.sketching_ends, self.painting_ends = DISTILLED_ENDS if is_distilled else (SKETCHING_ENDS, PAINTING_ENDS)
         self.painting_from, self.joint_from = round(steps * self.sketching_ends), round(steps * self.painting_ends)
-        self.of_sketcher = _optimizers(self.generator.sketcher, SKETCHER_RATES, 0.9, precision)
-        self.of_painter = _optimizers(self.generator.painter, PAINTER_RATES, 0.7, precision)
+        self.of_sketcher = muon_and_adam(self.generator.sketcher, SKETCHER_RATES, 0.9, precision)
+        self.of_painter = muon_and_adam(self.generator.painter, PAINTER_RATES, 0.7, precision)
         self.of_critic = (torch.optim.Adam(critic.heads.parameters(), CRITIC_RATE, betas=(0.0, 0.99)),)
         self.habit = nn.Parameter(torch.zeros(3, space.tile_px, space.tile_px))
         of_habit = torch.optim.SGD([self.habit], HABIT_RATE)
@@ -173,7 +173,7 @@ def shared_detail(images: Tensor) -> Tensor:
     return mean - functional.avg_pool2d(mean, HABIT_PX, 1, HABIT_PX // 2, count_include_pad=False)
 
 
-def matrices_and_vectors(network: nn.Module) -> tuple[list[nn.Parameter], list[nn.Parameter]]:
+def _matrices_and_vectors(network: nn.Module) -> tuple[list[nn.Parameter], list[nn.Parameter]]:
     """The weights for Muon, and those for Adam."""
     ranks = {weights: min(weights.shape[:2]) if weights.ndim > 1 else 1 for weights in network.parameters()}
     least_rank = min(LEAST_MUON_RANK, max(ranks.values()))
@@ -206,10 +206,10 @@ def _on_half(phase: Phase, half: int, batch: Batch, step: int, progress: float, 
     )
 
 
-def _optimizers(
+def muon_and_adam(
     network: nn.Module, rates: tuple[float, float], momentum: float, precision: torch.dtype
 ) -> tuple[torch.optim.Optimizer, ...]:
-    matrices, vectors = matrices_and_vectors(network)
+    matrices, vectors = _matrices_and_vectors(network)
     return (
         Muon(matrices, rates[0], momentum, weight_decay=0.03, precision=precision, equalized=False),
         torch.optim.Adam(vectors, rates[1], betas=(momentum, 0.99)),
