@@ -11,3 +11,11 @@ class Region(IntEnum):
     """Muscles and ribs, and the fat of the flanks and the armpits."""
     BEHIND_WALL = 3
     """Heart, lungs, liver and spleen."""
+
+
+class Landmark(IntEnum):
+    """Places that may overlap. A lymph node and a small tumor look alike, and differ in where they lie."""
+
+    MOUND = 0
+    """The breast under its skin and without the fat at its base."""
+    AXILLA = 1

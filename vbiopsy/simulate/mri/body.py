@@ -20,6 +20,8 @@ class Body:
     blood: Tissue
     regions: np.ndarray
     """The `Region` of each voxel."""
+    landmarks: tuple[np.ndarray, ...]
+    """A mask for each `Landmark`."""
 
 
 def paint_body(canvas: Canvas, draws: Draws, build: Build) -> Body:
@@ -59,9 +61,11 @@ def paint_body(canvas: Canvas, draws: Draws, build: Build) -> Body:
     thickness_mm *= draws.sometimes(0.3, 0, 0.6, otherwise=1)
     canvas.paint(canvas.inside(skin_mm) - canvas.inside(skin_mm - thickness_mm), skin)
 
-    body = Body(breast_mm, chest_mm, parenchyma, blood, outline.regions(cavity))
+    z, y, x = canvas.coordinates
+    axilla = (np.abs(x) > build.breast_x_mm + 20) & (z > 0) & (y > 15) & (chest_mm < -2) & (skin_mm > 5)
+    body = Body(breast_mm, chest_mm, parenchyma, blood, outline.regions(cavity), (breast_mm > 2, axilla))
     _paint_vessels(canvas, draws, blood, (skin_mm > 1) & (chest_mm < 10), skin_mm)
-    _paint_nipples_and_nodes(canvas, draws, build, chest_mm, skin_mm)
+    _paint_nipples_and_nodes(canvas, draws, build, axilla, skin_mm)
     _paint_benign_findings(canvas, draws, body)
     return body
 
@@ -85,13 +89,12 @@ def _paint_vessels(canvas: Canvas, draws: Draws, blood: Tissue, where: np.ndarra
 
 
 def _paint_nipples_and_nodes(
-    canvas: Canvas, draws: Draws, build: Build, chest_mm: np.ndarray, skin_mm: np.ndarray
+    canvas: Canvas, draws: Draws, build: Build, axilla: np.ndarray, skin_mm: np.ndarray
 ) -> None:
     z, y, x = canvas.coordinates
     nipple = Tissue(draws.between(0.8, 1.5), draws.factor(0.2, 1.8), draws.between(1, 1.5))
     off_axis = np.hypot(np.abs(x) - build.breast_x_mm, z - build.droop * np.minimum(y, 0))
     on_skin = (np.abs(skin_mm) < 2) & (off_axis < 8) & (y < 0)
-    axilla = (np.abs(x) > build.breast_x_mm + 20) & (z > 0) & (y > 15) & (chest_mm < -2) & (skin_mm > 5)
     for side in (x < 0, x > 0):
         for center in canvas.pick(on_skin & side, 1):
             _paint_blob(canvas, center, draws.between(3.5, 8), nipple)

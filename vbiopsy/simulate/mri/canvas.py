@@ -60,7 +60,10 @@ class Canvas:
 
     def pick(self, where: np.ndarray, count: int) -> np.ndarray:
         """[count, 3] positions among the true voxels; none if there is no such voxel."""
-        voxels = np.flatnonzero(where)
+        return self.pick_among(np.flatnonzero(where), count)
+
+    def pick_among(self, voxels: np.ndarray, count: int) -> np.ndarray:
+        """The same, among flat indices."""
         chosen = np.unravel_index(self.rng.choice(voxels, count if voxels.size else 0), self.shape)
         return np.stack([axis[index] for axis, index in zip(self.axes, chosen, strict=True)], axis=1)
 
@@ -107,7 +110,7 @@ class Canvas:
         share = (np.pi * radii_mm**2 * step_mm / fibers / self.spacing.prod()).astype(np.float32)
         filled = np.zeros(self.shape, np.float32)
         np.add.at(filled, tuple(voxels[seen].T), np.broadcast_to(share[:, None, None], seen.shape)[seen])
-        return np.minimum(filled, 1)
+        return np.minimum(filled, 1, out=filled)
 
     def paint(self, share: np.ndarray, tissue: Tissue) -> None:
         added = tissue.signal * tissue.early

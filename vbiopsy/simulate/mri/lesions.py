@@ -7,10 +7,13 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
-from vbiopsy.mri.grid import bounds
+from vbiopsy.mri.grid import Window, bounds
 from vbiopsy.simulate.mri.body import Body
 from vbiopsy.simulate.mri.canvas import Canvas, Tissue
 from vbiopsy.simulate.mri.draws import Draws
+
+_LEAST_CLEARANCE_MM = 4
+_ROOM_MM3, _ALWAYS_ROOM_FOR = 30_000, 4
 
 
 @dataclass(frozen=True)
@@ -87,10 +90,46 @@ class Lesion:
         )
 
 
-def paint_lesion(canvas: Canvas, draws: Draws, body: Body, lesion: Lesion) -> np.ndarray:
-    """Paint it somewhere in a breast that is in view, and return its mask."""
+class _Sites:
+    """The voxels at which a lesion may be centered."""
+
+    def __init__(self, canvas: Canvas, body: Body) -> None:
+        room_mm = body.breast_mm
+        for axis in canvas.coordinates:
+            room_mm = np.minimum(room_mm, np.minimum(axis - axis.min(), axis.max() - axis))
+        self.canvas = canvas
+        self.most_mm = room_mm.max() - 3
+        self.voxels = np.flatnonzero(room_mm >= min(_LEAST_CLEARANCE_MM, self.most_mm))
+        self.room_mm = room_mm.flat[self.voxels]
+        self.glandular = body.parenchyma.flat[self.voxels] > 0.5
+
+    def pick(self, clearance_mm: float) -> np.ndarray:
+        """A point that far from skin, chest wall and the edge of the view, or as far as this breast allows."""
+        roomy = self.room_mm >= min(max(clearance_mm, _LEAST_CLEARANCE_MM), self.most_mm)
+        glandular = roomy & self.glandular
+        allowed = glandular if glandular.any() and self.canvas.rng.random() < 0.6 else roomy
+        return self.canvas.pick_among(self.voxels[allowed], 1)[0]
+
+
+def paint_lesions(canvas: Canvas, draws: Draws, body: Body, lesions: list[Lesion]) -> np.ndarray:
+    """Paint each somewhere in a breast that is in view, and return the mask of them all.
+
+    Where little breast is in view, the last of many are left out, so that most of it stays normal.
+    """
+    sites = _Sites(canvas, body)
+    mask = np.zeros(canvas.shape, np.uint8)
+    room_for = max(round(len(sites.voxels) * canvas.spacing.prod() / _ROOM_MM3), _ALWAYS_ROOM_FOR)
+    for lesion in lesions[:room_for]:
+        center = sites.pick(lesion.diameter_mm / 2 * (1.3 if draws.chance(0.6) else 0.4))
+        window, inside = _paint_lesion(canvas, draws, body, lesion, center)
+        mask[window] |= inside
+    return mask
+
+
+def _paint_lesion(
+    canvas: Canvas, draws: Draws, body: Body, lesion: Lesion, center: np.ndarray
+) -> tuple[Window, np.ndarray]:
     radius_mm = lesion.diameter_mm / 2
-    center = _site(canvas, body, radius_mm * (1.3 if draws.chance(0.6) else 0.4))
     window = canvas.window(center, 1.8 * radius_mm + 8)
     near = canvas.part(window)
     room = near.inside(body.breast_mm[window])
@@ -140,9 +179,7 @@ def paint_lesion(canvas: Canvas, draws: Draws, body: Body, lesion: Lesion) -> np
         biopsy_clip = near.ellipsoid(center + canvas.rng.normal(0, radius_mm / 4, 3), np.full(3, draws.between(2, 4)))
         near.paint(near.inside(biopsy_clip), Tissue(0.1))
 
-    mask = np.zeros(canvas.shape, bool)
-    mask[window] = ndimage.binary_fill_holes(share >= 0.5)
-    return mask
+    return window, ndimage.binary_fill_holes(share >= 0.5)
 
 
 def _infiltrate_mm(near: Canvas, draws: Draws, depth: np.ndarray, parenchyma: np.ndarray) -> np.ndarray:
@@ -157,13 +194,3 @@ def _gland_mm(near: Canvas, draws: Draws, depth: np.ndarray, parenchyma: np.ndar
     swollen = ndimage.gaussian_filter(parenchyma, draws.between(0.5, 2.5) / near.spacing)
     fibers = draws.between(0.05, 0.2) * near.field(draws.between(2, 3.5), draws.between(1.5, 4))
     return 6 * (swollen + fibers + np.clip(3 * (depth - draws.between(0.15, 0.45)), 0, 1) - draws.between(0.3, 0.5))
-
-
-def _site(canvas: Canvas, body: Body, clearance_mm: float) -> np.ndarray:
-    """A point that far from skin, chest wall and the edge of the view, or as far as this breast allows."""
-    room_mm = body.breast_mm
-    for axis in canvas.coordinates:
-        room_mm = np.minimum(room_mm, np.minimum(axis - axis.min(), axis.max() - axis))
-    roomy = room_mm >= min(max(clearance_mm, 4), room_mm.max() - 3)
-    glandular = roomy & (body.parenchyma > 0.5)
-    return canvas.pick(glandular if glandular.any() and canvas.rng.random() < 0.6 else roomy, 1)[0]

@@ -10,7 +10,7 @@ from vbiopsy.mri.study import Study
 from vbiopsy.simulate.mri.body import paint_body
 from vbiopsy.simulate.mri.canvas import Canvas
 from vbiopsy.simulate.mri.draws import Draws
-from vbiopsy.simulate.mri.lesions import Lesion, TumorTraits, paint_lesion
+from vbiopsy.simulate.mri.lesions import Lesion, TumorTraits, paint_lesions
 from vbiopsy.simulate.mri.outline import Build
 from vbiopsy.simulate.mri.scanner import acquire
 
@@ -23,6 +23,8 @@ class Phantom:
     mask: sitk.Image
     regions: np.ndarray
     """The `Region` of each voxel."""
+    landmarks: tuple[np.ndarray, ...]
+    """A mask for each `Landmark`."""
 
 
 def simulate_study(
@@ -49,6 +51,7 @@ def simulate_varied_study(
 
     Voxels are cubes of `voxel_mm`, or else those of an axial, coronal or sagittal scan with 1 to 3 mm slices.
     A `hard` study always shows both breasts, the heart, and dense parenchyma that enhances by 50 to 90%.
+    Beyond four `lesions`, it gets at most one for each 30 mL of breast in view.
     """
     phantom = varied_phantom(rng, voxel_mm=voxel_mm, lesions=lesions, hard=hard)
     return phantom.study, phantom.mask
@@ -102,12 +105,10 @@ def _one_breast(draws: Draws, build: Build) -> tuple[np.ndarray, np.ndarray]:
 
 def _phantom(canvas: Canvas, draws: Draws, build: Build, lesions: list[Lesion], post_phases: int) -> Phantom:
     body = paint_body(canvas, draws, build)
-    mask = np.zeros(canvas.shape, np.uint8)
-    for lesion in lesions:
-        mask |= paint_lesion(canvas, draws, body, lesion)
+    mask = paint_lesions(canvas, draws, body, lesions)
 
     origin = np.array([axis[0] for axis in canvas.axes[::-1]])
     grid = Grid(canvas.shape, origin, np.fliplr(np.diag(canvas.spacing)))
     phases = [grid.image(phase) for phase in acquire(canvas, draws, body, post_phases)]
     study = Study.from_images(phases, times_s=(0.0, 120.0, 420.0)[: len(phases)])
-    return Phantom(study, grid.image(mask), body.regions)
+    return Phantom(study, grid.image(mask), body.regions, body.landmarks)
