@@ -45,7 +45,7 @@ segmentation:
 
   # For `vbiopsy train segmenter`.
   training:
-    # The number of optimizer steps in all. A stopped or finished run goes on from where it was if this is raised.
+    # The optimizer steps of each network. A stopped or finished run goes on from where it was if this is raised.
     steps: 2000
     # Each step takes this many patches of 96 mm.
     batch_size: 4
@@ -55,9 +55,9 @@ segmentation:
     held_out: 0.2
     # Without a cohort, accuracy is measured on this many simulated studies. Every other one is a hard one.
     simulated_held_out: 20
-    # Then fit a second look at its answers on this many simulated studies. The bundled one had about 1,000.
+    # Then fit a second look at its answers on this many simulated studies. The bundled one gained nothing by it.
     second_look_studies: 0
-    # The weights that training starts from. With a cohort, the bundled network for anatomy is kept either way.
+    # The weights that training starts from. The anatomy network is trained only with `random` and no cohort.
     start: bundled
 
 radiomics:

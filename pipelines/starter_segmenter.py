@@ -16,7 +16,7 @@ from segmenter.real_studies import COPIES, REAL, Case, filled_in, painted_out, r
 from vbiopsy.apps.segmenter.data import HeldOut
 from vbiopsy.apps.segmenter.train import train_segmenter
 from vbiopsy.apps.segmenter.trial import Trial, try_segmenter
-from vbiopsy.mri.segment.inputs import coarse_phases, resize
+from vbiopsy.mri.segment.inputs import coarse_phases, overview, resize
 from vbiopsy.mri.segment.network_segmenter import NetworkSegmenter
 from vbiopsy.mri.segment.segmenters import load_segmenter
 from vbiopsy.mri.segment.settings import SegmentationSettings, SegmenterTraining
@@ -25,10 +25,8 @@ from vbiopsy.report.page import Section, Table, render_page
 from vbiopsy.runs.config import Config
 from vbiopsy.runs.folder import ResultsFolder
 
-FULL = SegmenterTraining(
-    steps=19500, start="random", learning_rate=0.003, second_look_studies=1000, simulated_held_out=50
-)
-QUICK = SegmenterTraining(steps=120, start="random", learning_rate=0.003, second_look_studies=2, simulated_held_out=2)
+FULL = SegmenterTraining(steps=50000, start="random", learning_rate=0.003, simulated_held_out=50)
+QUICK = SegmenterTraining(steps=200, start="random", learning_rate=0.003, second_look_studies=2, simulated_held_out=2)
 NOTICE = "This segmenter has learnt from simulated studies alone. Three real studies are no validation."
 
 
@@ -71,7 +69,8 @@ def anatomy_section(data: Path, segmenter: NetworkSegmenter) -> Section:
     trials, held = [], []
     for mask in sorted((data / "breast-mri-anatomy").glob("*/mask.nii.gz")):
         case = filled_in(mask.parent)
-        breast = segmenter.breast(coarse_phases(case.study, segmenter.manifest.voxel_mm))
+        phases = coarse_phases(case.study, segmenter.manifest.voxel_mm)
+        breast = segmenter.find_anatomy(overview(phases)).breast(phases.shape[1:])
         held.append((resize(breast, case.reference.shape) > 0.5)[case.reference].mean())
         trials.append(trial_of(segmenter, mask.parent.name, case))
     caption = "Real pre-contrast volumes with experts' masks from MAMA-MIA. All enhancement is simulated."

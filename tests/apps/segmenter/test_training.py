@@ -11,10 +11,12 @@ from vbiopsy.apps.segmenter import data as segmenter_data
 from vbiopsy.apps.segmenter.train import train_segmenter
 from vbiopsy.core.errors import InputError
 from vbiopsy.learn.learner import Resume
-from vbiopsy.mri.regions import Region
+from vbiopsy.mri.regions import Landmark, Region
 from vbiopsy.mri.segment import training
+from vbiopsy.mri.segment.anatomy import Anatomy
+from vbiopsy.mri.segment.inputs import channels
 from vbiopsy.mri.segment.manifest import NetworkManifest
-from vbiopsy.mri.segment.network import new_network, weights_of
+from vbiopsy.mri.segment.network import logits_of, new_network, weights_of
 from vbiopsy.mri.segment.patches import Example, cut_overview, cut_patch, training_volume
 from vbiopsy.mri.segment.segmenters import load_segmenter
 from vbiopsy.mri.segment.settings import SegmentationSettings, SegmenterTraining
@@ -35,12 +37,11 @@ def phantom_at(index):
     return varied_phantom(np.random.default_rng(index), voxel_mm=6.0, lesions=1, hard=True)
 
 
-def train(folder, steps, volumes=volume_at, manifest=SMALL):
-    network = new_network(manifest)
+def train(folder, steps, volumes=volume_at, part=training.train_tumors):
+    network = new_network(SMALL)
     settings = SegmenterTraining(steps=steps, batch_size=2, learning_rate=0.03, start="random")
     resume = Resume(folder, "segmenter", "simulated", every_steps=4)
-    cpu = torch.device("cpu")
-    return network, training.train_network(network, volumes, settings, resume, steps_a_study=3, seed=0, device=cpu)
+    return network, part(network, training.Stream(volumes, 3), settings, resume, 0, torch.device("cpu"))
 
 
 def test_training_lowers_the_loss(tmp_path):
@@ -48,20 +49,20 @@ def test_training_lowers_the_loss(tmp_path):
     assert np.mean(losses[-10:]) < np.mean(losses[:10]) / 2
 
 
-def test_the_anatomy_learns_from_regions_and_is_left_alone_without_them(tmp_path):
-    @cache
-    def with_regions(index):
-        phantom = phantom_at(0)
-        return training_volume(phantom.study, phantom.mask, 6.0, phantom.regions)
-
-    network, _ = train(tmp_path / "regions", 200, with_regions, SMALL.model_copy(update={"patch_voxels": 16}))
-    rng, example = np.random.default_rng(0), Example.of(with_regions(0))
-    patches = torch.from_numpy(np.stack([cut_overview(example, 16, rng) for _ in range(4)]))
-    shares, regions = patches[:, 4:].max(dim=1)
+def test_the_anatomy_learns_regions_and_landmarks_and_is_left_alone_by_tumor_masks(tmp_path, monkeypatch):
+    monkeypatch.setattr(segmenter_data, "anatomy_phantom", lambda *_: phantom_at(0))
+    overview = segmenter_data.simulated_overviews(0, 4.0).at(0)
+    network, _ = train(tmp_path / "regions", 200, lambda _: overview, training.train_anatomy)
+    rng = np.random.default_rng(0)
+    patches = torch.from_numpy(np.stack([cut_overview(overview, 32, rng) for _ in range(4)]))
+    regions, landmarks = patches[:, 3:].tensor_split([len(Region)], dim=1)
     with torch.no_grad():
-        found = network.regions(patches[:, :3]).argmax(dim=1)
+        logits = logits_of(network.anatomy, channels(patches[:, :3]))
+    found_regions, found_landmarks = logits.tensor_split([len(Region)], dim=1)
     for region in Region.BREAST, Region.BEHIND_WALL:
-        assert (found[(shares > 0.9) & (regions + 1 == region)] == region).float().mean() > 0.5
+        assert (found_regions.argmax(dim=1)[regions[:, region] > 0.9] == region).float().mean() > 0.5
+    mound, found_mound = landmarks[:, Landmark.MOUND], found_landmarks[:, Landmark.MOUND] > 0
+    assert found_mound[mound > 0.9].float().mean() > 0.5 > 0.05 > found_mound[mound == 0].float().mean()
 
     untrained = new_network(SMALL)
     masks_only, _ = train(tmp_path / "masks", 3)
@@ -89,8 +90,9 @@ def test_patches_keep_the_mask_on_the_tumor():
     volume = np.ones((4, 9, 40, 23), np.float32)
     volume[3] = 0
     volume[1:, 2:6, 5:12, 3:8] += 1
-    rng, example = np.random.default_rng(0), Example.of(volume)
-    patches = np.stack([cut_patch(example, 16, rng) for _ in range(20)])
+    anatomy = Anatomy(np.ones((5, 20, 12)), np.ones((len(Landmark), 5, 20, 12), np.float32))
+    rng, example = np.random.default_rng(0), Example.of(volume, anatomy, 2.0)
+    patches = np.stack([cut_patch(example, 16, rng)[0] for _ in range(20)])
     assert np.array_equal(patches[:, 1] > 1.5 * patches[:, 0], patches[:, 3] > 0)
     assert patches[:, 3].any(axis=(1, 2, 3)).mean() > 0.5
 
@@ -117,12 +119,12 @@ def test_a_cohort_is_split_by_patient_trained_on_and_resumed(cohort, tmp_path, m
     status = pd.read_csv(out / "status.csv", dtype=str).set_index("patient")["message"]
     assert sorted(status[:5]) == ["held out", "not used: no mask", "trained on", "trained on", "trained on"]
 
-    steps, loss, load = [], training._loss, np.load
-    monkeypatch.setattr(training, "_loss", lambda *arguments: steps.append(1) or loss(*arguments))
+    steps, loss, load = [], training.tumor_loss, np.load
+    monkeypatch.setattr(training, "tumor_loss", lambda *arguments: steps.append(1) or loss(*arguments))
     monkeypatch.setattr(np, "load", lambda path, **options: read.append(path) or load(path, **options))
     result = train_segmenter(cohort, out=out, steps=4, config=config)
     assert len(steps) == 3
-    assert len(set(read)) == 3
+    assert len(read) == len(set(read)) == 3
     assert result.held_out["patient"].tolist() == status.index[status == "held out"].tolist()
     assert result.held_out["dice"].item() > 0.7
     assert "HD95" in (out / "report.html").read_text()
@@ -137,6 +139,7 @@ def test_a_cohort_without_masks_is_refused(cohort, tmp_path):
 
 def test_without_a_cohort_it_trains_on_simulated_studies_and_says_so(tmp_path, monkeypatch):
     monkeypatch.setattr(segmenter_data, "training_phantom", lambda *_: phantom_at(0))
+    monkeypatch.setattr(segmenter_data, "anatomy_phantom", lambda *_: phantom_at(0))
     monkeypatch.setattr(
         segmenter_data, "held_out_study", lambda *_, **__: simulate_study(np.random.default_rng(0), tiny=True)
     )

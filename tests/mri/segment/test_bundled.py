@@ -7,10 +7,10 @@ from vbiopsy.apps.segmenter.data import HeldOut
 from vbiopsy.apps.segmenter.trial import try_segmenter
 from vbiopsy.core.errors import InputError
 from vbiopsy.mri.masks import mask_voxels
-from vbiopsy.mri.regions import Region
+from vbiopsy.mri.regions import Landmark, Region
 from vbiopsy.mri.segment.accuracy import measure_accuracy
 from vbiopsy.mri.segment.edges import refine
-from vbiopsy.mri.segment.inputs import coarse_phases, resize
+from vbiopsy.mri.segment.inputs import coarse_phases, overview, resize
 from vbiopsy.mri.segment.segmentation import segment_study
 from vbiopsy.mri.segment.segmenters import load_segmenter
 from vbiopsy.mri.segment.settings import SegmentationSettings
@@ -59,6 +59,21 @@ def test_refinement_draws_a_finer_edge_than_the_coarse_grid():
     assert 1 - dice(refine(study, coarse) > 0, truth) < (1 - dice(resize(coarse, truth.shape) > 0.5, truth)) / 2
 
 
+def test_a_core_that_does_not_enhance_stays_in_a_sure_lesion():
+    radius = np.sqrt(sum(np.square(axis + 0.5) for axis in np.ogrid[-24:24, -24:24, -24:24]))
+    study = study_of([np.full(radius.shape, 100), 100 + 150 * ((radius > 10) & (radius < 18))])
+    assert dice(refine(study, resize(radius < 18, (24, 24, 24))) > 0, radius < 18) > 0.98
+
+
+def test_a_brighter_neighbor_does_not_shrink_a_lesion():
+    z, y, x = np.ogrid[-16:16, -16:16, -24:24]
+    weak, bright = (np.sqrt(z**2 + y**2 + (x - center) ** 2) < 5 for center in (-8, 8))
+    pre = np.full(weak.shape, 100)
+    alone = refine(study_of([pre, pre + 50 * weak]), resize(weak, (16, 16, 24)))
+    both = refine(study_of([pre, pre + 50 * weak + 200 * bright]), resize(weak | bright, (16, 16, 24)))
+    assert np.array_equal(alone[..., :24] > 0, both[..., :24] > 0)
+
+
 def test_a_crop_that_shows_no_skin_or_chest_is_still_a_breast(segment):
     for seed in range(6):
         study, mask = simulate_study(np.random.default_rng(seed), tiny=True)
@@ -67,9 +82,13 @@ def test_a_crop_that_shows_no_skin_or_chest_is_still_a_breast(segment):
 
 def test_the_breast_region_holds_the_breast_and_not_what_lies_behind_the_wall():
     phantom = varied_phantom(np.random.default_rng(1), voxel_mm=2.0, lesions=1, hard=True)
-    region = load_segmenter(SegmentationSettings()).breast(coarse_phases(phantom.study, 2.0))
+    anatomy = load_segmenter(SegmentationSettings()).find_anatomy(overview(coarse_phases(phantom.study, 2.0)))
+    region = anatomy.breast(phantom.regions.shape)
     assert region[phantom.regions == Region.BREAST].mean() > 0.95
     assert region[phantom.regions == Region.BEHIND_WALL].mean() < 0.02
+    for landmark in Landmark:
+        found, true = resize(anatomy.landmarks[landmark], region.shape), phantom.landmarks[landmark]
+        assert found[true].mean() > 10 * found[~true].mean()
 
 
 def trial(case):
@@ -86,7 +105,7 @@ def test_on_the_real_nact_study(shared, alter):
     assert not found.message
 
 
-@pytest.mark.parametrize("alter", [None, "reoriented"])
+@pytest.mark.parametrize("alter", [None, "reoriented", "thick slices"])
 def test_a_real_study_with_the_heart_in_view_gets_the_tumor(shared, alter):
     case = real_case(shared / "data", "NACT UCSF-BR-08")
     found = trial(COPIES[alter](case) if alter else case)
@@ -107,13 +126,15 @@ def test_a_real_study_with_its_tumor_painted_out_is_withheld_or_fails(shared, na
 
 
 def test_a_tumor_on_the_other_side_does_not_compete_with_the_one_on_the_named_side():
+    segmenter, accuracies = load_segmenter(SegmentationSettings()), []
     phantom = varied_phantom(np.random.default_rng([99, 0]), voxel_mm=2.4, lesions=2, hard=True)
-    study, segmenter = phantom.study, load_segmenter(SegmentationSettings())
-    left = on_side(study, "left")
-    tumors = mask_voxels(phantom.mask, study)
-    assert (tumors & left).any()
-    assert (tumors & ~left).any()
-    alone, beside_the_other = (segmenter.detect(study, None, side)[tumors & left].max() for side in (left, None))
-    assert alone > 0.9 > beside_the_other
-    found = segment_study(study, segmenter, SegmentationSettings(), side="left")
-    assert dice(mask_voxels(found.mask, study), tumors & left) > 0.7
+    study = phantom.study
+    for side in "left", "right":
+        columns = on_side(study, side)
+        tumor = mask_voxels(phantom.mask, study) & columns
+        alone, beside_the_other = (segmenter.detect(study, None, named)[tumor].max() for named in (columns, None))
+        assert alone == beside_the_other > 0
+        found = segment_study(study, segmenter, SegmentationSettings(), side=side)
+        accuracies.append(measure_accuracy(mask_voxels(found.mask, study), tumor, study.grid.spacing))
+    assert all(accuracy.took_tumor for accuracy in accuracies)
+    assert np.mean([accuracy.dice for accuracy in accuracies]) > 0.7

@@ -6,9 +6,8 @@ from monai.networks.utils import pixelshuffle
 
 from vbiopsy.mri.segment.folders import BUNDLED
 from vbiopsy.mri.segment.frozen import FrozenUNet, voxels_of
-from vbiopsy.mri.segment.inputs import channels
 from vbiopsy.mri.segment.manifest import NetworkManifest
-from vbiopsy.mri.segment.network import load_network, new_network, weights_of
+from vbiopsy.mri.segment.network import load_network, logits_of, new_network, weights_of
 
 FIRST_RELEASE = Path(__file__).parents[2] / "formats/samples/segmenter-v1"
 NETWORKS = {
@@ -23,11 +22,13 @@ NETWORKS = {
 def test_the_frozen_networks_give_monais_logits(name):
     network = NETWORKS[name]()
     manifest = network.manifest
-    phases = 2 * torch.rand(2, 3, 16, 32, 48, generator=torch.Generator().manual_seed(0))
-    parts = [("unet", manifest.filters, network), ("anatomy", manifest.anatomy_filters, network.regions)]
-    for part, filters, by_monai in parts[: 2 if manifest.anatomy_filters else 1]:
-        frozen = FrozenUNet(weights_of(network), part, len(filters), torch.device("cpu"))
-        torch.testing.assert_close(frozen(channels(phases)), by_monai(phases), atol=1e-3, rtol=1e-4)
+    parts = {"unet": manifest.filters, "anatomy": manifest.anatomy_filters}
+    for part in list(parts)[: 2 if manifest.anatomy_filters else 1]:
+        by_monai = network.get_submodule(part)
+        inputs = by_monai.input_block.conv1.conv.in_channels
+        channels = torch.rand(2, inputs, 16, 32, 48, generator=torch.Generator().manual_seed(0))
+        frozen = FrozenUNet(weights_of(network), part, len(parts[part]), torch.device("cpu"))
+        torch.testing.assert_close(frozen(channels), logits_of(by_monai, channels), atol=1e-3, rtol=1e-4)
 
 
 def test_cells_are_spread_as_monai_spreads_them():

@@ -48,12 +48,36 @@ def test_a_small_second_focus_raises_a_doubt_only_beside_a_tumor_that_is_not_sur
     assert segment(0.97 * (marked(RIGHT) + focus))[1].doubts == ("another lesion could be the tumor",)
 
 
+def test_a_sure_core_in_an_unsure_lesion_raises_a_doubt_about_the_outline():
+    core = marked(np.s_[8:12, 13:17, 23:27])
+    assert segment(np.maximum(0.8 * marked(RIGHT), core))[1].doubts == ()
+    assert segment(np.maximum(0.6 * marked(RIGHT), core))[1].doubts == ("the segmenter is unsure of its outline",)
+
+
+@pytest.mark.parametrize(
+    ("tumor", "other", "confidence", "doubted"),
+    [(RIGHT, LEFT, 0.8, False), (RIGHT, LEFT, 0.95, True), (LEFT, RIGHT, 0.8, True)],
+)
+def test_an_unsure_lesion_is_a_rival_only_if_it_is_the_larger(tumor, other, confidence, doubted):
+    mask, found = segment(marked(tumor) + confidence * marked(other))
+    assert np.array_equal(mask, marked(tumor))
+    assert bool(found.doubts) == doubted
+
+
 def test_a_mask_of_a_small_part_of_what_enhances_is_doubted():
     study = study_of([100 + marked(), 100 + 100 * marked(RIGHT)], spacing=(2, 2, 2))
     for width, doubted in (3, True), (8, False):
         part = marked(np.s_[5:15, 10:20, 20 : 20 + width])
         doubts = segment_study(study, Finds(part), SegmentationSettings()).doubts
         assert any("may be larger" in doubt for doubt in doubts) == doubted
+
+
+@pytest.mark.parametrize(("late_beside", "doubted"), [(90, True), (150, False)])
+def test_parenchyma_that_enhances_as_much_but_goes_on_rising_is_no_part_of_the_tumor(late_beside, doubted):
+    part = marked(np.s_[5:15, 10:20, 20:23])
+    late = np.where(part, 90, late_beside) * marked(RIGHT)
+    study = study_of([100 + marked(), 100 + 100 * marked(RIGHT), 100 + late], spacing=(2, 2, 2))
+    assert bool(segment_study(study, Finds(part), SegmentationSettings()).doubts) == doubted
 
 
 def test_a_convincing_lesion_wins_over_a_larger_faint_one():

@@ -13,7 +13,9 @@ from vbiopsy.core.errors import InputError, some_of
 from vbiopsy.inputs.cohort import read_cohort, refused_rows
 from vbiopsy.mri.masks import read_mask
 from vbiopsy.mri.read import read_study
-from vbiopsy.mri.segment.patches import training_volume
+from vbiopsy.mri.regions import Region
+from vbiopsy.mri.segment.patches import training_overview, training_volume
+from vbiopsy.mri.segment.training import Stream
 from vbiopsy.mri.settings import MriSettings
 from vbiopsy.mri.source import StudySource
 from vbiopsy.mri.study import Study
@@ -23,10 +25,12 @@ from vbiopsy.runs.executors.outcome import Failure
 from vbiopsy.runs.folder import ResultsFolder
 from vbiopsy.runs.resume import Entry, code_digest, file_stamps, fingerprint
 from vbiopsy.runs.status import Status
-from vbiopsy.simulate.mri.streams import held_out_study, training_phantom
+from vbiopsy.simulate.mri.streams import anatomy_phantom, held_out_study, training_phantom
 from vbiopsy.stats.folds import hold_out
 
 _VOLUME_FILE = "volume.npy"
+_STEPS_A_SIMULATED_STUDY = 10
+"""Simulating one costs about five steps."""
 
 
 @dataclass(frozen=True)
@@ -41,8 +45,7 @@ class TrainingData:
     description: str
     key: str
     """Changes when the training studies do, so that a checkpoint is never resumed on others."""
-    volume_at: Callable[[int], np.ndarray]
-    steps_a_study: int
+    volumes: Stream[np.ndarray]
     held_out: tuple[HeldOut, ...]
     statuses: tuple[Status, ...] = ()
     reviewed: Reviewed = field(default_factory=Reviewed)
@@ -67,15 +70,26 @@ def simulated_data(config: Config, voxel_mm: float) -> TrainingData:
     return TrainingData(
         description="simulated studies alone",
         key=code_digest("simulate/mri"),
-        volume_at=partial(_simulated_volume, config.seed, voxel_mm),
-        steps_a_study=5,  # simulating one costs about one step
+        volumes=Stream(partial(_simulated_volume, config.seed, voxel_mm), _STEPS_A_SIMULATED_STUDY),
         held_out=tuple(simulated_held_out(config.seed, number // 2, hard=number % 2 == 1) for number in numbers),
     )
 
 
 def _simulated_volume(seed: int, voxel_mm: float, index: int) -> np.ndarray:
     phantom = training_phantom(seed, index)
-    return training_volume(phantom.study, phantom.mask, voxel_mm, phantom.regions)
+    return training_volume(phantom.study, phantom.mask, voxel_mm)
+
+
+def simulated_overviews(seed: int, voxel_mm: float) -> Stream[np.ndarray]:
+    """What the anatomy network learns from."""
+
+    def overview_at(index: int) -> np.ndarray:
+        phantom = anatomy_phantom(seed, index)
+        regions = [phantom.regions == region for region in Region if region != Region.AIR]
+        marks = [sitk.GetArrayViewFromImage(phantom.mask), *regions, *phantom.landmarks]
+        return training_overview(phantom.study, marks, voxel_mm)
+
+    return Stream(overview_at, _STEPS_A_SIMULATED_STUDY)
 
 
 def cohort_data(
@@ -121,8 +135,7 @@ def cohort_data(
     return TrainingData(
         description=f"the masks of {len(training)} patients",
         key=fingerprint([job.entry.key for job in training]),
-        volume_at=lambda index: np.load(training[index % len(training)].entry.path / _VOLUME_FILE, mmap_mode="r"),
-        steps_a_study=1,
+        volumes=Stream(lambda index: np.load(training[index].entry.path / _VOLUME_FILE), 1, len(training)),
         held_out=tuple(HeldOut(name, "held-out patients", partial(_read, jobs[name])) for name in held_out),
         statuses=tuple(statuses.values()),
         reviewed=reviewed,

@@ -5,7 +5,7 @@ import SimpleITK as sitk
 
 from vbiopsy.core.progress import track
 from vbiopsy.mri.segment.clues import Clues
-from vbiopsy.mri.segment.inputs import coarse_phases, resize
+from vbiopsy.mri.segment.inputs import coarse_phases, overview, resize
 from vbiopsy.mri.segment.network_segmenter import NetworkSegmenter
 from vbiopsy.mri.segment.second_look import SecondLook
 from vbiopsy.mri.segment.second_look_training import Lesson, train_second_look
@@ -23,10 +23,11 @@ def _lesson(segmenter: NetworkSegmenter, seed: int, index: int) -> Lesson | None
     phantom = second_look_phantom(seed, index)
     voxel_mm = segmenter.manifest.voxel_mm
     phases = coarse_phases(phantom.study, voxel_mm)
-    region = segmenter.breast(phases)
+    anatomy = segmenter.find_anatomy(overview(phases))
+    region = anatomy.breast(phases.shape[1:])
     if not region.any():
         return None
-    window, logits = segmenter.first_look(phases, region)
+    window, logits = segmenter.first_look(phases, anatomy, region)
     clues = Clues.of(phases[:, *window], logits, region[window], voxel_mm)
     if not len(clues.values):
         return None

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from vbiopsy.apps.segmenter.data import cohort_data, simulated_data
+from vbiopsy.apps.segmenter.data import cohort_data, simulated_data, simulated_overviews
 from vbiopsy.apps.segmenter.options import TrainSegmenterOptions
 from vbiopsy.apps.segmenter.report import training_section
 from vbiopsy.apps.segmenter.second_look import fit_second_look
@@ -19,17 +19,13 @@ from vbiopsy.mri.segment.manifest import NetworkManifest
 from vbiopsy.mri.segment.network import TumorNetwork, load_network, new_network, save_network, weights_of
 from vbiopsy.mri.segment.network_segmenter import NetworkSegmenter
 from vbiopsy.mri.segment.settings import SegmentationSettings
-from vbiopsy.mri.segment.training import CHECKPOINT_STEPS, train_network
+from vbiopsy.mri.segment.training import CHECKPOINT_STEPS, train_anatomy, train_tumors
 from vbiopsy.report.masks import masks_section
 from vbiopsy.report.page import Section
 from vbiopsy.runs.command import command
 from vbiopsy.runs.results import Result, Results
 
 SIMULATED_NOTICE = "Every study here is simulated. Accuracy on real scans will be lower."
-NO_SECOND_LOOK = (
-    "Unlike the bundled one, this segmenter has no second look, so it may more often take parenchyma for the tumor. "
-    "--second-look-studies fits one."
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,9 +55,10 @@ def train_segmenter(options: TrainSegmenterOptions) -> TrainedSegmenter:
             data = simulated_data(config, voxel_mm)
         start = settings.start, segmenter_digest(SegmentationSettings())
         resume = Resume(folder.private, "segmenter", [data.key, start], CHECKPOINT_STEPS)
-        losses = train_network(
-            network, data.volume_at, settings, resume, steps_a_study=data.steps_a_study, seed=config.seed, device=device
-        )
+        if settings.start == "random" and not options.cohort:
+            overviews = simulated_overviews(config.seed, voxel_mm)
+            train_anatomy(network, overviews, settings, replace(resume, name="anatomy"), config.seed, device)
+        losses = train_tumors(network, data.volumes, settings, resume, config.seed, device)
         if settings.second_look_studies:
             first_look = NetworkSegmenter(network.manifest, weights_of(network), device)
             network.set_second_look(fit_second_look(first_look, settings.second_look_studies, config.seed))
@@ -82,11 +79,10 @@ def train_segmenter(options: TrainSegmenterOptions) -> TrainedSegmenter:
         folder.write_table("held_out.csv", table)
         failures = tuple(str(status) for status in data.statuses if status.is_open)
         left_out = [f"{len(failures)} patients could not be used; status.csv says why."] if failures else []
-        lacking = [] if network.second_look else [NO_SECOND_LOOK]
         if options.cohort:
-            folder.finish("Segmenter", sections, [*left_out, *data.reviewed.sentences, *lacking], data.statuses)
+            folder.finish("Segmenter", sections, [*left_out, *data.reviewed.sentences], data.statuses)
         else:
-            folder.finish("Segmenter", sections, [SIMULATED_NOTICE, *lacking])
+            folder.finish("Segmenter", sections, [SIMULATED_NOTICE])
     headline = f"{_accuracy(table)} Use it with --segmenter {folder.path / 'segmenter'}"
     headline = "\n".join([headline, *data.reviewed.sentences])
     return TrainedSegmenter(folder.path, headline, failures, table, tuple(sections))
@@ -96,7 +92,6 @@ def _starting_network(options: TrainSegmenterOptions) -> TumorNetwork:
     if options.training.start == "random" and not options.cohort:
         return new_network(NetworkManifest(), options.config.seed)
     network = load_network(BUNDLED)
-    network.set_second_look(None)  # it corrects the errors of the weights that are about to change
     if options.training.start == "random":  # tumor masks cannot teach the anatomy, so that part stays
         network.unet = new_network(network.manifest, options.config.seed).unet
     return network

@@ -3,14 +3,17 @@
 import numpy as np
 from scipy import ndimage
 
-from vbiopsy.mri.grid import Window, widen
+from vbiopsy.mri.grid import widen
 from vbiopsy.mri.segment.inputs import resize, uptake_in
 from vbiopsy.mri.study import Study
 
-FAINTEST = 0.1
+FAINTEST = 0.03
 """The least probability of a lesion. A faint one is withheld, but a reviewer can take it with one key."""
-EDGE_WEIGHT = 0.5
-"""How far the subtraction image can overrule the network: between 0.5 ± half of this, of the peak."""
+EDGE_WEIGHT, LEVEL_WEIGHT = 0.5, 0.6
+"""How far a voxel's enhancement can overrule the network: beside its neighbors', and beside the whole lesion's."""
+_OPEN_SHARES = 0.2, 0.9
+"""Of the peak. Voxels under these stay out, such as a vessel's; those over them stay in, such as a necrotic core's."""
+_LEAST_VOTES = 0.6
 _NEIGHBORHOOD_MM = 4.0
 
 
@@ -25,7 +28,12 @@ def refine(study: Study, coarse: np.ndarray) -> np.ndarray:
         native = tuple(slice(int(s.start * k), int(np.ceil(s.stop * k))) for s, k in zip(spans, scale, strict=True))
         window = widen(native, 2 * _NEIGHBORHOOD_MM / grid.spacing, grid.shape)
         near = resize(coarse_relative, grid.shape, window)
-        inside = near + EDGE_WEIGHT * (_lesion_share(study, window, near) - 0.5) > 0.5
+        uptake = uptake_in(study, window)
+        at_edge = _share_of_edge(uptake, near, grid.spacing)
+        own = tuple(slice(n.start - w.start, n.stop - w.start) for n, w in zip(native, window, strict=True))
+        of_level = _share_of_level(uptake, np.average(uptake[own], weights=near[own] ** 4))
+        votes = near + EDGE_WEIGHT * (at_edge - 0.5) + LEVEL_WEIGHT * (of_level - 0.5)
+        inside = (near > _OPEN_SHARES[1]) | ((near > _OPEN_SHARES[0]) & (votes > _LEAST_VOTES))
         found[window] = np.maximum(found[window], resize(coarse, grid.shape, window) * inside)
     return found
 
@@ -45,13 +53,16 @@ def _over_own_peak(probability: np.ndarray) -> np.ndarray:
     return probability / peaks[labels]
 
 
-def _lesion_share(study: Study, window: Window, probability: np.ndarray) -> np.ndarray:
+def _share_of_level(uptake: np.ndarray, level: float) -> np.ndarray:
+    """Each voxel's enhancement as a share of that of the lesion's sure part, from 0 to 1."""
+    return (uptake / level).clip(0, 1) if level > 0 else np.full_like(uptake, 0.5)
+
+
+def _share_of_edge(uptake: np.ndarray, probability: np.ndarray, spacing: np.ndarray) -> np.ndarray:
     """Where each voxel's enhancement lies between that of the nearby background (0) and the nearby lesion (1).
 
     A blurred edge lies at one half, whatever the contrast.
     """
-    spacing = study.grid.spacing
-    uptake = uptake_in(study, window)
 
     def local_mean(weight: np.ndarray) -> np.ndarray:
         size = 2 * np.round(_NEIGHBORHOOD_MM / spacing).astype(int) + 1

@@ -26,7 +26,7 @@ class FrozenUNet:
         self._head = own["output_block.conv.conv.weight"], own["output_block.conv.conv.bias"]
 
     def __call__(self, channels: Tensor) -> Tensor:
-        """[n, 4, z, y, x] channels to [n, classes, z, y, x] logits."""
+        """[n, channels, z, y, x] to [n, classes, z, y, x] logits."""
         x, skipped = channels.contiguous(memory_format=torch.channels_last_3d), []
         for block in self._downs:
             x = block(x)

@@ -1,5 +1,7 @@
 """What vbiopsy's own network sees: three phases on a coarse grid, free of the scanner's units."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from scipy import ndimage, sparse
@@ -10,7 +12,7 @@ from vbiopsy.mri.study import Study
 
 CHANNELS = 4
 _DENOISE_MM = 0.6
-_DARK = 0.2
+DARK = 0.2
 """Added under ratios, in units of typical tissue, so that noise in air and lung does not look like enhancement."""
 
 
@@ -49,9 +51,10 @@ def coarse_phases(study: Study, voxel_mm: float) -> np.ndarray:
     return phases / tissue.mean()
 
 
-def uptake_in(study: Study, window: Window) -> np.ndarray:
-    """The early subtraction, with a little of its noise taken off."""
-    uptake = study.voxels[study.post_index][window].astype(np.float32) - study.voxels[0][window].astype(np.float32)
+def uptake_in(study: Study, window: Window, *, late: bool = False) -> np.ndarray:
+    """The early subtraction, or the last one, with a little of its noise taken off."""
+    post = study.voxels[-1 if late else study.post_index]
+    uptake = post[window].astype(np.float32) - study.voxels[0][window].astype(np.float32)
     return ndimage.gaussian_filter(uptake, _DENOISE_MM / study.grid.spacing)
 
 
@@ -61,11 +64,13 @@ def overview(coarse: np.ndarray) -> np.ndarray:
     return np.stack([resize(channel, shape) for channel in coarse])
 
 
-def channels(phases: torch.Tensor) -> torch.Tensor:
-    """[n, 3, ...] phases to [n, 4, ...]: anatomy, subtraction, relative enhancement and washout. Zeros stay zeros."""
+def channels(phases: torch.Tensor, more: Sequence[torch.Tensor] = ()) -> torch.Tensor:
+    """[n, 3, ...] phases to [n, 4, ...]: anatomy, subtraction, relative enhancement and washout.
+
+    Zeros stay zeros in those four. Any `more` follow them, and large values are damped in all.
+    """
     pre, early, late = phases.unbind(dim=1)
     uptake = early - pre
-    raw = torch.stack(
-        [pre, 1.5 * uptake, 1.5 * uptake / (pre.abs() + _DARK), 3 * (late - early) / (early.abs() + _DARK)], 1
-    )
+    own = [pre, 1.5 * uptake, 1.5 * uptake / (pre.abs() + DARK), 3 * (late - early) / (early.abs() + DARK)]
+    raw = torch.stack([*own, *more], 1)
     return raw.div_(raw.abs().div_(4).add_(1))  # in place, as it is large

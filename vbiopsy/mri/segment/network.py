@@ -8,10 +8,11 @@ from monai.networks.nets import DynUNet
 from vbiopsy.core.errors import InputError
 from vbiopsy.learn.seeding import seeded
 from vbiopsy.learn.weights import read_tensors, require_fit, write_tensors
-from vbiopsy.mri.regions import Region
+from vbiopsy.mri.regions import Landmark, Region
+from vbiopsy.mri.segment import background
 from vbiopsy.mri.segment.folders import MANIFEST, WEIGHTS
 from vbiopsy.mri.segment.frozen import voxels_of
-from vbiopsy.mri.segment.inputs import CHANNELS, channels
+from vbiopsy.mri.segment.inputs import CHANNELS
 from vbiopsy.mri.segment.manifest import NetworkManifest
 from vbiopsy.mri.segment.second_look import SecondLook
 
@@ -25,8 +26,9 @@ class TumorNetwork(torch.nn.Module):
     def __init__(self, manifest: NetworkManifest) -> None:
         super().__init__()
         self.manifest = manifest
-        self.unet = _unet(manifest.filters, 1)
-        self.anatomy = _unet(manifest.anatomy_filters, len(Region)) if manifest.anatomy_filters else None
+        self.unet = _unet(manifest.filters, CHANNELS + (background.CHANNELS if manifest.in_context else 0), 1)
+        marks = len(Region) + (len(Landmark) if manifest.in_context else 0)
+        self.anatomy = _unet(manifest.anatomy_filters, CHANNELS, marks) if manifest.anatomy_filters else None
         self.second_look = SecondLook() if manifest.second_look else None
         torch.nn.init.constant_(self.get_parameter("unet.output_block.conv.conv.bias"), -7)  # tumor is rare
 
@@ -34,27 +36,19 @@ class TumorNetwork(torch.nn.Module):
         self.second_look = second_look
         self.manifest = self.manifest.model_copy(update={"second_look": second_look is not None})
 
-    def forward(self, phases: torch.Tensor) -> torch.Tensor:
-        """[n, 3, z, y, x] coarse phases to [n, 1, z, y, x] tumor logits."""
-        return _logits(self.unet, phases)
 
-    def regions(self, overview: torch.Tensor) -> torch.Tensor:
-        """[n, 3, z, y, x] phases of an overview to the logits of each `Region`."""
-        assert self.anatomy is not None
-        return _logits(self.anatomy, overview)
-
-
-def _unet(filters: tuple[int, ...], classes: int) -> DynUNet:
+def _unet(filters: tuple[int, ...], inputs: int, classes: int) -> DynUNet:
     """It starts with a stride and predicts the eight voxels of each cell at once: no layer works at full resolution.
 
     Batch normalization keeps a voxel's answer independent of how much air its window holds.
     """
     levels = len(filters)
-    return DynUNet(3, CHANNELS, 8 * classes, [3] * levels, [2] * levels, [2] * (levels - 1), filters, norm_name="batch")
+    return DynUNet(3, inputs, 8 * classes, [3] * levels, [2] * levels, [2] * (levels - 1), filters, norm_name="batch")
 
 
-def _logits(unet: DynUNet, phases: torch.Tensor) -> torch.Tensor:
-    cells = unet(channels(phases).contiguous(memory_format=torch.channels_last_3d))
+def logits_of(unet: DynUNet, channels: torch.Tensor) -> torch.Tensor:
+    """[n, channels, z, y, x] to [n, classes, z, y, x]."""
+    cells = unet(channels.contiguous(memory_format=torch.channels_last_3d))
     return voxels_of(cells.float())
 
 

@@ -1,59 +1,84 @@
 """Training examples, and the augmented patches cut from them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
-from vbiopsy.mri.regions import Region
+from vbiopsy.mri.regions import Landmark
+from vbiopsy.mri.segment.anatomy import Anatomy, around
+from vbiopsy.mri.segment.augment import vary_contrast, vary_fat
+from vbiopsy.mri.segment.background import Background
 from vbiopsy.mri.segment.inputs import coarse_phases, overview, resize
 from vbiopsy.mri.study import Study
 
 _CENTERS = 128
 _TYPICAL_VOXELS = 200
 _WEIGHTS = (1.0, 6.0)
-_BEHIND_WALL = 0.02
-"""How often a look-alike behind the chest wall is cut, beside one in front. The heart would take every patch."""
+_RING_VOXELS = 3
+_FIRST_LANDMARK = 5
+_OUTSIDE_BREAST = 0.02
+"""How often a look-alike outside the breast is cut, beside one inside. The heart would take every patch."""
 
 
 @dataclass(frozen=True, eq=False)
 class Example:
     volume: np.ndarray
-    """[5, z, y, x]: the coarse phases, the share of each voxel that is tumor, and its weight if a lesion is near."""
+    """The coarse phases, the share of each voxel that is tumor, its weight if a lesion is near, and the landmarks."""
     centers: np.ndarray
     """[n, 3] voxels to cut patches around: on each lesion alike, and on what enhances without being tumor."""
-    overview: np.ndarray | None
-    """The phases, the share that is tumor, then that of each `Region` but air. None where regions are not known."""
+    background: Background
+    """Of the phases and the share that is tumor."""
 
     @classmethod
-    def of(cls, volume: np.ndarray) -> "Example":
-        """From a `training_volume`."""
-        rng = np.random.default_rng(0)
-        has_regions = len(volume) > 4
-        pre, early, _, tumor = volume[:4, ::2, ::2, ::2].astype(np.float32)
-        lookalike = _bright_spots(early - pre) * (1.001 - ndimage.maximum_filter(tumor, 3))
-        if has_regions:
-            lookalike *= 1 + _BEHIND_WALL - volume[3 + Region.BEHIND_WALL, ::2, ::2, ::2]
-        labels, _ = ndimage.label(tumor > 0.25, np.ones((3, 3, 3)))
-        on_lesion = (labels > 0) / np.bincount(labels.ravel()).clip(1)[labels] ** 0.6
-        picks = [
-            rng.choice(weight.size, _CENTERS, p=weight.ravel() / weight.sum())
-            for weight in (lookalike, on_lesion)
-            if weight.any()
-        ]
-        centers = 2 * np.stack(np.unravel_index(np.concatenate(picks), tumor.shape), axis=1)
-        weighted = np.concatenate([volume[:4], lesion_weights(volume[3])[None]], dtype=np.float32)
-        return cls(weighted, centers, overview(volume) if has_regions else None)
+    def of(cls, volume: np.ndarray, anatomy: Anatomy, voxel_mm: float, *, crowded: bool = False) -> "Example":
+        """From a `training_volume`, cut down to what the tumor network would be shown.
+
+        A `crowded` study has many lesions where a patient has one, so only its largest may raise its background.
+        """
+        volume = volume.astype(np.float32)
+        wide = overview(volume)
+        tissue = anatomy.mound & ~_lesser_lesions(wide[3]) if crowded else anatomy.mound
+        background = Background.of(wide, tissue, 2 * voxel_mm)
+        breast = anatomy.breast(volume.shape[1:]) | (volume[3] > 0)
+        window = around(breast | ~breast.any())
+        maps, tumor = anatomy.beside(volume[:3], window), volume[3][window]
+        maps = np.concatenate([maps[:3], [tumor, lesion_weights(tumor)], maps[3:]])
+        return cls(maps, _centers(maps, breast[window]), background)
 
 
-def training_volume(study: Study, mask: sitk.Image, voxel_mm: float, regions: np.ndarray | None = None) -> np.ndarray:
-    """The coarse phases, the share of each voxel that is tumor, then, if known, that of each `Region` but air."""
+def training_volume(study: Study, mask: sitk.Image, voxel_mm: float) -> np.ndarray:
+    """The coarse phases, then the share of each voxel that is tumor."""
     phases = coarse_phases(study, voxel_mm)
-    parts = [sitk.GetArrayViewFromImage(mask)]
-    if regions is not None:
-        parts += [regions == region for region in Region if region != Region.AIR]
-    return np.concatenate([phases, [resize(part, phases.shape[1:]).clip(0, 1) for part in parts]])
+    return np.concatenate([phases, [resize(sitk.GetArrayViewFromImage(mask), phases.shape[1:]).clip(0, 1)]])
+
+
+def training_overview(study: Study, marks: Sequence[np.ndarray], voxel_mm: float) -> np.ndarray:
+    """The phases of an overview, then the share of each voxel in each of the masks."""
+    phases = overview(coarse_phases(study, voxel_mm))
+    return np.concatenate([phases, [resize(mask, phases.shape[1:]).clip(0, 1) for mask in marks]])
+
+
+def _lesser_lesions(tumor: np.ndarray) -> np.ndarray:
+    labels, _ = ndimage.label(tumor > 0.02, np.ones((3, 3, 3)))
+    return (labels > 0) & (labels != np.bincount(labels.ravel(), tumor.ravel()).argmax())
+
+
+def _centers(volume: np.ndarray, breast: np.ndarray) -> np.ndarray:
+    rng = np.random.default_rng(0)
+    pre, early, _, tumor = volume[:4, ::2, ::2, ::2]
+    lookalike = _bright_spots(early - pre) * (1.001 - ndimage.maximum_filter(tumor > 0.1, 3))
+    lookalike *= _OUTSIDE_BREAST + breast[::2, ::2, ::2]
+    labels, _ = ndimage.label(tumor > 0.25, np.ones((3, 3, 3)))
+    on_lesion = (labels > 0) / np.bincount(labels.ravel()).clip(1)[labels] ** 0.6
+    picks = [
+        rng.choice(weight.size, _CENTERS, p=weight.ravel() / weight.sum())
+        for weight in (lookalike, on_lesion)
+        if weight.any()
+    ]
+    return 2 * np.stack(np.unravel_index(np.concatenate(picks), tumor.shape), axis=1)
 
 
 def _bright_spots(uptake: np.ndarray) -> np.ndarray:
@@ -64,8 +89,11 @@ def _bright_spots(uptake: np.ndarray) -> np.ndarray:
 
 
 def lesion_weights(tumor: np.ndarray) -> np.ndarray:
-    """Higher on and around a small lesion, so that missing it costs about as much as missing a large one."""
-    weights = np.zeros(tumor.shape, np.float32)
+    """Higher on and around a small lesion, so that missing it costs about as much as missing a large one.
+
+    It is 0 only far from any lesion, where a peak is a false lesion and no error in an edge.
+    """
+    weights = ndimage.maximum_filter(tumor > 0.1, 2 * _RING_VOXELS + 1).astype(np.float32)
     labels, _ = ndimage.label(ndimage.maximum_filter(tumor > 0.1, 3))
     for label, window in enumerate(ndimage.find_objects(labels), 1):
         lesion = labels[window] == label
@@ -74,19 +102,24 @@ def lesion_weights(tumor: np.ndarray) -> np.ndarray:
     return weights
 
 
-def cut_patch(example: Example, side: int, rng: np.random.Generator) -> np.ndarray:
-    """[5, side, side, side] of the example's volume, around a lesion or a look-alike."""
+def cut_patch(example: Example, side: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """A cube of the example's volume, around a lesion or a look-alike, and the [3, bands] signals of its background."""
     start = rng.choice(example.centers) - rng.integers(side // 6, side - side // 6, 3)
-    return _augmented(_cube(example.volume, start, side, rng), rng, still_share=0.03)
+    patch, signals = _cube(example.volume, start, side, rng), example.background.signals.copy()
+    vary_fat(patch, signals, patch[_FIRST_LANDMARK + Landmark.MOUND] > 0.5, rng)
+    vary_contrast([patch, signals], rng, still_share=0.03)
+    # In a real study, motion or a sliver of the heart can put the background far off.
+    error = rng.normal(0, 0.4 if rng.random() < 0.08 else 0.04)
+    signals[1:3] = signals[0] + (signals[1:3] - signals[0]) * np.exp(error)
+    return _turned(patch, rng), signals[:3]
 
 
-def cut_overview(example: Example, side: int, rng: np.random.Generator) -> np.ndarray:
-    """[7, side, side, side] from anywhere in the example's overview, in contrasts far from the simulator's."""
-    assert example.overview is not None
-    start = rng.integers(example.overview.shape[1:]) - side // 2
-    patch = _cube(example.overview, start, side, rng)
+def cut_overview(volume: np.ndarray, side: int, rng: np.random.Generator) -> np.ndarray:
+    """A cube from anywhere in a `training_overview`, in contrasts far from the simulator's."""
+    patch = _cube(volume, rng.integers(volume.shape[1:]) - side // 2, side, rng)
     patch[:3] = np.abs(patch[:3]) ** float(np.exp(rng.normal(0, 0.2)))
-    return _augmented(patch, rng, still_share=0.15)
+    vary_contrast([patch], rng, still_share=0.15)
+    return _turned(patch, rng)
 
 
 def _cube(volume: np.ndarray, start: np.ndarray, side: int, rng: np.random.Generator) -> np.ndarray:
@@ -99,14 +132,7 @@ def _cube(volume: np.ndarray, start: np.ndarray, side: int, rng: np.random.Gener
     return patch
 
 
-def _augmented(patch: np.ndarray, rng: np.random.Generator, still_share: float) -> np.ndarray:
-    """In any orientation, with other gain and contrast. In `still_share` of them, little but the tumor enhances."""
-    if rng.random() < still_share:
-        patch[1:3] = patch[0] + (patch[1:3] - patch[0]) * np.maximum(patch[3], rng.uniform(0, 0.3))
-    patch[1:3] += rng.uniform(-0.25, 0.25) * (patch[1:3] - patch[0])
-    patch[:3] *= float(np.exp(rng.normal(0, 0.3)))
-    if rng.random() < 0.05:
-        patch[2] = patch[1]  # as in a study with one post-contrast phase
-    # Converted files often have a wrong orientation in their header, so none is relied on.
+def _turned(patch: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Converted files often have a wrong orientation in their header, so none is relied on."""
     flipped = np.flip(patch, tuple(1 + np.flatnonzero(rng.random(3) < 0.5)))
     return flipped.transpose(0, *(1 + rng.permutation(3)))

@@ -1,8 +1,4 @@
-"""A second look at what the U-Net marked, with the whole study in mind.
-
-The U-Net sees 96 mm at once. There, an island of parenchyma looks like a tumor; beside the rest of the breasts, it
-enhances no more than other parenchyma does.
-"""
+"""An optional second look at what the U-Net marked, which compares each voxel with the likely ones of its study."""
 
 import numpy as np
 import torch

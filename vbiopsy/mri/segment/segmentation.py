@@ -20,13 +20,16 @@ MAX_VOLUME_ML = 1000.0
 MAX_SPAN_MM = 220.0
 MIN_ENHANCEMENT_PERCENT = 10.0
 CONVINCING = 0.95
+CLEAR_OUTLINE = 0.7
 CREDIBLE_SHARE = 0.5
 """A lesion with less than this share of the tumor's confidence is dropped."""
-RIVAL_SHARE = 0.25
-"""Another lesion of this share of the mask's volume makes the choice between them doubtful."""
+RIVAL_SHARE, RIVAL_CONFIDENCE = 0.25, 0.9
+"""Another lesion of this share of the mask's volume, and this sure, makes the choice between them doubtful."""
 CLOSE_EVIDENCE = 0.5
 BESIDE_MM = 10.0
 ALIKE_SHARE = 0.75
+ALIKE_LATER = 1.15
+"""Tissue whose enhancement goes on rising this much more than the mask's is parenchyma."""
 OUTSIDE_BOX_SHARE = 0.3
 MAX_OTHER_LESIONS = 254
 
@@ -101,8 +104,10 @@ def choose_tumor(study: Study, confidence: np.ndarray, settings: SegmentationSet
 
     others = tuple(lesions.by_label[label] for label in left_out)
     volume_mm3 = np.count_nonzero(mask) * study.grid.voxel_mm3
+    unsure = main.confidence < CONVINCING
     doubts = {
-        f"the segmenter is unsure of it (confidence {main.confidence:.2f})": main.confidence < CONVINCING,
+        f"the segmenter is unsure of it (confidence {main.confidence:.2f})": unsure,
+        "the segmenter is unsure of its outline": not unsure and main.mean_confidence < CLEAR_OUTLINE,
         "another lesion could be the tumor": any(_rivals(other, main, volume_mm3) for other in others),
         "tissue beside it enhances alike, so the tumor may be larger": not by_rule and _goes_on(study, mask),
     }
@@ -113,15 +118,17 @@ def choose_tumor(study: Study, confidence: np.ndarray, settings: SegmentationSet
 def _rivals(other: Lesion, main: Lesion, mask_mm3: float) -> bool:
     """A small lesion beside a sure tumor is a second focus, and no reason to doubt the first."""
     close = main.confidence < SURE and main.evidence - other.evidence < CLOSE_EVIDENCE
-    return close or other.volume_mm3 > RIVAL_SHARE * mask_mm3
+    share = RIVAL_SHARE if other.confidence > RIVAL_CONFIDENCE else 1
+    return close or other.volume_mm3 > share * mask_mm3
 
 
 def _goes_on(study: Study, mask: np.ndarray) -> bool:
-    """Whether more than the mask's own volume adjoins it and enhances nearly as much."""
+    """Whether more than the mask's own volume adjoins it and enhances nearly as much, and on the same curve."""
     window = widen(bounds(mask), BESIDE_MM / study.grid.spacing, mask.shape)
     inside = mask[window]
-    uptake = uptake_in(study, window)
-    alike = uptake > ALIKE_SHARE * np.median(uptake[inside])
+    uptake, late = (uptake_in(study, window, late=late) for late in (False, True))
+    same_curve = late * uptake[inside].sum() < ALIKE_LATER * uptake * late[inside].sum()
+    alike = same_curve & (uptake > ALIKE_SHARE * np.median(uptake[inside]))
     adjoining = ndimage.binary_propagation(inside & alike, mask=alike) & ~inside
     return bool(np.count_nonzero(adjoining) > np.count_nonzero(inside))
 

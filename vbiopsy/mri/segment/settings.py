@@ -11,7 +11,7 @@ Channel = Literal["pre", "post", "post1", "post2", "last", "sub"]
 
 class SegmenterTraining(Settings):
     steps: PositiveInt = 2000
-    """The number of optimizer steps in all. A stopped or finished run goes on from where it was if this is raised."""
+    """The optimizer steps of each network. A stopped or finished run goes on from where it was if this is raised."""
     batch_size: int = Field(default=4, ge=1, le=256)
     """Each step takes this many patches of 96 mm."""
     learning_rate: PositiveFloat = 0.001
@@ -21,9 +21,9 @@ class SegmenterTraining(Settings):
     simulated_held_out: int = Field(default=20, ge=1)
     """Without a cohort, accuracy is measured on this many simulated studies. Every other one is a hard one."""
     second_look_studies: NonNegativeInt = 0
-    """Then fit a second look at its answers on this many simulated studies. The bundled one had about 1,000."""
+    """Then fit a second look at its answers on this many simulated studies. The bundled one gained nothing by it."""
     start: Literal["bundled", "random"] = "bundled"
-    """The weights that training starts from. With a cohort, the bundled network for anatomy is kept either way."""
+    """The weights that training starts from. The anatomy network is trained only with `random` and no cohort."""
 
 
 class SegmentationSettings(Settings):

@@ -6,17 +6,26 @@ import SimpleITK as sitk
 from vbiopsy.mri.study import Study
 from vbiopsy.simulate.mri.studies import Phantom, simulate_varied_study, varied_phantom
 
-_TRAINING, _HELD_OUT, _SECOND_LOOK = 1, 2, 3
-_EASIER_STUDIES = 240
-"""Strong parenchyma comes more often once a network has learnt what a tumor looks like."""
+_TRAINING, _HELD_OUT, _SECOND_LOOK, _ANATOMY = 1, 2, 3, 4
+_MOST_LESIONS = 28
+_EASIER_STUDIES = 120
+"""Strong parenchyma and crowds of small lesions come once a network has learnt what a tumor looks like."""
 
 
 def training_phantom(seed: int, index: int) -> Phantom:
-    """Simulated near the network's own resolution, which is cheap. A lesion costs far less than a body."""
+    """At a scanner's resolution, and mostly with many lesions, since a lesion costs far less than a body."""
     rng = np.random.default_rng([_TRAINING, seed, index])
-    hard = rng.random() < (0.12 if index < _EASIER_STUDIES else 0.3)
-    lesions = rng.integers(4, 13) if hard else rng.choice([0, 1, 1, 2, 3, 4, 6, 8])
-    return varied_phantom(rng, voxel_mm=rng.uniform(1.75, 2.2), lesions=int(lesions), hard=hard)
+    if index < _EASIER_STUDIES:
+        return varied_phantom(rng, voxel_mm=rng.uniform(1.5, 2.0), lesions=int(rng.integers(1, 5)), hard=False)
+    hard = rng.random() < 0.45
+    lesions = rng.integers(_MOST_LESIONS + 1) if hard or rng.random() < 0.6 else rng.integers(3)
+    return varied_phantom(rng, voxel_mm=None, lesions=int(lesions), hard=hard)
+
+
+def anatomy_phantom(seed: int, index: int) -> Phantom:
+    """On coarse voxels, which are cheap, and fine enough for the anatomy network."""
+    rng = np.random.default_rng([_ANATOMY, seed, index])
+    return varied_phantom(rng, voxel_mm=rng.uniform(1.75, 2.2), lesions=int(rng.integers(8)), hard=rng.random() < 0.3)
 
 
 def second_look_phantom(seed: int, index: int) -> Phantom:

@@ -1,0 +1,37 @@
+"""A U-Net's answer for a whole volume. At these voxel sizes a study is small, so it needs no windows."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from vbiopsy.core.device import full_precision
+
+FLIPS = ((), (-1, -2), (-1, -3), (-2, -3))
+_STRIDE = 16
+
+
+@torch.inference_mode()
+def mirrored_logits(
+    network: Callable[[Tensor], Tensor],
+    channels_of: Callable[[Tensor], Tensor],
+    maps: np.ndarray,
+    mirrors: int,
+    least_voxels: int,
+    device: torch.device,
+) -> Tensor:
+    """[classes, z, y, x]: the mean over that many mirror images.
+
+    Each side is padded to `least_voxels`, since in training a small view lay in a whole patch of zeros.
+    """
+    shape, flips = maps.shape[1:], FLIPS[:mirrors]
+    margins = [max(least_voxels - length, -length % _STRIDE) for length in shape]
+    padding = [side for margin in reversed(margins) for side in (margin // 2, margin - margin // 2)]
+    padded = channels_of(functional.pad(torch.from_numpy(maps).to(device), padding)[None])[0]
+    with full_precision():
+        answers = network(torch.stack([padded.flip(axes) for axes in flips]))  # singly, torch takes a slow path
+    mean = torch.stack([answer.flip(axes) for answer, axes in zip(answers, flips, strict=True)]).mean(dim=0)
+    inner = (slice(margin // 2, margin // 2 + length) for margin, length in zip(margins, shape, strict=True))
+    return mean[:, *inner].cpu()
