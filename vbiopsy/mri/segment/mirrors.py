@@ -30,8 +30,10 @@ def mirrored_logits(
     margins = [max(least_voxels - length, -length % _STRIDE) for length in shape]
     padding = [side for margin in reversed(margins) for side in (margin // 2, margin - margin // 2)]
     padded = channels_of(functional.pad(torch.from_numpy(maps).to(device), padding)[None])[0]
+    answers: list[Tensor] = []
     with full_precision():
-        answers = network(torch.stack([padded.flip(axes) for axes in flips]))  # singly, torch takes a slow path
+        for first in range(0, mirrors, 2):  # singly, torch takes a slow path; more at once only take more memory
+            answers.extend(network(torch.stack([padded.flip(axes) for axes in flips[first : first + 2]])))
     mean = torch.stack([answer.flip(axes) for answer, axes in zip(answers, flips, strict=True)]).mean(dim=0)
     inner = (slice(margin // 2, margin // 2 + length) for margin, length in zip(margins, shape, strict=True))
     return mean[:, *inner].cpu()
