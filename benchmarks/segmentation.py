@@ -13,7 +13,7 @@ from vbiopsy.apps.segmenter.data import simulated_held_out
 from vbiopsy.apps.segmenter.report import accuracy_summary, withholding_summary
 from vbiopsy.apps.segmenter.trial import trial_table, try_segmenter
 from vbiopsy.mri.grid import Grid
-from vbiopsy.mri.segment.inputs import resize
+from vbiopsy.mri.segment.resampling import resize
 from vbiopsy.mri.segment.segmentation import segment_study
 from vbiopsy.mri.segment.segmenters import load_segmenter
 from vbiopsy.mri.segment.settings import SegmentationSettings

@@ -55,7 +55,7 @@ segmentation:
     held_out: 0.2
     # Without a cohort, accuracy is measured on this many simulated studies. Every other one is a hard one.
     simulated_held_out: 20
-    # Then fit a second look at its answers on this many simulated studies. The bundled one gained nothing by it.
+    # Then train a second, close look at small lesions on this many simulated studies. With 0, the result has none.
     second_look_studies: 0
     # The weights that training starts from. The anatomy network is trained only with `random` and no cohort.
     start: bundled

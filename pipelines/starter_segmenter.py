@@ -16,8 +16,9 @@ from segmenter.real_studies import COPIES, REAL, Case, filled_in, painted_out, r
 from vbiopsy.apps.segmenter.data import HeldOut
 from vbiopsy.apps.segmenter.train import train_segmenter
 from vbiopsy.apps.segmenter.trial import Trial, try_segmenter
-from vbiopsy.mri.segment.inputs import coarse_phases, overview, resize
+from vbiopsy.mri.segment.inputs import Phases
 from vbiopsy.mri.segment.network_segmenter import NetworkSegmenter
+from vbiopsy.mri.segment.resampling import resize
 from vbiopsy.mri.segment.segmenters import load_segmenter
 from vbiopsy.mri.segment.settings import SegmentationSettings, SegmenterTraining
 from vbiopsy.report.masks import masks_section
@@ -25,7 +26,9 @@ from vbiopsy.report.page import Section, Table, render_page
 from vbiopsy.runs.config import Config
 from vbiopsy.runs.folder import ResultsFolder
 
-FULL = SegmenterTraining(steps=50000, start="random", learning_rate=0.003, simulated_held_out=50)
+FULL = SegmenterTraining(
+    steps=50000, start="random", learning_rate=0.003, second_look_studies=1400, simulated_held_out=50
+)
 QUICK = SegmenterTraining(steps=200, start="random", learning_rate=0.003, second_look_studies=2, simulated_held_out=2)
 NOTICE = "This segmenter has learnt from simulated studies alone. Three real studies are no validation."
 
@@ -69,8 +72,8 @@ def anatomy_section(data: Path, segmenter: NetworkSegmenter) -> Section:
     trials, held = [], []
     for mask in sorted((data / "breast-mri-anatomy").glob("*/mask.nii.gz")):
         case = filled_in(mask.parent)
-        phases = coarse_phases(case.study, segmenter.manifest.voxel_mm)
-        breast = segmenter.find_anatomy(overview(phases)).breast(phases.shape[1:])
+        phases = Phases.of(case.study, segmenter.manifest.voxel_mm)
+        breast = segmenter.find_anatomy(phases.overview).breast(phases.shape)
         held.append((resize(breast, case.reference.shape) > 0.5)[case.reference].mean())
         trials.append(trial_of(segmenter, mask.parent.name, case))
     caption = "Real pre-contrast volumes with experts' masks from MAMA-MIA. All enhancement is simulated."

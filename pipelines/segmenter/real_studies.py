@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from vbiopsy.mri.grid import Grid
 from vbiopsy.mri.masks import mask_voxels, read_mask
-from vbiopsy.mri.segment.inputs import resize
+from vbiopsy.mri.segment.resampling import resize
 from vbiopsy.mri.study import Study
 
 REAL = {

@@ -29,7 +29,12 @@ def test_one_with_anatomy_and_a_second_look_gives_the_same_probabilities():
     assert segmenter.probability(STUDY, np.ones((16, 16, 16), bool)).mean() == pytest.approx(0.4958, abs=1e-3)
 
 
-def test_its_second_look_ignores_the_other_side():
+def test_one_that_is_shown_the_background_gives_the_same_probabilities():
+    segmenter = load_segmenter(SegmentationSettings(segmenter=str(SAMPLES / "segmenter-v3")))
+    np.testing.assert_allclose(segmenter.probability(STUDY)[5, 6, 4:8], [0.5049, 0.5329, 0.5143, 0.5228], atol=1e-3)
+
+
+def test_a_stored_second_look_ignores_the_other_side():
     segmenter = load_segmenter(SegmentationSettings(segmenter=str(SAMPLES / "segmenter-v2")))
     left = np.arange(16) >= 8
     alone, beside_the_other = (segmenter.probability(STUDY, None, side)[..., left] for side in (left, None))

@@ -189,5 +189,11 @@ def widen(window: Window, by: np.ndarray, shape: tuple[int, ...]) -> Window:
     )
 
 
+def within(window: Window, outer: Window) -> Window:
+    """The same voxels, counted from the corner of an outer window."""
+    pairs = zip(window, outer, strict=True)
+    return tuple(slice(own.start - around.start, own.stop - around.start) for own, around in pairs)
+
+
 def _describe(shape: tuple[int, ...], spacing: np.ndarray) -> str:
     return f"{' × '.join(map(str, shape[::-1]))} voxels of {' × '.join(f'{mm:.3g}' for mm in spacing[::-1])} mm"

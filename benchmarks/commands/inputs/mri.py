@@ -44,7 +44,7 @@ def write_unseen(folder: Path, patients: int) -> None:
 def write_scans(folder: Path, patients: int, shrink: int) -> None:
     """Whole axial scans of one anatomy, each with its own noise. cohort.csv has no masks, and masked.csv has them."""
     from benchmarks.segmentation import EXTENT_MM, SHAPE
-    from vbiopsy.mri.segment.inputs import resize
+    from vbiopsy.mri.segment.resampling import resize
 
     rng = np.random.default_rng(SEED)
     small, mask = simulate_varied_study(rng, voxel_mm=2.0, hard=True)

@@ -14,9 +14,14 @@ from vbiopsy.learn.learner import Resume
 from vbiopsy.mri.regions import Landmark, Region
 from vbiopsy.mri.segment import training
 from vbiopsy.mri.segment.anatomy import Anatomy
-from vbiopsy.mri.segment.inputs import channels
+from vbiopsy.mri.segment.background import channels_in_context
+from vbiopsy.mri.segment.close_look import with_first
+from vbiopsy.mri.segment.cube_examples import cube_examples
+from vbiopsy.mri.segment.folders import BUNDLED
+from vbiopsy.mri.segment.inputs import Phases, channels
 from vbiopsy.mri.segment.manifest import NetworkManifest
-from vbiopsy.mri.segment.network import logits_of, new_network, weights_of
+from vbiopsy.mri.segment.network import load_network, logits_of, new_network, weights_of
+from vbiopsy.mri.segment.network_segmenter import NetworkSegmenter
 from vbiopsy.mri.segment.patches import Example, cut_overview, cut_patch, training_volume
 from vbiopsy.mri.segment.segmenters import load_segmenter
 from vbiopsy.mri.segment.settings import SegmentationSettings, SegmenterTraining
@@ -29,7 +34,8 @@ SMALL = NetworkManifest(patch_voxels=32, filters=(8, 8, 8), anatomy_filters=(8, 
 
 
 def volume_at(index):
-    return training_volume(*simulate_study(np.random.default_rng(index), tiny=True), voxel_mm=2.0)
+    study, mask = simulate_study(np.random.default_rng(index), tiny=True)
+    return training_volume(Phases.of(study, 2.0), mask)
 
 
 @cache
@@ -67,6 +73,36 @@ def test_the_anatomy_learns_regions_and_landmarks_and_is_left_alone_by_tumor_mas
     untrained = new_network(SMALL)
     masks_only, _ = train(tmp_path / "masks", 3)
     torch.testing.assert_close(weights_of(masks_only.anatomy), weights_of(untrained.anatomy), rtol=0, atol=0)
+
+
+@torch.no_grad()
+def outline_error(network, cubes):
+    volumes = torch.from_numpy(np.stack([cube.volume for cube in cubes])).float()
+    maps, (signals, spread) = volumes[:, [0, 1, 2, 5, 6, 7]], cubes[0].background
+    inputs = channels_in_context(maps, torch.tensor(signals[None, :3]), torch.tensor([spread]))
+    found = with_first(logits_of(network.close, inputs), maps).sigmoid()
+    return (found[:, 0] - volumes[:, 3])[:, 3:-3, 3:-3, 3:-3].square().mean()
+
+
+def test_a_close_look_starts_from_the_tumor_network_and_learns_while_that_stays_as_it_is(tmp_path):
+    network = load_network(BUNDLED)
+    network.drop_close_look()
+    before = {name: tensor.clone() for name, tensor in weights_of(network).items()}
+    segmenter, cpu = NetworkSegmenter(network.manifest, before, torch.device("cpu")), torch.device("cpu")
+    study, mask = simulate_study(np.random.default_rng(0), tiny=True)
+    cubes = cube_examples(segmenter, study, mask, np.random.default_rng(0))
+    uptake, tumor = cubes[0].volume[1] - cubes[0].volume[0], cubes[0].volume[3] > 0.5
+    assert uptake[tumor].mean() > 2 * uptake[~tumor].mean()
+
+    first = network.start_close_look().input_block.conv1.conv.weight
+    assert torch.equal(first[:, :-1], network.unet.input_block.conv1.conv.weight)
+    error_before = outline_error(network, cubes)
+    settings = SegmenterTraining(batch_size=1, second_look_studies=3, learning_rate=0.003)
+    resume = Resume(tmp_path, "close", "simulated")
+    losses = training.train_close_look(network, training.Stream(lambda _: cubes, 8), settings, resume, 0, cpu)
+    assert len(losses) == 24
+    assert outline_error(network, cubes) < 0.8 * error_before
+    torch.testing.assert_close({name: weights_of(network)[name] for name in before}, before, rtol=0, atol=0)
 
 
 def test_an_interrupted_run_ends_with_the_same_weights(tmp_path):

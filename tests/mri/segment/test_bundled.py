@@ -10,7 +10,8 @@ from vbiopsy.mri.masks import mask_voxels
 from vbiopsy.mri.regions import Landmark, Region
 from vbiopsy.mri.segment.accuracy import measure_accuracy
 from vbiopsy.mri.segment.edges import refine
-from vbiopsy.mri.segment.inputs import coarse_phases, overview, resize
+from vbiopsy.mri.segment.inputs import Phases
+from vbiopsy.mri.segment.resampling import resize
 from vbiopsy.mri.segment.segmentation import segment_study
 from vbiopsy.mri.segment.segmenters import load_segmenter
 from vbiopsy.mri.segment.settings import SegmentationSettings
@@ -82,7 +83,7 @@ def test_a_crop_that_shows_no_skin_or_chest_is_still_a_breast(segment):
 
 def test_the_breast_region_holds_the_breast_and_not_what_lies_behind_the_wall():
     phantom = varied_phantom(np.random.default_rng(1), voxel_mm=2.0, lesions=1, hard=True)
-    anatomy = load_segmenter(SegmentationSettings()).find_anatomy(overview(coarse_phases(phantom.study, 2.0)))
+    anatomy = load_segmenter(SegmentationSettings()).find_anatomy(Phases.of(phantom.study, 2.0).overview)
     region = anatomy.breast(phantom.regions.shape)
     assert region[phantom.regions == Region.BREAST].mean() > 0.95
     assert region[phantom.regions == Region.BEHIND_WALL].mean() < 0.02

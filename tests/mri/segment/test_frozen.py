@@ -22,8 +22,8 @@ NETWORKS = {
 def test_the_frozen_networks_give_monais_logits(name):
     network = NETWORKS[name]()
     manifest = network.manifest
-    parts = {"unet": manifest.filters, "anatomy": manifest.anatomy_filters}
-    for part in list(parts)[: 2 if manifest.anatomy_filters else 1]:
+    parts = {"unet": manifest.filters, "anatomy": manifest.anatomy_filters, "close": manifest.close_filters}
+    for part in filter(parts.get, parts):
         by_monai = network.get_submodule(part)
         inputs = by_monai.input_block.conv1.conv.in_channels
         channels = torch.rand(2, inputs, 16, 32, 48, generator=torch.Generator().manual_seed(0))

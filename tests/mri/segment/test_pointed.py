@@ -21,6 +21,12 @@ def test_a_click_gives_the_lesion_there(voxel, lesion):
     assert np.array_equal(sitk.GetArrayFromImage(segment_at(*ARGUMENTS, voxel).mask), marked(lesion))
 
 
+def test_the_segmenters_faintest_guess_gives_way_to_what_enhances():
+    arguments = STUDY, Finds(0.01 * marked(np.s_[7:9, 21:23, 111:113])), SegmentationSettings()
+    for found in segment_at(*arguments, (8, 22, 112)), segment_within(*arguments, np.s_[2:14, 15:30, 100:120]):
+        assert np.array_equal(sitk.GetArrayFromImage(found.mask), marked(UNSEEN))
+
+
 @pytest.mark.parametrize(("window", "lesion"), [(np.s_[:, :, 50:80], SMALL), (np.s_[2:14, 15:30, 100:120], UNSEEN)])
 def test_a_box_gives_the_lesion_in_it(window, lesion):
     assert np.array_equal(sitk.GetArrayFromImage(segment_within(*ARGUMENTS, window).mask), marked(lesion))

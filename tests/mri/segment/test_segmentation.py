@@ -9,7 +9,7 @@ from monai.metrics import compute_hausdorff_distance
 from tests.support.segmenters import Finds, marked, study_of
 from vbiopsy.core.errors import InputError
 from vbiopsy.mri.segment.accuracy import measure_accuracy
-from vbiopsy.mri.segment.inputs import resize
+from vbiopsy.mri.segment.resampling import resize
 from vbiopsy.mri.segment.segmentation import segment_study
 from vbiopsy.mri.segment.segmenters import load_segmenter
 from vbiopsy.mri.segment.settings import SegmentationSettings
@@ -62,6 +62,19 @@ def test_an_unsure_lesion_is_a_rival_only_if_it_is_the_larger(tumor, other, conf
     mask, found = segment(marked(tumor) + confidence * marked(other))
     assert np.array_equal(mask, marked(tumor))
     assert bool(found.doubts) == doubted
+
+
+@pytest.mark.parametrize(
+    ("side", "late", "boxed", "doubted"),
+    [(4, 120, False, True), (4, 190, False, False), (6, 120, False, False), (4, 120, True, False)],
+    ids=["small and washing out", "on a plateau", "over 1 mL", "in the user's box"],
+)
+def test_a_mask_that_could_be_a_lymph_node_is_doubted(side, late, boxed, doubted):
+    mass = marked(np.s_[5 : 5 + side, 10 : 10 + side, 20 : 20 + side])
+    study = study_of([100 + marked(), 100 + 200 * mass, 100 + late * mass], spacing=(2, 2, 2))
+    box = study.grid.image(marked(RIGHT).astype(np.uint8)) if boxed else None
+    doubts = segment_study(study, Finds(mass), SegmentationSettings(), box).doubts
+    assert ["lymph node" in doubt for doubt in doubts] == ([True] if doubted else [])
 
 
 def test_a_mask_of_a_small_part_of_what_enhances_is_doubted():

@@ -14,7 +14,10 @@ from vbiopsy.inputs.cohort import read_cohort, refused_rows
 from vbiopsy.mri.masks import read_mask
 from vbiopsy.mri.read import read_study
 from vbiopsy.mri.regions import Region
-from vbiopsy.mri.segment.patches import training_overview, training_volume
+from vbiopsy.mri.segment.cube_examples import cube_examples
+from vbiopsy.mri.segment.inputs import Phases
+from vbiopsy.mri.segment.network_segmenter import NetworkSegmenter
+from vbiopsy.mri.segment.patches import Example, training_volume, with_shares
 from vbiopsy.mri.segment.training import Stream
 from vbiopsy.mri.settings import MriSettings
 from vbiopsy.mri.source import StudySource
@@ -25,7 +28,7 @@ from vbiopsy.runs.executors.outcome import Failure
 from vbiopsy.runs.folder import ResultsFolder
 from vbiopsy.runs.resume import Entry, code_digest, file_stamps, fingerprint
 from vbiopsy.runs.status import Status
-from vbiopsy.simulate.mri.streams import anatomy_phantom, held_out_study, training_phantom
+from vbiopsy.simulate.mri.streams import anatomy_phantom, close_look_phantom, held_out_study, training_phantom
 from vbiopsy.stats.folds import hold_out
 
 _VOLUME_FILE = "volume.npy"
@@ -70,14 +73,14 @@ def simulated_data(config: Config, voxel_mm: float) -> TrainingData:
     return TrainingData(
         description="simulated studies alone",
         key=code_digest("simulate/mri"),
-        volumes=Stream(partial(_simulated_volume, config.seed, voxel_mm), _STEPS_A_SIMULATED_STUDY),
+        volumes=Stream(partial(_simulated_volume, config.seed, voxel_mm), _STEPS_A_SIMULATED_STUDY, crowded=True),
         held_out=tuple(simulated_held_out(config.seed, number // 2, hard=number % 2 == 1) for number in numbers),
     )
 
 
 def _simulated_volume(seed: int, voxel_mm: float, index: int) -> np.ndarray:
     phantom = training_phantom(seed, index)
-    return training_volume(phantom.study, phantom.mask, voxel_mm)
+    return training_volume(Phases.of(phantom.study, voxel_mm), phantom.mask)
 
 
 def simulated_overviews(seed: int, voxel_mm: float) -> Stream[np.ndarray]:
@@ -87,9 +90,19 @@ def simulated_overviews(seed: int, voxel_mm: float) -> Stream[np.ndarray]:
         phantom = anatomy_phantom(seed, index)
         regions = [phantom.regions == region for region in Region if region != Region.AIR]
         marks = [sitk.GetArrayViewFromImage(phantom.mask), *regions, *phantom.landmarks]
-        return training_overview(phantom.study, marks, voxel_mm)
+        return with_shares(Phases.of(phantom.study, voxel_mm).overview, marks)
 
     return Stream(overview_at, _STEPS_A_SIMULATED_STUDY)
+
+
+def simulated_cubes(seed: int, segmenter: NetworkSegmenter, studies: int) -> Stream[list[Example]]:
+    """What the close look learns from."""
+
+    def cubes_at(index: int) -> list[Example]:
+        phantom = close_look_phantom(seed, index)
+        return cube_examples(segmenter, phantom.study, phantom.mask, np.random.default_rng([seed, index]))
+
+    return Stream(cubes_at, _STEPS_A_SIMULATED_STUDY, studies)
 
 
 def cohort_data(
@@ -150,7 +163,7 @@ def _read(job: _Job) -> tuple[Study, sitk.Image]:
 
 def _store(job: _Job) -> None:
     study, mask = _read(job)
-    volume = training_volume(study, mask, job.voxel_mm)
+    volume = training_volume(Phases.of(study, job.voxel_mm), mask)
     with job.entry.writing() as folder:
         store_for_review(study, mask, folder)
         np.save(folder / _VOLUME_FILE, volume.clip(-1000, 1000).astype(np.float16))

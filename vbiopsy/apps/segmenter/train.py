@@ -5,10 +5,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from vbiopsy.apps.segmenter.data import cohort_data, simulated_data, simulated_overviews
+from vbiopsy.apps.segmenter.data import cohort_data, simulated_cubes, simulated_data, simulated_overviews
 from vbiopsy.apps.segmenter.options import TrainSegmenterOptions
 from vbiopsy.apps.segmenter.report import training_section
-from vbiopsy.apps.segmenter.second_look import fit_second_look
 from vbiopsy.apps.segmenter.trial import trial_table, try_segmenter
 from vbiopsy.core.device import pick_device
 from vbiopsy.core.files import atomic_folder
@@ -19,7 +18,7 @@ from vbiopsy.mri.segment.manifest import NetworkManifest
 from vbiopsy.mri.segment.network import TumorNetwork, load_network, new_network, save_network, weights_of
 from vbiopsy.mri.segment.network_segmenter import NetworkSegmenter
 from vbiopsy.mri.segment.settings import SegmentationSettings
-from vbiopsy.mri.segment.training import CHECKPOINT_STEPS, train_anatomy, train_tumors
+from vbiopsy.mri.segment.training import CHECKPOINT_STEPS, train_anatomy, train_close_look, train_tumors
 from vbiopsy.report.masks import masks_section
 from vbiopsy.report.page import Section
 from vbiopsy.runs.command import command
@@ -61,7 +60,11 @@ def train_segmenter(options: TrainSegmenterOptions) -> TrainedSegmenter:
         losses = train_tumors(network, data.volumes, settings, resume, config.seed, device)
         if settings.second_look_studies:
             first_look = NetworkSegmenter(network.manifest, weights_of(network), device)
-            network.set_second_look(fit_second_look(first_look, settings.second_look_studies, config.seed))
+            cubes = simulated_cubes(config.seed, first_look, settings.second_look_studies)
+            after_these_steps = replace(resume, name="close", identity=[resume.identity, settings.steps])
+            train_close_look(network, cubes, settings, after_these_steps, config.seed, device)
+        else:  # it has learnt to correct another network, on simulated studies
+            network.drop_close_look()
         with atomic_folder(folder.claim("segmenter")) as temporary:
             save_network(network, temporary)
 

@@ -10,9 +10,10 @@ from scipy import ndimage
 from vbiopsy.mri.grid import Window, bounds, widen
 from vbiopsy.mri.regions import Landmark, Region
 from vbiopsy.mri.segment.frozen import FrozenUNet
-from vbiopsy.mri.segment.inputs import channels, resize
+from vbiopsy.mri.segment.inputs import channels
 from vbiopsy.mri.segment.manifest import NetworkManifest
 from vbiopsy.mri.segment.mirrors import FLIPS, mirrored_logits
+from vbiopsy.mri.segment.resampling import resize
 
 BREAST_PROBABILITY = 0.2
 """Low, since a tumor left out of the region is lost, while the tumor network refuses most of what is let in."""

@@ -9,10 +9,6 @@ from scipy.special import expit
 
 LEAST_LOGIT = -4.0
 COUNT = 43
-CROWDING = 19
-"""The clue that is the log of the mean probability nearby."""
-OF_THE_STUDY = slice(30, COUNT)
-"""The clues that all voxels of a study share."""
 _BACKGROUND_ML = np.array([0.25, 1, 4, 16, 64, 256])
 _DARK = 0.1
 

@@ -3,8 +3,9 @@
 import numpy as np
 from scipy import ndimage
 
-from vbiopsy.mri.grid import widen
-from vbiopsy.mri.segment.inputs import resize, uptake_in
+from vbiopsy.mri.grid import Window, widen, within
+from vbiopsy.mri.segment.inputs import uptake_in
+from vbiopsy.mri.segment.resampling import doubled, resize, resize_part
 from vbiopsy.mri.study import Study
 
 FAINTEST = 0.03
@@ -15,12 +16,16 @@ _OPEN_SHARES = 0.2, 0.9
 """Of the peak. Voxels under these stay out, such as a vessel's; those over them stay in, such as a necrotic core's."""
 _LEAST_VOTES = 0.6
 _NEIGHBORHOOD_MM = 4.0
+FINE_FAINTEST = 0.002
+"""The same after a close look, which is surer of normal tissue."""
+FINE_EDGE = 0.4
+"""Of the peak, once that is smoothed: in a faint lesion, the close look marks a voxel or two far above the rest."""
 
 
 def refine(study: Study, coarse: np.ndarray) -> np.ndarray:
     """Lesion confidence on the study's grid, from probabilities on a coarser grid with the same field of view."""
     grid = study.grid
-    coarse_relative = _over_own_peak(coarse)
+    coarse_relative = _over_own_peak(coarse, FAINTEST, coarse)
     found = np.zeros(grid.shape, np.float32)
     scale = np.array(grid.shape) / coarse.shape
     candidates, _ = ndimage.label(coarse_relative > 0.5, np.ones((3, 3, 3)))
@@ -30,7 +35,7 @@ def refine(study: Study, coarse: np.ndarray) -> np.ndarray:
         near = resize(coarse_relative, grid.shape, window)
         uptake = uptake_in(study, window)
         at_edge = _share_of_edge(uptake, near, grid.spacing)
-        own = tuple(slice(n.start - w.start, n.stop - w.start) for n, w in zip(native, window, strict=True))
+        own = within(native, window)
         of_level = _share_of_level(uptake, np.average(uptake[own], weights=near[own] ** 4))
         votes = near + EDGE_WEIGHT * (at_edge - 0.5) + LEVEL_WEIGHT * (of_level - 0.5)
         inside = (near > _OPEN_SHARES[1]) | ((near > _OPEN_SHARES[0]) & (votes > _LEAST_VOTES))
@@ -38,18 +43,28 @@ def refine(study: Study, coarse: np.ndarray) -> np.ndarray:
     return found
 
 
-def faint_lesions(probability: np.ndarray) -> np.ndarray:
+def draw_fine(found: np.ndarray, coarse_shape: tuple[int, ...], window: Window, probability: np.ndarray) -> None:
+    """Add the lesions in that coarse window. Their voxels are about as fine as the study's, so no edge needs help."""
+    fine_shape, window = tuple(2 * length for length in coarse_shape), doubled(window)
+    inside = _over_own_peak(probability, FINE_FAINTEST, ndimage.uniform_filter(probability, 3)).clip(max=1)
+    if (inside > FINE_EDGE).any():
+        reached, near = resize_part(inside, window, fine_shape, found.shape)
+        confidence = resize_part(probability, window, fine_shape, found.shape)[1]
+        found[reached] = np.maximum(found[reached], confidence * (near > FINE_EDGE))
+
+
+def faint_lesions(probability: np.ndarray, faintest: float = FAINTEST) -> np.ndarray:
     """A label for each connected part that could be a lesion."""
-    return ndimage.label(probability > FAINTEST, np.ones((3, 3, 3)))[0]
+    return ndimage.label(probability > faintest, np.ones((3, 3, 3)))[0]
 
 
-def _over_own_peak(probability: np.ndarray) -> np.ndarray:
-    """A lesion's edge lies at half its peak, however sure the network is that it is a tumor."""
-    labels = faint_lesions(probability)
+def _over_own_peak(probability: np.ndarray, faintest: float, heights: np.ndarray) -> np.ndarray:
+    """Over the greatest of its lesion's `heights`. An edge lies at a share of that, however sure the network is."""
+    labels = faint_lesions(probability, faintest)
     peaks = np.ones(labels.max() + 1, np.float32)
-    peaks[1:] = FAINTEST
+    peaks[1:] = faintest
     marked = labels > 0
-    np.maximum.at(peaks, labels[marked], probability[marked])
+    np.maximum.at(peaks, labels[marked], heights[marked])
     return probability / peaks[labels]
 
 

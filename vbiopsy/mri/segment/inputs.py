@@ -1,13 +1,16 @@
 """What vbiopsy's own network sees: three phases on a coarse grid, free of the scanner's units."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
-from scipy import ndimage, sparse
+from scipy import ndimage
 
 from vbiopsy.core.errors import InputError
 from vbiopsy.mri.grid import Window
+from vbiopsy.mri.segment.resampling import finer, resize
 from vbiopsy.mri.study import Study
 
 CHANNELS = 4
@@ -16,39 +19,41 @@ DARK = 0.2
 """Added under ratios, in units of typical tissue, so that noise in air and lung does not look like enhancement."""
 
 
-def resize(volume: np.ndarray, shape: tuple[int, ...], window: Window | None = None) -> np.ndarray:
-    """The same field of view in other voxels: linear interpolation to enlarge, the mean over each voxel to shrink.
+@dataclass(frozen=True, eq=False)
+class Phases:
+    """The pre-contrast, early and last phases, in units of typical pre-contrast tissue."""
 
-    With `window`, only that part of the result is computed.
-    """
-    overlaps = [_overlaps(old, new) for old, new in zip(volume.shape, shape, strict=True)]
-    if window is not None:
-        overlaps = [matrix[span] for matrix, span in zip(overlaps, window, strict=True)]
-        used = [matrix.any(axis=0) for matrix in overlaps]
-        volume = volume[np.ix_(*used)]
-        overlaps = [matrix[:, columns] for matrix, columns in zip(overlaps, used, strict=True)]
-    along_y, along_x = map(sparse.csr_array, overlaps[1:])
-    planes = np.stack([(along_x @ (along_y @ plane.astype(np.float32)).T).T for plane in volume])
-    return np.tensordot(overlaps[0], planes, axes=1)
+    study: Study
+    coarse: np.ndarray
+    """[3, z, y, x]"""
+    unit: float
+    """In the scanner's units."""
+
+    @classmethod
+    def of(cls, study: Study, voxel_mm: float) -> "Phases":
+        grid = study.grid
+        shape = tuple(max(round(length_mm / voxel_mm), 1) for length_mm in grid.spacing * grid.shape)
+        phases = np.stack([resize(voxels, shape) for voxels in _three(study)])
+        tissue = phases[0][phases[0] > phases[0].mean()]
+        if not tissue.size or not tissue.mean() > 0:
+            raise InputError("the pre-contrast phase is blank; check that it is the right image")
+        return cls(study, phases / tissue.mean(), float(tissue.mean()))
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.coarse.shape[1:]
+
+    @cached_property
+    def overview(self) -> np.ndarray:
+        return overview(self.coarse)
+
+    def fine(self, window: Window) -> np.ndarray:
+        """That part of the coarse phases, in voxels half as wide."""
+        return np.stack([finer(voxels, self.shape, window) for voxels in _three(self.study)]) / self.unit
 
 
-def _overlaps(old: int, new: int) -> np.ndarray:
-    centers = (np.arange(new)[:, None] + 0.5) * old / new
-    half_width = max(old / new, 1) / 2
-    edges = np.arange(old)
-    overlap = np.clip(np.minimum(centers + half_width, edges + 1) - np.maximum(centers - half_width, edges), 0, None)
-    return (overlap / overlap.sum(axis=1, keepdims=True)).astype(np.float32)
-
-
-def coarse_phases(study: Study, voxel_mm: float) -> np.ndarray:
-    """[3, z, y, x]: the pre-contrast, early and last phases, in units of typical pre-contrast tissue."""
-    grid = study.grid
-    shape = tuple(max(round(length_mm / voxel_mm), 1) for length_mm in grid.spacing * grid.shape)
-    phases = np.stack([resize(study.voxels[index], shape) for index in (0, study.post_index, -1)])
-    tissue = phases[0][phases[0] > phases[0].mean()]
-    if not tissue.size or not tissue.mean() > 0:
-        raise InputError("the pre-contrast phase is blank; check that it is the right image")
-    return phases / tissue.mean()
+def _three(study: Study) -> list[np.ndarray]:
+    return [study.voxels[index] for index in (0, study.post_index, -1)]
 
 
 def uptake_in(study: Study, window: Window, *, late: bool = False) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""What the two U-Nets are trained to lower."""
+"""What the U-Nets are trained to lower."""
 
 import torch
 from monai.losses import DiceLoss
@@ -9,6 +9,7 @@ from vbiopsy.mri.regions import Region
 
 _CELL_VOXELS = 8
 _CORE_SHARE, _CORE_VOXELS = 0.4, 4
+_FINE_CORE_VOXELS = 20
 _ABSENT = -30
 
 
@@ -21,6 +22,17 @@ def tumor_loss(logits: Tensor, tumor: Tensor, near_lesion: Tensor) -> Tensor:
     # Over all that is or seems to be tumor: over the tumor alone, marking a large one would be the greater risk.
     at_stake = weights * torch.maximum(tumor, logits.detach().sigmoid())
     return dice + _share(entropy, at_stake, 400) + _peak_loss(logits, tumor > _CORE_SHARE, elsewhere)
+
+
+def close_loss(logits: Tensor, tumor: Tensor, near_lesion: Tensor) -> Tensor:
+    """For cubes around one candidate each: Dice, cross-entropy, and that of the surest true and false voxel."""
+    dice = DiceLoss(sigmoid=True, smooth_nr=30, smooth_dr=30)(logits, tumor)
+    entropy = functional.binary_cross_entropy_with_logits(logits, tumor, reduction="none")
+    core, elsewhere = tumor > 0.5, near_lesion == 0
+    true, false = (logits.masked_fill(~part, _ABSENT).flatten(1).amax(dim=1) for part in (core, elsewhere))
+    has_core = (core.flatten(1).sum(dim=1) / _FINE_CORE_VOXELS).clamp(max=1)
+    peaks = has_core * functional.softplus(-true) + functional.softplus(false)
+    return dice + _share(entropy, torch.maximum(tumor, logits.detach().sigmoid()), 400) + peaks.mean()
 
 
 def _peak_loss(logits: Tensor, core: Tensor, elsewhere: Tensor) -> Tensor:

@@ -10,6 +10,7 @@ from vbiopsy.learn.seeding import seeded
 from vbiopsy.learn.weights import read_tensors, require_fit, write_tensors
 from vbiopsy.mri.regions import Landmark, Region
 from vbiopsy.mri.segment import background
+from vbiopsy.mri.segment.close_look import FIRST_SHARE
 from vbiopsy.mri.segment.folders import MANIFEST, WEIGHTS
 from vbiopsy.mri.segment.frozen import voxels_of
 from vbiopsy.mri.segment.inputs import CHANNELS
@@ -18,9 +19,9 @@ from vbiopsy.mri.segment.second_look import SecondLook
 
 
 class TumorNetwork(torch.nn.Module):
-    """Two U-Nets: one marks tumors, and one marks regions, on voxels twice as wide so that it sees twice as far.
+    """One U-Net marks tumors. One marks regions, on voxels twice as wide; one looks closer, on voxels half as wide.
 
-    They share no weights, so training on tumor masks alone cannot make the second forget.
+    They share no weights, so training on tumor masks alone cannot make the anatomy forgotten.
     """
 
     def __init__(self, manifest: NetworkManifest) -> None:
@@ -29,12 +30,38 @@ class TumorNetwork(torch.nn.Module):
         self.unet = _unet(manifest.filters, CHANNELS + (background.CHANNELS if manifest.in_context else 0), 1)
         marks = len(Region) + (len(Landmark) if manifest.in_context else 0)
         self.anatomy = _unet(manifest.anatomy_filters, CHANNELS, marks) if manifest.anatomy_filters else None
+        self.close = _close_unet(manifest.close_filters) if manifest.close_filters else None
         self.second_look = SecondLook() if manifest.second_look else None
         torch.nn.init.constant_(self.get_parameter("unet.output_block.conv.conv.bias"), -7)  # tumor is rare
 
-    def set_second_look(self, second_look: SecondLook | None) -> None:
-        self.second_look = second_look
-        self.manifest = self.manifest.model_copy(update={"second_look": second_look is not None})
+    def drop_close_look(self) -> None:
+        self.close = None
+        self.manifest = self.manifest.model_copy(update={"close_filters": None})
+
+    def start_close_look(self) -> DynUNet:
+        """The one that it has, or else a new one that starts as the tumor network without its deepest level."""
+        if self.close is None:
+            filters = self.manifest.filters[:-1]
+            with seeded():
+                self.close = _close_unet(filters).eval()
+            self.close.load_state_dict(_without_deepest_level(self.unet), strict=False)
+            self.manifest = self.manifest.model_copy(update={"close_filters": filters})
+        return self.close
+
+
+def _close_unet(filters: tuple[int, ...]) -> DynUNet:
+    return _unet(filters, CHANNELS + background.CHANNELS + 1, 1)
+
+
+def _without_deepest_level(unet: DynUNet) -> dict[str, torch.Tensor]:
+    """With no weight on the added channel, and a head that leaves the tumor network its share of the logits."""
+    downs, ups = [unet.input_block, *unet.downsamples], unet.upsamples[1:]
+    kept = {"input_block": downs[0], "downsamples": torch.nn.ModuleList(downs[1:-1]), "bottleneck": downs[-1]}
+    weights = torch.nn.ModuleDict(kept | {"upsamples": ups}).state_dict()
+    first = "input_block.conv1.conv.weight"
+    weights[first] = torch.cat([weights[first], torch.zeros_like(weights[first][:, :1])], dim=1)
+    head = unet.output_block.state_dict(prefix="output_block.")
+    return weights | {name: (1 - FIRST_SHARE) * tensor for name, tensor in head.items()}
 
 
 def _unet(filters: tuple[int, ...], inputs: int, classes: int) -> DynUNet:

@@ -11,8 +11,8 @@ from vbiopsy.mri.regions import Landmark
 from vbiopsy.mri.segment.anatomy import Anatomy, around
 from vbiopsy.mri.segment.augment import vary_contrast, vary_fat
 from vbiopsy.mri.segment.background import Background
-from vbiopsy.mri.segment.inputs import coarse_phases, overview, resize
-from vbiopsy.mri.study import Study
+from vbiopsy.mri.segment.inputs import Phases, overview
+from vbiopsy.mri.segment.resampling import resize
 
 _CENTERS = 128
 _TYPICAL_VOXELS = 200
@@ -34,14 +34,9 @@ class Example:
 
     @classmethod
     def of(cls, volume: np.ndarray, anatomy: Anatomy, voxel_mm: float, *, crowded: bool = False) -> "Example":
-        """From a `training_volume`, cut down to what the tumor network would be shown.
-
-        A `crowded` study has many lesions where a patient has one, so only its largest may raise its background.
-        """
+        """From a `training_volume`, cut down to what the tumor network would be shown."""
         volume = volume.astype(np.float32)
-        wide = overview(volume)
-        tissue = anatomy.mound & ~_lesser_lesions(wide[3]) if crowded else anatomy.mound
-        background = Background.of(wide, tissue, 2 * voxel_mm)
+        background = training_background(volume, anatomy, voxel_mm, crowded=crowded)
         breast = anatomy.breast(volume.shape[1:]) | (volume[3] > 0)
         window = around(breast | ~breast.any())
         maps, tumor = anatomy.beside(volume[:3], window), volume[3][window]
@@ -49,16 +44,21 @@ class Example:
         return cls(maps, _centers(maps, breast[window]), background)
 
 
-def training_volume(study: Study, mask: sitk.Image, voxel_mm: float) -> np.ndarray:
+def training_volume(phases: Phases, mask: sitk.Image) -> np.ndarray:
     """The coarse phases, then the share of each voxel that is tumor."""
-    phases = coarse_phases(study, voxel_mm)
-    return np.concatenate([phases, [resize(sitk.GetArrayViewFromImage(mask), phases.shape[1:]).clip(0, 1)]])
+    return with_shares(phases.coarse, [sitk.GetArrayViewFromImage(mask)])
 
 
-def training_overview(study: Study, marks: Sequence[np.ndarray], voxel_mm: float) -> np.ndarray:
-    """The phases of an overview, then the share of each voxel in each of the masks."""
-    phases = overview(coarse_phases(study, voxel_mm))
-    return np.concatenate([phases, [resize(mask, phases.shape[1:]).clip(0, 1) for mask in marks]])
+def with_shares(phases: np.ndarray, masks: Sequence[np.ndarray]) -> np.ndarray:
+    """The phases, then the share of each of their voxels in each of the masks."""
+    return np.concatenate([phases, [resize(mask, phases.shape[1:]).clip(0, 1) for mask in masks]])
+
+
+def training_background(volume: np.ndarray, anatomy: Anatomy, voxel_mm: float, *, crowded: bool) -> Background:
+    """A `crowded` study has many lesions where a patient has one, so only its largest may raise its background."""
+    wide = overview(volume)
+    tissue = anatomy.mound & ~_lesser_lesions(wide[3]) if crowded else anatomy.mound
+    return Background.of(wide, tissue, 2 * voxel_mm)
 
 
 def _lesser_lesions(tumor: np.ndarray) -> np.ndarray:
@@ -115,7 +115,7 @@ def cut_patch(example: Example, side: int, rng: np.random.Generator) -> tuple[np
 
 
 def cut_overview(volume: np.ndarray, side: int, rng: np.random.Generator) -> np.ndarray:
-    """A cube from anywhere in a `training_overview`, in contrasts far from the simulator's."""
+    """A cube from anywhere in an overview `with_shares`, in contrasts far from the simulator's."""
     patch = _cube(volume, rng.integers(volume.shape[1:]) - side // 2, side, rng)
     patch[:3] = np.abs(patch[:3]) ** float(np.exp(rng.normal(0, 0.2)))
     vary_contrast([patch], rng, still_share=0.15)

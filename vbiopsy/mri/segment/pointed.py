@@ -6,6 +6,7 @@ from skimage.filters import threshold_isodata
 
 from vbiopsy.core.errors import InputError
 from vbiopsy.mri.grid import Window, widen
+from vbiopsy.mri.segment.edges import FAINTEST
 from vbiopsy.mri.segment.inputs import uptake_in
 from vbiopsy.mri.segment.segmentation import Segmentation, choose_tumor
 from vbiopsy.mri.segment.segmenters import Segmenter
@@ -25,7 +26,7 @@ def segment_at(
     point = tuple(slice(index, index + 1) for index in voxel)
     clicked, reach = (widen(point, mm / study.grid.spacing, study.grid.shape) for mm in (CLICK_MM, REACH_MM))
     confidence = segmenter.detect(study, _filled(study, reach))
-    if not confidence[clicked].any():
+    if confidence[clicked].max() < FAINTEST:
         half_peak = uptake_in(study, clicked).max() / 2
         confidence = np.zeros_like(confidence)
         confidence[reach] = uptake_in(study, reach) > max(half_peak, 0)
@@ -38,7 +39,8 @@ def segment_at(
 def segment_within(study: Study, segmenter: Segmenter, settings: SegmentationSettings, window: Window) -> Segmentation:
     """The tumor in that box. Raises InputError, with the reason, if nothing enhances there."""
     box = _filled(study, window)
-    if found := choose_tumor(study, segmenter.detect(study, box) * box, settings):
+    confidence = segmenter.detect(study, box) * box
+    if confidence.max() >= FAINTEST and (found := choose_tumor(study, confidence, settings)):
         return found
     uptake = uptake_in(study, window)
     confidence = np.zeros(study.grid.shape, np.float32)

@@ -30,6 +30,7 @@ BESIDE_MM = 10.0
 ALIKE_SHARE = 0.75
 ALIKE_LATER = 1.15
 """Tissue whose enhancement goes on rising this much more than the mask's is parenchyma."""
+NODE_MM3, NODE_WASHOUT = 1000.0, 0.1
 OUTSIDE_BOX_SHARE = 0.3
 MAX_OTHER_LESIONS = 254
 
@@ -73,7 +74,10 @@ def segment_study(
     found = choose_tumor(study, confidence, settings)
     if found is None:
         raise _nothing_found(region is not None, side, elsewhere=bool(everywhere.any() and not confidence.any()))
-    if region is not None and _share_cut_off(everywhere, mask_voxels(found.mask, study)) > OUTSIDE_BOX_SHARE:
+    mask = mask_voxels(found.mask, study)
+    if region is None and _is_like_a_node(study, mask):
+        return replace(found, doubts=(*found.doubts, "it is small and washes out, so it may be a lymph node"))
+    if region is not None and _share_cut_off(everywhere, mask) > OUTSIDE_BOX_SHARE:
         return replace(found, doubts=(*found.doubts, "the box cuts off much of it"))
     return found
 
@@ -123,14 +127,22 @@ def _rivals(other: Lesion, main: Lesion, mask_mm3: float) -> bool:
 
 
 def _goes_on(study: Study, mask: np.ndarray) -> bool:
-    """Whether more than the mask's own volume adjoins it and enhances nearly as much, and on the same curve."""
+    """Whether more solid tissue than the mask adjoins it and enhances nearly as much, and on the same curve."""
     window = widen(bounds(mask), BESIDE_MM / study.grid.spacing, mask.shape)
     inside = mask[window]
     uptake, late = (uptake_in(study, window, late=late) for late in (False, True))
     same_curve = late * uptake[inside].sum() < ALIKE_LATER * uptake * late[inside].sum()
     alike = same_curve & (uptake > ALIKE_SHARE * np.median(uptake[inside]))
-    adjoining = ndimage.binary_propagation(inside & alike, mask=alike) & ~inside
+    solid = ndimage.binary_opening(alike, np.ones((3, 3, 3)))  # without vessels and specks
+    adjoining = ndimage.binary_propagation(inside, mask=solid | inside) & ~inside
     return bool(np.count_nonzero(adjoining) > np.count_nonzero(inside))
+
+
+def _is_like_a_node(study: Study, mask: np.ndarray) -> bool:
+    """A lymph node within the breast enhances as a small cancer does, and no segmenter here can tell them apart."""
+    window = bounds(mask)
+    early, last = (study.voxels[index][window][mask[window]] for index in (study.post_index, -1))
+    return len(early) * study.grid.voxel_mm3 < NODE_MM3 and bool(last.mean() < (1 - NODE_WASHOUT) * early.mean())
 
 
 def _nothing_found(boxed: bool, side: str | None, *, elsewhere: bool) -> InputError:

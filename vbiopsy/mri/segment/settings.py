@@ -21,7 +21,7 @@ class SegmenterTraining(Settings):
     simulated_held_out: int = Field(default=20, ge=1)
     """Without a cohort, accuracy is measured on this many simulated studies. Every other one is a hard one."""
     second_look_studies: NonNegativeInt = 0
-    """Then fit a second look at its answers on this many simulated studies. The bundled one gained nothing by it."""
+    """Then train a second, close look at small lesions on this many simulated studies. With 0, the result has none."""
     start: Literal["bundled", "random"] = "bundled"
     """The weights that training starts from. The anatomy network is trained only with `random` and no cohort."""
 

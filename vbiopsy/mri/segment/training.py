@@ -12,13 +12,16 @@ from monai.networks.nets import DynUNet
 from torch import Tensor
 
 from vbiopsy.core.device import training_precision
+from vbiopsy.core.errors import InputError
 from vbiopsy.learn.learner import Learner, Resume
 from vbiopsy.learn.muon import Muon
 from vbiopsy.learn.steps import descend
 from vbiopsy.mri.segment.anatomy import AnatomyFinder
 from vbiopsy.mri.segment.background import channels_in_context
+from vbiopsy.mri.segment.close_look import with_first
+from vbiopsy.mri.segment.cubes import RIM, SIDE
 from vbiopsy.mri.segment.inputs import channels, overview
-from vbiopsy.mri.segment.losses import anatomy_loss, tumor_loss
+from vbiopsy.mri.segment.losses import anatomy_loss, close_loss, tumor_loss
 from vbiopsy.mri.segment.network import TumorNetwork, logits_of, weights_of
 from vbiopsy.mri.segment.patches import Example, cut_overview, cut_patch
 from vbiopsy.mri.segment.settings import SegmenterTraining
@@ -28,7 +31,7 @@ POOL = 40
 CHECKPOINT_STEPS = 100
 _OVERVIEWS = 2
 _WARM_UP_STEPS = 50
-_DECAY_SHARE = 0.5
+_CUBES_A_PATCH = 12
 _FROZEN_NORM_SHARE = 0.3
 _KERNEL_RATE, _KERNEL_DECAY = 0.4, 0.125
 _GAIN_RATE = 3.0
@@ -44,7 +47,9 @@ class Stream(Generic[Item]):
     at: Callable[[int], Item]
     steps_a_study: int
     count: int | None = None
-    """A cohort's numbers start again after this many. Simulated studies are all new, and crowded with lesions."""
+    """The numbers start again after this many, if there are no more."""
+    crowded: bool = False
+    """Whether the studies have many more lesions than patients do."""
 
 
 def train_anatomy(
@@ -55,7 +60,7 @@ def train_anatomy(
     seed: int,
     device: torch.device,
 ) -> list[float]:
-    """Train that part in place on each `training_overview`, and return each step's loss."""
+    """Train that part in place on each overview `with_shares`, and return each step's loss."""
     assert network.anatomy is not None
     learner = _AnatomyLearner(network.anatomy, network.manifest.patch_voxels, overviews, settings, device)
     return learner.run("Training the anatomy network", resume, seed)
@@ -74,13 +79,27 @@ def train_tumors(
 
     def example_at(index: int) -> Example:
         volume = volumes.at(index)
-        with torch.autocast(device.type, enabled=False):
-            anatomy = find_anatomy(overview(volume[:3]), mirrors=2)  # fewer than in use, which is quicker
-        return Example.of(volume, anatomy, network.manifest.voxel_mm, crowded=volumes.count is None)
+        anatomy = find_anatomy(overview(volume[:3]), mirrors=2)  # fewer than in use, which is quicker
+        return Example.of(volume, anatomy, network.manifest.voxel_mm, crowded=volumes.crowded)
 
     examples = Stream(example_at, volumes.steps_a_study, volumes.count)
     learner = _TumorLearner(network.unet, network.manifest.patch_voxels, examples, settings, device)
     return learner.run("Training the segmenter", resume, seed)
+
+
+def train_close_look(
+    network: TumorNetwork,
+    cubes: Stream[list[Example]],
+    settings: SegmenterTraining,
+    resume: Resume,
+    seed: int,
+    device: torch.device,
+) -> list[float]:
+    """Train that part in place on each study's `cube_examples`, and return each step's loss."""
+    steps = cubes.steps_a_study * settings.second_look_studies
+    settings = settings.model_copy(update={"steps": steps, "start": "bundled"})  # it never starts from nothing
+    learner = _CloseLearner(network.start_close_look(), SIDE, cubes, settings, device)
+    return learner.run("Training the close look", resume, seed)
 
 
 class _Learner(Learner, Generic[Item]):
@@ -106,12 +125,14 @@ class _Learner(Learner, Generic[Item]):
         return history["loss"].tolist()
 
     def rate(self, step: int) -> float:
-        return min((step + 1) / _WARM_UP_STEPS, 1, (1 - step / self.settings.steps) / _DECAY_SHARE)
+        return min((step + 1) / _WARM_UP_STEPS, super().rate(step))
 
     def step(self, step: int, rng: np.random.Generator) -> Sequence[Tensor]:
         settings = self.settings
         newest = step // self.stream.steps_a_study + settings.batch_size
-        pool = [self.item_at(index % (self.stream.count or newest)) for index in range(max(newest - POOL, 0), newest)]
+        numbers = [index % (self.stream.count or newest) for index in range(max(newest - POOL, 0), newest)]
+        with torch.autocast(self.history.device.type, enabled=False):  # other networks help to make an item
+            pool = [self.item_at(number) for number in numbers]
         # Batches are small and unlike one another, so the last steps use the statistics that inference will.
         # The bundled weights have learnt to rely on theirs.
         self.unet.train(settings.start == "random" and step < (1 - _FROZEN_NORM_SHARE) * settings.steps)
@@ -132,6 +153,13 @@ class _Learner(Learner, Generic[Item]):
     def stacked(self, arrays: Sequence[np.ndarray | float]) -> Tensor:
         return torch.from_numpy(np.array(arrays, np.float32, order="C")).to(self.history.device)
 
+    def cut(self, examples: list[Example], rng: np.random.Generator) -> tuple[Tensor, Tensor, Tensor]:
+        """A patch of each: its maps, their channels, and the tumor with its weights."""
+        patches, signals = map(self.stacked, zip(*(cut_patch(each, self.side, rng) for each in examples), strict=True))
+        phases, marks, more = patches.tensor_split([3, 5], dim=1)
+        maps, spread = torch.cat([phases, more], dim=1), self.stacked([each.background.spread for each in examples])
+        return maps, channels_in_context(maps, signals, spread), marks
+
 
 def _some_of(pool: list[Item], sizes: list[int], count: int, rng: np.random.Generator) -> list[Item]:
     """Larger views hold more to learn from, so they are cut more often."""
@@ -149,8 +177,19 @@ class _AnatomyLearner(_Learner[np.ndarray]):
 class _TumorLearner(_Learner[Example]):
     def batch(self, pool: list[Example], rng: np.random.Generator) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
         chosen = _some_of(pool, [example.volume.size for example in pool], self.settings.batch_size, rng)
-        patches, signals = map(self.stacked, zip(*(cut_patch(each, self.side, rng) for each in chosen), strict=True))
-        phases, tumor, near_lesion, landmarks = patches.tensor_split([3, 4, 5], dim=1)
-        spread = self.stacked([example.background.spread for example in chosen])
-        inputs = channels_in_context(torch.cat([phases, landmarks], dim=1), signals, spread)
-        return inputs, lambda logits: tumor_loss(logits, tumor, near_lesion)
+        _, inputs, marks = self.cut(chosen, rng)
+        return inputs, lambda logits: tumor_loss(logits, *marks.split(1, dim=1))
+
+
+class _CloseLearner(_Learner[list[Example]]):
+    def batch(self, pool: list[list[Example]], rng: np.random.Generator) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
+        cubes = [cube for study in pool for cube in study]
+        if not cubes:
+            raise InputError("the tumor network finds nothing to look closer at; train it for more steps")
+        drawn = rng.integers(len(cubes), size=_CUBES_A_PATCH * self.settings.batch_size)
+        maps, inputs, marks = self.cut([cubes[index] for index in drawn], rng)
+        return inputs, lambda logits: close_loss(_inner(with_first(logits, maps)), *_inner(marks).split(1, dim=1))
+
+
+def _inner(cubes: Tensor) -> Tensor:
+    return cubes[..., RIM:-RIM, RIM:-RIM, RIM:-RIM]

@@ -6,7 +6,7 @@ import SimpleITK as sitk
 from vbiopsy.mri.study import Study
 from vbiopsy.simulate.mri.studies import Phantom, simulate_varied_study, varied_phantom
 
-_TRAINING, _HELD_OUT, _SECOND_LOOK, _ANATOMY = 1, 2, 3, 4
+_TRAINING, _HELD_OUT, _CLOSE_LOOK, _ANATOMY = 1, 2, 3, 4
 _MOST_LESIONS = 28
 _EASIER_STUDIES = 120
 """Strong parenchyma and crowds of small lesions come once a network has learnt what a tumor looks like."""
@@ -28,11 +28,10 @@ def anatomy_phantom(seed: int, index: int) -> Phantom:
     return varied_phantom(rng, voxel_mm=rng.uniform(1.75, 2.2), lesions=int(rng.integers(8)), hard=rng.random() < 0.3)
 
 
-def second_look_phantom(seed: int, index: int) -> Phantom:
-    """Mostly with one lesion, as a patient has. Some have none, or the likeliest thing would always seem a tumor."""
-    rng = np.random.default_rng([_SECOND_LOOK, seed, index])
-    lesions = rng.choice(4, p=[0.14, 0.56, 0.15, 0.15])
-    return varied_phantom(rng, voxel_mm=rng.uniform(1.6, 2.0), lesions=int(lesions), hard=rng.random() < 0.6)
+def close_look_phantom(seed: int, index: int) -> Phantom:
+    """Mostly hard, since it is there that the tumor network leaves small lesions in doubt."""
+    rng = np.random.default_rng([_CLOSE_LOOK, seed, index])
+    return varied_phantom(rng, voxel_mm=None, lesions=int(rng.integers(4, _MOST_LESIONS + 1)), hard=rng.random() < 0.6)
 
 
 def held_out_study(seed: int, index: int, *, hard: bool) -> tuple[Study, sitk.Image]:

@@ -1,0 +1,80 @@
+"""The second look: a small U-Net judges and outlines lesions anew, on voxels half as wide as the tumor network's."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+from scipy import ndimage
+from scipy.special import expit, logit
+from torch import Tensor
+
+from vbiopsy.core.device import full_precision
+from vbiopsy.mri.grid import Window, within
+from vbiopsy.mri.segment.cubes import LOGIT_UNIT, RIM, SIDE, cube_maps, window_at
+from vbiopsy.mri.segment.edges import FAINTEST
+from vbiopsy.mri.segment.frozen import FrozenUNet
+from vbiopsy.mri.segment.resampling import doubled, finer, halved_voxels
+from vbiopsy.mri.segment.scene import Scene
+
+FIRST_SHARE = 0.5
+"""The close look's logits are added to this share of the tumor network's."""
+_CUBES_AT_ONCE = 8
+_FIRST_WEIGHT = 1e-3
+"""Where no cube reaches, the tumor network's answer stands."""
+_FLIPS = ((), (-1, -2, -3))
+
+
+def with_first(own_logits: Tensor, maps: Tensor) -> Tensor:
+    """The close look's whole answer for some `cube_maps`."""
+    return own_logits + FIRST_SHARE * LOGIT_UNIT * maps[:, -1:]
+
+
+class CloseLook:
+    def __init__(self, weights: Mapping[str, Tensor], levels: int, device: torch.device) -> None:
+        self._network, self._device = FrozenUNet(weights, "close", levels, device), device
+
+    def parts(
+        self, scene: Scene, logits: np.ndarray, middles: np.ndarray, left_out: np.ndarray
+    ) -> list[tuple[Window, np.ndarray]]:
+        """For each connected part that may hold tumor: its coarse window, and the probability in fine voxels."""
+        windows = [window_at(middle, logits.shape) for middle in middles]
+        answers = self._answers(scene, logits, middles)
+        marked = ndimage.maximum_filter((logits > logit(FAINTEST)) & ~left_out, 3)
+        for window in windows:
+            marked[window] = True
+        labels, _ = ndimage.label(marked)
+        parts = []
+        for label, part in enumerate(ndimage.find_objects(labels), 1):
+            sums = _FIRST_WEIGHT * finer(logits, logits.shape, part)
+            weights = np.full_like(sums, _FIRST_WEIGHT)
+            for index in np.flatnonzero(labels[*middles.T] == label):
+                at = doubled(within(windows[index], part))
+                say = _say(windows[index], logits.shape)
+                sums[at] += say * answers[index][*map(slice, say.shape)]
+                weights[at] += say
+            own = halved_voxels((labels[part] == label) & ~left_out[part])
+            parts.append((part, expit(sums / weights) * own))
+        return parts
+
+    @torch.inference_mode()
+    def _answers(self, scene: Scene, logits: np.ndarray, middles: np.ndarray) -> list[np.ndarray]:
+        channels_of = scene.channels_of(self._device)
+        answers: list[np.ndarray] = []
+        for first in range(0, len(middles), _CUBES_AT_ONCE):
+            cubes = [cube_maps(scene, logits, middle) for middle in middles[first : first + _CUBES_AT_ONCE]]
+            maps = torch.from_numpy(np.stack(cubes)).to(self._device)
+            channels = channels_of(maps)
+            with full_precision():
+                mirrored = torch.stack([self._network(channels.flip(axes)).flip(axes) for axes in _FLIPS])
+            answers.extend(with_first(mirrored.mean(dim=0), maps)[:, 0].cpu().numpy())
+        return answers
+
+
+def _say(window: Window, shape: tuple[int, ...]) -> np.ndarray:
+    """The weight of a cube's answer: it fades toward each face, unless the view ends there."""
+    rising = np.clip((np.arange(SIDE, dtype=np.float32) - RIM + 1) / (SIDE / 4), 0, 1) ** 2
+    along = []
+    for span, length in zip(window, shape, strict=True):
+        weights = (rising if span.start else 1) * (rising[::-1] if span.stop < length else 1) * np.ones_like(rising)
+        along.append(weights[: 2 * (span.stop - span.start)])
+    return np.einsum("z,y,x->zyx", *along)
