@@ -6,7 +6,7 @@ from scipy.special import expit
 from tests.support.segmenters import study_of
 from vbiopsy.mri.segment.anatomy import Anatomy
 from vbiopsy.mri.segment.background import Background
-from vbiopsy.mri.segment.close_look import FIRST_SHARE, CloseLook
+from vbiopsy.mri.segment.close_look import FIRST_SHARE, CloseLook, capped
 from vbiopsy.mri.segment.cubes import middles
 from vbiopsy.mri.segment.inputs import Phases
 from vbiopsy.mri.segment.manifest import NetworkManifest
@@ -49,6 +49,13 @@ def test_a_false_candidate_is_overruled_and_one_that_gets_no_cube_keeps_its_answ
     probability = looked_at(np.zeros((40, 40, 100), bool), logits, most=1)
     assert probability[20, 20, 10] < expit(FIRST_SHARE * 3 - 15)
     assert probability[20, 20, 84] == pytest.approx(expit(2), abs=1e-4)
+
+
+def test_only_a_small_lesion_can_be_surer_than_the_tumor_network_says():
+    lesions = np.zeros((20, 20, 40), bool)
+    lesions[2:16, 2:16, 2:16] = lesions[2:10, 2:10, 28:36] = True
+    confidence = capped(0.99 * lesions, lesions, np.zeros(lesions.shape), voxel_mm3=1.0)
+    assert (confidence[8, 8, 8], confidence[5, 5, 30]) == (0.5, 0.99)
 
 
 def test_the_likeliest_places_come_first_and_only_where_they_are_wanted():

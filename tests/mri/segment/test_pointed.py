@@ -21,8 +21,9 @@ def test_a_click_gives_the_lesion_there(voxel, lesion):
     assert np.array_equal(sitk.GetArrayFromImage(segment_at(*ARGUMENTS, voxel).mask), marked(lesion))
 
 
-def test_the_segmenters_faintest_guess_gives_way_to_what_enhances():
-    arguments = STUDY, Finds(0.01 * marked(np.s_[7:9, 21:23, 111:113])), SegmentationSettings()
+@pytest.mark.parametrize("guess", [0.01 * marked(np.s_[7:9, 21:23, 111:113]), marked((8, 22, 112))])
+def test_a_faint_guess_or_a_speck_gives_way_to_what_enhances(guess):
+    arguments = STUDY, Finds(guess), SegmentationSettings()
     for found in segment_at(*arguments, (8, 22, 112)), segment_within(*arguments, np.s_[2:14, 15:30, 100:120]):
         assert np.array_equal(sitk.GetArrayFromImage(found.mask), marked(UNSEEN))
 

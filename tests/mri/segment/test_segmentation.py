@@ -77,6 +77,16 @@ def test_a_mask_that_could_be_a_lymph_node_is_doubted(side, late, boxed, doubted
     assert ["lymph node" in doubt for doubt in doubts] == ([True] if doubted else [])
 
 
+def test_a_box_that_holds_only_a_faint_guess_is_told_of_the_lesion_elsewhere():
+    study = study_of([100 + marked(), 100 + 100 * marked(RIGHT, LEFT)], spacing=(2, 2, 2))
+    arguments = SegmentationSettings(), study.grid.image(marked(LEFT).astype(np.uint8))
+    with pytest.raises(InputError, match="there is a lesion elsewhere"):
+        segment_study(study, Finds(marked(RIGHT) + 0.01 * marked(LEFT)), *arguments)
+    for confidence, told in (0.2, True), (0.99, False):
+        doubts = segment_study(study, Finds(marked(RIGHT) + confidence * marked(LEFT)), *arguments).doubts
+        assert any("surer lesion" in doubt for doubt in doubts) == told
+
+
 def test_a_mask_of_a_small_part_of_what_enhances_is_doubted():
     study = study_of([100 + marked(), 100 + 100 * marked(RIGHT)], spacing=(2, 2, 2))
     for width, doubted in (3, True), (8, False):

@@ -61,8 +61,9 @@ def train_segmenter(options: TrainSegmenterOptions) -> TrainedSegmenter:
         if settings.second_look_studies:
             first_look = NetworkSegmenter(network.manifest, weights_of(network), device)
             cubes = simulated_cubes(config.seed, first_look, settings.second_look_studies)
-            after_these_steps = replace(resume, name="close", identity=[resume.identity, settings.steps])
-            train_close_look(network, cubes, settings, after_these_steps, config.seed, device)
+            identity = [resume.identity, settings.steps, settings.second_look_studies]
+            close = replace(resume, name="close", identity=identity)
+            train_close_look(network, cubes, settings, close, config.seed, device)
         else:  # it has learnt to correct another network, on simulated studies
             network.drop_close_look()
         with atomic_folder(folder.claim("segmenter")) as temporary:
@@ -76,7 +77,9 @@ def train_segmenter(options: TrainSegmenterOptions) -> TrainedSegmenter:
             for trial in sorted(trials, key=lambda trial: trial.accuracy.dice)
             if trial.preview
         }
-        sections = [training_section(data.description, losses, table), masks_section(previews)]
+        close_look = f"Its close look was then trained on simulated studies (n = {settings.second_look_studies})"
+        description = f"{data.description}. {close_look if network.close else 'It has no close look'}"
+        sections = [training_section(description, losses, table), masks_section(previews)]
         if data.reviewed.waiting:
             sections.append(replace(masks_section(data.reviewed.waiting), title="Masks that need review"))
         folder.write_table("held_out.csv", table)

@@ -1,4 +1,4 @@
-"""The second look: a small U-Net judges and outlines lesions anew, on voxels half as wide as the tumor network's."""
+"""The close look: a small U-Net judges and outlines lesions anew, on voxels half as wide as the tumor network's."""
 
 from collections.abc import Mapping
 
@@ -13,11 +13,12 @@ from vbiopsy.mri.grid import Window, within
 from vbiopsy.mri.segment.cubes import LOGIT_UNIT, RIM, SIDE, cube_maps, window_at
 from vbiopsy.mri.segment.edges import FAINTEST
 from vbiopsy.mri.segment.frozen import FrozenUNet
-from vbiopsy.mri.segment.resampling import doubled, finer, halved_voxels
+from vbiopsy.mri.segment.resampling import doubled, finer, split_voxels
 from vbiopsy.mri.segment.scene import Scene
 
 FIRST_SHARE = 0.5
 """The close look's logits are added to this share of the tumor network's."""
+_WIDE_MM3 = 2000.0
 _CUBES_AT_ONCE = 8
 _FIRST_WEIGHT = 1e-3
 """Where no cube reaches, the tumor network's answer stands."""
@@ -27,6 +28,16 @@ _FLIPS = ((), (-1, -2, -3))
 def with_first(own_logits: Tensor, maps: Tensor) -> Tensor:
     """The close look's whole answer for some `cube_maps`."""
     return own_logits + FIRST_SHARE * LOGIT_UNIT * maps[:, -1:]
+
+
+def capped(probability: np.ndarray, lesions: np.ndarray, first_logits: np.ndarray, voxel_mm3: float) -> np.ndarray:
+    """A cube cannot tell a wide lesion from a lobe of parenchyma, so that is no surer than the tumor network says."""
+    labels, _ = ndimage.label(lesions, np.ones((3, 3, 3)))
+    for label in np.flatnonzero(np.bincount(labels.ravel())[1:] * voxel_mm3 > _WIDE_MM3) + 1:
+        own = labels == label
+        cap = expit(np.quantile(first_logits[own], 0.9))
+        probability = np.where(ndimage.binary_dilation(own), np.minimum(probability, cap), probability)
+    return probability
 
 
 class CloseLook:
@@ -49,10 +60,10 @@ class CloseLook:
             weights = np.full_like(sums, _FIRST_WEIGHT)
             for index in np.flatnonzero(labels[*middles.T] == label):
                 at = doubled(within(windows[index], part))
-                say = _say(windows[index], logits.shape)
-                sums[at] += say * answers[index][*map(slice, say.shape)]
-                weights[at] += say
-            own = halved_voxels((labels[part] == label) & ~left_out[part])
+                weight = _weights(windows[index], logits.shape)
+                sums[at] += weight * answers[index][*map(slice, weight.shape)]
+                weights[at] += weight
+            own = split_voxels((labels[part] == label) & ~left_out[part])
             parts.append((part, expit(sums / weights) * own))
         return parts
 
@@ -70,7 +81,7 @@ class CloseLook:
         return answers
 
 
-def _say(window: Window, shape: tuple[int, ...]) -> np.ndarray:
+def _weights(window: Window, shape: tuple[int, ...]) -> np.ndarray:
     """The weight of a cube's answer: it fades toward each face, unless the view ends there."""
     rising = np.clip((np.arange(SIDE, dtype=np.float32) - RIM + 1) / (SIDE / 4), 0, 1) ** 2
     along = []

@@ -43,14 +43,19 @@ def refine(study: Study, coarse: np.ndarray) -> np.ndarray:
     return found
 
 
-def draw_fine(found: np.ndarray, coarse_shape: tuple[int, ...], window: Window, probability: np.ndarray) -> None:
-    """Add the lesions in that coarse window. Their voxels are about as fine as the study's, so no edge needs help."""
-    fine_shape, window = tuple(2 * length for length in coarse_shape), doubled(window)
-    inside = _over_own_peak(probability, FINE_FAINTEST, ndimage.uniform_filter(probability, 3)).clip(max=1)
-    if (inside > FINE_EDGE).any():
-        reached, near = resize_part(inside, window, fine_shape, found.shape)
-        confidence = resize_part(probability, window, fine_shape, found.shape)[1]
-        found[reached] = np.maximum(found[reached], confidence * (near > FINE_EDGE))
+def fine_edges(probability: np.ndarray) -> np.ndarray:
+    """Over `FINE_EDGE` within each lesion of a close look. Its voxels are so fine that no edge needs help."""
+    return _over_own_peak(probability, FINE_FAINTEST, ndimage.uniform_filter(probability, 3)).clip(max=1)
+
+
+def draw_fine(
+    found: np.ndarray, coarse_shape: tuple[int, ...], window: Window, edges: np.ndarray, confidence: np.ndarray
+) -> None:
+    """Add the lesions in that coarse window to those on the study's grid."""
+    if (edges > FINE_EDGE).any():
+        place = doubled(window), tuple(2 * length for length in coarse_shape), found.shape
+        reached, near = resize_part(edges, *place)
+        found[reached] = np.maximum(found[reached], resize_part(confidence, *place)[1] * (near > FINE_EDGE))
 
 
 def faint_lesions(probability: np.ndarray, faintest: float = FAINTEST) -> np.ndarray:

@@ -12,15 +12,15 @@ from vbiopsy.learn.weights import tensors_under
 from vbiopsy.mri.grid import Window, widen
 from vbiopsy.mri.segment.anatomy import AnatomyFinder, around
 from vbiopsy.mri.segment.background import Background
-from vbiopsy.mri.segment.close_look import CloseLook
+from vbiopsy.mri.segment.close_look import CloseLook, capped
 from vbiopsy.mri.segment.clues import Clues
 from vbiopsy.mri.segment.cubes import LEAST_LOGIT, middles
-from vbiopsy.mri.segment.edges import draw_fine, faint_lesions, refine
+from vbiopsy.mri.segment.edges import FINE_EDGE, draw_fine, faint_lesions, fine_edges, refine
 from vbiopsy.mri.segment.frozen import FrozenUNet
 from vbiopsy.mri.segment.inputs import Phases
 from vbiopsy.mri.segment.manifest import NetworkManifest
 from vbiopsy.mri.segment.mirrors import FLIPS, mirrored_logits
-from vbiopsy.mri.segment.resampling import halved_voxels, resize
+from vbiopsy.mri.segment.resampling import finer, resize, split_voxels
 from vbiopsy.mri.segment.scene import Scene
 from vbiopsy.mri.segment.second_look import SecondLook
 from vbiopsy.mri.study import Study
@@ -32,7 +32,7 @@ FINER_SHARE = 0.8
 """Of the tumor network's voxels. In a study with wider ones, a close look would see only blur."""
 MOST_CUBES = 64
 _BELOW_THE_BEST, _ALWAYS_ABOVE = 9.0, -2.5
-"""In log odds. Beside a sure lesion, the faintest candidates are not worth a close look."""
+"""In log odds. Once a lesion is sure, the faintest candidates are not worth a close look."""
 _MARGIN_VOXELS = 16
 _RULED_OUT = np.float32(-12)
 
@@ -66,7 +66,10 @@ class NetworkSegmenter:
         least = np.clip(logits.max(where=wanted, initial=_RULED_OUT) - _BELOW_THE_BEST, LEAST_LOGIT, _ALWAYS_ABOVE)
         chosen = middles(logits, wanted & ~left_out, least, MOST_CUBES)
         for window, fine in self._close_look.parts(scene, logits, chosen, left_out):
-            draw_fine(found, region.shape, window, _lesions_in(halved_voxels(region[window]), fine))
+            probability = _lesions_in(split_voxels(region[window]), fine)
+            edges, first = fine_edges(probability), finer(logits, region.shape, window)
+            confidence = capped(probability, edges > FINE_EDGE, first, (self.manifest.voxel_mm / 2) ** 3)
+            draw_fine(found, region.shape, window, edges, confidence)
         return found
 
     def probability(self, study: Study, box: np.ndarray | None = None, side: np.ndarray | None = None) -> np.ndarray:

@@ -26,14 +26,20 @@ def segment_at(
     point = tuple(slice(index, index + 1) for index in voxel)
     clicked, reach = (widen(point, mm / study.grid.spacing, study.grid.shape) for mm in (CLICK_MM, REACH_MM))
     confidence = segmenter.detect(study, _filled(study, reach))
-    if confidence[clicked].max() < FAINTEST:
-        half_peak = uptake_in(study, clicked).max() / 2
-        confidence = np.zeros_like(confidence)
-        confidence[reach] = uptake_in(study, reach) > max(half_peak, 0)
+    if confidence[clicked].max() >= FAINTEST and (found := _lesion_at(study, confidence, settings, voxel, clicked)):
+        return found
+    confidence = np.zeros_like(confidence)
+    confidence[reach] = uptake_in(study, reach) > max(uptake_in(study, clicked).max() / 2, 0)
+    return _required(_lesion_at(study, confidence, settings, voxel, clicked), "at that point")
+
+
+def _lesion_at(
+    study: Study, confidence: np.ndarray, settings: SegmentationSettings, voxel: tuple[int, int, int], clicked: Window
+) -> Segmentation | None:
     labels, _ = ndimage.label(confidence > 0, np.ones((3, 3, 3)))
     touched = np.bincount(labels[clicked].ravel(), weights=confidence[clicked].ravel())
     chosen = labels[voxel] or touched.argmax()
-    return _required(choose_tumor(study, confidence * (labels == chosen), settings), "at that point")
+    return choose_tumor(study, confidence * (labels == chosen), settings)
 
 
 def segment_within(study: Study, segmenter: Segmenter, settings: SegmentationSettings, window: Window) -> Segmentation:

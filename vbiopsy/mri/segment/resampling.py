@@ -39,7 +39,7 @@ def doubled(window: Window) -> Window:
     return tuple(slice(2 * span.start, 2 * span.stop) for span in window)
 
 
-def halved_voxels(mask: np.ndarray) -> np.ndarray:
+def split_voxels(mask: np.ndarray) -> np.ndarray:
     return mask.repeat(2, axis=0).repeat(2, axis=1).repeat(2, axis=2)
 
 

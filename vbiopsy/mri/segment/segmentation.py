@@ -9,6 +9,7 @@ from scipy import ndimage
 from vbiopsy.core.errors import InputError
 from vbiopsy.mri.grid import bounds, widen
 from vbiopsy.mri.masks import mask_voxels
+from vbiopsy.mri.segment.edges import FAINTEST
 from vbiopsy.mri.segment.inputs import uptake_in
 from vbiopsy.mri.segment.lesions import SURE, Lesion, Lesions
 from vbiopsy.mri.segment.segmenters import Segmenter
@@ -68,18 +69,21 @@ def segment_study(
     region = None if box is None else mask_voxels(box, study)
     columns = on_side(study, side) if side else None
     everywhere = segmenter.detect(study, region, columns)
-    confidence = everywhere * (True if columns is None else columns)
-    if region is not None:
-        confidence *= region
-    found = choose_tumor(study, confidence, settings)
+    confidence, outside = everywhere, 0.0
+    if region is not None or columns is not None:
+        allowed = (True if region is None else region) & (True if columns is None else columns)
+        confidence, outside = everywhere * allowed, everywhere.max(where=np.logical_not(allowed), initial=0)
+    inside = confidence.max()
+    found = None if inside < FAINTEST <= outside else choose_tumor(study, confidence, settings)
     if found is None:
-        raise _nothing_found(region is not None, side, elsewhere=bool(everywhere.any() and not confidence.any()))
+        raise _nothing_found(region is not None, side, elsewhere=bool(outside >= FAINTEST))
     mask = mask_voxels(found.mask, study)
-    if region is None and _is_like_a_node(study, mask):
-        return replace(found, doubts=(*found.doubts, "it is small and washes out, so it may be a lymph node"))
-    if region is not None and _share_cut_off(everywhere, mask) > OUTSIDE_BOX_SHARE:
-        return replace(found, doubts=(*found.doubts, "the box cuts off much of it"))
-    return found
+    doubts = {
+        "it is small and washes out, so it may be a lymph node": region is None and _is_like_a_node(study, mask),
+        "the box cuts off much of it": region is not None and _share_cut_off(everywhere, mask) > OUTSIDE_BOX_SHARE,
+        "a surer lesion lies outside the `box` or `side`": inside < CONVINCING <= outside,
+    }
+    return replace(found, doubts=(*found.doubts, *(doubt for doubt, applies in doubts.items() if applies)))
 
 
 def choose_tumor(study: Study, confidence: np.ndarray, settings: SegmentationSettings) -> Segmentation | None:

@@ -97,7 +97,7 @@ def train_close_look(
 ) -> list[float]:
     """Train that part in place on each study's `cube_examples`, and return each step's loss."""
     steps = cubes.steps_a_study * settings.second_look_studies
-    settings = settings.model_copy(update={"steps": steps, "start": "bundled"})  # it never starts from nothing
+    settings = settings.model_copy(update={"steps": steps, "start": "bundled"})  # as it starts trained, norms stay
     learner = _CloseLearner(network.start_close_look(), SIDE, cubes, settings, device)
     return learner.run("Training the close look", resume, seed)
 
