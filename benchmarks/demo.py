@@ -1,6 +1,8 @@
 """The whole chain with the pancancer pack: how much agreement the mosaic keeps, and that shuffling leaves none.
 
 python benchmarks/demo.py demo|shuffled|breast|colorectal --data DIR --out DIR
+
+`shuffled` takes its cohort from `demo`, so run that first with the same --out.
 """
 
 import argparse
