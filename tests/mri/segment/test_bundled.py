@@ -16,7 +16,7 @@ from vbiopsy.mri.segment.segmentation import segment_study
 from vbiopsy.mri.segment.segmenters import load_segmenter
 from vbiopsy.mri.segment.settings import SegmentationSettings
 from vbiopsy.mri.segment.sides import on_side
-from vbiopsy.simulate.mri import simulate_study, simulate_varied_study
+from vbiopsy.simulate.mri import TumorTraits, simulate_study, simulate_varied_study
 from vbiopsy.simulate.mri.studies import varied_phantom
 
 
@@ -50,6 +50,24 @@ def test_studies_without_enhancement_fail(segment):
     for phases, reason in [([pre, pre], "no tumor"), ([post, pre], "no .*tumor"), ([0 * pre, post], "is blank")]:
         with pytest.raises(InputError, match=reason):
             segment(study_of(phases, spacing=(2, 2, 2)))
+
+
+def test_the_close_look_outlines_a_small_tumor_better_than_the_tumor_network_alone():
+    segmenter, close, alone = load_segmenter(SegmentationSettings()), [], []
+    for seed in range(4):
+        study, mask = simulate_study(np.random.default_rng(seed), TumorTraits(size=-2.5, spiculation=2))
+        close.append(dice(segmenter.detect(study, None) > 0.1, mask_voxels(mask, study)))
+        alone.append(dice(refine(study, segmenter.probability(study)) > 0.1, mask_voxels(mask, study)))
+    assert np.mean(close) > np.mean(alone) > 0.7
+
+
+def test_a_box_beside_a_small_tumor_is_told_that_the_lesion_lies_elsewhere():
+    study, mask = simulate_study(np.random.default_rng(0))
+    box = np.zeros(study.grid.shape, np.uint8)
+    box[:, :, :8] = 1
+    assert not (box & mask_voxels(mask, study)).any()
+    with pytest.raises(InputError, match="there is a lesion elsewhere"):
+        segment_study(study, load_segmenter(SegmentationSettings()), SegmentationSettings(), study.grid.image(box))
 
 
 def test_refinement_draws_a_finer_edge_than_the_coarse_grid():

@@ -21,7 +21,7 @@ from vbiopsy.mri.segment.second_look import SecondLook
 class TumorNetwork(torch.nn.Module):
     """One U-Net marks tumors. One marks regions, on voxels twice as wide; one looks closer, on voxels half as wide.
 
-    They share no weights, so training on tumor masks alone cannot make the anatomy forgotten.
+    They share no weights, so training on tumor masks alone leaves the anatomy as it is.
     """
 
     def __init__(self, manifest: NetworkManifest) -> None:

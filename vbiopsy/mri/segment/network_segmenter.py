@@ -35,6 +35,8 @@ _BELOW_THE_BEST, _ALWAYS_ABOVE = 9.0, -2.5
 """In log odds. Once a lesion is sure, the faintest candidates are not worth a close look."""
 _MARGIN_VOXELS = 16
 _RULED_OUT = np.float32(-12)
+_OTHER_SIDE = np.float32(-10)
+"""Its logit, as a stored second look has learnt to see it."""
 
 
 class NetworkSegmenter:
@@ -54,9 +56,9 @@ class NetworkSegmenter:
             return refine(study, self.probability(study, box, side))
         scene, region = self._scene_and_region(study, box)
         wanted = region & _coarse(side, region) & (True if box is None else resize(box, region.shape) > 0)
-        return self.look_closer(scene, region, wanted, self.first_look(scene, region, mirrors=1))
+        return self._look_closer(scene, region, wanted, self.first_look(scene, region, mirrors=1))
 
-    def look_closer(self, scene: Scene, region: np.ndarray, wanted: np.ndarray, logits: np.ndarray) -> np.ndarray:
+    def _look_closer(self, scene: Scene, region: np.ndarray, wanted: np.ndarray, logits: np.ndarray) -> np.ndarray:
         """Mirror images settle the large lesions, and the close look the others."""
         assert self._close_look
         probability = _lesions_in(region, expit(logits))
@@ -66,9 +68,9 @@ class NetworkSegmenter:
         least = np.clip(logits.max(where=wanted, initial=_RULED_OUT) - _BELOW_THE_BEST, LEAST_LOGIT, _ALWAYS_ABOVE)
         chosen = middles(logits, wanted & ~left_out, least, MOST_CUBES)
         for window, fine in self._close_look.parts(scene, logits, chosen, left_out):
-            probability = _lesions_in(split_voxels(region[window]), fine)
-            edges, first = fine_edges(probability), finer(logits, region.shape, window)
-            confidence = capped(probability, edges > FINE_EDGE, first, (self.manifest.voxel_mm / 2) ** 3)
+            kept = _lesions_in(split_voxels(region[window]), fine)
+            edges, first = fine_edges(kept), finer(logits, region.shape, window)
+            confidence = capped(kept, edges > FINE_EDGE, first, (self.manifest.voxel_mm / 2) ** 3)
             draw_fine(found, region.shape, window, edges, confidence)
         return found
 
@@ -79,7 +81,7 @@ class NetworkSegmenter:
         if not self._second_look or box is not None or not region.any():
             return _lesions_in(region, expit(self.first_look(scene, region, len(FLIPS))))
         window, logits = around(region), self.first_look(scene, region, mirrors=2)
-        rivals = np.where(_coarse(side, region), logits, np.float32(-10))[window]
+        rivals = np.where(_coarse(side, region), logits, _OTHER_SIDE)[window]
         clues = Clues.of(scene.phases.coarse[:, *window], rivals, region[window], self.manifest.voxel_mm)
         logits[window] = self._second_look.corrected(logits[window], clues)
         return _lesions_in(region, expit(logits))
@@ -113,11 +115,13 @@ class NetworkSegmenter:
     def _mirrored(self, scene: Scene, lesions: np.ndarray) -> np.ndarray:
         """The probability in and beside those lesions, from all mirror images of what lies around them."""
         probability = np.zeros(lesions.shape, np.float32)
-        for spans in ndimage.find_objects(faint_lesions(lesions)):
+        numbers = faint_lesions(lesions)
+        for number, spans in enumerate(ndimage.find_objects(numbers), 1):
             window = widen(spans, np.full(3, _MARGIN_VOXELS), lesions.shape)
-            own = expit(self._logits(scene, window, len(FLIPS)))
-            labels = faint_lesions(own)
-            probability[window] = own * np.isin(labels, labels[lesions[window] & (labels > 0)])
+            seen = expit(self._logits(scene, window, len(FLIPS)))
+            labels = faint_lesions(seen)
+            own = np.isin(labels, labels[(numbers[window] == number) & (labels > 0)])
+            probability[window] = np.maximum(probability[window], seen * own)
         return probability
 
 
