@@ -66,7 +66,7 @@ class Learner(nn.Module, ABC):
         steps = len(self.history)
         fixed = {name: value for name, value in settings.items() if name != "steps"}
         identity = hashlib.sha256(json.dumps([resume and resume.identity, fixed, seed]).encode()).hexdigest()
-        done = self._restore(resume, identity) if resume else 0
+        done = self._restore(resume, identity, title) if resume else 0
         for step in track(range(done, steps), title):
             set_rates(self.optimizers, self.rate(step))
             with torch.enable_grad(), repeatable(), mixed_precision(self.history.device, half):
@@ -80,10 +80,10 @@ class Learner(nn.Module, ABC):
             outdated.unlink()
         return pd.DataFrame(self.history.cpu().numpy(), pd.RangeIndex(1, steps + 1, name="step"), self.losses)
 
-    def _restore(self, resume: Resume, identity: str) -> int:
+    def _restore(self, resume: Resume, identity: str, title: str) -> int:
         if not resume.file_of(identity).exists():
             if resume.other_files(identity):
-                announce("The earlier training here had other data or settings, so this one starts anew.")
+                announce(f"{title}: the earlier training here had other data or settings, so this one starts anew.")
             return 0
         stored = Checkpoint.read(resume.file_of(identity), identity, len(self.history))
         self.history[: stored.step] = stored.tensors["networks/history"][: stored.step]

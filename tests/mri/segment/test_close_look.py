@@ -30,7 +30,7 @@ def looked_at(tumor, logits, most=64):
     look = CloseLook(weights_of(network), 3, torch.device("cpu"))
     look._network = by_uptake
     everywhere, probability = np.ones(logits.shape, bool), np.zeros(tumor.shape)
-    for window, part in look.parts(scene, logits, middles(logits, everywhere, -7, most), ~everywhere):
+    for window, part, _ in look.parts(scene, logits, middles(logits, everywhere, -7, most), ~everywhere):
         probability[doubled(window)] += part
     return probability
 

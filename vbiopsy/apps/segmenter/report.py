@@ -1,13 +1,12 @@
 """How a segmenter's training went, and how it does on held-out studies."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
 from vbiopsy.report.page import Plot, Section, Table, Text
 from vbiopsy.report.plots import draw_loss
 from vbiopsy.report.style import PAGE_WIDTH_IN, new_figure, styled
-from vbiopsy.report.words import counted
 
 
 def accuracy_summary(trials: pd.DataFrame) -> pd.DataFrame:
@@ -36,18 +35,20 @@ def withholding_summary(trials: pd.DataFrame) -> pd.DataFrame:
 
 
 @styled()
-def training_section(description: str, losses: Sequence[float], trials: pd.DataFrame) -> Section:
-    figure, (curve, scatter) = new_figure(PAGE_WIDTH_IN, 3.0, ncols=2)
-    draw_loss(curve, pd.Series(losses, index=range(1, len(losses) + 1)), "Training loss", "Step")
+def training_section(description: str, losses: Mapping[str, Sequence[float]], trials: pd.DataFrame) -> Section:
+    """`losses` are by the name of each network that was trained."""
+    figure, (*curves, scatter) = new_figure(PAGE_WIDTH_IN, 3.0, ncols=len(losses) + 1)
+    for curve, (network, own) in zip(curves, losses.items(), strict=True):
+        draw_loss(curve, pd.Series(own, index=range(1, len(own) + 1)), f"Loss: {network}", "Step")
     for group, rows in trials.groupby("group", sort=False):
         scatter.scatter(rows["true_volume_mm3"], rows["dice"], s=14, label=group, clip_on=False)
     scatter.set(title="Held out", xlabel="True volume (mm³)", ylabel="Dice", xscale="log", ylim=(0, 1))
     scatter.xaxis.set(major_formatter="{x:,.0f}", minor_formatter="")
     scatter.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2))
     method = (
-        f"Trained for {counted(len(losses), 'step')} on {description}. The weights are those of the last step, so the "
-        "held-out studies chose nothing. They were segmented with no box or side. A mask took the tumor if at least "
-        "half of it lies in the true one; a study with no mask counts as Dice 0 and has no HD95."
+        f"{description}. The weights are those of the last step, so the held-out studies chose nothing. They were "
+        "segmented with no box or side. A mask took the tumor if at least half of it lies in the true one; a study "
+        "with no mask counts as Dice 0 and has no HD95."
     )
     return Section(
         "Accuracy",

@@ -21,6 +21,7 @@ from vbiopsy.mri.segment.settings import SegmentationSettings
 from vbiopsy.mri.segment.training import CHECKPOINT_STEPS, train_anatomy, train_close_look, train_tumors
 from vbiopsy.report.masks import masks_section
 from vbiopsy.report.page import Section
+from vbiopsy.report.words import counted
 from vbiopsy.runs.command import command
 from vbiopsy.runs.results import Result, Results
 
@@ -54,16 +55,18 @@ def train_segmenter(options: TrainSegmenterOptions) -> TrainedSegmenter:
             data = simulated_data(config, voxel_mm)
         start = settings.start, segmenter_digest(SegmentationSettings())
         resume = Resume(folder.private, "segmenter", [data.key, start], CHECKPOINT_STEPS)
+        losses = {}
         if settings.start == "random" and not options.cohort:
             overviews = simulated_overviews(config.seed, voxel_mm)
-            train_anatomy(network, overviews, settings, replace(resume, name="anatomy"), config.seed, device)
-        losses = train_tumors(network, data.volumes, settings, resume, config.seed, device)
+            anatomy = replace(resume, name="anatomy")
+            losses["anatomy"] = train_anatomy(network, overviews, settings, anatomy, config.seed, device)
+        losses["tumors"] = train_tumors(network, data.volumes, settings, resume, config.seed, device)
         if settings.second_look_studies:
             first_look = NetworkSegmenter(network.manifest, weights_of(network), device)
             cubes = simulated_cubes(config.seed, first_look, settings.second_look_studies)
             identity = [resume.identity, settings.steps, settings.second_look_studies]
             close = replace(resume, name="close", identity=identity)
-            train_close_look(network, cubes, settings, close, config.seed, device)
+            losses["close look"] = train_close_look(network, cubes, settings, close, config.seed, device)
         else:  # it has learnt to correct another network, on simulated studies
             network.drop_close_look()
         with atomic_folder(folder.claim("segmenter")) as temporary:
@@ -78,7 +81,8 @@ def train_segmenter(options: TrainSegmenterOptions) -> TrainedSegmenter:
             if trial.preview
         }
         close_look = f"Its close look was then trained on simulated studies (n = {settings.second_look_studies})"
-        description = f"{data.description}. {close_look if network.close else 'It has no close look'}"
+        trained = f"Trained for {counted(settings.steps, 'step')} on {data.description}"
+        description = f"{trained}. {close_look if network.close else 'It has no close look'}"
         sections = [training_section(description, losses, table), masks_section(previews)]
         if data.reviewed.waiting:
             sections.append(replace(masks_section(data.reviewed.waiting), title="Masks that need review"))

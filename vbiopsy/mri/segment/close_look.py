@@ -1,6 +1,7 @@
 """The close look: a small U-Net judges and outlines lesions anew, on voxels half as wide as the tumor network's."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -9,9 +10,9 @@ from scipy.special import expit, logit
 from torch import Tensor
 
 from vbiopsy.core.device import full_precision
-from vbiopsy.mri.grid import Window, within
+from vbiopsy.mri.grid import Window, widen, within
 from vbiopsy.mri.segment.cubes import LOGIT_UNIT, RIM, SIDE, cube_maps, window_at
-from vbiopsy.mri.segment.edges import FAINTEST
+from vbiopsy.mri.segment.edges import FAINTEST, faint_lesions
 from vbiopsy.mri.segment.frozen import FrozenUNet
 from vbiopsy.mri.segment.resampling import doubled, finer, split_voxels
 from vbiopsy.mri.segment.scene import Scene
@@ -32,22 +33,30 @@ def with_first(own_logits: Tensor, maps: Tensor) -> Tensor:
 
 def capped(probability: np.ndarray, lesions: np.ndarray, first_logits: np.ndarray, voxel_mm3: float) -> np.ndarray:
     """A cube cannot tell a wide lesion from a lobe of parenchyma, so that is no surer than the tumor network says."""
-    labels, _ = ndimage.label(lesions, np.ones((3, 3, 3)))
-    for label in np.flatnonzero(np.bincount(labels.ravel())[1:] * voxel_mm3 > _WIDE_MM3) + 1:
-        own = labels == label
-        cap = expit(np.quantile(first_logits[own], 0.9))
-        probability = np.where(ndimage.binary_dilation(own), np.minimum(probability, cap), probability)
-    return probability
+    labels, confidence = faint_lesions(lesions), probability.copy()
+    for label, spans in enumerate(ndimage.find_objects(labels), 1):
+        window = widen(spans, np.ones(3), labels.shape)
+        own = labels[window] == label
+        if np.count_nonzero(own) * voxel_mm3 > _WIDE_MM3:
+            cap = expit(np.quantile(first_logits[window][own], 0.9))
+            np.minimum(confidence[window], cap, out=confidence[window], where=ndimage.binary_dilation(own))
+    return confidence
+
+
+class Part(NamedTuple):
+    """A connected part of a study that may hold tumor."""
+
+    window: Window
+    """On the coarse grid. The arrays are in fine voxels."""
+    probability: np.ndarray
+    first_logits: np.ndarray
 
 
 class CloseLook:
     def __init__(self, weights: Mapping[str, Tensor], levels: int, device: torch.device) -> None:
         self._network, self._device = FrozenUNet(weights, "close", levels, device), device
 
-    def parts(
-        self, scene: Scene, logits: np.ndarray, middles: np.ndarray, left_out: np.ndarray
-    ) -> list[tuple[Window, np.ndarray]]:
-        """For each connected part that may hold tumor: its coarse window, and the probability in fine voxels."""
+    def parts(self, scene: Scene, logits: np.ndarray, middles: np.ndarray, left_out: np.ndarray) -> list[Part]:
         windows = [window_at(middle, logits.shape) for middle in middles]
         answers = self._answers(scene, logits, middles)
         marked = ndimage.maximum_filter((logits > logit(FAINTEST)) & ~left_out, 3)
@@ -56,15 +65,15 @@ class CloseLook:
         labels, _ = ndimage.label(marked)
         parts = []
         for label, part in enumerate(ndimage.find_objects(labels), 1):
-            sums = _FIRST_WEIGHT * finer(logits, logits.shape, part)
-            weights = np.full_like(sums, _FIRST_WEIGHT)
+            first = finer(logits, logits.shape, part)
+            sums, weights = _FIRST_WEIGHT * first, np.full_like(first, _FIRST_WEIGHT)
             for index in np.flatnonzero(labels[*middles.T] == label):
                 at = doubled(within(windows[index], part))
                 weight = _weights(windows[index], logits.shape)
                 sums[at] += weight * answers[index][*map(slice, weight.shape)]
                 weights[at] += weight
             own = split_voxels((labels[part] == label) & ~left_out[part])
-            parts.append((part, expit(sums / weights) * own))
+            parts.append(Part(part, expit(sums / weights) * own, first))
         return parts
 
     @torch.inference_mode()

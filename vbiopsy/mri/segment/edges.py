@@ -5,7 +5,7 @@ from scipy import ndimage
 
 from vbiopsy.mri.grid import Window, widen, within
 from vbiopsy.mri.segment.inputs import uptake_in
-from vbiopsy.mri.segment.resampling import doubled, resize, resize_part
+from vbiopsy.mri.segment.resampling import doubled, fine_shape, resize, resize_part
 from vbiopsy.mri.study import Study
 
 FAINTEST = 0.03
@@ -53,7 +53,7 @@ def draw_fine(
 ) -> None:
     """Add the lesions in that coarse window to those on the study's grid."""
     if (edges > FINE_EDGE).any():
-        place = doubled(window), tuple(2 * length for length in coarse_shape), found.shape
+        place = doubled(window), fine_shape(coarse_shape), found.shape
         reached, near = resize_part(edges, *place)
         found[reached] = np.maximum(found[reached], resize_part(confidence, *place)[1] * (near > FINE_EDGE))
 

@@ -17,22 +17,23 @@ def tumor_loss(logits: Tensor, tumor: Tensor, near_lesion: Tensor) -> Tensor:
     """Dice, plus cross-entropy in which small lesions weigh more, plus that of the peaks."""
     elsewhere = near_lesion == 0
     weights = near_lesion + elsewhere
-    dice = DiceLoss(sigmoid=True, smooth_nr=12, smooth_dr=12)(logits, tumor)
-    entropy = functional.binary_cross_entropy_with_logits(logits, tumor, weights, reduction="none")
-    # Over all that is or seems to be tumor: over the tumor alone, marking a large one would be the greater risk.
-    at_stake = weights * torch.maximum(tumor, logits.detach().sigmoid())
-    return dice + _share(entropy, at_stake, 400) + _peak_loss(logits, tumor > _CORE_SHARE, elsewhere)
+    return _outline_loss(logits, tumor, weights, 12) + _peak_loss(logits, tumor > _CORE_SHARE, elsewhere)
 
 
 def close_loss(logits: Tensor, tumor: Tensor, near_lesion: Tensor) -> Tensor:
     """For cubes around one candidate each: Dice, cross-entropy, and that of the surest true and false voxel."""
-    dice = DiceLoss(sigmoid=True, smooth_nr=30, smooth_dr=30)(logits, tumor)
-    entropy = functional.binary_cross_entropy_with_logits(logits, tumor, reduction="none")
     core, elsewhere = tumor > 0.5, near_lesion == 0
     true, false = (logits.masked_fill(~part, _ABSENT).flatten(1).amax(dim=1) for part in (core, elsewhere))
     has_core = (core.flatten(1).sum(dim=1) / _FINE_CORE_VOXELS).clamp(max=1)
     peaks = has_core * functional.softplus(-true) + functional.softplus(false)
-    return dice + _share(entropy, torch.maximum(tumor, logits.detach().sigmoid()), 400) + peaks.mean()
+    return _outline_loss(logits, tumor, torch.ones_like(tumor), 30) + peaks.mean()
+
+
+def _outline_loss(logits: Tensor, tumor: Tensor, weights: Tensor, smoothing_voxels: float) -> Tensor:
+    dice = DiceLoss(sigmoid=True, smooth_nr=smoothing_voxels, smooth_dr=smoothing_voxels)(logits, tumor)
+    entropy = functional.binary_cross_entropy_with_logits(logits, tumor, weights, reduction="none")
+    # Over all that is or seems to be tumor: over the tumor alone, marking a large one would be the greater risk.
+    return dice + _share(entropy, weights * torch.maximum(tumor, logits.detach().sigmoid()), 400)
 
 
 def _peak_loss(logits: Tensor, core: Tensor, elsewhere: Tensor) -> Tensor:

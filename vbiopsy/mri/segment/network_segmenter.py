@@ -20,7 +20,7 @@ from vbiopsy.mri.segment.frozen import FrozenUNet
 from vbiopsy.mri.segment.inputs import Phases
 from vbiopsy.mri.segment.manifest import NetworkManifest
 from vbiopsy.mri.segment.mirrors import FLIPS, mirrored_logits
-from vbiopsy.mri.segment.resampling import finer, resize, split_voxels
+from vbiopsy.mri.segment.resampling import resize, split_voxels
 from vbiopsy.mri.segment.scene import Scene
 from vbiopsy.mri.segment.second_look import SecondLook
 from vbiopsy.mri.study import Study
@@ -67,9 +67,9 @@ class NetworkSegmenter:
         left_out = large | (probability == 0)
         least = np.clip(logits.max(where=wanted, initial=_RULED_OUT) - _BELOW_THE_BEST, LEAST_LOGIT, _ALWAYS_ABOVE)
         chosen = middles(logits, wanted & ~left_out, least, MOST_CUBES)
-        for window, fine in self._close_look.parts(scene, logits, chosen, left_out):
+        for window, fine, first in self._close_look.parts(scene, logits, chosen, left_out):
             kept = _lesions_in(split_voxels(region[window]), fine)
-            edges, first = fine_edges(kept), finer(logits, region.shape, window)
+            edges = fine_edges(kept)
             confidence = capped(kept, edges > FINE_EDGE, first, (self.manifest.voxel_mm / 2) ** 3)
             draw_fine(found, region.shape, window, edges, confidence)
         return found

@@ -32,7 +32,11 @@ def resize_part(
 
 def finer(volume: np.ndarray, coarse_shape: tuple[int, ...], window: Window) -> np.ndarray:
     """What a volume on any grid shows in that window of a coarse grid, in voxels half as wide as the coarse ones."""
-    return resize(volume, tuple(2 * length for length in coarse_shape), doubled(window))
+    return resize(volume, fine_shape(coarse_shape), doubled(window))
+
+
+def fine_shape(coarse_shape: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(2 * length for length in coarse_shape)
 
 
 def doubled(window: Window) -> Window:

@@ -97,7 +97,7 @@ def train_close_look(
 ) -> list[float]:
     """Train that part in place on each study's `cube_examples`, and return each step's loss."""
     steps = cubes.steps_a_study * settings.second_look_studies
-    settings = settings.model_copy(update={"steps": steps, "start": "bundled"})  # as it starts trained, norms stay
+    settings = settings.model_copy(update={"steps": steps})
     learner = _CloseLearner(network.start_close_look(), SIDE, cubes, settings, device)
     return learner.run("Training the close look", resume, seed)
 
@@ -127,15 +127,20 @@ class _Learner(Learner, Generic[Item]):
     def rate(self, step: int) -> float:
         return min((step + 1) / _WARM_UP_STEPS, super().rate(step))
 
+    def learns_norms(self, step: int) -> bool:
+        """Batches are small and unlike one another, so the last steps use the statistics that inference will.
+
+        Weights that start trained have learnt to rely on theirs.
+        """
+        return self.settings.start == "random" and step < (1 - _FROZEN_NORM_SHARE) * self.settings.steps
+
     def step(self, step: int, rng: np.random.Generator) -> Sequence[Tensor]:
         settings = self.settings
         newest = step // self.stream.steps_a_study + settings.batch_size
         numbers = [index % (self.stream.count or newest) for index in range(max(newest - POOL, 0), newest)]
         with torch.autocast(self.history.device.type, enabled=False):  # other networks help to make an item
             pool = [self.item_at(number) for number in numbers]
-        # Batches are small and unlike one another, so the last steps use the statistics that inference will.
-        # The bundled weights have learnt to rely on theirs.
-        self.unet.train(settings.start == "random" and step < (1 - _FROZEN_NORM_SHARE) * settings.steps)
+        self.unet.train(self.learns_norms(step))
         inputs, loss_of = self.batch(pool, rng)
         logits = logits_of(self.unet, inputs)
         with torch.autocast(logits.device.type, enabled=False):
@@ -182,6 +187,9 @@ class _TumorLearner(_Learner[Example]):
 
 
 class _CloseLearner(_Learner[list[Example]]):
+    def learns_norms(self, step: int) -> bool:
+        return False  # it always starts trained
+
     def batch(self, pool: list[list[Example]], rng: np.random.Generator) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
         cubes = [cube for study in pool for cube in study]
         if not cubes:
