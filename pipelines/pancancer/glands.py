@@ -10,10 +10,10 @@ import pandas as pd
 from pancancer.bank import centers_of
 from pancancer.fields import tiles_of
 from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from vbiopsy.histology.extractors import Extractor
+from vbiopsy.stats.logistic import fit_penalized
 
 LABELS = Path(__file__).with_name("glands.csv")
 PENALTY_C = 0.003
@@ -25,9 +25,9 @@ def gland_chances(crops: np.ndarray, fields: pd.DataFrame, extractor: Extractor)
     labelled = fields[~fields["held_out"]].merge(pd.read_csv(LABELS), on=["tiles", "file"])
     tiles = np.concatenate([tiles_of(row.path, row.mpp, 1) for row in labelled.itertuples()])
     features = extractor.embed(np.concatenate([np.rot90(tiles, turns, (1, 2)) for turns in range(TURNS)]))
-    model = make_pipeline(StandardScaler(), LogisticRegression(C=PENALTY_C, max_iter=500))
-    model.fit(features, np.tile(labelled["gland"], TURNS))
-    return model.predict_proba(extractor.embed(centers_of(crops)))[:, 1]
+    scaler, model = StandardScaler(), LogisticRegression(max_iter=500)
+    fit_penalized(model, scaler.fit_transform(features), np.tile(labelled["gland"], TURNS), 1 / PENALTY_C)
+    return model.predict_proba(scaler.transform(extractor.embed(centers_of(crops))))[:, 1]
 
 
 def favoring_glands(chances: np.ndarray, share: float) -> np.ndarray:

@@ -15,6 +15,7 @@ from vbiopsy.packs.tumor import TUMOR_FOLDER, TUMOR_SCORE
 from vbiopsy.scoring.ridge import linear_network
 from vbiopsy.scoring.scorers import Scorers, save_scorers
 from vbiopsy.scoring.targets import Target
+from vbiopsy.stats.logistic import fit_penalized
 
 INVERSE_PENALTY = 0.003
 WEIGHT_OF_OTHERS = 2.0
@@ -27,8 +28,8 @@ QUICK_TILES = 120
 
 def fit_scorer(features: np.ndarray, examples: pd.DataFrame) -> Scorers:
     scaler = StandardScaler().fit(features)
-    model = LogisticRegression(C=INVERSE_PENALTY, class_weight={False: WEIGHT_OF_OTHERS, True: 1}, max_iter=500)
-    model.fit(scaler.transform(features), examples["kind"] == TUMOR)
+    model = LogisticRegression(class_weight={False: WEIGHT_OF_OTHERS, True: 1}, max_iter=500)
+    fit_penalized(model, scaler.transform(features), examples["kind"] == TUMOR, 1 / INVERSE_PENALTY)
     target = Target(name=TUMOR_SCORE, classes=("other", "tumor"))
     slopes, intercepts = np.array([[0.0], [1.0]]), np.array([0, model.intercept_[0]])
     return Scorers([linear_network((target,), model.coef_ / scaler.scale_, scaler.mean_, slopes, intercepts)])

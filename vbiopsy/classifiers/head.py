@@ -11,6 +11,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from vbiopsy.classifiers.balance import assign_folds, tile_weights
 from vbiopsy.scoring.labels import Labels
 from vbiopsy.scoring.targets import Target
+from vbiopsy.stats.logistic import fit_penalized
 
 # On the mean loss, for features whose variances sum to 1. Strongest first: each fit starts from the one before.
 PENALTIES = (1e-1, 1e-2, 1e-3, 1e-4, 1e-5)
@@ -76,6 +77,6 @@ def _logistic(
 ) -> np.ndarray:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # Stopping early only adds to the penalty.
-        model.set_params(C=1 / penalty).fit(features, values.astype(int), weights)
+        fit_penalized(model, features, values.astype(int), penalty, weights)
     rows = np.column_stack([model.coef_, model.intercept_])
     return np.vstack([-rows, rows]) / 2 if len(rows) == 1 else rows

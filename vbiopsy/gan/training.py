@@ -1,7 +1,7 @@
 """The training loop.
 
-Every random draw is keyed by the seed, the step and the tile. So a resumed run equals an unbroken one, and it does not
-matter over how many passes and processes a batch is split.
+Every random draw is keyed by the seed, the step and the tile. So on a CPU a resumed run equals an unbroken one, and it
+does not matter over how many passes and processes a batch is split.
 """
 
 import copy

@@ -9,6 +9,8 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.preprocessing import StandardScaler
 
+from vbiopsy.stats.logistic import fit_penalized
+
 LOGIT_VARIANCE = 10
 """The prior's: it sets the L2 penalty for any number of standardized features, and is not tuned."""
 
@@ -51,8 +53,8 @@ class Logistic:
 
 
 def fit_logistic(tiles: PatientTiles, positive: np.ndarray) -> Logistic:
-    model = LogisticRegression(C=LOGIT_VARIANCE / tiles.features.shape[1], max_iter=500, tol=1e-3)
-    model.fit(tiles.scaler.transform(tiles.features), positive.repeat(tiles.counts), tiles.weights)
+    model, penalty = LogisticRegression(max_iter=500, tol=1e-3), tiles.features.shape[1] / LOGIT_VARIANCE
+    fit_penalized(model, tiles.scaler.transform(tiles.features), positive.repeat(tiles.counts), penalty, tiles.weights)
     weights = model.coef_[0] / tiles.scaler.scale_
     return Logistic(weights, float(model.intercept_[0] - weights @ tiles.scaler.mean_))
 

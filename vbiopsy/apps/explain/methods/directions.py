@@ -48,13 +48,15 @@ def fit_direction(name: str, features: np.ndarray, positive: np.ndarray, meaning
     """Along the coefficients of a logistic regression, toward the rows that are `positive`."""
     from sklearn.linear_model import LogisticRegression
 
+    from vbiopsy.stats.logistic import fit_penalized
+
     if len(np.unique(positive)) < 2:
         raise InputError(f"{name}: all {len(positive)} rows are on one side; a direction needs both")
     centered = features - features.mean(axis=0, dtype=float)
     # One scale for all features: standardizing each would send the walk where the vectors hardly vary.
     radius = np.sqrt(np.square(centered).sum(axis=1).mean()) or 1.0
-    regression = LogisticRegression(C=1 / (RIDGE_PENALTY * len(features)), class_weight="balanced", tol=1e-6)
-    coefficients = regression.fit(centered / radius, positive).coef_[0]
+    regression = LogisticRegression(class_weight="balanced", tol=1e-6)
+    coefficients = fit_penalized(regression, centered / radius, positive, RIDGE_PENALTY * len(features)).coef_[0]
     if not coefficients.any():
         raise InputError(f"{name}: the two sides have the same mean features; check the labels")
     step, weights = one_deviation(coefficients, features), coefficients / radius
