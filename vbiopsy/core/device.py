@@ -10,6 +10,8 @@ from vbiopsy.core.errors import InputError
 from vbiopsy.core.progress import announce
 
 _CHOICES = "use auto, cpu, cuda or cuda:N"
+HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+"""With kernels that are worth calling directly."""
 
 
 def pick_device(name: str = "auto") -> torch.device:
@@ -74,6 +76,11 @@ def training_precision(device: torch.device, half: bool = True) -> torch.dtype:
 def mixed_precision(device: torch.device, half: bool = True) -> torch.autocast:
     """Computing in `training_precision`."""
     return torch.autocast(device.type, torch.bfloat16, enabled=training_precision(device, half) == torch.bfloat16)
+
+
+def in_float32_on_cpu(x: torch.Tensor) -> bool:
+    """Whether a layer that is given `x` would compute so."""
+    return x.is_cpu and x.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
 
 
 def repeatable() -> AbstractContextManager[None]:

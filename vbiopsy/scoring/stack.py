@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from vbiopsy.core.errors import InputError
+from vbiopsy.learn.dense import dense
 from vbiopsy.scoring.targets import Network, ScoreNote, Target
 
 LAYERS = ("encoder", "attention_hidden", "attention", "head")
@@ -106,7 +107,7 @@ class Stack:
         step = max(1, _BLOCK_UNITS // weight.shape[1])
         for start in range(0, len(weight), step):
             part = slice(start, start + step)
-            hidden = _dense(weight[part].flatten(0, 1), bias[part].flatten(), tiles).relu_()
+            hidden = dense(tiles, weight[part].flatten(0, 1), bias[part].flatten()).relu_().T
             yield part, hidden.unflatten(0, (-1, weight.shape[1]))
 
     def _layer(self, name: str, part: slice, inputs: Tensor) -> Tensor:
@@ -125,14 +126,6 @@ def _outputs_in_order(network: Network, targets: Sequence[Target], *, forwards: 
         own = range(start_of[target], start_of[target] + target.outputs)
         order += reversed(own) if forwards and target.reads_backwards else own
     return order
-
-
-def _dense(weight: Tensor, bias: Tensor, tiles: Tensor) -> Tensor:
-    """[units, tiles]. As a 1×1 convolution in oneDNN, this is twice as fast on AMD processors as MKL's product."""
-    if tiles.is_cpu and len(tiles) and torch.backends.mkldnn.is_available():
-        row = tiles.contiguous()[None, None].permute(0, 3, 1, 2)
-        return torch.mkldnn_convolution(row, weight[:, :, None, None], bias, (0, 0), (1, 1), (1, 1), 1)[0, :, 0]
-    return torch.addmm(bias[:, None], weight, tiles.T)
 
 
 def _attention(raw: Tensor, network: Network) -> Tensor:

@@ -30,9 +30,8 @@ class SmallDinov2(nn.Module):
         self.patches.load_state_dict(tensors_under("patch_embed.proj.", tensors))
         self.register_buffer("class_token", tensors["cls_token"] + tensors["pos_embed"][:, :1])
         self.register_buffer("positions", _resampled(tensors["pos_embed"][:, 1:], input_px // PATCH_PX))
-        self.blocks = nn.Sequential(*(_block(tensors_under(f"blocks.{n}.", tensors)) for n in range(blocks or BLOCKS)))
-        self.norm = nn.LayerNorm(_WIDTH, _EPSILON)
-        self.norm.load_state_dict(tensors_under("norm.", tensors))
+        self.blocks = nn.Sequential(*(_Block(tensors_under(f"blocks.{n}.", tensors)) for n in range(blocks or BLOCKS)))
+        self.norm = _norm(tensors_under("norm.", tensors))
 
     def forward(self, images: Tensor) -> Tensor:
         patches = (self.patches(images) + self.positions).flatten(2).transpose(1, 2)
@@ -46,24 +45,33 @@ def _resampled(positions: Tensor, side: int) -> Tensor:
     return functional.interpolate(grid, side, mode="bicubic", antialias=True)
 
 
-def _block(tensors: dict[str, Tensor]) -> nn.Module:
-    block = nn.TransformerEncoderLayer(
-        _WIDTH, _HEADS, 4 * _WIDTH, 0.0, "gelu", _EPSILON, batch_first=True, norm_first=True
-    )
-    places = {
-        "norm1.": "norm1.",
-        "attn.qkv.": "self_attn.in_proj_",
-        "attn.proj.": "self_attn.out_proj.",
-        "norm2.": "norm2.",
-        "mlp.fc1.": "linear1.",
-        "mlp.fc2.": "linear2.",
-    }
-    weights = {
-        new + name: tensor for old, new in places.items() for name, tensor in tensors_under(old, tensors).items()
-    }
-    # torch's layer has no LayerScale, so that goes into the layer before it.
-    for layer, scale in ("self_attn.out_proj", tensors["ls1.gamma"]), ("linear2", tensors["ls2.gamma"]):
-        weights[f"{layer}.weight"] = weights[f"{layer}.weight"] * scale[:, None]
-        weights[f"{layer}.bias"] = weights[f"{layer}.bias"] * scale
-    block.load_state_dict(weights)
-    return block
+class _Block(nn.Module):
+    def __init__(self, tensors: dict[str, Tensor]) -> None:
+        super().__init__()
+        self.norm1, self.norm2 = (_norm(tensors_under(f"norm{n}.", tensors)) for n in (1, 2))
+        self.qkv = _linear(tensors_under("attn.qkv.", tensors))
+        self.project = _linear(tensors_under("attn.proj.", tensors), tensors["ls1.gamma"])
+        self.widen = _linear(tensors_under("mlp.fc1.", tensors))
+        self.narrow = _linear(tensors_under("mlp.fc2.", tensors), tensors["ls2.gamma"])
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        query, key, value = self.qkv(self.norm1(tokens)).unflatten(2, (3, _HEADS, -1)).permute(2, 0, 3, 1, 4)
+        attended = functional.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2)
+        tokens = tokens + self.project(attended)
+        return tokens + self.narrow(functional.gelu(self.widen(self.norm2(tokens))))
+
+
+def _norm(tensors: dict[str, Tensor]) -> nn.Module:
+    norm = nn.LayerNorm(_WIDTH, _EPSILON)
+    norm.load_state_dict(tensors)
+    return norm
+
+
+def _linear(tensors: dict[str, Tensor], scale: Tensor | None = None) -> nn.Module:
+    """`scale` is that of a LayerScale which follows it."""
+    weight, bias = tensors["weight"], tensors["bias"]
+    if scale is not None:
+        weight, bias = weight * scale[:, None], bias * scale
+    layer = nn.Linear(weight.shape[1], len(weight), device="meta")
+    layer.load_state_dict({"weight": weight, "bias": bias}, assign=True)
+    return layer

@@ -15,6 +15,7 @@ from vbiopsy.core.space import FeatureSpace
 from vbiopsy.histology.extractors.networks import TIMM, Network, load_frozen_network, load_network
 from vbiopsy.histology.stain import normalize_stain
 from vbiopsy.histology.tiles import Pixels, resize_tile
+from vbiopsy.learn.dense import use_dense
 from vbiopsy.learn.pixels import as_images
 
 MAX_READERS = 8
@@ -30,6 +31,7 @@ class Extractor(nn.Module):
     def __init__(self, network: Network, space: FeatureSpace) -> None:
         super().__init__()
         self.network, self.space = network.module, space
+        use_dense(self.network)
         self.register_buffer("mean", torch.tensor(network.mean).view(3, 1, 1), persistent=False)
         self.register_buffer("std", torch.tensor(network.std).view(3, 1, 1), persistent=False)
         self.requires_grad_(False).eval()
