@@ -37,7 +37,7 @@ def headers(root):
 @pytest.mark.parametrize(
     ("job", "unused"),
     [
-        (one_tile, {"sklearn", "scipy.stats", "SimpleITK"}),
+        (one_tile, {"sklearn", "scipy.stats", "SimpleITK", "numba"}),
         (one_study, {"sklearn", "scipy.stats", "matplotlib"}),
         (two_tables, {"sklearn", "scipy.stats", "SimpleITK", "torch"}),
         (headers, {"torch"}),

@@ -6,9 +6,10 @@ import pytest
 import torch
 from torch import nn
 
-from vbiopsy.learn import winograd
+from vbiopsy.learn import packed, steady
 from vbiopsy.learn.seeding import seeded
-from vbiopsy.learn.winograd import VolumeConv, convolve
+from vbiopsy.learn.steady import SteadyLayers
+from vbiopsy.learn.winograd import VolumeConv
 from vbiopsy.packs.pack import load_pack
 
 
@@ -17,11 +18,15 @@ def layer_of(inputs=32, bias=True):
         return nn.Conv2d(inputs, 40, 3, padding=1, bias=bias)
 
 
+def convolve(layer, x):
+    return SteadyLayers().convolve(layer, x)
+
+
 def maps(*shape):
     return torch.randn(shape, generator=torch.Generator().manual_seed(1))
 
 
-@pytest.mark.parametrize("shape", [(9, 32, 4, 4), (1, 33, 8, 20), (3, 37, 24, 4), (5, 64, 32, 32)])
+@pytest.mark.parametrize("shape", [(9, 32, 4, 4), (1, 33, 8, 20), (2, 33, 8, 20), (3, 37, 24, 4), (5, 64, 32, 32)])
 @pytest.mark.parametrize("bias", [False, True])
 @torch.inference_mode()
 def test_maps_get_the_values_of_torch_in_float64(shape, bias, monkeypatch):
@@ -31,7 +36,7 @@ def test_maps_get_the_values_of_torch_in_float64(shape, bias, monkeypatch):
     torch.testing.assert_close(convolve(layer, x).double(), expected, rtol=0, atol=2e-5)
 
 
-@pytest.mark.parametrize("shape", [(2, 32, 1, 12, 12), (1, 35, 2, 8, 20), (2, 64, 5, 24, 8)])
+@pytest.mark.parametrize("shape", [(2, 32, 1, 12, 12), (1, 35, 2, 8, 20), (2, 64, 5, 24, 8), (1, 32, 17, 12, 12)])
 @torch.inference_mode()
 def test_volumes_get_the_values_of_torch_in_float64(shape, monkeypatch):
     x, weight, bias = maps(*shape), maps(40, shape[1], 3, 3, 3) / 50, maps(40)
@@ -51,9 +56,25 @@ def test_what_the_method_cannot_do_gets_the_plain_convolution():
         assert torch.equal(convolve(layer.double(), x.double()), layer(x.double()))
 
 
+@pytest.mark.parametrize("count", [1, 2])
 @torch.no_grad()
-def test_weights_that_change_unannounced_are_used():
-    layer, x = layer_of(), maps(2, 32, 16, 16)
+def test_a_processor_without_onednn_gets_the_same_values(count, monkeypatch):
+    monkeypatch.setattr(packed, "HAS_ONEDNN", False)
+    layer, x = layer_of(), maps(count, 32, 16, 16)
+    torch.testing.assert_close(convolve(layer, x), layer(x), rtol=0, atol=2e-5)
+
+
+@torch.no_grad()
+def test_what_a_layer_gives_does_not_depend_on_the_shapes_that_it_had_before():
+    layer, shapes = layer_of(), [(count, 32, side, side) for count in (1, 9) for side in (4, 8, 32)]
+    found = [convolve(layer, maps(*shape)) for shape in shapes]
+    assert all(torch.equal(y, convolve(layer_of(), maps(*shape))) for y, shape in zip(found, shapes, strict=True))
+
+
+@pytest.mark.parametrize("count", [1, 2])
+@torch.no_grad()
+def test_weights_that_change_unannounced_are_used(count):
+    layer, x = layer_of(), maps(count, 32, 16, 16)
     convolve(layer, x)
     layer.weight.data.mul_(0.5)
     torch.testing.assert_close(convolve(layer, x), layer(x), rtol=0, atol=2e-5)
@@ -68,12 +89,13 @@ def features_of(pack, count):
     return pack.generator.feature_mean + pack.generator.feature_scale * maps(count, 768) / 2
 
 
-def test_the_bundled_generator_draws_what_its_plain_layers_draw(pack, monkeypatch):
+@pytest.mark.parametrize("together", [False, True])
+def test_the_bundled_generator_draws_what_its_plain_layers_draw(pack, together, monkeypatch):
     features = features_of(pack, 8)
-    found = pack.reconstruct(features, together=True)
-    assert pack.generator.painter.widen in winograd._prepared
-    monkeypatch.setattr(winograd, "_gains", lambda *_, **__: False)
-    levels = np.abs(found.astype(int) - pack.reconstruct(features, together=True))
+    found = pack.reconstruct(features, together=together)
+    assert pack.generator.painter.widen in steady._prepared
+    monkeypatch.setattr(steady, "is_inference", lambda _: False)
+    levels = np.abs(found.astype(int) - pack.reconstruct(features, together=together))
     assert levels.max() <= 1
     assert levels.mean() < 1e-3
 

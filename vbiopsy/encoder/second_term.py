@@ -13,7 +13,7 @@ import torch
 from vbiopsy.encoder.network import Trained
 from vbiopsy.encoder.ridge import clearly_lower
 from vbiopsy.encoder.settings import EncoderSettings
-from vbiopsy.gan.sketching.blocks import by_winograd
+from vbiopsy.gan.sketching.blocks import steady_weights
 from vbiopsy.learn.adam import Adam
 from vbiopsy.packs.pack import Pack
 from vbiopsy.stats.folds import first_rows, hold_out
@@ -60,7 +60,7 @@ class _Problem:
         return found * min(1.0, self.reach / size) if 0 < size < np.inf else np.zeros_like(found)
 
     @torch.no_grad()
-    @by_winograd(True)
+    @steady_weights()
     def errors(self, rows: np.ndarray, change: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
         """Each row's first term, and its sum of both."""
         changed = self.predicted if change is None else self.predicted + self.basis @ change

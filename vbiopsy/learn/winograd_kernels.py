@@ -10,7 +10,7 @@ import numpy as np
 
 from vbiopsy.core.kernel import kernel, subroutine
 
-CELL_PX = 4
+CELL_PX, POINTS = 4, 36
 _A, _B = np.float32(5 / 8), np.float32(3 / 2)
 """The usual points 1 and 2 round four times as much."""
 _AA, _BB = _A * _A, _B * _B
@@ -40,11 +40,11 @@ def _from_points(m0: Any, m1: Any, m2: Any, m3: Any, m4: Any, m5: Any) -> tuple[
 
 @kernel
 def evaluate(maps: np.ndarray) -> np.ndarray:
-    """[n, h, w, channels] -> [36, cells, channels]. Each innermost loop runs along memory, so that it is vectorized."""
+    """[n, h, w, channels] -> [cells, 36, channels]. Each innermost loop runs along memory, so that it is vectorized."""
     count, height, width, channels = maps.shape
     down, across, length = height // CELL_PX, width // CELL_PX, width * channels
     rows = maps.reshape(count * height, length)
-    values = np.empty((36, count * down * across, channels), np.float32)
+    values = np.empty((count * down * across, POINTS, channels), np.float32)
     blank, padded = np.zeros(length, np.float32), np.zeros((6, length + 2 * channels), np.float32)
     s = padded.reshape(6 * (width + 2), channels)
     for band in range(count * down):
@@ -56,18 +56,18 @@ def evaluate(maps: np.ndarray) -> np.ndarray:
             p, j = padded, k + channels
             p[0, j], p[1, j], p[2, j], p[3, j], p[4, j], p[5, j] = column
         for point in range(6):
-            v = values[6 * point :]
             for cell in range(band * across, (band + 1) * across):
+                v = values[cell, 6 * point :]
                 x = point * (width + 2) + CELL_PX * (cell % across)
                 for c in range(channels):
                     row = _at_points(s[x, c], s[x + 1, c], s[x + 2, c], s[x + 3, c], s[x + 4, c], s[x + 5, c])
-                    v[0, cell, c], v[1, cell, c], v[2, cell, c], v[3, cell, c], v[4, cell, c], v[5, cell, c] = row
+                    v[0, c], v[1, c], v[2, c], v[3, c], v[4, c], v[5, c] = row
     return values
 
 
 @kernel
 def interpolate(products: np.ndarray, maps: np.ndarray) -> None:
-    """[36, cells, channels] into [n, h, w, channels]."""
+    """[cells, 36, channels] into [n, h, w, channels]."""
     count, height, width, channels = maps.shape
     across, length = width // CELL_PX, width * channels
     rows = maps.reshape(count * height, length)
@@ -75,12 +75,12 @@ def interpolate(products: np.ndarray, maps: np.ndarray) -> None:
     s = p.reshape(6 * width, channels)
     for band in range(count * height // CELL_PX):
         for point in range(6):
-            m = products[6 * point :]
             for cell in range(band * across, (band + 1) * across):
+                m = products[cell, 6 * point :]
                 x = point * width + CELL_PX * (cell % across)
                 for c in range(channels):
                     s[x, c], s[x + 1, c], s[x + 2, c], s[x + 3, c] = _from_points(
-                        m[0, cell, c], m[1, cell, c], m[2, cell, c], m[3, cell, c], m[4, cell, c], m[5, cell, c]
+                        m[0, c], m[1, c], m[2, c], m[3, c], m[4, c], m[5, c]
                     )
         y = CELL_PX * band
         for k in range(length):

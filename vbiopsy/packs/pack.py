@@ -20,7 +20,7 @@ from vbiopsy.core.device import (
 from vbiopsy.core.display import COLUMNS_SHOWN, Description
 from vbiopsy.core.errors import InputError, as_path, some_of
 from vbiopsy.gan.generator import faster_singly
-from vbiopsy.gan.sketching.blocks import by_winograd
+from vbiopsy.gan.sketching.blocks import steady_weights
 from vbiopsy.gan.stored import load_generator
 from vbiopsy.gan.tile_generator import TileGenerator
 from vbiopsy.histology.extractors import Extractor, load_extractor
@@ -154,7 +154,7 @@ class Pack:
             features = torch.tensor(vectors[rows], device=self.device)
             layout = features if layouts is None else torch.tensor(layouts[rows], device=self.device)
             in_float32 = torch.autocast(self.device.type, enabled=False)
-            with torch.no_grad(), full_precision(), in_float32, by_winograd(self.device.type == "cpu" and not singly):
+            with torch.no_grad(), full_precision(), in_float32, steady_weights():
                 images = self.generator.synthesize(layout, self.generator.styles(features), side_px)
             yield rows, to_uint8(images)
 

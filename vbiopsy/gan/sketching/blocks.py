@@ -8,17 +8,19 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-_by_winograd = ContextVar("by Winograd", default=False)
+from vbiopsy.learn.steady import SteadyLayers
+
+_steady: ContextVar[SteadyLayers | None] = ContextVar("steady layers", default=None)
 
 
 @contextmanager
-def by_winograd(wanted: bool) -> Iterator[None]:
-    """Batches are then drawn sooner, but by steps that torch can neither trace nor differentiate."""
-    token = _by_winograd.set(wanted)
+def steady_weights() -> Iterator[None]:
+    """A CPU then draws sooner, but by steps that torch cannot trace. No weights may change meanwhile."""
+    token = _steady.set(SteadyLayers())
     try:
         yield
     finally:
-        _by_winograd.reset(token)
+        _steady.reset(token)
 
 
 class Conv3x3(nn.Conv2d):
@@ -26,11 +28,8 @@ class Conv3x3(nn.Conv2d):
         super().__init__(inputs, outputs, 3, padding=1, bias=bias)
 
     def forward(self, input: Tensor) -> Tensor:
-        if torch.compiler.is_compiling() or not _by_winograd.get():
-            return super().forward(input)
-        from vbiopsy.learn.winograd import convolve  # loads numba
-
-        return convolve(self, input)
+        steady = None if torch.compiler.is_compiling() else _steady.get()
+        return super().forward(input) if steady is None else steady.convolve(self, input)
 
 
 class Block(nn.Module):
