@@ -17,7 +17,7 @@ from vbiopsy import Config, InputError
 from vbiopsy.apps.classifiers.options import TrainClassifierOptions, TrainEnsembleOptions
 from vbiopsy.apps.explain.options import PatientOptions
 from vbiopsy.apps.outcomes.options import NetworkOptions, SurvivalOptions
-from vbiopsy.cli.app import COMMANDS
+from vbiopsy.cli.app import COMMANDS, GROUPS, make_app
 from vbiopsy.runs.command_line import typer_command
 from vbiopsy.runs.config import command_functions
 from vbiopsy.runs.parameters import parameters_of
@@ -232,3 +232,14 @@ def test_the_command_that_the_architecture_page_adds_works(tmp_path):
     (tmp_path / "cohort.csv").write_text("patient,pre,post1\na,a0.nii,a1.nii\nb,b0.nii,b1.nii\n")
     assert names["count"](tmp_path / "cohort.csv", out=tmp_path / "out").headline == "There are 2 rows."
     assert yaml.safe_load((tmp_path / "out/config.yaml").read_text())["options"] == {"cohort": "cohort.csv"}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_typed_command_is_declared_alone_and_as_among_the_others(kind):
+    words = kind.COMMAND.split()
+    group = typer.main.get_command(make_app([*words, "--help"]))
+    for word in words[:-1]:
+        group = group.commands[word]
+    assert group.commands.keys() - GROUPS - {"config"} == {words[-1]}
+    own, among_others = group.commands[words[-1]], cli.all_commands()[tuple(words)]
+    assert [each.opts for each in own.params] == [each.opts for each in among_others.params]

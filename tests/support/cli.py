@@ -9,7 +9,7 @@ from unittest import mock
 import pytest
 import typer
 
-from vbiopsy.cli.app import app, main
+from vbiopsy.cli.app import main, make_app
 
 
 @dataclass
@@ -33,7 +33,7 @@ def vbiopsy(*arguments):
 @cache
 def all_commands():
     """Every command and group, by the words that follow `vbiopsy`."""
-    return dict(_tree(typer.main.get_command(app), ()))
+    return dict(_tree(typer.main.get_command(make_app()), ()))
 
 
 def _tree(command, words):

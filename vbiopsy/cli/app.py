@@ -2,6 +2,7 @@
 
 import logging
 import sys
+from collections.abc import Sequence
 from typing import Annotated
 
 import typer
@@ -93,34 +94,36 @@ GROUPS = {
     "explain": "Show what a model has learned, by drawing it.",
     "search": "Find similar tiles in an index that can grow.",
 }
-
-app = typer.Typer(
-    name="vbiopsy",
-    cls=Sections,
-    help="Virtual biopsy: from breast DCE-MRI to synthetic H&E tiles and their scores. For research, not diagnosis.",
-    epilog="Exit status: 0 all well, 1 some patients or files failed and the rest were done, 2 bad input or usage.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
-)
+HELP = "Virtual biopsy: from breast DCE-MRI to synthetic H&E tiles and their scores. For research, not diagnosis."
+EXIT_STATUS = "Exit status: 0 all well, 1 some patients or files failed and the rest were done, 2 bad input or usage."
 
 
-def _add_commands() -> None:
+def make_app(typed: Sequence[str] = ()) -> typer.Typer:
+    """With every command, unless `typed` begins with one: declaring all their options would delay it."""
+    app = typer.Typer(
+        name="vbiopsy",
+        cls=Sections,
+        help=HELP,
+        epilog=EXIT_STATUS,
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
+    )
+    app.callback()(_options)
     groups = {name: typer.Typer(cls=Sections, help=text, no_args_is_help=True) for name, text in GROUPS.items()}
     for name, group in groups.items():
         app.add_typer(group, name=name, rich_help_panel="Groups of commands, each with its own --help")
-    for heading, kinds in COMMANDS.items():
-        for kind in kinds:
-            first, _, name = kind.COMMAND.rpartition(" ")
-            groups.get(first, app).command(name, rich_help_panel=heading)(typer_command(kind))
+    headings = {kind: heading for heading, kinds in COMMANDS.items() for kind in kinds}
+    named = [kind for kind in headings if kind.COMMAND.split() in (list(typed[:1]), list(typed[:2]))]
+    for kind in named or headings:
+        first, _, name = kind.COMMAND.rpartition(" ")
+        groups.get(first, app).command(name, rich_help_panel=headings[kind])(typer_command(kind))
+    app.command(rich_help_panel="A virtual biopsy study")(config)
+    return app
 
 
-_add_commands()
-
-
-@app.command(rich_help_panel="A virtual biopsy study")
 def config() -> None:
     """Print every setting with its default, as a file for --config."""
     typer.echo(default_config(), nl=False)
@@ -139,7 +142,6 @@ class _Echo(logging.Handler):
         print(record.getMessage(), flush=True)  # typer.echo would write past the progress display, into its line
 
 
-@app.callback()
 def _options(
     context: typer.Context,
     _: Annotated[bool, typer.Option("--version", help="Show the version.", callback=_show_version)] = False,
@@ -153,7 +155,7 @@ def _options(
 def main() -> None:
     tune_own_process()
     try:
-        app()
+        make_app(sys.argv[1:])()
     except InputError as error:
         typer.secho(f"error: {error}", err=True, fg="red")
         sys.exit(2)
