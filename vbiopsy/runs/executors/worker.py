@@ -21,8 +21,6 @@ from vbiopsy.runs.executors.outcome import Failure, Job, Result
 from vbiopsy.runs.executors.settings import ExecutorSettings
 
 THREAD_VARIABLES = ("OMP", "OPENBLAS", "MKL", "NUMBA")
-# glibc would hand every freed volume back to the system, and fault its pages in again for the next patient.
-REUSE_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 * 2**20), "MALLOC_TRIM_THRESHOLD_": str(128 * 2**20)}
 WATCH_INTERVAL_S = 0.2
 
 
@@ -78,7 +76,7 @@ class Worker:
             [sys.executable, "-P", "-m", "vbiopsy.runs.executors.child"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=REUSE_MEMORY | environment,
+            env=environment,
             start_new_session=True,  # Ctrl-C goes to the parent alone, which then stops its workers
         )
 
