@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections import Counter
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import compress
 from pathlib import Path
@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vbiopsy.core.errors import InputError
+from vbiopsy.core.read_ahead import read_ahead
 from vbiopsy.core.space import FeatureSpace
 from vbiopsy.histology.bags import Bag, Origin
 from vbiopsy.histology.grid import Grid
@@ -27,7 +28,6 @@ if TYPE_CHECKING:
     from vbiopsy.histology.extractors import Extractor
 
 Item = TypeVar("Item")
-Read = TypeVar("Read")
 
 BATCHES_AHEAD = 4
 NOTABLE_ENLARGEMENT = 1.25
@@ -71,19 +71,6 @@ def embed_stream(items: Iterable[Item], read: Callable[[Item], NDArray | str], e
     kept = sorted(features)
     rows = np.array([features[index] for index in kept], np.float32)
     return Embedded(rows.reshape(-1, extractor.space.feature_dim), kept, rejected)
-
-
-def read_ahead(
-    pool: ThreadPoolExecutor, read: Callable[[Item], Read], items: Iterable[Item], depth: int
-) -> Iterator[Read]:
-    # Executor.map would read the whole slide ahead.
-    pending: deque[Future[Read]] = deque()
-    for item in items:
-        pending.append(pool.submit(read, item))
-        if len(pending) > depth:
-            yield pending.popleft().result()
-    while pending:
-        yield pending.popleft().result()
 
 
 @dataclass(frozen=True)

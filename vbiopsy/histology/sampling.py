@@ -12,8 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 from openslide import OpenSlideError
 
+from vbiopsy.core.read_ahead import read_ahead
 from vbiopsy.histology.embedder import Embedder
-from vbiopsy.histology.embedding import Embedded, Sample, SlideTiles, read_ahead
+from vbiopsy.histology.embedding import Embedded, Sample, SlideTiles
 from vbiopsy.histology.estimate import LEAST_TILES, Tumor, sample_until_settled
 from vbiopsy.histology.examples import example_windows
 from vbiopsy.histology.grid import Grid, plan_grid
