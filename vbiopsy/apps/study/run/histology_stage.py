@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -36,6 +37,7 @@ GALLERY_FILE, CHOICES_FILE, NO_TUMOR_FILE = "gallery.npz", "choices.json", "no_t
 SAMPLED_FILE = "sampled.json"
 # An extractor uses every core or the GPU by itself, and the largest take several GB each.
 DEFAULT_WORKERS = 2
+FEW_TILES, FEW_TILES_BYTES = 500, 50e6
 _CHOICES = TypeAdapter(list[ShownChoice])
 _CODE = ("apps/study/run/histology_stage.py", "core", "histology", "learn", "runs/worker_extractor.py")
 
@@ -119,9 +121,11 @@ def embed_targets(cohort: Cohort, folder: ResultsFolder, config: Config, pack: P
         entry = Entry.of(folder, "histology", name, source, file_stamps(source.paths), auto, shared)
         jobs.append(_Job(name, source, weights, space, config, entry, score, stem, folder.path.resolve()))
     pending = [job for job in jobs if not job.entry.is_final]
+    is_small = bool(pending) and _are_few_tiles(sources.values())
+    outcomes = run_each(_embed, pending, config, "Histology", default_most=DEFAULT_WORKERS, is_small=is_small)
     failed = {
         job.patient: Status(job.patient, "failed", "histology", outcome.message)
-        for job, outcome in run_each(_embed, pending, config, "Histology", default_most=DEFAULT_WORKERS)
+        for job, outcome in outcomes
         if isinstance(outcome, Failure)
     }
     choices = []
@@ -133,6 +137,19 @@ def embed_targets(cohort: Cohort, folder: ResultsFolder, config: Config, pack: P
                 failed[job.patient] = Status(job.patient, "failed", "histology", refusal.read_text("utf-8"))
     entries = {job.patient: job.entry for job in jobs if job.patient not in failed}
     return Targets(entries, failed, tuple(choices), str(tumor_score or ""))
+
+
+def _are_few_tiles(sources: Iterable[HistologySource]) -> bool:
+    """A worker would then take longer to start than to embed them. Slides keep theirs, since a decoder can crash."""
+    from vbiopsy.histology.inputs import TILE_SUFFIXES  # loads OpenSlide
+
+    listed = (source.path.iterdir() if source.path.is_dir() else [source.path] for source in sources)
+    try:
+        files = list(islice(chain.from_iterable(listed), FEW_TILES + 1))
+        all_tiles = all(file.suffix.lower() in TILE_SUFFIXES and file.is_file() for file in files)
+        return len(files) <= FEW_TILES and all_tiles and sum(file.stat().st_size for file in files) < FEW_TILES_BYTES
+    except OSError:  # the patient's job reports it
+        return False
 
 
 def _publish_choices(entry: Entry, folder: ResultsFolder) -> list[ShownChoice]:
