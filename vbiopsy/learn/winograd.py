@@ -13,8 +13,6 @@ _LEAST_CHANNELS, _LEAST_CELLS = 32, 8
 """With fewer, moving the values takes longer than the multiplications that are saved."""
 _CACHED_VALUES = 2**14
 """Cells times channels at once: what is made from more would fall out of the processor's cache."""
-_SLAB_PLANES = 8
-"""Of a volume, at once. The planes on either side of a slab are evaluated twice."""
 
 
 class PlaneConv:
@@ -36,7 +34,7 @@ class PlaneConv:
         sources, results = _channels_last(x), _channels_last(y)
         step = max(1, _CACHED_VALUES * CELL_PX**2 // (height * width * max(channels, outputs)))
         for start in range(0, count, step):
-            _convolve(sources[start : start + step], self._products, results[start : start + step])
+            _convolve(sources[start : start + step], self._products, results[start : start + step], range(height))
         return y
 
 
@@ -54,19 +52,12 @@ class VolumeConv:
         if not (is_inference(x) and _gains(x, self._weight, planes_at_once=1)):
             return torch.conv3d(x, self._weight, self._bias, padding=1)
         y = torch.empty(len(x), len(self._bias), *x.shape[2:], memory_format=torch.channels_last_3d)
+        (channels, depth, height, width), outputs = x.shape[1:], len(self._bias)
+        step = CELL_PX * max(1, _CACHED_VALUES * CELL_PX // (depth * width * max(channels, outputs)))
         for source, result in zip(_channels_last(x), _channels_last(y), strict=True):
-            for start in range(0, len(result), _SLAB_PLANES):
-                slab = result[start : start + _SLAB_PLANES]
-                _convolve(_with_neighbors(source, start, start + len(slab)), self._products, slab)
-                torch.from_numpy(slab).add_(self._bias)
-        return y
-
-
-def _with_neighbors(planes: np.ndarray, start: int, end: int) -> np.ndarray:
-    """One more plane on either side, which is blank beyond the volume."""
-    blank = int(start == 0), int(end == len(planes))
-    slab = planes[max(start - 1, 0) : end + 1]
-    return np.pad(slab, [blank, (0, 0), (0, 0), (0, 0)]) if any(blank) else slab
+            for top in range(0, height, step):
+                _convolve(source, self._products, result, range(top, min(top + step, height)), blank_planes=1)
+        return y.add_(self._bias[:, None, None, None])
 
 
 def _gains(x: Tensor, weight: Tensor, planes_at_once: int) -> bool:
@@ -85,11 +76,17 @@ def _products_with(weight: Tensor) -> PackedConv:
     return PackedConv(at_points.flatten(0, 1)[..., None], groups=POINTS)
 
 
-def _convolve(planes: np.ndarray, products: PackedConv, results: np.ndarray) -> None:
-    """Both arrays are [planes, h, w, channels]."""
-    values = torch.from_numpy(evaluate(planes)).view(1, len(planes), -1, POINTS * planes.shape[-1])
-    multiplied = _channels_last(products(values.movedim(-1, 1)))
-    interpolate(multiplied.reshape(-1, POINTS, results.shape[-1]), results)
+def _convolve(
+    planes: np.ndarray, products: PackedConv, results: np.ndarray, rows: range, blank_planes: int = 0
+) -> None:
+    """Fill in these rows of `results`. Both are [planes, h, w, channels], and `blank_planes` pad either end."""
+    count, _, width, channels = planes.shape
+    cells = len(rows) // CELL_PX, width // CELL_PX
+    values, end = np.empty((count + 2 * blank_planes, *cells, POINTS, channels), np.float32), blank_planes + count
+    values[:blank_planes] = values[end:] = 0
+    evaluate(planes, rows.start, values[blank_planes:end])
+    multiplied = products(torch.from_numpy(values).view(1, len(values), -1, POINTS * channels).movedim(-1, 1))
+    interpolate(_channels_last(multiplied).reshape(count, *cells, POINTS, -1), rows.start, results)
 
 
 def _channels_last(maps: Tensor) -> np.ndarray:

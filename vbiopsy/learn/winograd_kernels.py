@@ -39,50 +39,50 @@ def _from_points(m0: Any, m1: Any, m2: Any, m3: Any, m4: Any, m5: Any) -> tuple[
 
 
 @kernel
-def evaluate(maps: np.ndarray) -> np.ndarray:
-    """[n, h, w, channels] -> [cells, 36, channels]. Each innermost loop runs along memory, so that it is vectorized."""
+def evaluate(maps: np.ndarray, top: int, values: np.ndarray) -> None:
+    """[n, h, w, channels] into [n, bands, cells across, 36, channels], for the bands of cells from the row `top` on.
+
+    Each innermost loop runs along memory, so that it is vectorized.
+    """
     count, height, width, channels = maps.shape
-    down, across, length = height // CELL_PX, width // CELL_PX, width * channels
-    rows = maps.reshape(count * height, length)
-    values = np.empty((count * down * across, POINTS, channels), np.float32)
+    length = width * channels
     blank, padded = np.zeros(length, np.float32), np.zeros((6, length + 2 * channels), np.float32)
     s = padded.reshape(6 * (width + 2), channels)
-    for band in range(count * down):
-        y = CELL_PX * band
-        above = rows[y - 1] if band % down else blank
-        below = rows[y + CELL_PX] if (band + 1) % down else blank
-        for k in range(length):
-            column = _at_points(above[k], rows[y, k], rows[y + 1, k], rows[y + 2, k], rows[y + 3, k], below[k])
-            p, j = padded, k + channels
-            p[0, j], p[1, j], p[2, j], p[3, j], p[4, j], p[5, j] = column
-        for point in range(6):
-            for cell in range(band * across, (band + 1) * across):
-                v = values[cell, 6 * point :]
-                x = point * (width + 2) + CELL_PX * (cell % across)
-                for c in range(channels):
-                    row = _at_points(s[x, c], s[x + 1, c], s[x + 2, c], s[x + 3, c], s[x + 4, c], s[x + 5, c])
-                    v[0, c], v[1, c], v[2, c], v[3, c], v[4, c], v[5, c] = row
-    return values
+    for plane in range(count):
+        rows = maps[plane].reshape(height, length)
+        for band in range(values.shape[1]):
+            y = top + CELL_PX * band
+            above = rows[y - 1] if y else blank
+            below = rows[y + CELL_PX] if y + CELL_PX < height else blank
+            for k in range(length):
+                column = _at_points(above[k], rows[y, k], rows[y + 1, k], rows[y + 2, k], rows[y + 3, k], below[k])
+                p, j = padded, k + channels
+                p[0, j], p[1, j], p[2, j], p[3, j], p[4, j], p[5, j] = column
+            for point in range(6):
+                for cell in range(width // CELL_PX):
+                    v, x = values[plane, band, cell, 6 * point :], point * (width + 2) + CELL_PX * cell
+                    for c in range(channels):
+                        row = _at_points(s[x, c], s[x + 1, c], s[x + 2, c], s[x + 3, c], s[x + 4, c], s[x + 5, c])
+                        v[0, c], v[1, c], v[2, c], v[3, c], v[4, c], v[5, c] = row
 
 
 @kernel
-def interpolate(products: np.ndarray, maps: np.ndarray) -> None:
-    """[cells, 36, channels] into [n, h, w, channels]."""
+def interpolate(products: np.ndarray, top: int, maps: np.ndarray) -> None:
+    """The way back from `evaluate`."""
     count, height, width, channels = maps.shape
-    across, length = width // CELL_PX, width * channels
-    rows = maps.reshape(count * height, length)
+    length = width * channels
     p = np.empty((6, length), np.float32)
     s = p.reshape(6 * width, channels)
-    for band in range(count * height // CELL_PX):
-        for point in range(6):
-            for cell in range(band * across, (band + 1) * across):
-                m = products[cell, 6 * point :]
-                x = point * width + CELL_PX * (cell % across)
-                for c in range(channels):
-                    s[x, c], s[x + 1, c], s[x + 2, c], s[x + 3, c] = _from_points(
-                        m[0, c], m[1, c], m[2, c], m[3, c], m[4, c], m[5, c]
-                    )
-        y = CELL_PX * band
-        for k in range(length):
-            column = _from_points(p[0, k], p[1, k], p[2, k], p[3, k], p[4, k], p[5, k])
-            rows[y, k], rows[y + 1, k], rows[y + 2, k], rows[y + 3, k] = column
+    for plane in range(count):
+        rows = maps[plane].reshape(height, length)
+        for band in range(products.shape[1]):
+            for point in range(6):
+                for cell in range(width // CELL_PX):
+                    m, x = products[plane, band, cell, 6 * point :], point * width + CELL_PX * cell
+                    for c in range(channels):
+                        row = _from_points(m[0, c], m[1, c], m[2, c], m[3, c], m[4, c], m[5, c])
+                        s[x, c], s[x + 1, c], s[x + 2, c], s[x + 3, c] = row
+            y = top + CELL_PX * band
+            for k in range(length):
+                column = _from_points(p[0, k], p[1, k], p[2, k], p[3, k], p[4, k], p[5, k])
+                rows[y, k], rows[y + 1, k], rows[y + 2, k], rows[y + 3, k] = column
