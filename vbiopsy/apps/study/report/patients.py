@@ -1,6 +1,7 @@
 """Each patient's MRI beside their own tile and their virtual biopsy."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -47,7 +48,8 @@ class PatientView:
 
 def patients_section(views: Sequence[PatientView]) -> Section:
     extras = len(views) <= MOST_WITH_EXTRA_TILES and any(view.tiles.compatible for view in views)
-    cards = [_card(view, extras, len(views)) for view in views[:MOST_PATIENTS]]
+    with ThreadPoolExecutor() as threads:  # compressing the pictures is most of the work
+        cards = list(threads.map(lambda view: _card(view, extras, len(views)), views[:MOST_PATIENTS]))
     text = (
         "A virtual biopsy is a synthetic image, drawn from features that were predicted from the MRI; it is no picture "
         "of the patient's tissue. A patient's own tile is the one nearest to their mean features."
