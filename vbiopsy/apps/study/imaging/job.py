@@ -1,7 +1,9 @@
 """What a worker does with one patient's MRI: the mask, then the radiomics."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,6 +12,7 @@ import SimpleITK as sitk
 from isal import igzip
 
 from vbiopsy.core.errors import InputError
+from vbiopsy.mri.files import is_image_file
 from vbiopsy.mri.kinetic_phases import choose_kinetic_phases
 from vbiopsy.mri.label_maps import write_label_map
 from vbiopsy.mri.mask_digest import mask_digest
@@ -65,7 +68,7 @@ def wants_kinetics(config: Config) -> bool:
 
 
 def analyze_patient(job: ImagingJob) -> None:
-    study = read_study(job.source, job.config.mri)
+    study = _read(job)
     if job.mask.done and not job.source.mask:
         mask = read_mask(job.mask.path / MASK_FILE, study)
     else:
@@ -73,6 +76,17 @@ def analyze_patient(job: ImagingJob) -> None:
     if job.radiomics:
         with job.radiomics.writing() as folder:
             _write_radiomics(job, study, mask, folder)
+
+
+def _read(job: ImagingJob) -> Study:
+    """While a study that is to be segmented is inflated, another core loads torch.
+
+    DICOM is read alone: it silences warnings, which is not safe beside another thread.
+    """
+    with ThreadPoolExecutor(1) as thread:
+        if not (job.source.mask or job.mask.done) and all(map(is_image_file, job.source.paths)):
+            thread.submit(import_module, "torch")
+        return read_study(job.source, job.config.mri)
 
 
 def _make_mask(job: ImagingJob, study: Study) -> sitk.Image:
