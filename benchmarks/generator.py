@@ -71,9 +71,9 @@ def main(device: str = "cpu", rounds: int = 5, batch: int = 2, cpu_time: bool = 
 
     pack = load_pack("pancancer", place)
     vectors = pack.generator.feature_mean + pack.generator.feature_scale * torch.randn(MOSAIC_TILES, 768, device=place)
-    vectors = vectors.cpu().numpy()
     with FlopCounterMode(display=False) as counter:
-        pack.reconstruct(vectors[:1])
+        pack.generator(vectors[:1])  # The pack itself draws by steps that torch cannot count.
+    vectors = vectors.cpu().numpy()
     bundled_gflop = counter.get_flop_counts()["Global"][torch.ops.aten.convolution] / 1e9
 
     jobs: dict[str, Callable[[], object]] = {
