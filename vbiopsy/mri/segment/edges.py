@@ -25,8 +25,10 @@ FINE_EDGE = 0.4
 def refine(study: Study, coarse: np.ndarray) -> np.ndarray:
     """Lesion confidence on the study's grid, from probabilities on a coarser grid with the same field of view."""
     grid = study.grid
-    coarse_relative = _over_own_peak(coarse, FAINTEST, coarse)
     found = np.zeros(grid.shape, np.float32)
+    if not coarse.any():
+        return found
+    coarse_relative = _over_own_peak(coarse, FAINTEST, coarse)
     scale = np.array(grid.shape) / coarse.shape
     candidates, _ = ndimage.label(coarse_relative > 0.5, np.ones((3, 3, 3)))
     for spans in ndimage.find_objects(candidates):
