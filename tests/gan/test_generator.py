@@ -78,6 +78,17 @@ def test_drawing_singly_and_in_bands_changes_nothing(variations, band_bytes, mon
         torch.testing.assert_close(generator(z, window_px), crop(together, window_px), rtol=0, atol=1e-11)
 
 
+def test_a_wide_layer_drawn_in_winograds_strips_equals_the_plain_convolution():
+    torch.manual_seed(0)
+    conv = layers.StyledConv(24, 128, 8, up=False, clamp=2.0, layout_maps=2).requires_grad_(False)
+    conv.bias.normal_()
+    inputs = torch.randn(1, 24, 64, 64), torch.randn(1, 8), torch.randn(1, 64, 64, 2)
+    found = conv(*inputs)
+    in_a_batch = conv.double()(*(torch.cat([each, each]).double() for each in inputs))
+    assert (found.abs() == 2).any()
+    torch.testing.assert_close(found.double(), in_a_batch[:1], rtol=0, atol=5e-5)
+
+
 def test_the_published_size_and_the_work_that_its_window_saves():
     with torch.device("meta"):
         generator, z = Generator(feature_dim=768, resolution=512), torch.empty(1, 768)

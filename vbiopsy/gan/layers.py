@@ -5,16 +5,21 @@ wherever its input ends.
 """
 
 import math
+from collections.abc import Iterator
 from typing import cast
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from vbiopsy.core.device import in_float32_on_cpu
+
 GAIN = math.sqrt(2)
 SLOPE = 0.2
 EPSILON = 1e-8
 BAND_BYTES = 2**23
+WINOGRAD_PX, WINOGRAD_CHANNELS = 64, 128
+"""Each tile has filters of its own, and transforming them pays only on maps this large."""
 TAPS = (0.125, 0.375, 0.375, 0.125)
 
 
@@ -117,17 +122,30 @@ class StyledConv(nn.Module):
 
     def _in_bands(self, x: Tensor, filters: Tensor, noise: Tensor, bias: Tensor, spare_px: int) -> Tensor:
         """For one large tile, whose style is in the filters: each band of rows is finished while in the cache."""
-        side_px, stride, limit = noise.shape[-1], 1 + self.up, self.clamp or math.inf
+        side_px, limit = noise.shape[-1], self.clamp or math.inf
         result = x.new_empty(1, side_px, side_px, len(bias)).permute(0, 3, 1, 2)
-        rows = 2 * math.ceil(side_px / math.ceil(result.nbytes / BAND_BYTES) / 2)
-        for top in range(0, side_px, rows):
-            first, end = max(top // stride - 1, 0), (top + rows) // stride + spare_px + 2
-            band = self._convolve(x[:, :, first:end], filters, bias, spare_px)[:, :, top - first * stride :][
-                :, :, :rows
-            ]
-            band = functional.leaky_relu_(band.add_(noise[:, :, top : top + rows]), SLOPE)
-            torch.clamp(band, -limit, limit, out=result[:, :, top : top + rows])
+        for rows, band in self._bands(x, filters, bias, spare_px, result):
+            functional.leaky_relu_(band.add_(noise[:, :, rows]), SLOPE)
+            torch.clamp(band, -limit, limit, out=result[:, :, rows])
         return result
+
+    def _bands(
+        self, x: Tensor, filters: Tensor, bias: Tensor, spare_px: int, result: Tensor
+    ) -> Iterator[tuple[slice, Tensor]]:
+        """Each band's rows and its convolution, which may already lie in the `result`."""
+        side_px, stride = result.shape[-1], 1 + self.up
+        suits_winograd = not self.up and side_px == x.shape[-1] and side_px % WINOGRAD_PX == 0
+        if suits_winograd and len(bias) >= WINOGRAD_CHANNELS and in_float32_on_cpu(x):
+            from vbiopsy.learn.winograd import PlaneConv  # loads numba
+
+            for rows in PlaneConv(filters).in_strips(x, result):
+                yield rows, result[:, :, rows].add_(bias[:, None, None])
+            return
+        height = 2 * math.ceil(side_px / math.ceil(result.nbytes / BAND_BYTES) / 2)
+        for top in range(0, side_px, height):
+            first, end = max(top // stride - 1, 0), (top + height) // stride + spare_px + 2
+            band = self._convolve(x[:, :, first:end], filters, bias, spare_px)[:, :, top - first * stride :]
+            yield slice(top, top + height), band[:, :, :height]
 
     def _convolve(self, x: Tensor, filters: Tensor, bias: Tensor | None, spare_px: int) -> Tensor:
         """`spare_px` is cut from each side of the result; where negative, it is padding."""

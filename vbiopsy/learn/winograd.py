@@ -1,5 +1,6 @@
 """Padded 3×3 and 3×3×3 convolutions with a quarter of the multiplications, on a CPU and without gradients."""
 
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
@@ -36,6 +37,15 @@ class PlaneConv:
         for start in range(0, count, step):
             _convolve(sources[start : start + step], self._products, results[start : start + step], range(height))
         return y
+
+    def in_strips(self, x: Tensor, y: Tensor) -> Iterator[slice]:
+        """For one large map: fill `y`, which is stored channels last, and yield each strip's rows once it is done."""
+        (height, width), channels = x.shape[2:], max(self._weight.shape[:2])
+        cells = max(_CACHED_VALUES // channels, channels // 2)  # enough to pay for fetching the weights
+        source, result, step = _channels_last(x), _channels_last(y), CELL_PX * max(1, cells * CELL_PX // width)
+        for top in range(0, height, step):
+            _convolve(source, self._products, result, range(top, min(top + step, height)))
+            yield slice(top, top + step)
 
 
 class VolumeConv:
