@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
+from vbiopsy.core.device import repeatable
 from vbiopsy.encoder.network import Trained
 from vbiopsy.encoder.ridge import clearly_lower
 from vbiopsy.encoder.settings import EncoderSettings
@@ -53,8 +54,9 @@ class _Problem:
         optimizer = Adam([change], 2 * self.reach / len(batches), eps=1e-12)
         for batch in batches:
             output = start[batch] + basis[batch] @ change
-            second = second_term(self.pack, output, wanted[batch], start[batch]).mean()
-            optimizer.descend((output - wanted[batch]).abs().mean() + self.weight * second)
+            with repeatable():
+                second = second_term(self.pack, output, wanted[batch], start[batch]).mean()
+                optimizer.descend((output - wanted[batch]).abs().mean() + self.weight * second)
         found = change.detach().double().numpy()
         size = np.abs(self.basis @ found).mean()
         return found * min(1.0, self.reach / size) if 0 < size < np.inf else np.zeros_like(found)

@@ -147,7 +147,7 @@ class Pack:
         self, vectors: np.ndarray, side_px: int, layouts: np.ndarray | None = None
     ) -> Iterator[tuple[slice, np.ndarray]]:
         # Drawn singly, no pixel can round differently because of its neighbors. A mosaic's neighbors never change.
-        singly = (self.device.type == "cpu" and layouts is None) or faster_singly(self.device, self.space.tile_px)
+        singly = layouts is None or faster_singly(self.device, self.space.tile_px)
         step = 1 if singly else _BATCH
         for start in range(0, len(vectors), step):
             rows = slice(start, start + step)

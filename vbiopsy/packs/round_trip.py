@@ -5,6 +5,7 @@ import copy
 import numpy as np
 import torch
 
+from vbiopsy.core.device import full_precision
 from vbiopsy.gan.tile_generator import TileGenerator
 from vbiopsy.histology.examples import example_windows
 from vbiopsy.histology.extractors import Extractor
@@ -23,7 +24,8 @@ def measure_round_trip(generator: TileGenerator, extractor: Extractor) -> RoundT
         fitted.space = extractor.space.model_copy(update={"fit": fit})
         probes = fitted.embed(example_windows(fitted.space, PROBES)[:, 0])
         vectors = torch.from_numpy(probes).to(generator.mean_style.device)
-        drawn = np.concatenate([to_uint8(generator(vector[None])) for vector in vectors])
+        with full_precision():
+            drawn = np.concatenate([to_uint8(generator(vector[None])) for vector in vectors])
         return error_against_mean(probes, fitted.embed(drawn, normalize=False))
 
     can_crop = extractor.space.input_px <= generator.resolution

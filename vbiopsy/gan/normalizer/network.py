@@ -8,6 +8,7 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional
 
+from vbiopsy.core.device import full_precision
 from vbiopsy.core.errors import InputError
 from vbiopsy.core.files import own_folder
 from vbiopsy.core.settings import Document
@@ -75,7 +76,8 @@ class StainNormalizer(nn.Module):
             raise InputError(f"tiles must be uint8 [n, h, w, 3], got {tiles.dtype} {list(tiles.shape)}")
         normalized, size = np.empty_like(tiles), max(1, BATCH_PIXELS // (tiles.shape[1] * tiles.shape[2]))
         for start in range(0, len(tiles), size):
-            images = self(as_images(tiles[start : start + size], self.detail.weight.device))
+            with full_precision():
+                images = self(as_images(tiles[start : start + size], self.detail.weight.device))
             normalized[start : start + size] = to_nearest_uint8(images)
         return normalized
 
