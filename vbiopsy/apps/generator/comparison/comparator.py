@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from vbiopsy.apps.generator.comparison.encoders import Backbone, Encoder4Editing, SingleLayerEncoder
 from vbiopsy.apps.generator.comparison.settings import Method
+from vbiopsy.core.device import full_precision
 from vbiopsy.core.errors import InputError
 from vbiopsy.gan.generator import Generator
 from vbiopsy.learn.pixels import as_images, to_uint8
@@ -55,5 +56,7 @@ class Comparator(nn.Module):
             raise InputError(f"tiles must be uint8 [n, {side_px}, {side_px}, 3], got {tiles.dtype} {list(tiles.shape)}")
         size = max(1, BATCH_PIXELS // side_px**2)
         for start in range(0, len(tiles), size):
-            tiles[start : start + size] = to_uint8(self(as_images(tiles[start : start + size], self.style_mean.device)))
+            rows = slice(start, start + size)
+            with full_precision():
+                tiles[rows] = to_uint8(self(as_images(tiles[rows], self.style_mean.device)))
         return tiles

@@ -12,6 +12,7 @@ from vbiopsy.apps.generator.comparison.comparator import BATCH_PIXELS
 from vbiopsy.apps.generator.comparison.settings import Comparison, Method
 from vbiopsy.apps.generator.comparison.training import fit_comparator
 from vbiopsy.apps.generator.fit import fit_generator
+from vbiopsy.core.device import full_precision
 from vbiopsy.gan.generator import Generator
 from vbiopsy.gan.logbook import Logbook
 from vbiopsy.histology.extractors.extractor import Extractor
@@ -63,7 +64,8 @@ def train_methods(
     def from_features(real: np.ndarray) -> np.ndarray:
         features = torch.from_numpy(extractor.embed(real)).to(device)
         batches = features.split(max(1, BATCH_PIXELS // space.tile_px**2))
-        return np.concatenate([to_uint8(histoxgan(batch)) for batch in batches])
+        with full_precision():
+            return np.concatenate([to_uint8(histoxgan(batch)) for batch in batches])
 
     trained = {HISTOXGAN: Trained(from_features, pd.DataFrame(logbook.rows).set_index("images")["feature_l1"])}
     identity = [data_identity, space.model_dump(), plain.fixed, plain.steps, backbone.digest, perceptual.digest]
