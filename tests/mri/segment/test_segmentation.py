@@ -48,6 +48,13 @@ def test_a_small_second_focus_raises_a_doubt_only_beside_a_tumor_that_is_not_sur
     assert segment(0.97 * (marked(RIGHT) + focus))[1].doubts == ("another lesion could be the tumor",)
 
 
+def test_a_sure_second_focus_raises_a_doubt_beside_a_mask_with_a_soft_outline():
+    soft = np.maximum(0.75 * marked(RIGHT), marked(np.s_[8:12, 13:17, 23:27]))
+    focus = marked(np.s_[5:9, 10:14, 110:114])
+    assert segment(soft + focus)[1].doubts == ("another lesion could be the tumor",)
+    assert segment(soft + 0.9 * focus)[1].doubts == ()
+
+
 def test_a_sure_core_in_an_unsure_lesion_raises_a_doubt_about_the_outline():
     core = marked(np.s_[8:12, 13:17, 23:27])
     assert segment(np.maximum(0.8 * marked(RIGHT), core))[1].doubts == ()
@@ -65,13 +72,20 @@ def test_an_unsure_lesion_is_a_rival_only_if_it_is_the_larger(tumor, other, conf
 
 
 @pytest.mark.parametrize(
-    ("side", "late", "boxed", "doubted"),
-    [(4, 120, False, True), (4, 190, False, False), (6, 120, False, False), (4, 120, True, False)],
-    ids=["small and washing out", "on a plateau", "over 1 mL", "in the user's box"],
+    ("side", "late", "around", "boxed", "doubted"),
+    [
+        pytest.param(4, 120, 45, False, True, id="small and washing out, in suppressed fat"),
+        pytest.param(4, 120, 250, False, True, id="in bright fat"),
+        pytest.param(4, 120, 90, False, False, id="in parenchyma"),
+        pytest.param(4, 190, 45, False, False, id="on a plateau"),
+        pytest.param(6, 120, 45, False, False, id="over 1 mL"),
+        pytest.param(4, 120, 45, True, False, id="in the user's box"),
+    ],
 )
-def test_a_mask_that_could_be_a_lymph_node_is_doubted(side, late, boxed, doubted):
+def test_a_mask_that_could_be_a_lymph_node_is_doubted(side, late, around, boxed, doubted):
     mass = marked(np.s_[5 : 5 + side, 10 : 10 + side, 20 : 20 + side])
-    study = study_of([100 + marked(), 100 + 200 * mass, 100 + late * mass], spacing=(2, 2, 2))
+    pre = np.where(mass, 100, around)
+    study = study_of([pre, pre + 200 * mass, pre + late * mass], spacing=(2, 2, 2))
     box = study.grid.image(marked(RIGHT).astype(np.uint8)) if boxed else None
     doubts = segment_study(study, Finds(mass), SegmentationSettings(), box).doubts
     assert ["lymph node" in doubt for doubt in doubts] == ([True] if doubted else [])
@@ -100,6 +114,14 @@ def test_parenchyma_that_enhances_as_much_but_goes_on_rising_is_no_part_of_the_t
     part = marked(np.s_[5:15, 10:20, 20:23])
     late = np.where(part, 90, late_beside) * marked(RIGHT)
     study = study_of([100 + marked(), 100 + 100 * marked(RIGHT), 100 + late], spacing=(2, 2, 2))
+    assert bool(segment_study(study, Finds(part), SegmentationSettings()).doubts) == doubted
+
+
+@pytest.mark.parametrize(("beside", "post_phases", "doubted"), [(82, 2, True), (82, 1, False), (100, 1, True)])
+def test_without_a_later_phase_tissue_beside_the_mask_must_enhance_more_alike(beside, post_phases, doubted):
+    part = marked(np.s_[3:17, 8:22, 20:24])
+    post = 100 + np.where(part, 100, beside) * marked(np.s_[3:17, 8:22, 15:29])
+    study = study_of([100 + marked(), *[post] * post_phases], spacing=(2, 2, 2))
     assert bool(segment_study(study, Finds(part), SegmentationSettings()).doubts) == doubted
 
 

@@ -7,11 +7,11 @@ import SimpleITK as sitk
 from scipy import ndimage
 
 from vbiopsy.core.errors import InputError
-from vbiopsy.mri.grid import bounds, widen
+from vbiopsy.mri.grid import bounds
 from vbiopsy.mri.masks import mask_voxels
 from vbiopsy.mri.segment.edges import FAINTEST
-from vbiopsy.mri.segment.inputs import uptake_in
 from vbiopsy.mri.segment.lesions import SURE, Lesion, Lesions
+from vbiopsy.mri.segment.lookalikes import goes_on, is_like_a_node
 from vbiopsy.mri.segment.segmenters import Segmenter
 from vbiopsy.mri.segment.settings import SegmentationSettings
 from vbiopsy.mri.segment.sides import on_side
@@ -20,18 +20,15 @@ from vbiopsy.mri.study import Study
 MAX_VOLUME_ML = 1000.0
 MAX_SPAN_MM = 220.0
 MIN_ENHANCEMENT_PERCENT = 10.0
-CONVINCING = 0.95
+CONVINCING = 0.9
 CLEAR_OUTLINE = 0.7
 CREDIBLE_SHARE = 0.5
 """A lesion with less than this share of the tumor's confidence is dropped."""
 RIVAL_SHARE, RIVAL_CONFIDENCE = 0.25, 0.9
 """Another lesion of this share of the mask's volume, and this sure, makes the choice between them doubtful."""
 CLOSE_EVIDENCE = 0.5
-BESIDE_MM = 10.0
-ALIKE_SHARE = 0.75
-ALIKE_LATER = 1.15
-"""Tissue whose enhancement goes on rising this much more than the mask's is parenchyma."""
-NODE_MM3, NODE_WASHOUT = 1000.0, 0.1
+SECOND_SURE, CRISP_OUTLINE = 0.98, 0.82
+"""Beside a second lesion this sure, a mask with a softer outline may be a lobe of parenchyma, however large it is."""
 OUTSIDE_BOX_SHARE = 0.3
 MAX_OTHER_LESIONS = 254
 
@@ -79,7 +76,7 @@ def segment_study(
         raise _nothing_found(region is not None, side, elsewhere=bool(outside >= FAINTEST))
     mask = mask_voxels(found.mask, study)
     doubts = {
-        "it is small and washes out, so it may be a lymph node": region is None and _is_like_a_node(study, mask),
+        "it is small and washes out, so it may be a lymph node": region is None and is_like_a_node(study, mask),
         "the box cuts off much of it": region is not None and _share_cut_off(everywhere, mask) > OUTSIDE_BOX_SHARE,
         "a surer lesion lies outside the `box` or `side`": inside < CONVINCING <= outside,
     }
@@ -117,7 +114,7 @@ def choose_tumor(study: Study, confidence: np.ndarray, settings: SegmentationSet
         f"the segmenter is unsure of it (confidence {main.confidence:.2f})": unsure,
         "the segmenter is unsure of its outline": not unsure and main.mean_confidence < CLEAR_OUTLINE,
         "another lesion could be the tumor": any(_rivals(other, main, volume_mm3) for other in others),
-        "tissue beside it enhances alike, so the tumor may be larger": not by_rule and _goes_on(study, mask),
+        "tissue beside it enhances alike, so the tumor may be larger": not by_rule and goes_on(study, mask),
     }
     raised = tuple(doubt for doubt, applies in doubts.items() if applies)
     return Segmentation(study.grid.image(mask.view(np.uint8)), others, raised, study.grid.image(lesion_map))
@@ -126,27 +123,9 @@ def choose_tumor(study: Study, confidence: np.ndarray, settings: SegmentationSet
 def _rivals(other: Lesion, main: Lesion, mask_mm3: float) -> bool:
     """A small lesion beside a sure tumor is a second focus, and no reason to doubt the first."""
     close = main.confidence < SURE and main.evidence - other.evidence < CLOSE_EVIDENCE
+    soft = other.confidence > SECOND_SURE and main.mean_confidence < CRISP_OUTLINE
     share = RIVAL_SHARE if other.confidence > RIVAL_CONFIDENCE else 1
-    return close or other.volume_mm3 > share * mask_mm3
-
-
-def _goes_on(study: Study, mask: np.ndarray) -> bool:
-    """Whether more solid tissue than the mask adjoins it and enhances nearly as much, and on the same curve."""
-    window = widen(bounds(mask), BESIDE_MM / study.grid.spacing, mask.shape)
-    inside = mask[window]
-    uptake, late = (uptake_in(study, window, late=late) for late in (False, True))
-    same_curve = late * uptake[inside].sum() < ALIKE_LATER * uptake * late[inside].sum()
-    alike = same_curve & (uptake > ALIKE_SHARE * np.median(uptake[inside]))
-    solid = ndimage.binary_opening(alike, np.ones((3, 3, 3)))  # without vessels and specks
-    adjoining = ndimage.binary_propagation(inside, mask=solid | inside) & ~inside
-    return bool(np.count_nonzero(adjoining) > np.count_nonzero(inside))
-
-
-def _is_like_a_node(study: Study, mask: np.ndarray) -> bool:
-    """A lymph node within the breast enhances as a small cancer does, and no segmenter here can tell them apart."""
-    window = bounds(mask)
-    early, last = (study.voxels[index][window][mask[window]] for index in (study.post_index, -1))
-    return len(early) * study.grid.voxel_mm3 < NODE_MM3 and bool(last.mean() < (1 - NODE_WASHOUT) * early.mean())
+    return close or soft or other.volume_mm3 > share * mask_mm3
 
 
 def _nothing_found(boxed: bool, side: str | None, *, elsewhere: bool) -> InputError:
