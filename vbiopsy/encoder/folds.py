@@ -17,8 +17,9 @@ def _check_cohort_size(paired: Patients, settings: ValidationSettings) -> None:
     patients = paired.n_persons
     if patients < MIN_PATIENTS:
         linked = f" (in {len(paired)} rows, some of which share a `person`, a file or their values)"
+        have = "1 patient has" if patients == 1 else f"{patients} patients have"
         raise InputError(
-            f"{patients} patients have both MRI and histology{linked if len(paired) > patients else ''}, "
+            f"{have} both MRI and histology{linked if len(paired) > patients else ''}, "
             f"and cross-validation needs at least {MIN_PATIENTS}; "
             "add paired patients, or apply a saved model with `vbiopsy run --model`"
         )

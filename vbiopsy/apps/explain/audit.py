@@ -90,7 +90,7 @@ def explain_audit(options: AuditOptions) -> Explanation:
         ]
         save_directions(leading, pack.space, folder.claim(DIRECTIONS_FILE))
         predictors = [one.predictor for one in audited]
-        name = predictors[0].name
+        name = predictors[0].label
         headline = audit_headline(name, summary)
         sections = audit_sections(headline, summary, components, pictures, len(sample))
         return folder.conclude(f"Audit of {name}", headline, sections, summary, predictors)

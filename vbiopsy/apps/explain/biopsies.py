@@ -94,11 +94,11 @@ def explain_patient(options: PatientOptions) -> Explanation:
             ],
             columns=["patient", "fold", "score", "value", "reference", "correction"],
         )
-        headline = attribution_headline(predictor.name, found)
-        sections = attribution_sections(predictor.name, found, summary, pictures)
+        headline = attribution_headline(predictor.label, found)
+        sections = attribution_sections(predictor.label, found, summary, pictures)
         folder.statuses = opened.statuses
         folder.notices = opened.notices([predictor.name] if options.score else [])
-        return folder.conclude(f"What drove {predictor.name}", headline, sections, summary, [predictor])
+        return folder.conclude(f"What drove {predictor.label}", headline, sections, summary, [predictor])
 
 
 @command

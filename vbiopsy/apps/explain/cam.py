@@ -45,8 +45,8 @@ def explain_cam(options: CamOptions) -> Explanation:
         )
         faithful = np.count_nonzero(summary["most_attended_hidden"] < summary["least_attended_hidden"])
         headline = (
-            f"Mapped the evidence for {predictor.name} in {len(summary)} tiles. In {faithful}, hiding the most "
+            f"Mapped the evidence for {predictor.label} in {len(summary)} tiles. In {faithful}, hiding the most "
             "attended places left a lower score than hiding the least."
         )
         sections = cam_sections(headline, summary, pictures)
-        return folder.conclude(f"Where the model finds {predictor.name}", headline, sections, summary, [predictor])
+        return folder.conclude(f"Where the model finds {predictor.label}", headline, sections, summary, [predictor])

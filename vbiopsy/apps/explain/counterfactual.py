@@ -57,11 +57,11 @@ def explain_counterfactual(options: CounterfactualOptions) -> Explanation:
         folder.notes += [note] if note else []
         pictures, summary = write_groups(folder, mapper, predictor, judge, tiles, options.editing)
         achieved = Achieved.of(summary, options.seed)
-        headline = achieved_headline(name, achieved)
+        headline = achieved_headline(predictor.label, achieved)
         kind = "CAM-blended" if options.editing.blend else "whole tile"
         sections = groups_sections(headline, {kind: achieved}, summary, pictures)
         predictors = [predictor, judge] if judge else [predictor]
-        return folder.conclude(f"Counterfactuals of {name}", headline, sections, summary, predictors)
+        return folder.conclude(f"Counterfactuals of {predictor.label}", headline, sections, summary, predictors)
 
 
 def write_groups(

@@ -27,7 +27,7 @@ def explain_descent(options: DescentOptions) -> Explanation:
     options, pack = with_pack(options)
     predictor = predictor_of(options, pack)
     positions = both_ways(options.reach, options.steps)
-    title = f"From low to high {predictor.name}"
+    title = f"From low to high {predictor.label}"
 
     def strips(start: np.ndarray) -> list[Strip]:
         path = descend(predictor, start, options.reach, options.steps)
@@ -40,10 +40,10 @@ def explain_descent(options: DescentOptions) -> Explanation:
         summary = ends.set_axis(["tile", "low", "unchanged", "high"], axis=1)
         low, unchanged, high = summary[["low", "unchanged", "high"]].median()
         headline = (
-            f"From a median of {unchanged:.3g}, descent took {predictor.name} down to {low:.3g} and up to {high:.3g}."
+            f"From a median of {unchanged:.3g}, descent took {predictor.label} down to {low:.3g} and up to {high:.3g}."
         )
         sections = descent_sections(headline, summary, pictures, options.reach)
-        return folder.conclude(f"What raises {predictor.name}", headline, sections, summary, [predictor])
+        return folder.conclude(f"What raises {predictor.label}", headline, sections, summary, [predictor])
 
 
 @command
@@ -65,10 +65,10 @@ def explain_attention(options: AttentionOptions) -> Explanation:
         summary = _separation(folder.steps, options.grid)
         drift = summary[["prediction_drift", "attention_drift"]].to_numpy().mean()
         headline = (
-            f"Varied attention and {predictor.name} apart. The one that was held drifted by {drift:.0%} of its range."
+            f"Varied attention and {predictor.label} apart. The one that was held drifted by {drift:.0%} of its range."
         )
         sections = attention_sections(headline, summary, pictures)
-        return folder.conclude(f"Attention and {predictor.name}", headline, sections, summary, pair)
+        return folder.conclude(f"Attention and {predictor.label}", headline, sections, summary, pair)
 
 
 def _with_attention(options: AttentionOptions, pack: Pack) -> list[Predictor]:

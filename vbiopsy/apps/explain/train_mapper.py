@@ -53,8 +53,8 @@ def train_mapper(options: MapperOptions) -> Explanation:
         pictures, summary = write_groups(folder, fitted.mapper, predictor, None, tiles, shown)
         flipped = fitted.history["flipped"].tail(settings.steps // 5 + 1).mean()
         headline = (
-            f"Trained a mapper for {predictor.name} on {len(learned)} tiles; in its last steps it flipped "
+            f"Trained a mapper for {predictor.label} on {len(learned)} tiles; in its last steps it flipped "
             f"{flipped:.0%} of the calls. Use it with --mapper {folder.path}."
         )
         sections = training_sections(headline, fitted.history, pictures)
-        return folder.conclude(f"A mapper for {predictor.name}", headline, sections, summary, [predictor])
+        return folder.conclude(f"A mapper for {predictor.label}", headline, sections, summary, [predictor])

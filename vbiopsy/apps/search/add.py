@@ -27,6 +27,7 @@ from vbiopsy.inputs.file_table import EACH_FILE, SLIDE_KEYS, USUAL_TABLE, descri
 from vbiopsy.inputs.space_choice import SpaceChoice
 from vbiopsy.inputs.tile_collection import NoTiles, Place, TileCollection, read_tiles
 from vbiopsy.report.left_out import remarks_section
+from vbiopsy.report.words import counted
 from vbiopsy.runs.command import command
 from vbiopsy.runs.results import Result, Results
 from vbiopsy.runs.status import Status, failures_among, status_table
@@ -80,7 +81,8 @@ def search_add(options: AddOptions) -> IndexResult:
         opened = writer.finish()
         sections = [contents_section(opened), remarks_section(status_table(statuses), notes)]
         folder.finish("Search index", sections, statuses=statuses)
-    held = f"The index holds {len(opened):,} tiles of {len(set(opened.catalog.sources.slide)):,} slides."
+    slides = len(set(opened.catalog.sources.slide))
+    held = f"The index holds {counted(len(opened), 'tile')} of {counted(slides, 'slide')}."
     headline = " ".join([f"Added {len(opened) - before:,} tiles.", held, *notes])
     return IndexResult(folder.path, headline, failures, len(opened), len(opened) - before, tuple(statuses))
 

@@ -166,6 +166,11 @@ def test_hiding_what_a_model_attends_to_lowers_its_score_and_real_tiles_stay_rea
     assert not any(is_synthetic(file) for file in made.folder.rglob("*.png"))
 
 
+def test_a_class_that_is_named_by_a_number_is_called_a_class(pack, model, tiles, tmp_path):
+    made = explain_cam(tiles, out=tmp_path, model=replace(model, classes=("2", "3")), pack=pack.folder)
+    assert made.headline.startswith("Mapped the evidence for class 3 in 2 tiles.")
+
+
 def test_a_saved_classifier_is_mapped_and_a_damaged_tile_stops_no_other(pack, tiles, tmp_path):
     save_classifier(tmp_path / "classifier", tiny_classifier(tmp_path))
     write_tile(tmp_path / "tiles" / "good.png", read_tile(tiles / "tile0.png"), synthetic=False)

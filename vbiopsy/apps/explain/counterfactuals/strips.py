@@ -29,7 +29,7 @@ def group_strips(
     """The edit above its heat maps."""
     scores = {predictor.name: predictor.score(group.outputs)}
     scores |= {judge.name: judge.score(judge.outputs(group.tiles))} if judge else {}
-    title = f"To {'high' if group.signal > 0 else 'low'} {predictor.name}"
+    title = f"To {'high' if group.signal > 0 else 'low'} {predictor.label}"
     return [
         Strip(title, group.strengths, group.tiles, pd.DataFrame(scores), "{:.0%}", real),
         scored_strip(HEAT, group.strengths, with_heat(group.tiles, group.heat), [], "{:.0%}"),

@@ -69,7 +69,7 @@ def fit_mapper(
     high = outputs > mapper.spec.threshold
     if min(high.sum(), (~high).sum()) < LEAST_ON_A_SIDE:
         raise InputError(
-            f"of the {len(high)} tiles as redrawn, the model calls {high.sum()} {predictor.name}, and a mapper needs "
+            f"of the {len(high)} tiles as redrawn, the model calls {high.sum()} {predictor.label}, and a mapper needs "
             f"{LEAST_ON_A_SIDE} on each side; give tiles of both classes, and a pack that draws this tissue"
         )
     _start_at_mean_difference(mapper, predictor.pack.generator.styles(vectors)[:, 0], high)

@@ -60,10 +60,10 @@ def audit_model(
     parts = track(np.array_split(features, -(-len(features) // 16)), "Taking gradients")
     gradients = np.vstack([predictor.gradients(part, part)[1] for part in parts])
     if not gradients.any():
-        raise InputError(f"{predictor.name} is the same for all tiles, so there is nothing to audit; check the model")
+        raise InputError(f"{predictor.label} is the same for all tiles, so there is nothing to audit; check the model")
     axes, contributions, variances = rank_components(gradients)
     directions = tuple(
-        Direction(f"component {rank}", one_deviation(axis, features), f"toward a higher {predictor.name}")
+        Direction(f"component {rank}", one_deviation(axis, features), f"toward a higher {predictor.label}")
         for rank, axis in enumerate(axes, start=1)
     )
     some = features[:MOST_RESTAINED]

@@ -52,6 +52,11 @@ class Predictor:
     notice: str = ""
     """What a reader must know before trusting its explanation."""
 
+    @property
+    def label(self) -> str:
+        """For sentences, in which a class that is named by a number would read as a value."""
+        return self.name if any(map(str.isalpha, self.name)) else f"class {self.name}"
+
     def output(self, images: Tensor) -> Tensor:
         return self.function(self._reading(images))
 

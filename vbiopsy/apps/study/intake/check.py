@@ -77,9 +77,10 @@ class CheckResult:
         caveat = " Some of the table was skipped." if levels else ""
         if "problem" in levels:
             caveat = " But `run` would refuse the cohort as a whole."
+        have = "has" if self.n_paired == 1 else "have"
         return (
             f"{self.n_patients - len(failing - {WHOLE_COHORT})} of {self.n_patients} patients pass on their headers. "
-            f"Of those, {self.n_paired} have histology and {self.n_to_segment} would be segmented.{caveat}"
+            f"Of those, {self.n_paired} {have} histology and {self.n_to_segment} would be segmented.{caveat}"
         )
 
 
