@@ -45,6 +45,11 @@ class Study:
         """The one that files written on `file_grid` carry."""
         return self.qforms[0] if self.qforms else None
 
+    @property
+    def has_later_phase(self) -> bool:
+        """Than `post`. Without one, nothing shows whether enhancement washes out or goes on rising."""
+        return self.post_index < len(self.voxels) - 1
+
     def phase(self, index: int) -> sitk.Image:
         """A float32 copy of one phase, made at each call."""
         return self.grid.image(np.ascontiguousarray(self.voxels[index], dtype=np.float32))

@@ -61,6 +61,20 @@ def test_a_sure_core_in_an_unsure_lesion_raises_a_doubt_about_the_outline():
     assert segment(np.maximum(0.6 * marked(RIGHT), core))[1].doubts == ("the segmenter is unsure of its outline",)
 
 
+def test_an_unsure_satellite_that_is_most_of_the_mask_raises_that_doubt_too():
+    mask, found = segment(0.6 * marked(RIGHT) + marked(SATELLITE))
+    assert np.array_equal(mask, marked(RIGHT, SATELLITE))
+    assert found.doubts == ("the segmenter is unsure of its outline",)
+
+
+@pytest.mark.parametrize(("width", "post_phases", "doubted"), [(20, 1, True), (20, 2, False), (10, 1, False)])
+def test_a_wide_soft_mask_could_be_parenchyma_where_no_later_phase_shows_its_curve(width, post_phases, doubted):
+    lesion = marked(np.s_[5:15, 10:20, 20 : 20 + width])
+    study = study_of([100 + marked(), *[100 + 100 * lesion] * post_phases], spacing=(2, 2, 2))
+    soft = np.maximum(0.75 * lesion, marked(np.s_[8:12, 13:17, 23:27]))
+    assert bool(segment_study(study, Finds(soft), SegmentationSettings()).doubts) == doubted
+
+
 @pytest.mark.parametrize(
     ("tumor", "other", "confidence", "doubted"),
     [(RIGHT, LEFT, 0.8, False), (RIGHT, LEFT, 0.95, True), (LEFT, RIGHT, 0.8, True)],

@@ -24,7 +24,7 @@ def goes_on(study: Study, mask: np.ndarray) -> bool:
     inside = mask[window]
     uptake, late = (uptake_in(study, window, late=late) for late in (False, True))
     same_curve = late * uptake[inside].sum() < ALIKE_LATER * uptake * late[inside].sum()
-    share = ALIKE_SHARE if study.post_index < len(study.voxels) - 1 else ALIKE_SHARE_WITHOUT_CURVE
+    share = ALIKE_SHARE if study.has_later_phase else ALIKE_SHARE_WITHOUT_CURVE
     alike = same_curve & (uptake > share * np.median(uptake[inside]))
     solid = ndimage.binary_opening(alike, np.ones((3, 3, 3)))  # without vessels and specks
     adjoining = ndimage.binary_propagation(inside, mask=solid | inside) & ~inside

@@ -21,14 +21,16 @@ MAX_VOLUME_ML = 1000.0
 MAX_SPAN_MM = 220.0
 MIN_ENHANCEMENT_PERCENT = 10.0
 CONVINCING = 0.9
-CLEAR_OUTLINE = 0.7
+CLEAR_OUTLINE, CRISP_OUTLINE = 0.7, 0.81
+"""The least mean confidence of a mask, and of one that could be a lobe of parenchyma."""
+LOBE_MM3 = 10_000.0
 CREDIBLE_SHARE = 0.5
 """A lesion with less than this share of the tumor's confidence is dropped."""
 RIVAL_SHARE, RIVAL_CONFIDENCE = 0.25, 0.9
 """Another lesion of this share of the mask's volume, and this sure, makes the choice between them doubtful."""
 CLOSE_EVIDENCE = 0.5
-SECOND_SURE, CRISP_OUTLINE = 0.98, 0.82
-"""Beside a second lesion this sure, a mask with a softer outline may be a lobe of parenchyma, however large it is."""
+SECOND_SURE = 0.98
+"""Beside a second lesion this sure, only a mask with a crisp outline is believed, however large it is."""
 OUTSIDE_BOX_SHARE = 0.3
 MAX_OTHER_LESIONS = 254
 
@@ -110,9 +112,12 @@ def choose_tumor(study: Study, confidence: np.ndarray, settings: SegmentationSet
     others = tuple(lesions.by_label[label] for label in left_out)
     volume_mm3 = np.count_nonzero(mask) * study.grid.voxel_mm3
     unsure = main.confidence < CONVINCING
+    clarity = confidence[window][mask[window]].mean()
+    could_be_a_lobe = volume_mm3 > LOBE_MM3 and not study.has_later_phase
+    least_clarity = CRISP_OUTLINE if could_be_a_lobe else CLEAR_OUTLINE
     doubts = {
         f"the segmenter is unsure of it (confidence {main.confidence:.2f})": unsure,
-        "the segmenter is unsure of its outline": not unsure and main.mean_confidence < CLEAR_OUTLINE,
+        "the segmenter is unsure of its outline": not unsure and clarity < least_clarity,
         "another lesion could be the tumor": any(_rivals(other, main, volume_mm3) for other in others),
         "tissue beside it enhances alike, so the tumor may be larger": not by_rule and goes_on(study, mask),
     }
