@@ -1,5 +1,6 @@
 import json
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from vbiopsy.gan import generator as generator_module
 from vbiopsy.gan import layers
 from vbiopsy.gan.generator import Generator
 from vbiopsy.gan.stored import load_generator, save_generator
+from vbiopsy.learn import winograd
 from vbiopsy.learn.pixels import to_uint8
 
 DERIVED = {"standardize": True, "layout_maps": 3, "clamp": None}
@@ -78,12 +80,14 @@ def test_drawing_singly_and_in_bands_changes_nothing(variations, band_bytes, mon
         torch.testing.assert_close(generator(z, window_px), crop(together, window_px), rtol=0, atol=1e-11)
 
 
-def test_a_wide_layer_drawn_in_winograds_strips_equals_the_plain_convolution():
+def test_a_wide_layer_drawn_in_winograds_strips_equals_the_plain_convolution(monkeypatch):
+    monkeypatch.setattr(winograd, "_convolve", spy := Mock(wraps=winograd._convolve))
     torch.manual_seed(0)
     conv = layers.StyledConv(24, 128, 8, up=False, clamp=2.0, layout_maps=2).requires_grad_(False)
     conv.bias.normal_()
     inputs = torch.randn(1, 24, 64, 64), torch.randn(1, 8), torch.randn(1, 64, 64, 2)
     found = conv(*inputs)
+    assert spy.called
     in_a_batch = conv.double()(*(torch.cat([each, each]).double() for each in inputs))
     assert (found.abs() == 2).any()
     torch.testing.assert_close(found.double(), in_a_batch[:1], rtol=0, atol=5e-5)

@@ -1,12 +1,13 @@
 import copy
 import pickle
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 import torch
 from torch import nn
 
-from vbiopsy.learn import packed, steady
+from vbiopsy.learn import packed, steady, winograd
 from vbiopsy.learn.seeding import seeded
 from vbiopsy.learn.steady import SteadyLayers
 from vbiopsy.learn.winograd import VolumeConv
@@ -32,8 +33,9 @@ def maps(*shape):
 def test_maps_get_the_values_of_torch_in_float64(shape, bias, monkeypatch):
     layer, x = layer_of(shape[1], bias), maps(*shape)
     expected = copy.deepcopy(layer).double()(x.double())
-    monkeypatch.delattr(torch, "conv2d")
+    monkeypatch.setattr(winograd, "_convolve", spy := Mock(wraps=winograd._convolve))
     torch.testing.assert_close(convolve(layer, x).double(), expected, rtol=0, atol=2e-5)
+    assert spy.called
 
 
 @pytest.mark.parametrize("shape", [(2, 32, 1, 12, 12), (1, 35, 2, 8, 20), (2, 64, 5, 24, 8), (1, 32, 17, 12, 12)])

@@ -53,6 +53,7 @@ def test_a_sure_second_focus_raises_a_doubt_beside_a_mask_with_a_soft_outline():
     focus = marked(np.s_[5:9, 10:14, 110:114])
     assert segment(soft + focus)[1].doubts == ("another lesion could be the tumor",)
     assert segment(soft + 0.9 * focus)[1].doubts == ()
+    assert segment(0.72 * marked(RIGHT) + marked(SATELLITE) + focus)[1].doubts == ("another lesion could be the tumor",)
 
 
 def test_a_sure_core_in_an_unsure_lesion_raises_a_doubt_about_the_outline():
@@ -110,7 +111,7 @@ def test_a_box_that_holds_only_a_faint_guess_is_told_of_the_lesion_elsewhere():
     arguments = SegmentationSettings(), study.grid.image(marked(LEFT).astype(np.uint8))
     with pytest.raises(InputError, match="there is a lesion elsewhere"):
         segment_study(study, Finds(marked(RIGHT) + 0.01 * marked(LEFT)), *arguments)
-    for confidence, told in (0.2, True), (0.99, False):
+    for confidence, told in (0.2, True), (0.92, True), (0.99, False):
         doubts = segment_study(study, Finds(marked(RIGHT) + confidence * marked(LEFT)), *arguments).doubts
         assert any("surer lesion" in doubt for doubt in doubts) == told
 

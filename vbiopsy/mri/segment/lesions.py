@@ -25,8 +25,6 @@ class Lesion:
     """In LPS patient coordinates."""
     confidence: float
     """The mean over its core: its surest `CORE_MM3`, or its surest quarter if that is less."""
-    mean_confidence: float
-    """Over all of it. It is low where the segmenter cannot tell how far the lesion goes."""
 
     @property
     def evidence(self) -> float:
@@ -52,7 +50,6 @@ class Lesions:
                 float(sizes[label] * grid.voxel_mm3),
                 tuple(grid.points(np.array([moment[label] for moment in moments]) / sizes[label]).tolist()),
                 _core_mean(values[label], grid.voxel_mm3),
-                float(values[label].mean()),
             )
             for label in np.flatnonzero(sizes * grid.voxel_mm3 >= MIN_LESION_MM3)
         }

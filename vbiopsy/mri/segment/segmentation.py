@@ -32,6 +32,7 @@ CLOSE_EVIDENCE = 0.5
 SECOND_SURE = 0.98
 """Beside a second lesion this sure, only a mask with a crisp outline is believed, however large it is."""
 OUTSIDE_BOX_SHARE = 0.3
+SURE_OUTSIDE = 0.95
 MAX_OTHER_LESIONS = 254
 
 
@@ -80,7 +81,7 @@ def segment_study(
     doubts = {
         "it is small and washes out, so it may be a lymph node": region is None and is_like_a_node(study, mask),
         "the box cuts off much of it": region is not None and _share_cut_off(everywhere, mask) > OUTSIDE_BOX_SHARE,
-        "a surer lesion lies outside the `box` or `side`": inside < CONVINCING <= outside,
+        "a surer lesion lies outside the `box` or `side`": inside < SURE_OUTSIDE <= outside,
     }
     return replace(found, doubts=(*found.doubts, *(doubt for doubt, applies in doubts.items() if applies)))
 
@@ -112,23 +113,23 @@ def choose_tumor(study: Study, confidence: np.ndarray, settings: SegmentationSet
     others = tuple(lesions.by_label[label] for label in left_out)
     volume_mm3 = np.count_nonzero(mask) * study.grid.voxel_mm3
     unsure = main.confidence < CONVINCING
-    clarity = confidence[window][mask[window]].mean()
-    could_be_a_lobe = volume_mm3 > LOBE_MM3 and not study.has_later_phase
-    least_clarity = CRISP_OUTLINE if could_be_a_lobe else CLEAR_OUTLINE
+    clarity = confidence[window][mask[window]].mean()  # low where it is unclear how far the lesion goes
+    like_a_lobe = volume_mm3 > LOBE_MM3 and clarity < CRISP_OUTLINE and not study.has_later_phase
     doubts = {
         f"the segmenter is unsure of it (confidence {main.confidence:.2f})": unsure,
-        "the segmenter is unsure of its outline": not unsure and clarity < least_clarity,
-        "another lesion could be the tumor": any(_rivals(other, main, volume_mm3) for other in others),
+        "the segmenter is unsure of its outline": not unsure and clarity < CLEAR_OUTLINE,
+        "it could be parenchyma, and no phase after `post` shows its curve": like_a_lobe,
+        "another lesion could be the tumor": any(_rivals(other, main, volume_mm3, clarity) for other in others),
         "tissue beside it enhances alike, so the tumor may be larger": not by_rule and goes_on(study, mask),
     }
     raised = tuple(doubt for doubt, applies in doubts.items() if applies)
     return Segmentation(study.grid.image(mask.view(np.uint8)), others, raised, study.grid.image(lesion_map))
 
 
-def _rivals(other: Lesion, main: Lesion, mask_mm3: float) -> bool:
+def _rivals(other: Lesion, main: Lesion, mask_mm3: float, clarity: float) -> bool:
     """A small lesion beside a sure tumor is a second focus, and no reason to doubt the first."""
     close = main.confidence < SURE and main.evidence - other.evidence < CLOSE_EVIDENCE
-    soft = other.confidence > SECOND_SURE and main.mean_confidence < CRISP_OUTLINE
+    soft = other.confidence > SECOND_SURE and clarity < CRISP_OUTLINE
     share = RIVAL_SHARE if other.confidence > RIVAL_CONFIDENCE else 1
     return close or soft or other.volume_mm3 > share * mask_mm3
 
