@@ -35,7 +35,7 @@ def test_maps_get_the_values_of_torch_in_float64(shape, bias, monkeypatch):
     expected = copy.deepcopy(layer).double()(x.double())
     monkeypatch.setattr(winograd, "_convolve", spy := Mock(wraps=winograd._convolve))
     torch.testing.assert_close(convolve(layer, x).double(), expected, rtol=0, atol=2e-5)
-    assert spy.called
+    assert spy.called == (shape != (1, 33, 8, 20))  # which is too small to gain
 
 
 @pytest.mark.parametrize("shape", [(2, 32, 1, 12, 12), (1, 35, 2, 8, 20), (2, 64, 5, 24, 8), (1, 32, 17, 12, 12)])
