@@ -9,6 +9,7 @@ from vbiopsy.core.errors import InputError
 from vbiopsy.mri.masks import mask_voxels
 from vbiopsy.mri.regions import Landmark, Region
 from vbiopsy.mri.segment.accuracy import measure_accuracy
+from vbiopsy.mri.segment.anatomy import enclosed_by_cavity
 from vbiopsy.mri.segment.edges import refine
 from vbiopsy.mri.segment.inputs import Phases
 from vbiopsy.mri.segment.resampling import resize
@@ -17,6 +18,7 @@ from vbiopsy.mri.segment.segmenters import load_segmenter
 from vbiopsy.mri.segment.settings import SegmentationSettings
 from vbiopsy.mri.segment.sides import on_side
 from vbiopsy.simulate.mri import TumorTraits, simulate_study, simulate_varied_study
+from vbiopsy.simulate.mri.streams import held_out_study
 from vbiopsy.simulate.mri.studies import varied_phantom
 
 
@@ -97,6 +99,20 @@ def test_a_crop_that_shows_no_skin_or_chest_is_still_a_breast(segment):
     for seed in range(6):
         study, mask = simulate_study(np.random.default_rng(seed), tiny=True)
         assert dice(segment(study), mask_voxels(mask, study)) > 0.8
+
+
+def test_a_heart_that_the_network_takes_for_a_breast_is_not_the_tumor(segment):
+    study, mask = held_out_study(14, 213, hard=True)
+    assert dice(segment(study), mask_voxels(mask, study)) > 0.8
+
+
+def test_what_lies_between_the_lungs_is_enclosed_and_a_breast_in_front_of_them_is_not():
+    behind, heart = np.zeros((2, 6, 20, 20), bool)
+    behind[:, 10:] = heart[2:, 10:16, 7:13] = True
+    behind[heart] = False
+    behind[2:4, 2:4, 2:4] = True  # a tumor that was taken for an organ
+    assert np.array_equal(enclosed_by_cavity(behind), heart)
+    assert not enclosed_by_cavity(np.zeros_like(behind)).any()
 
 
 def test_the_breast_region_holds_the_breast_and_not_what_lies_behind_the_wall():

@@ -17,6 +17,7 @@ from vbiopsy.mri.segment.resampling import resize
 
 BREAST_PROBABILITY = 0.2
 """Low, since a tumor left out of the region is lost, while the tumor network refuses most of what is let in."""
+SURELY_BEHIND = 0.9
 _MARGIN_VOXELS = 8
 
 
@@ -60,4 +61,23 @@ class AnatomyFinder:
             return Anatomy(np.ones(overview.shape[1:]), overview[:0])
         logits = mirrored_logits(self._network, channels, overview, mirrors, self._least, self._device)
         regions, landmarks = logits.tensor_split([len(Region)])
-        return Anatomy(regions.softmax(dim=0)[Region.BREAST].numpy(), landmarks.sigmoid().numpy())
+        shares, marks = regions.softmax(dim=0).numpy(), landmarks.sigmoid().numpy()
+        outside = ~enclosed_by_cavity(shares[Region.BEHIND_WALL] > SURELY_BEHIND)
+        return Anatomy(shares[Region.BREAST] * outside, marks * outside)
+
+
+def enclosed_by_cavity(behind: np.ndarray) -> np.ndarray:
+    """What else has the chest's cavity on both sides along some axis: the network can take a heart for a breast.
+
+    Only the largest part counts as the cavity, so that a tumor which it takes for an organ hides no breast.
+    """
+    labels, count = ndimage.label(behind)
+    if not count:
+        return behind
+    cavity = labels == 1 + np.bincount(labels[behind] - 1).argmax()
+
+    def after(voxels: np.ndarray, axis: int) -> np.ndarray:
+        return np.logical_or.accumulate(voxels, axis)
+
+    between = (after(cavity, axis) & np.flip(after(np.flip(cavity, axis), axis), axis) for axis in range(3))
+    return np.any(list(between), axis=0) & ~cavity
