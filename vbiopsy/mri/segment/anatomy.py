@@ -74,10 +74,9 @@ def enclosed_by_cavity(behind: np.ndarray) -> np.ndarray:
     labels, count = ndimage.label(behind)
     if not count:
         return behind
-    cavity = labels == 1 + np.bincount(labels[behind] - 1).argmax()
-
-    def after(voxels: np.ndarray, axis: int) -> np.ndarray:
-        return np.logical_or.accumulate(voxels, axis)
-
-    between = (after(cavity, axis) & np.flip(after(np.flip(cavity, axis), axis), axis) for axis in range(3))
-    return np.any(list(between), axis=0) & ~cavity
+    cavity = labels == np.bincount(labels[behind]).argmax()
+    between = np.zeros_like(cavity)
+    for axis in range(3):
+        passed = cavity.cumsum(axis)
+        between |= (passed > 0) & (passed < cavity.sum(axis, keepdims=True))
+    return between & ~cavity
