@@ -7,6 +7,7 @@ import pytest
 import torch
 from torch import nn
 
+from vbiopsy.core.device import HAS_ONEDNN
 from vbiopsy.learn import packed, steady, winograd
 from vbiopsy.learn.seeding import seeded
 from vbiopsy.learn.steady import SteadyLayers
@@ -34,6 +35,8 @@ def test_maps_get_the_values_of_torch_in_float64(shape, bias, monkeypatch):
     layer, x = layer_of(shape[1], bias), maps(*shape)
     expected = copy.deepcopy(layer).double()(x.double())
     monkeypatch.setattr(winograd, "_convolve", spy := Mock(wraps=winograd._convolve))
+    if HAS_ONEDNN:  # without it, the products are plain convolutions
+        monkeypatch.delattr(torch, "conv2d")
     torch.testing.assert_close(convolve(layer, x).double(), expected, rtol=0, atol=2e-5)
     assert spy.called == (shape != (1, 33, 8, 20))  # which is too small to gain
 
